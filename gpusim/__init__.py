@@ -1,0 +1,29 @@
+"""Step thousands of simulated robots at once, and train policies on them."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gpusim.backends.factory import make_sim
+    from gpusim.backends.simulator import Simulator
+    from gpusim.env.env import Env
+    from gpusim.errors import GpusimError
+    from gpusim.hydra_config import make
+
+__version__ = "0.1.0"
+__all__ = ["Env", "GpusimError", "Simulator", "make", "make_sim"]
+
+# Loaded on first use, so that `gpusim --help` doesn't wait for PyTorch.
+_MODULES = {
+    "Env": "env.env",
+    "GpusimError": "errors",
+    "Simulator": "backends.simulator",
+    "make": "hydra_config",
+    "make_sim": "backends.factory",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'gpusim' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"gpusim.{_MODULES[name]}"), name)

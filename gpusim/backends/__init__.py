@@ -1,0 +1,1 @@
+"""The `Simulator` interface and its implementations. Each engine loads when it is first used."""

@@ -1,0 +1,111 @@
+"""`make_sim`: from a model to a simulator on the right backend."""
+
+import copy
+import importlib
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import mujoco
+import torch
+
+from gpusim.backends.devices import require_memory, resolve_device, resolve_threads
+from gpusim.backends.parameters import PER_ENV_FIELDS
+from gpusim.backends.simulator import Setup, Simulator
+from gpusim.errors import GpusimError, import_extra, notice, require_count, unknown
+from gpusim.physics.coverage import enum_name, unsupported
+
+ModelSource = mujoco.MjModel | mujoco.MjSpec | str | os.PathLike[str]
+
+_CLASSES = {
+    "fused": "fused.simulator.FusedSimulator",
+    "mjwarp": "mjwarp.MjWarpSimulator",
+    "mjx": "mjx.MjxSimulator",
+    "mujoco": "c_mujoco.MujocoSimulator",
+}
+BACKENDS = ("auto", *_CLASSES)
+
+
+def make_sim(
+    model: ModelSource,
+    num_envs: int,
+    backend: str = "auto",
+    device: str | torch.device = "auto",
+    threads: int | None = None,
+    *,
+    per_env: Sequence[str] = (),
+    nconmax: int | None = None,
+    njmax: int | None = None,
+) -> Simulator:
+    """Simulate `num_envs` copies of `model` as it is given, options included.
+
+    `per_env` names the model fields that `set_params` may change. `nconmax` and `njmax` size
+    MuJoCo Warp's buffers of contacts and constraint rows, per env; other backends have none.
+    """
+    options = {k: v for k, v in {"nconmax": nconmax, "njmax": njmax}.items() if v is not None}
+    for name, count in {"num_envs": num_envs, **options}.items():
+        require_count(name, count)
+    if backend not in BACKENDS:
+        raise unknown("backend", backend, BACKENDS)
+    for name in per_env:
+        if name not in PER_ENV_FIELDS:
+            raise unknown("per_env field", name, PER_ENV_FIELDS)
+    place = resolve_device("cpu" if backend == "mujoco" and device == "auto" else device)
+    compiled, spec = _compile(model)
+    backend = choose_backend(compiled, backend, place)
+    if backend == "mujoco" and place.type != "cpu":
+        raise GpusimError("backend=mujoco runs on the CPU only. Use device=cpu, or backend=mjwarp.")
+    _use_newton(compiled)
+
+    setup = Setup(compiled, int(num_envs), place, resolve_threads(threads), per_env, spec, options)
+    simulator = _backend_class(backend)
+    require_memory(setup.num_envs, simulator.bytes_per_env(setup), place)
+    return simulator(setup)
+
+
+def choose_backend(model: mujoco.MjModel, backend: str, device: torch.device) -> str:
+    if backend not in ("auto", "fused"):
+        return backend
+    missing = "; ".join(unsupported(model))
+    if not missing:
+        return "fused"
+    other = "mjwarp" if device.type == "cuda" else "mujoco"
+    if backend == "fused":
+        raise GpusimError(f"the fused engine doesn't cover {missing}. Use backend={other}.")
+    notice(f"using backend={other}, which is slower: the fused engine doesn't cover {missing}.")
+    return other
+
+
+def _compile(source: ModelSource) -> tuple[mujoco.MjModel, mujoco.MjSpec | None]:
+    """A private copy, so that neither side sees the other's later edits."""
+    if isinstance(source, mujoco.MjModel):
+        return copy.copy(source), None
+    if not isinstance(source, mujoco.MjSpec | str | os.PathLike):
+        raise GpusimError(f"model must be an MjModel, an MjSpec or a path, not {source!r}.")
+    try:
+        if isinstance(source, mujoco.MjSpec):
+            spec = source.copy()
+        elif not Path(source).is_file():
+            raise ValueError("there is no such file")
+        elif Path(source).suffix == ".mjb":
+            return mujoco.MjModel.from_binary_path(os.fspath(source)), None
+        else:
+            spec = mujoco.MjSpec.from_file(os.fspath(source))
+        return spec.compile(), spec
+    except ValueError as error:
+        name = source.modelname if isinstance(source, mujoco.MjSpec) else os.fspath(source)
+        raise GpusimError(f"can't load the model {name!r}: {str(error).strip()}") from error
+
+
+def _use_newton(model: mujoco.MjModel) -> None:
+    if model.opt.solver != mujoco.mjtSolver.mjSOL_NEWTON:
+        named = enum_name(mujoco.mjtSolver, model.opt.solver).upper()
+        notice(f"the model names the {named} solver. Newton, which has the same optimum, is used.")
+        model.opt.solver = mujoco.mjtSolver.mjSOL_NEWTON
+
+
+def _backend_class(backend: str) -> type[Simulator]:
+    module, _, name = f"gpusim.backends.{_CLASSES[backend]}".rpartition(".")
+    if backend in ("mjwarp", "mjx"):
+        return getattr(import_extra(module, backend, f"backend={backend}"), name)
+    return getattr(importlib.import_module(module), name)

@@ -1,0 +1,1 @@
+"""The fused engine: one generated kernel per model."""

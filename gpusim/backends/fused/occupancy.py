@@ -1,0 +1,27 @@
+"""How envs map onto the hardware: SIMD lanes on a CPU, thread blocks on a GPU."""
+
+import os
+import torch
+
+_WARP = 32
+_LARGEST_BLOCK = 128  # at 255 registers a thread, a multiprocessor holds two of these
+
+
+def simd_lanes(device: torch.device) -> int:
+    """Envs per call: the floats in one vector register, but at least 8 to hide latency."""
+    if device.type != "cpu":
+        return 1
+    if "LANES" in os.environ: return int(os.environ["LANES"])
+    return 16 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 8
+
+
+def block_size(num_envs: int, multiprocessors: int) -> int:
+    """The largest block that still gives every multiprocessor some envs."""
+    size = _LARGEST_BLOCK
+    while size > _WARP // 2 and num_envs < size * multiprocessors:
+        size //= 2
+    return size
+
+
+def multiprocessors(device: torch.device) -> int:
+    return torch.cuda.get_device_properties(device).multi_processor_count

@@ -1,0 +1,83 @@
+"""The fused engine behind the `Simulator` interface."""
+
+import time
+from collections.abc import Callable
+from importlib.util import find_spec
+
+import torch
+from torch import Tensor
+
+from gpusim.backends.fused.kernel import Layout, generate
+from gpusim.backends.fused.occupancy import simd_lanes
+from gpusim.backends.parameters import nominal
+from gpusim.backends.simulator import Setup, Simulator, assign
+from gpusim.errors import GpusimError, notice
+
+_ALIGNMENT = 32  # floats: a GPU warp's 128 bytes, and a whole number of SIMD registers
+
+
+class FusedSimulator(Simulator):
+    backend = "fused"
+    capturable = True
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        layout = Layout(self.model, self.per_env)
+        # An odd number of alignment units, or all of an env's rows would share a few cache sets.
+        stride = (-(-self.num_envs // _ALIGNMENT) | 1) * _ALIGNMENT
+        self._buffer = torch.zeros(layout.size, stride, dtype=torch.float32, device=self.device)
+        self._fields: dict[str, Tensor] = {}
+        for name, rows in layout.rows.items():
+            field = self._buffer[rows.start : rows.stop].T.unflatten(1, layout.shapes[name] or (1,))
+            # The spare lanes of the last SIMD block run too, so they get a sound model and state.
+            if name in layout.params:
+                field.copy_(torch.from_numpy(nominal(self.model, name)))
+            elif name == "qpos":
+                field.copy_(self._qpos0)
+            self._fields[name] = field[: self.num_envs]
+        self.qpos, self.qvel = self._fields["qpos"], self._fields["qvel"]
+        self.xpos, self.xquat = self._fields["xpos"], self._fields["xquat"]
+        self.actuator_force = self._fields["actuator_force"]
+        self.params = {name: self._fields[name] for name in layout.params}
+
+        started = time.perf_counter()
+        self._launch = self._launcher(layout, setup.threads)
+        self.compile_seconds = time.perf_counter() - started
+        self.reset()
+
+    def _launcher(self, layout: Layout, threads: int) -> Callable[[int], None]:
+        if self.device.type == "meta":  # shapes only: proves that a caller never reads a value
+            return lambda substeps: None
+        self.source = generate(self.model, layout, simd_lanes(self.device))
+        if find_spec("warp"):
+            from gpusim.backends.fused.warp_launcher import WarpLauncher
+
+            return WarpLauncher(self.source, self._buffer, self.num_envs, threads)
+        if self.device.type != "cuda" or not find_spec("cupy"):
+            raise GpusimError("the fused engine needs Warp. Run: pip install warp-lang")
+        from gpusim.backends.fused.cupy_launcher import CupyLauncher
+
+        notice("Warp isn't installed, so CuPy builds and launches the kernel.")
+        return CupyLauncher(self.source, self._buffer, self.num_envs)
+
+    @staticmethod
+    def bytes_per_env(setup: Setup) -> int:
+        return 4 * Layout(setup.model, setup.per_env).size
+
+    @property
+    def body_velocity(self) -> Tensor:
+        return self._fields["body_velocity"]
+
+    @property
+    def contact_force(self) -> Tensor:
+        return self._fields["contact_force"]
+
+    def _reset(self, qpos: Tensor, qvel: Tensor, mask: Tensor) -> None:
+        assign(self.qpos, qpos, mask)
+        assign(self.qvel, qvel, mask)
+        self._fields["fresh"].copy_(mask[:, None])
+        self._launch(0)
+
+    def _step(self, ctrl: Tensor, substeps: int) -> None:
+        self._fields["ctrl"].copy_(ctrl)
+        self._launch(substeps)

@@ -1,0 +1,88 @@
+"""Compile and launch generated source through Warp, on a CPU's threads or on CUDA."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+import torch
+import warp as wp
+
+from gpusim.backends.fused.occupancy import block_size, multiprocessors
+from gpusim.backends.warp_runtime import start_warp, torch_stream
+from gpusim.codegen import Source
+from gpusim.errors import notice
+
+_BLOCKS_PER_THREAD = 4  # with fewer, waking a thread costs more than it saves
+_SLICES_PER_THREAD = 4  # so that a thread with easy envs, or a free core, takes on more
+
+
+@cache
+def warp_kernel(source: Source) -> Any:
+    start_warp()
+    snippet = "float* data = buffer.data;\nconst long long stride = buffer.shape[1];\n" + source.text
+    lanes = source.lanes
+
+    @wp.func_native(snippet)
+    def body(buffer: wp.array2d[float], env: int, substeps: int): ...  # type: ignore[no-untyped-def]
+
+    def fused_step(buffer: wp.array2d[float], first: int, substeps: int):  # type: ignore[no-untyped-def]
+        body(buffer, (first + wp.tid()) * lanes, substeps)
+
+    # The source is vectorised already, so LLVM's own vectorisers would only take time.
+    options = {"cpu_compiler_flags": "-march=native -fno-vectorize -fno-slp-vectorize"}
+    return wp.kernel(fused_step, module="unique", enable_backward=False, module_options=options)
+
+
+def _load(kernel: Any, device: Any, block_dim: int) -> None:
+    """Compile the kernel or take it from Warp's cache, and say so if that keeps the user waiting."""
+    message = "compiling the kernel for this model (up to a minute, then cached)..."
+    waiting = threading.Timer(0.5, notice, [message])
+    waiting.start()
+    try:
+        wp.load_module(kernel.module, device=device, block_dim=block_dim)
+    finally:
+        waiting.cancel()
+
+
+class WarpLauncher:
+    def __init__(self, source: Source, buffer: torch.Tensor, num_envs: int, threads: int) -> None:
+        kernel, self._device = warp_kernel(source), buffer.device
+        array = wp.from_torch(buffer)
+        blocks = -(-num_envs // source.lanes)
+        on_gpu = buffer.is_cuda
+        block_dim = block_size(num_envs, multiprocessors(buffer.device)) if on_gpu else 1
+        _load(kernel, array.device, block_dim)
+
+        self._threads = 1 if on_gpu else max(1, min(threads, blocks // _BLOCKS_PER_THREAD))
+        slices = 1 if self._threads == 1 else self._threads * _SLICES_PER_THREAD
+        edges = [blocks * k // slices for k in range(slices + 1)]
+        self._launches = [
+            wp.launch(
+                kernel,
+                dim=stop - start,
+                inputs=[array, start, 0],
+                device=array.device,
+                block_dim=block_dim,
+                record_cmd=True,
+            )
+            for start, stop in zip(edges, edges[1:])
+        ]
+        self._pool = ThreadPoolExecutor(max(1, self._threads - 1))
+
+    def __call__(self, substeps: int) -> None:
+        for launch in self._launches:
+            launch.set_param_at_index(2, substeps)
+        if self._device.type == "cuda":
+            self._launches[0].launch(torch_stream(self._device))
+            return
+        pending = iter(self._launches)
+
+        def work() -> None:
+            for launch in pending:
+                launch.launch()
+
+        helpers = [self._pool.submit(work) for _ in range(self._threads - 1)]
+        work()
+        for helper in helpers:
+            helper.result()

@@ -1,0 +1,140 @@
+"""What the fused engine can't simulate. It refuses such a model; it never ignores a feature."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from gpusim.physics.collision import MESH, PLANE, pair_groups, supported
+from gpusim.physics.model import HINGE, SLIDE, Model
+from gpusim.physics.pairs import candidate_pairs
+
+# Past these a kernel takes minutes to compile, or more stack than a thread has.
+MAX_DOFS = 64
+MAX_BODIES = 160
+MAX_CONTACTS = 1500
+MAX_HULL_CORNERS = 30_000
+
+_HARMLESS_FLAGS = ("mjENBL_ENERGY", "mjENBL_FWDINV", "mjENBL_INVDISCRETE")
+
+# Fields that must be zero: (what the field does, the kind of object that it belongs to).
+_MUST_BE_ZERO = {
+    "jnt_stiffnesspoly": ("a polynomial spring", "joint"),
+    "jnt_springyield": ("a plastic spring", "joint"),
+    "dof_dampingpoly": ("polynomial damping", "dof"),
+    "geom_surfacevel": ("surface velocity", "geom"),
+    "geom_adhesion": ("adhesion", "geom"),
+    "pair_adhesion": ("adhesion", "pair"),
+    "actuator_delay": ("a delay", "actuator"),
+    "actuator_damping": ("actuator damping", "actuator"),
+    "actuator_dampingpoly": ("actuator damping", "actuator"),
+    "actuator_armature": ("actuator armature", "actuator"),
+    "tendon_limited": ("a tendon limit", "tendon"),
+    "tendon_stiffness": ("a tendon spring", "tendon"),
+    "tendon_stiffnesspoly": ("a tendon spring", "tendon"),
+    "tendon_damping": ("tendon damping", "tendon"),
+    "tendon_dampingpoly": ("tendon damping", "tendon"),
+    "tendon_armature": ("tendon armature", "tendon"),
+    "tendon_frictionloss": ("tendon friction", "tendon"),
+}
+_ACTUATOR_TYPES = {
+    "trntype": (mujoco.mjtTrn, ("JOINT", "JOINTINPARENT")),
+    "dyntype": (mujoco.mjtDyn, ("NONE", "INTEGRATOR", "FILTER", "FILTEREXACT")),
+    "gaintype": (mujoco.mjtGain, ("FIXED", "AFFINE")),
+    "biastype": (mujoco.mjtBias, ("NONE", "AFFINE")),
+}
+
+
+def unsupported(mj: mujoco.MjModel) -> list[str]:
+    """Each feature of `mj` that the engine lacks, with the first element that uses it."""
+    m = Model(mj)
+    found: dict[str, str] = {}
+    for check in (_options, _fields, _actuators, _collisions):
+        for feature, place in check(m):
+            found.setdefault(feature, place)
+    reasons = [f"{feature} ({place})" if place else feature for feature, place in found.items()]
+    return reasons or list(_sizes(m))
+
+
+def enum_name(enum: Any, value: int) -> str:
+    """`mjGEOM_BOX` as "box"."""
+    return enum(int(value)).name.split("_", 1)[1].lower()
+
+
+def label(mj: mujoco.MjModel, kind: str, index: int) -> str:
+    """An element as a message names it."""
+    if kind == "dof":
+        kind, index = "joint", mj.dof_jntid[index]
+    name = getattr(mj, kind)(int(index)).name
+    if not name and kind == "geom":
+        return f"a geom of {label(mj, 'body', mj.geom_bodyid[index])}"
+    return f"{kind} {name!r}" if name else f"{kind} {index}"
+
+
+def _options(m: Model) -> Iterator[tuple[str, str]]:
+    integrator = enum_name(mujoco.mjtIntegrator, m.opt.integrator)
+    if integrator not in ("euler", "implicitfast", "rk4"):
+        yield f"the {integrator} integrator", ""
+    if m.opt.noslip_iterations:
+        yield "the noslip solver", ""
+    if m.opt.density or m.opt.viscosity:
+        yield "fluid forces", "option density or viscosity"
+    for name, bit in mujoco.mjtEnableBit.__members__.items():
+        if name.startswith("mjENBL") and name not in _HARMLESS_FLAGS and m.opt.enableflags & int(bit):
+            yield f"the {enum_name(mujoco.mjtEnableBit, bit)} flag", ""
+    if m.neq and m.enabled("EQUALITY") and m.enabled("CONSTRAINT"):
+        yield "equality constraints", label(m.mj, "equality", 0)
+    for count, feature in ((m.nflex, "flexes"), (m.nplugin, "plugins"), (m.ncap, "capstans")):
+        if count:
+            yield feature, ""
+    if not m.nv:
+        yield "a model with no joints", ""
+
+
+def _fields(m: Model) -> Iterator[tuple[str, str]]:
+    for name, (feature, kind) in _MUST_BE_ZERO.items():
+        for index in np.nonzero(getattr(m.mj, name))[0][:1]:
+            yield feature, label(m.mj, kind, index)
+
+
+def _actuators(m: Model) -> Iterator[tuple[str, str]]:
+    for i in range(m.nactuator):
+        place = label(m.mj, "actuator", i)
+        for field, (enum, allowed) in _ACTUATOR_TYPES.items():
+            name = enum_name(enum, getattr(m, f"actuator_{field}")[i])
+            if name.upper() not in allowed:
+                yield f"actuator {field} {name}", place
+                break
+        else:
+            if m.jnt_type[m.actuator_trnid[i][0]] not in (HINGE, SLIDE):
+                yield "an actuator on a ball or free joint", place
+            if m.actuator_ctrlnum[i] != 1 or m.actuator_actnum[i] > 1:
+                yield "an actuator with several inputs or activations", place
+
+
+def _collisions(m: Model) -> Iterator[tuple[str, str]]:
+    for pair in candidate_pairs(m):
+        geoms = pair.geom1, pair.geom2
+        types = [m.geom_type[geom] for geom in geoms]
+        if not supported(*types):
+            names = "-".join(enum_name(mujoco.mjtGeom, kind) for kind in types)
+            yield f"{names} collision", " and ".join(label(m.mj, "geom", geom) for geom in geoms)
+        elif types[0] == PLANE and m.link_of[m.geom_bodyid[pair.geom1]]:
+            yield "a moving plane", label(m.mj, "geom", pair.geom1)
+
+
+def _sizes(m: Model) -> Iterator[str]:
+    groups = pair_groups(m)
+    meshes = {m.geom_dataid[g] for group in groups if group.types[1] == MESH for g in group.geoms()}
+    corners = sum(
+        m.mj.mesh_polyvertnum[m.mesh_polyadr[mesh] :][: m.mesh_polynum[mesh]].sum() for mesh in meshes
+    )
+    for count, limit, what in (
+        (m.nv, MAX_DOFS, "dofs"),
+        (m.nbody, MAX_BODIES, "bodies"),
+        (sum(group.most_contacts for group in groups), MAX_CONTACTS, "possible contacts"),
+        (corners, MAX_HULL_CORNERS, "face corners in collision meshes; set their maxhullvert"),
+    ):
+        if count > limit:
+            yield f"more than {limit:,} {what} (it has {count:,})"

@@ -1,0 +1,82 @@
+"""An MjModel as the physics reads it."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from gpusim.physics.algebra import Pose, Quat, Vec3
+from gpusim.physics.spatial import Inertia
+
+FREE, BALL, SLIDE, HINGE = (
+    int(getattr(mujoco.mjtJoint, f"mjJNT_{name}")) for name in ("FREE", "BALL", "SLIDE", "HINGE")
+)
+
+
+class Model:
+    """The fields of an MjModel as Python lists, with symbols for those that differ between envs.
+
+    A *link* is a body that has joints, together with the bodies welded to it. It has that body's
+    id, and link 0 is the world with everything static. Dynamics runs on links, so a welded body
+    costs nothing.
+    """
+
+    def __init__(self, mj: mujoco.MjModel, per_env: Mapping[str, Any] | None = None) -> None:
+        self.mj = mj
+        self.opt = mj.opt
+        self.per_env = dict(per_env or {})
+        self.link_of = [0]
+        for body in range(1, mj.nbody):
+            moves = self.body_jntnum[body] > 0
+            self.link_of.append(body if moves else self.link_of[self.body_parentid[body]])
+        self.links = sorted(set(self.link_of) - {0})
+
+    def __getattr__(self, name: str) -> Any:
+        value = self.per_env[name] if name in self.per_env else getattr(self.mj, name)
+        if isinstance(value, np.ndarray):
+            if value.dtype.kind == "f":  # rounding noise from the compiler would hide a zero
+                value = np.where(np.abs(value) < 1e-14, 0.0, value)
+            value = value.tolist()
+        setattr(self, name, value)
+        return value
+
+    def enabled(self, flag: str) -> bool:
+        """Whether a feature with a disable flag, such as "GRAVITY", is on."""
+        return not self.opt.disableflags & int(getattr(mujoco.mjtDisableBit, f"mjDSBL_{flag}"))
+
+    @property
+    def gravity(self) -> Vec3:
+        return Vec3(*self.opt.gravity.tolist()) if self.enabled("GRAVITY") else Vec3()
+
+    def parent_link(self, link: int) -> int:
+        return self.link_of[self.body_parentid[link]]
+
+    def joints(self, link: int) -> range:
+        return range(self.body_jntadr[link], self.body_jntadr[link] + self.body_jntnum[link])
+
+    def last_dof(self, link: int) -> int:
+        return self.body_dofadr[link] + self.body_dofnum[link] - 1
+
+    def offset(self, body: int) -> Pose:
+        """The pose of `body` in its parent's link, before its joints move it."""
+        own = Pose(Vec3(*self.body_pos[body]), Quat(*self.body_quat[body]))
+        return self.in_link(self.body_parentid[body]) * own
+
+    def in_link(self, body: int) -> Pose:
+        """The pose of `body` in its own link."""
+        return Pose() if self.link_of[body] == body else self.offset(body)
+
+    @cached_property
+    def link_inertia(self) -> dict[int, Inertia]:
+        """Each link's inertia in its own frame."""
+        inertias: dict[int, Inertia] = {}
+        for body, link in enumerate(self.link_of):
+            if link:
+                moments = Vec3(*self.body_inertia[body])
+                frame = Pose(Vec3(*self.body_ipos[body]), Quat(*self.body_iquat[body]))
+                own = Inertia.principal(self.body_mass[body], moments)
+                own = own.moved(self.in_link(body) * frame)
+                inertias[link] = inertias[link] + own if link in inertias else own
+        return inertias

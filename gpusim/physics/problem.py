@@ -1,0 +1,129 @@
+"""The constraint solver's objective, and the passes over the constraint lists that evaluate it.
+
+    cost(qacc) = (qacc - qacc_smooth)' M (qacc - qacc_smooth) / 2 + sum of cost_i(J_i qacc - aref_i)
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from gpusim.codegen import Array, Cell, Index, Scalar, Stack, dot
+from gpusim.physics.algebra import Vec3
+from gpusim.physics.constraints import Constraint, Constraints
+from gpusim.physics.dynamics import ArticulatedInertia
+from gpusim.physics.jacobians import JointJacobian, Movement, PairJacobian, Sums
+from gpusim.physics.kinematics import Tree, Vector
+from gpusim.physics.spatial import Force, Mat6
+
+
+@dataclass(eq=False)
+class _Rows:
+    """One list of constraints, with the solver's values for each entry."""
+
+    constraints: Stack[Constraint]
+    jar: Array[list[Scalar]]  # J qacc - aref
+    jv: Array[list[Scalar]]  # J search
+
+
+def add_scaled(a: Vector, b: Vector, scale: Scalar) -> list[Scalar]:
+    return [x + y * scale for x, y in zip(a, b, strict=True)]
+
+
+class Problem:
+    """The constraints' part of the objective, at a point that `advance` moves."""
+
+    def __init__(self, tree: Tree, constraints: Constraints, qacc: Vector) -> None:
+        self._tree, self._links = tree, constraints.links
+        self._lists = []
+        for stack in constraints.lists:
+            like: list[Scalar] = [0.0] * len(stack.like.aref)
+            jar, jv = (Array.empty(like, stack.capacity) for _ in range(2))
+            self._lists.append(_Rows(stack, jar, jv))
+        self._coupling = [rows for rows in self._lists if not rows.constraints.like.jacobian.keeps_tree]
+        movement = Movement(tree, qacc, self._links)
+        for rows, i, constraint in self._each(self._lists):
+            rows.jar[i] = add_scaled(constraint.jacobian.times(movement), constraint.aref, -1.0)
+
+    @staticmethod
+    def _each(lists: list[_Rows]) -> Iterator[tuple[_Rows, Index, Constraint]]:
+        for rows in lists:
+            for i, constraint in rows.constraints.enumerate():
+                yield rows, i, constraint
+
+    def _no_force(self) -> Sums[Force]:
+        return Sums(Array([0.0] * self._tree.m.nv), Array(dict.fromkeys(self._links, Force())))
+
+    def _in_joints(self, sums: Sums[Force]) -> list[Scalar]:
+        qfrc = self._tree.project({link: sums.link[link] for link in self._links})
+        return [force + sums.dof[dof] for dof, force in enumerate(qfrc)]
+
+    def force(self) -> list[Scalar]:
+        """`qfrc_constraint`."""
+        sums = self._no_force()
+        for rows, i, constraint in self._each(self._lists):
+            constraint.jacobian.add_force(sums, constraint.cost.respond(rows.jar[i])[0])
+        return self._in_joints(sums)
+
+    def tree_hessian(self) -> ArticulatedInertia:
+        """The Hessian, less the constraints that couple branches of the tree."""
+        tree = self._tree
+        inertias = {link: tree.cinert[link].matrix() for link in self._links if link}
+        sums = Sums[Mat6](Array(tree.m.dof_armature), Array(inertias))
+        for rows, i, constraint in self._each([r for r in self._lists if r not in self._coupling]):
+            assert not isinstance(constraint.jacobian, PairJacobian)
+            constraint.jacobian.add_stiffness(sums, constraint.cost.respond(rows.jar[i])[1])
+        return ArticulatedInertia(
+            tree,
+            lambda link: sums.link[link] if link in sums.link else tree.cinert[link].matrix(),
+            [sums.dof[dof] for dof in range(tree.m.nv)],
+        )
+
+    def coupled(self) -> Scalar:
+        """Positive in the lanes whose Hessian has a part that `tree_hessian` leaves out."""
+        if not self._coupling:
+            return 0.0
+        total = Cell[Scalar](0.0)
+        for rows, i, constraint in self._each(self._coupling):
+            stiffness = constraint.cost.respond(rows.jar[i])[1]
+            total.value += sum(row[k] for k, row in enumerate(stiffness))
+        return total.value
+
+    def coupling_times(self, vector: Vector) -> list[Scalar]:
+        """The product with that part."""
+        movement, sums = Movement(self._tree, vector, self._links), self._no_force()
+        for rows, i, constraint in self._each(self._coupling):
+            jv = constraint.jacobian.times(movement)
+            stiffness = constraint.cost.respond(rows.jar[i])[1]
+            constraint.jacobian.add_force(sums, [dot(row, jv) for row in stiffness])
+        return self._in_joints(sums)
+
+    def aim(self, search: Vector) -> None:
+        """Set the direction for `along` and `advance`."""
+        movement = Movement(self._tree, search, self._links)
+        for rows, i, constraint in self._each(self._lists):
+            rows.jv[i] = constraint.jacobian.times(movement)
+
+    def along(self, step: Scalar) -> tuple[Scalar, Scalar]:
+        """The first and second derivatives of the constraints' cost, `step` along the direction."""
+        sums = Cell[tuple[Scalar, Scalar]]((0.0, 0.0))
+        for rows, i, constraint in self._each(self._lists):
+            jv = rows.jv[i]
+            force, stiffness = constraint.cost.respond(add_scaled(rows.jar[i], jv, step))
+            slope, curvature = sums.value
+            sums.value = slope - dot(force, jv), curvature + dot([dot(r, jv) for r in stiffness], jv)
+        return sums.value
+
+    def advance(self, step: Scalar) -> None:
+        for rows, i, _ in self._each(self._lists):
+            rows.jar[i] = add_scaled(rows.jar[i], rows.jv[i], step)
+
+    def contact_forces(self) -> list[Vec3]:
+        """The net contact force on each body, in the world's axes. Zero for static bodies."""
+        m = self._tree.m
+        totals = Array([Vec3()] * m.nbody)
+        for rows, i, constraint in self._each([r for r in self._lists if r.constraints.like.bodies]):
+            assert not isinstance(constraint.jacobian, JointJacobian)
+            forces = zip(constraint.jacobian.rows, constraint.cost.respond(rows.jar[i])[0], strict=True)
+            push = sum((row.lin * force for row, force in forces), Vec3())
+            for body, sign in zip(constraint.bodies, (1.0, -1.0), strict=False):
+                totals[body] += push * sign
+        return [totals[body] if link else Vec3() for body, link in enumerate(m.link_of)]

@@ -1,0 +1,59 @@
+"""One time step, as `mj_step`."""
+
+from collections.abc import Callable
+
+import mujoco
+
+from gpusim.codegen import Cell, Scalar, Table
+from gpusim.physics.forward import Forward, State, forward
+from gpusim.physics.integrate import (
+    implicit_acceleration,
+    integrate_activations,
+    integrate_positions,
+)
+from gpusim.physics.kinematics import Vector
+from gpusim.physics.model import Model
+from gpusim.physics.problem import add_scaled
+
+Observer = Callable[[Forward], None]
+
+# Each stage's weight in the final sum, and how far along the step the next stage is evaluated.
+_RK4_STAGES = [(1 / 6, 0.5), (1 / 3, 0.5), (1 / 3, 1.0), (1 / 6, 0.0)]
+
+
+def step(m: Model, state: State, ctrl: Vector, observe: Observer = lambda now: None) -> State:
+    """The next state. `observe` sees each evaluation of the dynamics on the way."""
+    if m.opt.integrator == mujoco.mjtIntegrator.mjINT_RK4:
+        return _runge_kutta(m, state, ctrl, observe)
+    h = m.opt.timestep
+    now = forward(m, state, ctrl)
+    observe(now)
+    qvel = add_scaled(state.qvel, implicit_acceleration(now, state.qvel), h)
+    act = integrate_activations(m, state.act, now.actuation.act_dot)
+    return State(integrate_positions(m, state.qpos, qvel, h), qvel, act, now.qacc)
+
+
+def _runge_kutta(m: Model, start: State, ctrl: Vector, observe: Observer) -> State:
+    h = m.opt.timestep
+    stage = Cell(start)
+    zeros: list[list[Scalar]] = [[0.0] * size for size in (m.nv, m.nv, m.na)]
+    mean = Cell(zeros)
+    for weight, ahead in Table[tuple[Scalar, Scalar]](_RK4_STAGES):
+        state = stage.value
+        now = forward(m, state, ctrl)
+        observe(now)
+        rates = state.qvel, now.qacc, now.actuation.act_dot
+        mean.value = [add_scaled(*pair, weight) for pair in zip(mean.value, rates, strict=True)]
+        stage.value = State(
+            integrate_positions(m, start.qpos, state.qvel, h * ahead),
+            add_scaled(start.qvel, now.qacc, h * ahead),
+            add_scaled(start.act, now.actuation.act_dot, h * ahead),
+            now.qacc,
+        )
+    qvel, qacc, act_dot = mean.value
+    return State(
+        integrate_positions(m, start.qpos, qvel, h),
+        add_scaled(start.qvel, qacc, h),
+        integrate_activations(m, start.act, act_dot),
+        stage.value.qacc_warmstart,
+    )
