@@ -21,7 +21,9 @@ def resolve_device(name: str | torch.device) -> torch.device:
         raise unknown("device", name, ["auto", "cpu", "cuda", "cuda:0"])
     if not torch.cuda.is_available():
         cause = "finds no GPU" if torch.version.cuda else "was built without CUDA"
-        raise GpusimError(f"device={name}, but this PyTorch {cause}. Use device=cpu or device=auto.")
+        raise GpusimError(
+            f"device={name}, but this PyTorch {cause}. Use device=cpu or device=auto."
+        )
     if index and int(index) >= torch.cuda.device_count():
         raise unknown("device", name, [f"cuda:{i}" for i in range(torch.cuda.device_count())])
     return torch.device("cuda", int(index) if index else torch.cuda.current_device())
@@ -29,7 +31,11 @@ def resolve_device(name: str | torch.device) -> torch.device:
 
 def resolve_threads(threads: int | None) -> int:
     if threads is None:
-        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return (
+            len(os.sched_getaffinity(0))
+            if hasattr(os, "sched_getaffinity")
+            else os.cpu_count() or 1
+        )
     require_count("threads", threads)
     return threads
 

@@ -81,6 +81,8 @@ class MassConstants:
         def mean_response(jacobian: Tensor) -> Tensor:
             return (torch.einsum("nbki,nij->nbkj", jacobian, inverse) * jacobian).sum((2, 3)) / 3
 
-        weights = torch.stack([mean_response(at_com), mean_response(self._angular.expand_as(at_com))], -1)
+        weights = torch.stack(
+            [mean_response(at_com), mean_response(self._angular.expand_as(at_com))], -1
+        )
         weights[..., 0] = torch.where(self._slides_only, 1 / mass, weights[..., 0])
         return weights, inverse.diagonal(dim1=1, dim2=2) @ self._mean, mass @ self._subtree.T

@@ -1,7 +1,8 @@
 """The interface that every physics backend implements."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -11,6 +12,9 @@ from torch import Tensor
 
 from gpusim.backends.parameters import MassConstants, with_derived
 from gpusim.errors import GpusimError, require_count, unknown
+
+CLEARED_BY_RESET = ("act", "qacc_warmstart", "actuator_force", "contact_force")
+STATE = ("qpos", "qvel", *CLEARED_BY_RESET)
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,22 @@ class Setup:
     options: dict[str, int] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Bodies:
+    """Each has the shape (envs, nbody, ...), and is in world axes."""
+
+    pos: Tensor
+    quat: Tensor  # w first
+    ang_vel: Tensor
+    lin_vel: Tensor  # of the point at `pos`
+
+    @staticmethod
+    def from_cvel(pos: Tensor, quat: Tensor, cvel: Tensor, root_com: Tensor) -> "Bodies":
+        """MuJoCo's `cvel` holds the velocity at the centre of mass of the body's whole tree."""
+        ang_vel = cvel[..., :3]
+        return Bodies(pos, quat, ang_vel, cvel[..., 3:] + ang_vel.cross(pos - root_com, dim=-1))
+
+
 class Simulator(ABC):
     """`num_envs` independent copies of one model. Made by `gpusim.make_sim`.
 
@@ -37,37 +57,53 @@ class Simulator(ABC):
     backend: ClassVar[str]
     capturable: ClassVar[bool] = False  # whether a CUDA graph can record `step` and `reset`
 
-    qpos: Tensor  # (envs, nq)
-    qvel: Tensor  # (envs, nv)
-    xpos: Tensor  # (envs, nbody, 3)
-    xquat: Tensor  # (envs, nbody, 4), w first
-    actuator_force: Tensor  # (envs, nu)
+    state: dict[str, Tensor]  # the fields of STATE: all that one step hands to the next
     params: dict[str, Tensor]  # the `per_env` fields; change them with `set_params`
 
     def __init__(self, setup: Setup) -> None:
         self.model, self.num_envs, self.device = setup.model, setup.num_envs, setup.device
         self.per_env = tuple(setup.per_env)
-        self.compile_seconds = 0.0  # spent generating, compiling or loading kernels
         self._qpos0 = torch.tensor(self.model.qpos0, device=self.device)
         self._everyone = torch.ones(self.num_envs, dtype=torch.bool, device=self.device)
         self._constants: MassConstants | None = None
+        self._bodies: Bodies | None = None
 
     @property
-    @abstractmethod
-    def body_velocity(self) -> Tensor:
-        """(envs, nbody, 6): angular velocity, then that of the body's origin, in world axes."""
+    def qpos(self) -> Tensor:
+        """(envs, nq)."""
+        return self.state["qpos"]
 
     @property
-    @abstractmethod
+    def qvel(self) -> Tensor:
+        """(envs, nv)."""
+        return self.state["qvel"]
+
+    @property
+    def actuator_force(self) -> Tensor:
+        """(envs, nu)."""
+        return self.state["actuator_force"]
+
+    @property
     def contact_force(self) -> Tensor:
         """(envs, nbody, 3): the net contact force on each moving body, in world axes."""
+        return self.state["contact_force"]
+
+    @property
+    def bodies(self) -> Bodies:
+        """The pose and velocity of every body."""
+        if self._bodies is None:
+            self._bodies = self._locate_bodies()
+        return self._bodies
 
     def reset(self, qpos: Any = None, qvel: Any = None, mask: Any = None) -> None:
         """Restart the envs of `mask` from `qpos` and `qvel`, given per env or once for all."""
         mask = self._mask(mask)
         qpos = self._rows("qpos", self._qpos0 if qpos is None else qpos, self.qpos)
         qvel = self._rows("qvel", torch.zeros_like(self.qvel) if qvel is None else qvel, self.qvel)
-        self._reset(qpos, qvel, mask)
+        assign(self.qpos, qpos, mask)
+        assign(self.qvel, qvel, mask)
+        self._restart(mask)
+        self.invalidate()
 
     def step(self, ctrl: Any, substeps: int = 1) -> None:
         """Advance by `substeps` time steps, holding `ctrl`, of shape (envs, nu)."""
@@ -76,6 +112,7 @@ class Simulator(ABC):
         if ctrl.shape != (expected := (self.num_envs, self.model.nu)):
             raise GpusimError(f"ctrl has shape {tuple(ctrl.shape)}, but must have {expected}.")
         self._step(ctrl, int(substeps))
+        self.invalidate()
 
     def set_params(self, mask: Any = None, **values: Any) -> None:
         """Set `per_env` fields in the envs of `mask`, and refresh the constants that follow."""
@@ -90,6 +127,20 @@ class Simulator(ABC):
         if set(with_derived(changes)) - set(changes):
             self._refresh_constants()
 
+    def load_state(self, state: Mapping[str, Tensor]) -> None:
+        """Go back to a copy of `state`. The steps that follow are the same, bit for bit."""
+        self.reset(state["qpos"], state["qvel"])
+        for name in CLEARED_BY_RESET:
+            self.state[name].copy_(state[name])
+
+    def invalidate(self) -> None:
+        """The state has changed, perhaps in a CUDA graph: `bodies` must be computed again."""
+        self._bodies = None
+
+    def recording(self) -> AbstractContextManager[object]:
+        """To be entered inside a CUDA graph capture that PyTorch has begun."""
+        return nullcontext()
+
     def check(self) -> None:  # noqa: B027
         """Raise if the engine ran out of buffer space. On a GPU this waits for the device."""
 
@@ -98,8 +149,13 @@ class Simulator(ABC):
     def bytes_per_env(setup: Setup) -> int:
         """An estimate of the memory that one env takes."""
 
+    def _restart(self, mask: Tensor) -> None:
+        """Forget the past of the envs whose `qpos` and `qvel` have just been set."""
+        for name in CLEARED_BY_RESET:
+            self.state[name].masked_fill_(per_env(mask, self.state[name]), 0.0)
+
     @abstractmethod
-    def _reset(self, qpos: Tensor, qvel: Tensor, mask: Tensor) -> None: ...
+    def _locate_bodies(self) -> Bodies: ...
 
     @abstractmethod
     def _step(self, ctrl: Tensor, substeps: int) -> None: ...
@@ -132,6 +188,11 @@ class Simulator(ABC):
         return rows.expand_as(like)
 
 
+def per_env(values: Tensor, like: Tensor) -> Tensor:
+    """One value per env, shaped to broadcast against `like`."""
+    return values.view(-1, *[1] * (like.dim() - 1))
+
+
 def assign(target: Tensor, value: Tensor, mask: Tensor) -> None:
     """`target[mask] = value[mask]`, without asking the device which envs those are."""
-    torch.where(mask.view(-1, *[1] * (target.dim() - 1)), value, target, out=target)
+    torch.where(per_env(mask, target), value, target, out=target)

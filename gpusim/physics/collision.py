@@ -20,7 +20,8 @@ from gpusim.physics.pairs import Material, Pair, candidate_pairs, material
 from gpusim.physics.shapes import TIPS, Shape, capsule_frame, contact_frame, nearest_tips
 
 PLANE, SPHERE, CAPSULE, MESH = (
-    int(getattr(mujoco.mjtGeom, f"mjGEOM_{name}")) for name in ("PLANE", "SPHERE", "CAPSULE", "MESH")
+    int(getattr(mujoco.mjtGeom, f"mjGEOM_{name}"))
+    for name in ("PLANE", "SPHERE", "CAPSULE", "MESH")
 )
 
 
@@ -110,7 +111,9 @@ def _placed(shape: Shape, pos: Vec3, mat: Mat3) -> Shape:
 def _on_ground(tree: Tree, group: PairGroup) -> Iterator[Contact]:
     m, kind = tree.m, group.types[1]
     links = sorted({m.link_of[m.geom_bodyid[geom]] for geom in group.geoms()})
-    frames = Table({k: (tree.origin[k], tree.pose[k].pos, tree.pose[k].quat.matrix()) for k in links})
+    frames = Table(
+        {k: (tree.origin[k], tree.pose[k].pos, tree.pose[k].quat.matrix()) for k in links}
+    )
     hulls = Hulls(m, [m.geom_dataid[geom] for geom in group.geoms() if kind == MESH])
 
     def candidate(pair: Pair) -> tuple[Any, ...]:

@@ -45,7 +45,9 @@ def make_constraints(tree: Tree, qpos: Vector, qvel: Vector) -> Constraints:
         _add_friction_loss(m, velocity, lists["friction"])
     if m.enabled("CONSTRAINT") and m.enabled("LIMIT"):
         for ball in (False, True):
-            joints = [j for j in range(m.njnt) if m.jnt_limited[j] and (m.jnt_type[j] == BALL) == ball]
+            joints = [
+                j for j in range(m.njnt) if m.jnt_limited[j] and (m.jnt_type[j] == BALL) == ball
+            ]
             _add_limits(m, joints, qpos, velocity, lists["limit", ball])
     for group in groups:
         contacts = lists[group.on_ground, group.condim]
@@ -91,7 +93,10 @@ def _limit_sides(m: Model, joint: int, q: Vector) -> list[tuple[Scalar, JointJac
     if m.jnt_type[joint] == BALL:
         axis, angle = Quat(*q[:4]).unit().axis_angle()
         return [(max(low, high) - angle, JointJacobian((dof, dof + 1, dof + 2), tuple(-axis)))]
-    sides = [(q[0] - low, JointJacobian((dof,), (1.0,))), (high - q[0], JointJacobian((dof,), (-1.0,)))]
+    sides = [
+        (q[0] - low, JointJacobian((dof,), (1.0,))),
+        (high - q[0], JointJacobian((dof,), (-1.0,))),
+    ]
     if high - low < 2 * m.jnt_margin[joint]:
         return sides
     return [where(q[0] < (low + high) / 2, *sides)]

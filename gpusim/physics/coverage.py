@@ -81,7 +81,11 @@ def _options(m: Model) -> Iterator[tuple[str, str]]:
     if m.opt.density or m.opt.viscosity:
         yield "fluid forces", "option density or viscosity"
     for name, bit in mujoco.mjtEnableBit.__members__.items():
-        if name.startswith("mjENBL") and name not in _HARMLESS_FLAGS and m.opt.enableflags & int(bit):
+        if (
+            name.startswith("mjENBL")
+            and name not in _HARMLESS_FLAGS
+            and m.opt.enableflags & int(bit)
+        ):
             yield f"the {enum_name(mujoco.mjtEnableBit, bit)} flag", ""
     if m.neq and m.enabled("EQUALITY") and m.enabled("CONSTRAINT"):
         yield "equality constraints", label(m.mj, "equality", 0)
@@ -128,7 +132,8 @@ def _sizes(m: Model) -> Iterator[str]:
     groups = pair_groups(m)
     meshes = {m.geom_dataid[g] for group in groups if group.types[1] == MESH for g in group.geoms()}
     corners = sum(
-        m.mj.mesh_polyvertnum[m.mesh_polyadr[mesh] :][: m.mesh_polynum[mesh]].sum() for mesh in meshes
+        m.mj.mesh_polyvertnum[m.mesh_polyadr[mesh] :][: m.mesh_polynum[mesh]].sum()
+        for mesh in meshes
     )
     for count, limit, what in (
         (m.nv, MAX_DOFS, "dofs"),

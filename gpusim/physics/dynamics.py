@@ -33,7 +33,9 @@ def mass_times(tree: Tree, qacc: Vector) -> list[Scalar]:
     """M a."""
     cacc = tree.motion(qacc)
     rigid = tree.project({link: inertia @ cacc[link] for link, inertia in tree.cinert.items()})
-    return [f + armature * a for f, armature, a in zip(rigid, tree.m.dof_armature, qacc, strict=True)]
+    return [
+        f + armature * a for f, armature, a in zip(rigid, tree.m.dof_armature, qacc, strict=True)
+    ]
 
 
 class ArticulatedInertia:

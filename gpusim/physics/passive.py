@@ -39,7 +39,9 @@ def gravity_compensation(tree: Tree) -> list[Scalar]:
     """`qfrc_gravcomp`."""
     m = tree.m
     lifts = zip(m.body_mass, m.body_gravcomp, strict=True)
-    return body_loads(tree, [[*(m.gravity * (-mass * share)), 0.0, 0.0, 0.0] for mass, share in lifts])
+    return body_loads(
+        tree, [[*(m.gravity * (-mass * share)), 0.0, 0.0, 0.0] for mass, share in lifts]
+    )
 
 
 def body_loads(tree: Tree, xfrc: list[list[Scalar]]) -> list[Scalar]:

@@ -1,6 +1,6 @@
 """The constraint solver's objective, and the passes over the constraint lists that evaluate it.
 
-    cost(qacc) = (qacc - qacc_smooth)' M (qacc - qacc_smooth) / 2 + sum of cost_i(J_i qacc - aref_i)
+cost(qacc) = (qacc - qacc_smooth)' M (qacc - qacc_smooth) / 2 + sum of cost_i(J_i qacc - aref_i)
 """
 
 from collections.abc import Iterator
@@ -38,7 +38,9 @@ class Problem:
             like: list[Scalar] = [0.0] * len(stack.like.aref)
             jar, jv = (Array.empty(like, stack.capacity) for _ in range(2))
             self._lists.append(_Rows(stack, jar, jv))
-        self._coupling = [rows for rows in self._lists if not rows.constraints.like.jacobian.keeps_tree]
+        self._coupling = [
+            rows for rows in self._lists if not rows.constraints.like.jacobian.keeps_tree
+        ]
         movement = Movement(tree, qacc, self._links)
         for rows, i, constraint in self._each(self._lists):
             rows.jar[i] = add_scaled(constraint.jacobian.times(movement), constraint.aref, -1.0)
@@ -109,7 +111,10 @@ class Problem:
             jv = rows.jv[i]
             force, stiffness = constraint.cost.respond(add_scaled(rows.jar[i], jv, step))
             slope, curvature = sums.value
-            sums.value = slope - dot(force, jv), curvature + dot([dot(r, jv) for r in stiffness], jv)
+            sums.value = (
+                slope - dot(force, jv),
+                curvature + dot([dot(r, jv) for r in stiffness], jv),
+            )
         return sums.value
 
     def advance(self, step: Scalar) -> None:
@@ -120,9 +125,13 @@ class Problem:
         """The net contact force on each body, in the world's axes. Zero for static bodies."""
         m = self._tree.m
         totals = Array([Vec3()] * m.nbody)
-        for rows, i, constraint in self._each([r for r in self._lists if r.constraints.like.bodies]):
+        for rows, i, constraint in self._each(
+            [r for r in self._lists if r.constraints.like.bodies]
+        ):
             assert not isinstance(constraint.jacobian, JointJacobian)
-            forces = zip(constraint.jacobian.rows, constraint.cost.respond(rows.jar[i])[0], strict=True)
+            forces = zip(
+                constraint.jacobian.rows, constraint.cost.respond(rows.jar[i])[0], strict=True
+            )
             push = sum((row.lin * force for row, force in forces), Vec3())
             for body, sign in zip(constraint.bodies, (1.0, -1.0), strict=False):
                 totals[body] += push * sign

@@ -9,6 +9,7 @@ import numpy as np
 
 from gpusim import codegen
 from gpusim.backends.parameters import nominal, with_derived
+from gpusim.backends.simulator import CLEARED_BY_RESET
 from gpusim.codegen import Mask, Scalar, loop, to_real, when, where
 from gpusim.codegen.tree import leaves
 from gpusim.physics.forward import Forward, State
@@ -17,7 +18,6 @@ from gpusim.physics.model import Model
 from gpusim.physics.step import step
 
 _STATE = ("qpos", "qvel", "act", "qacc_warmstart")
-_CLEARED_BY_RESET = ("act", "qacc_warmstart", "actuator_force", "contact_force")
 
 
 class Layout:
@@ -64,7 +64,7 @@ def generate(model: mujoco.MjModel, layout: Layout, lanes: int) -> codegen.Sourc
         count = to_real(substeps)
         fresh = (count <= 0.0) & (layout.load("fresh") > 0.0)
         for _ in when(fresh):
-            for name in _CLEARED_BY_RESET:
+            for name in CLEARED_BY_RESET:
                 kept: list[Scalar] = leaves(layout.load(name))
                 layout.store(name, [where(fresh, 0.0, value) for value in kept])
         for index in loop(substeps):

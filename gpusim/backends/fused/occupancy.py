@@ -11,7 +11,8 @@ def simd_lanes(device: torch.device) -> int:
     """Envs per call: the floats in one vector register, but at least 8 to hide latency."""
     if device.type != "cpu":
         return 1
-    if "LANES" in os.environ: return int(os.environ["LANES"])
+    if "LANES" in os.environ:
+        return int(os.environ["LANES"])
     return 16 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 8
 
 

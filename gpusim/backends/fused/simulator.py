@@ -1,6 +1,5 @@
 """The fused engine behind the `Simulator` interface."""
 
-import time
 from collections.abc import Callable
 from importlib.util import find_spec
 
@@ -10,7 +9,7 @@ from torch import Tensor
 from gpusim.backends.fused.kernel import Layout, generate
 from gpusim.backends.fused.occupancy import simd_lanes
 from gpusim.backends.parameters import nominal
-from gpusim.backends.simulator import Setup, Simulator, assign
+from gpusim.backends.simulator import STATE, Bodies, Setup, Simulator
 from gpusim.errors import GpusimError, notice
 
 _ALIGNMENT = 32  # floats: a GPU warp's 128 bytes, and a whole number of SIMD registers
@@ -35,14 +34,9 @@ class FusedSimulator(Simulator):
             elif name == "qpos":
                 field.copy_(self._qpos0)
             self._fields[name] = field[: self.num_envs]
-        self.qpos, self.qvel = self._fields["qpos"], self._fields["qvel"]
-        self.xpos, self.xquat = self._fields["xpos"], self._fields["xquat"]
-        self.actuator_force = self._fields["actuator_force"]
+        self.state = {name: self._fields[name] for name in STATE}
         self.params = {name: self._fields[name] for name in layout.params}
-
-        started = time.perf_counter()
         self._launch = self._launcher(layout, setup.threads)
-        self.compile_seconds = time.perf_counter() - started
         self.reset()
 
     def _launcher(self, layout: Layout, threads: int) -> Callable[[int], None]:
@@ -64,17 +58,11 @@ class FusedSimulator(Simulator):
     def bytes_per_env(setup: Setup) -> int:
         return 4 * Layout(setup.model, setup.per_env).size
 
-    @property
-    def body_velocity(self) -> Tensor:
-        return self._fields["body_velocity"]
+    def _locate_bodies(self) -> Bodies:
+        velocity = self._fields["body_velocity"]
+        return Bodies(self._fields["xpos"], self._fields["xquat"], *velocity.split(3, dim=-1))
 
-    @property
-    def contact_force(self) -> Tensor:
-        return self._fields["contact_force"]
-
-    def _reset(self, qpos: Tensor, qvel: Tensor, mask: Tensor) -> None:
-        assign(self.qpos, qpos, mask)
-        assign(self.qvel, qvel, mask)
+    def _restart(self, mask: Tensor) -> None:
         self._fields["fresh"].copy_(mask[:, None])
         self._launch(0)
 

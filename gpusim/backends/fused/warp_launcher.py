@@ -1,7 +1,6 @@
 """Compile and launch generated source through Warp, on a CPU's threads or on CUDA."""
 
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
@@ -9,6 +8,7 @@ import torch
 import warp as wp
 
 from gpusim.backends.fused.occupancy import block_size, multiprocessors
+from gpusim.backends.team import run_together
 from gpusim.backends.warp_runtime import start_warp, torch_stream
 from gpusim.codegen import Source
 from gpusim.errors import notice
@@ -20,7 +20,9 @@ _SLICES_PER_THREAD = 4  # so that a thread with easy envs, or a free core, takes
 @cache
 def warp_kernel(source: Source) -> Any:
     start_warp()
-    snippet = "float* data = buffer.data;\nconst long long stride = buffer.shape[1];\n" + source.text
+    snippet = (
+        "float* data = buffer.data;\nconst long long stride = buffer.shape[1];\n" + source.text
+    )
     lanes = source.lanes
 
     @wp.func_native(snippet)
@@ -57,6 +59,7 @@ class WarpLauncher:
         self._threads = 1 if on_gpu else max(1, min(threads, blocks // _BLOCKS_PER_THREAD))
         slices = 1 if self._threads == 1 else self._threads * _SLICES_PER_THREAD
         edges = [blocks * k // slices for k in range(slices + 1)]
+        self._substeps = 0
         self._launches = [
             wp.launch(
                 kernel,
@@ -68,21 +71,13 @@ class WarpLauncher:
             )
             for start, stop in zip(edges, edges[1:])
         ]
-        self._pool = ThreadPoolExecutor(max(1, self._threads - 1))
 
     def __call__(self, substeps: int) -> None:
-        for launch in self._launches:
-            launch.set_param_at_index(2, substeps)
+        if substeps != self._substeps:
+            self._substeps = substeps
+            for launch in self._launches:
+                launch.set_param_at_index(2, substeps)
         if self._device.type == "cuda":
             self._launches[0].launch(torch_stream(self._device))
-            return
-        pending = iter(self._launches)
-
-        def work() -> None:
-            for launch in pending:
-                launch.launch()
-
-        helpers = [self._pool.submit(work) for _ in range(self._threads - 1)]
-        work()
-        for helper in helpers:
-            helper.result()
+        else:
+            run_together((launch.launch for launch in self._launches), self._threads)
