@@ -22,6 +22,8 @@ class RobotConfig:
     pose: dict[str, float] | None = None  # standing joint positions (rad or m)
     kp: Positive | dict[str, Positive] | None = None  # N m / rad
     kd: NonNegative | dict[str, NonNegative] | None = None  # N m s / rad
+    effort: Positive | dict[str, Positive] | None = None  # N m that a servo can exert
+    armature: NonNegative | dict[str, NonNegative] | None = None  # kg m^2 of rotor inertia
     action_scale: Positive | dict[str, Positive] | None = None  # rad per unit of action
     fall_bodies: list[str] | None = None  # a contact on one of these ends the episode
     max_tilt: Positive | None = None  # rad from upright; more ends the episode

@@ -1,0 +1,42 @@
+"""Picking joints and bodies by name or by regular expression."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from gpusim.errors import unknown
+
+
+def match(kind: str, patterns: Sequence[str], names: Sequence[str]) -> list[int]:
+    """The indices, in ascending order, of the names that any of the patterns selects.
+
+    A pattern that is one of the names selects that alone. Any other must match whole names.
+    """
+    chosen: set[int] = set()
+    for pattern in patterns:
+        found = [i for i, name in enumerate(names) if name == pattern] or _search(pattern, names)
+        if not found:
+            raise unknown(kind, pattern, filter(None, names))
+        chosen.update(found)
+    return sorted(chosen)
+
+
+def _search(pattern: str, names: Sequence[str]) -> list[int]:
+    try:
+        return [i for i, name in enumerate(names) if name and re.fullmatch(pattern, name)]
+    except re.error:
+        return []
+
+
+def per_joint(
+    key: str, value: float | Mapping[str, float] | None, joints: Sequence[str]
+) -> dict[str, float]:
+    """The joints that a setting covers, each with its value. A later pattern wins."""
+    if value is None:
+        return {}
+    if not isinstance(value, Mapping):
+        return dict.fromkeys(joints, float(value))
+    return {
+        joints[i]: float(number)
+        for pattern, number in value.items()
+        for i in match(f"joint in {key}", [pattern], joints)
+    }
