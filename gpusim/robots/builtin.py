@@ -2,6 +2,7 @@
 
 import copy
 from importlib import resources
+from itertools import product
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -10,7 +11,7 @@ import mujoco
 _RIGHT = {"FL_": "FR_", "RL_": "RR_", "LF_": "RF_", "LH_": "RH_", "left_": "right_"}
 
 # The entries of each attribute that change sign under y -> -y.
-_MIRRORED = {"pos": (1,), "fromto": (1, 4), "euler": (0, 2), "fullinertia": (3, 5)}
+_MIRRORED = {"pos": (1,), "fromto": (1, 4), "fullinertia": (3, 5)}
 
 
 def builtin_names() -> list[str]:
@@ -37,9 +38,9 @@ def _mirrored(limb: ElementTree.Element) -> ElementTree.Element:
     twin = copy.deepcopy(limb)
     for element in twin.iter():
         values = element.attrib
-        for left, right in _RIGHT.items():
-            if values.get("name", "").startswith(left):
-                values["name"] = right + values["name"].removeprefix(left)
+        for key, (left, right) in product(("name", "childclass"), _RIGHT.items()):
+            if values.get(key, "").startswith(left):
+                values[key] = right + values[key].removeprefix(left)
         for key in _MIRRORED.keys() & values.keys():
             numbers = enumerate(map(float, values[key].split()))
             values[key] = " ".join(str(-x if i in _MIRRORED[key] else x) for i, x in numbers)
