@@ -20,7 +20,8 @@ def load_robot(config: RobotConfig) -> Robot:
     spec.option.timestep, spec.option.tolerance = 0.005, 1e-6
     spec.option.iterations, spec.option.ls_iterations = 10, 20
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
-    spec.worldbody.add_geom(name=GROUND, type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1])
+    plane = mujoco.mjtGeom.mjGEOM_PLANE
+    spec.worldbody.add_geom(name=GROUND, type=plane, size=[0, 0, 1], contype=1)
     joints = [joint.name for joint in spec.joints[1:]]
     keys = ("kp", "kd", "effort", "armature", "pose", "action_scale")
     kp, kd, effort, armature, pose, scale = (per_joint(k, getattr(c, k), joints) for k in keys)
