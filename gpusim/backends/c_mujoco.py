@@ -1,13 +1,16 @@
 """C MuJoCo on `mujoco.batch`: the oracle and the baseline, in float64 on the CPU."""
 
 import warnings
+from collections.abc import Callable
+from typing import Any
 
 import mujoco
 import numpy as np
 import torch
-from mujoco.batch import Batch
+from mujoco.batch import Batch, SimulationError
 from torch import Tensor
 
+from gpusim.backends.mujoco_log import no_log_file
 from gpusim.backends.simulator import Bodies, Setup, Simulator
 from gpusim.errors import GpusimError, notice
 
@@ -15,6 +18,9 @@ _Warning = mujoco.mjtWarning
 _DIVERGED = [int(getattr(_Warning, f"mjWARN_BAD{x}")) for x in ("QPOS", "QVEL", "QACC", "CTRL")]
 _FULL = [int(_Warning.mjWARN_CONTACTFULL), int(_Warning.mjWARN_CNSTRFULL)]
 _NET_FORCE = [1 << int(mujoco.mjtConDataField.mjCONDATA_FORCE), 3, 1]  # data, reduction, count
+_NO_SENSORS = int(mujoco.mjtDisableBit.mjDSBL_SENSOR)
+_NEED_OWN_DATA = int(mujoco.mjtEnableBit.mjENBL_SLEEP) | int(mujoco.mjtEnableBit.mjENBL_IPC)
+_Stage = mujoco.mjtStage
 
 
 class MujocoSimulator(Simulator):
@@ -25,18 +31,16 @@ class MujocoSimulator(Simulator):
         model, n = self.model, self.num_envs
         self._moving = np.flatnonzero(model.body_treeid >= 0)
         # A batch reports contact forces through sensors alone, and only a spec can be given more.
-        self._sensed = setup.spec is not None and not model.opt.disableflags & int(
-            mujoco.mjtDisableBit.mjDSBL_SENSOR
-        )
-        if setup.spec is not None and self._sensed:
+        self._sensed = setup.spec is not None
+        if setup.spec is not None:
             model = self._with_contact_sensors(setup.spec)
-        batch = self.batch = Batch(model, n, setup.threads)
-        self._outputs = batch.bind("actuator_force"), batch.bind("sensordata")
+        persistent = bool(model.opt.enableflags & _NEED_OWN_DATA)
+        batch = self.batch = Batch(model, n, setup.threads, persistent)
         self.state = {
             name: torch.from_numpy(batch.bind(name))
             for name in ("qpos", "qvel", "act", "qacc_warmstart")
         } | {
-            "actuator_force": torch.zeros(n, model.nu, dtype=torch.float64),
+            "actuator_force": torch.tensor(batch.bind("actuator_force")),
             "contact_force": torch.zeros(n, model.nbody, 3, dtype=torch.float64),
         }
         self.params = {
@@ -45,12 +49,15 @@ class MujocoSimulator(Simulator):
             )
             for name in self.per_env
         }
+        if self._sensed:
+            self._readings = batch.bind("sensordata")[:, self.model.nsensordata :]
+            self._disabled = batch.expand("opt.disableflags")
         self._lost = np.zeros(n, dtype=bool)
         self._replay: tuple[np.ndarray, int, np.ndarray] | None = None
         self._told = False
 
     def _with_contact_sensors(self, spec: mujoco.MjSpec) -> mujoco.MjModel:
-        for body in (spec.bodies[i] for i in self._moving):
+        for body in (body for body in spec.bodies if body.id in self._moving):
             body.name = body.name or f"gpusim:{body.id}"
             spec.add_sensor(
                 type=mujoco.mjtSensor.mjSENS_CONTACT,
@@ -59,7 +66,7 @@ class MujocoSimulator(Simulator):
                 intprm=_NET_FORCE,
             )
         spec.option.solver = self.model.opt.solver
-        with warnings.catch_warnings(action="ignore"):  # the first compile has given them
+        with warnings.catch_warnings(action="ignore"), no_log_file():  # the first compile gave them
             return spec.compile()
 
     @staticmethod
@@ -67,28 +74,53 @@ class MujocoSimulator(Simulator):
         model = setup.model
         state = mujoco.mj_stateSize(model, mujoco.mjtState.mjSTATE_INTEGRATION)
         params = sum(np.size(getattr(model, name, 0)) for name in setup.per_env)
-        return 8 * (2 * state + params + 30 * model.nbody + 2 * model.nu + 16)
+        own_data = mujoco.MjData(model).nbuffer if model.opt.enableflags & _NEED_OWN_DATA else 0
+        return 8 * (2 * state + params + 30 * model.nbody + 2 * model.nu + 16) + own_data
+
+    # Without sensors, contact forces are worked out only for a caller who can see them: so
+    # `state` brings them up to date, and the other fields go round it.
+    @property
+    def state(self) -> dict[str, Tensor]:
+        self._replay_contacts()
+        return self._state
+
+    @state.setter
+    def state(self, fields: dict[str, Tensor]) -> None:
+        self._state = fields
 
     @property
-    def contact_force(self) -> Tensor:
-        if self._replay is not None:
-            self._replay_contacts(*self._replay)
-            self._replay = None
-        return self.state["contact_force"]
+    def qpos(self) -> Tensor:
+        return self._state["qpos"]
 
-    def _replay_contacts(self, before: np.ndarray, substeps: int, envs: np.ndarray) -> None:
+    @property
+    def qvel(self) -> Tensor:
+        return self._state["qvel"]
+
+    @property
+    def actuator_force(self) -> Tensor:
+        return self._state["actuator_force"]
+
+    def set_params(self, mask: Any = None, **values: Any) -> None:
+        self._replay_contacts()  # while the model is still the one that took the step
+        super().set_params(mask, **values)
+
+    def _replay_contacts(self) -> None:
+        if self._replay is None:
+            return
+        (before, substeps, envs), self._replay = self._replay, None
         if not self._told:
             notice(
                 "without sensors, backend=mujoco finds contact forces by repeating each step on one"
-                " thread. For speed, give make_sim an MjSpec or a path in place of an MjModel."
+                " thread. For speed, give make_sim an MjSpec or an XML file in place of an MjModel."
             )
             self._told = True
-        totals, force = self.state["contact_force"].numpy(), np.zeros(6)
+        totals, force = self._state["contact_force"].numpy(), np.zeros(6)
         data, model = mujoco.MjData(self.model), self.batch.get_model(0)
         for env in np.flatnonzero(envs):
             self.batch.get_model(env, model)
             mujoco.mj_setState(model, data, before[env], mujoco.mjtState.mjSTATE_INTEGRATION)
-            mujoco.mj_step(model, data, substeps)
+            with no_log_file():
+                mujoco.mj_step(model, data, substeps)
             totals[env] = 0.0
             for i, contact in enumerate(data.contact):
                 mujoco.mj_contactForce(model, data, i, force)
@@ -100,46 +132,77 @@ class MujocoSimulator(Simulator):
     def _step(self, ctrl: Tensor, substeps: int) -> None:
         batch = self.batch
         batch.ctrl = ctrl.numpy()
-        before = None if self._sensed else batch.state.copy()
-        batch.step(self._healthy(), nstep=substeps)
+        if self._sensed:
+            # Only the last substep's forces are reported, and sensing takes a tenth of a step.
+            if substeps > 1:
+                self._disabled[:] |= _NO_SENSORS
+                self._advance(substeps - 1)
+            self._disabled[:] &= ~_NO_SENSORS
+            self._advance(1)
+            forces = self._readings.reshape(self.num_envs, -1, 3)
+            self._state["contact_force"].numpy()[:, self._moving] = forces
+        else:
+            before = batch.state.copy()
+            self._advance(substeps)
+            self._replay = before, substeps, ~self._lost
+        self.actuator_force.numpy()[:] = batch.actuator_force
+        self.check()
 
+    def _advance(self, substeps: int) -> None:
+        batch = self.batch
+        self._call(batch.step, self._healthy(), substeps)
         # MuJoCo has put a diverged env back to qpos0, where it would pass for a healthy one.
         self._lost |= batch.warning[:, _DIVERGED, 1].any(axis=1)
-        batch.qpos[self._lost] = batch.qvel[self._lost] = np.nan
-        actuator_force, sensordata = self._outputs
-        self.state["actuator_force"].numpy()[:] = actuator_force
-        if before is None:
-            forces = sensordata[:, self.model.nsensordata :].reshape(self.num_envs, -1, 3)
-            self.state["contact_force"].numpy()[:, self._moving] = forces
-        else:
-            self._replay = before, substeps, ~self._lost
-        self.check()
+        if self._lost.any():
+            batch.qpos[self._lost] = batch.qvel[self._lost] = np.nan
+
+    def _call(self, method: Callable[..., None], *args: Any) -> None:
+        try:
+            with no_log_file():
+                method(*args)
+        except SimulationError as error:
+            message = " ".join(self.batch.error(int(error.ids[0])).split())
+            if "out of memory" in message:
+                raise self._out_of_room() from error
+            raise GpusimError(f"MuJoCo failed in env {error.ids[0]}: {message}") from error
 
     def check(self) -> None:
         if self.batch.warning[:, _FULL, 1].any():
-            raise GpusimError(
-                "MuJoCo ran out of room for contacts or constraints. Raise <size memory=...> in the"
-                f" model; it is {self.model.narena:,} bytes."
-            )
+            self.batch.warning[:, _FULL] = 0
+            raise self._out_of_room()
+
+    def _out_of_room(self) -> GpusimError:
+        return GpusimError(
+            "MuJoCo ran out of room for contacts or constraints. Raise <size memory=...> in the"
+            f" model; it is {self.model.narena:,} bytes."
+        )
 
     def _healthy(self) -> np.ndarray | None:
         return np.flatnonzero(~self._lost) if self._lost.any() else None
 
     def _restart(self, mask: Tensor) -> None:
-        super()._restart(mask)
-        envs = mask.numpy()
+        envs = np.flatnonzero(mask.numpy())
+        if not envs.size:
+            return
+        # MuJoCo's own reset also clears what `state` doesn't show, such as delayed controls.
+        kept = [(x, x[envs]) for x in map(self.batch.bind, ("qpos", "qvel", "xfrc_applied"))]
+        self._call(self.batch.reset, envs, -1, _Stage.mjSTAGE_NONE)
+        for field, rows in kept:
+            field[envs] = rows
+        for name in ("actuator_force", "contact_force"):
+            self._state[name].numpy()[envs] = 0.0
         self._lost[envs] = False
-        self.batch.warning[envs] = self.batch.ctrl[envs] = self.batch.time[envs] = 0
         if self._replay is not None:
             self._replay[2][envs] = False
+            self._replay = self._replay if self._replay[2].any() else None
 
     def _locate_bodies(self) -> Bodies:
         fields = [self.batch.bind(name) for name in ("xpos", "xquat", "cvel", "subtree_com")]
-        self.batch.forward(self._healthy(), stage=mujoco.mjtStage.mjSTAGE_VEL)
+        self._call(self.batch.forward, self._healthy(), _Stage.mjSTAGE_VEL)
         pos, quat, cvel, com = (
             torch.from_numpy(np.where(self._lost[:, None, None], np.nan, field)) for field in fields
         )
         return Bodies.from_cvel(pos, quat, cvel, com[:, self.model.body_rootid])
 
-    def _refresh_constants(self) -> None:
-        self.batch.set_const()
+    def _refresh_constants(self, mask: Tensor) -> None:
+        self._call(self.batch.set_const, np.flatnonzero(mask.numpy()))

@@ -37,7 +37,7 @@ def resolve_threads(threads: int | None) -> int:
             else os.cpu_count() or 1
         )
     require_count("threads", threads)
-    return threads
+    return int(threads)
 
 
 def synchronize(device: torch.device) -> None:
@@ -47,7 +47,8 @@ def synchronize(device: torch.device) -> None:
 
 def free_memory(device: torch.device) -> int:
     if device.type == "cuda":
-        return torch.cuda.mem_get_info(device)[0]
+        cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return torch.cuda.mem_get_info(device)[0] + cached
     free = psutil.virtual_memory().available
     limit = _CGROUP_LIMIT.read_text().strip() if _CGROUP_LIMIT.exists() else ""
     return min(free, int(limit)) if limit.isdecimal() else free

@@ -7,13 +7,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import mujoco
+import numpy as np
 import torch
 
 from gpusim.backends.devices import require_memory, resolve_device, resolve_threads
+from gpusim.backends.mujoco_log import no_log_file
 from gpusim.backends.parameters import PER_ENV_FIELDS
 from gpusim.backends.simulator import Setup, Simulator
 from gpusim.errors import GpusimError, import_extra, notice, require_count, unknown
-from gpusim.physics.coverage import enum_name, unsupported
+from gpusim.physics.coverage import enum_name, label, unsupported
 
 ModelSource = mujoco.MjModel | mujoco.MjSpec | str | os.PathLike[str]
 
@@ -47,17 +49,23 @@ def make_sim(
         require_count(name, count)
     if backend not in BACKENDS:
         raise unknown("backend", backend, BACKENDS)
+    per_env = [per_env] if isinstance(per_env, str) else list(dict.fromkeys(per_env))
     for name in per_env:
         if name not in PER_ENV_FIELDS:
             raise unknown("per_env field", name, PER_ENV_FIELDS)
     place = resolve_device("cpu" if backend == "mujoco" and device == "auto" else device)
-    compiled, spec = _compile(model)
+    workers = resolve_threads(threads)
+    compiled, spec = _compile(model, per_env)
     backend = choose_backend(compiled, backend, place)
+    if backend != "fused" and place.type == "meta":
+        raise GpusimError(f"device=meta is for backend=fused, not {backend}. Use device=cpu.")
     if backend == "mujoco" and place.type != "cpu":
         raise GpusimError("backend=mujoco runs on the CPU only. Use device=cpu, or backend=mjwarp.")
+    if backend != "fused" and "body_ipos" in per_env:
+        _require_movable_coms(compiled)
     _use_newton(compiled)
 
-    setup = Setup(compiled, int(num_envs), place, resolve_threads(threads), per_env, spec, options)
+    setup = Setup(compiled, int(num_envs), place, workers, per_env, spec, options)
     simulator = _backend_class(backend)
     require_memory(setup.num_envs, simulator.bytes_per_env(setup), place)
     return simulator(setup)
@@ -76,25 +84,47 @@ def choose_backend(model: mujoco.MjModel, backend: str, device: torch.device) ->
     return other
 
 
-def _compile(source: ModelSource) -> tuple[mujoco.MjModel, mujoco.MjSpec | None]:
+def _compile(
+    source: ModelSource, per_env: Sequence[str]
+) -> tuple[mujoco.MjModel, mujoco.MjSpec | None]:
     """A private copy, so that neither side sees the other's later edits."""
     if isinstance(source, mujoco.MjModel):
         return copy.copy(source), None
     if not isinstance(source, mujoco.MjSpec | str | os.PathLike):
         raise GpusimError(f"model must be an MjModel, an MjSpec or a path, not {source!r}.")
     try:
-        if isinstance(source, mujoco.MjSpec):
-            spec = source.copy()
-        elif not Path(source).is_file():
-            raise ValueError("there is no such file")
-        elif Path(source).suffix == ".mjb":
-            return mujoco.MjModel.from_binary_path(os.fspath(source)), None
-        else:
-            spec = mujoco.MjSpec.from_file(os.fspath(source))
-        return spec.compile(), spec
-    except ValueError as error:
+        with no_log_file():
+            loaded = source.copy() if isinstance(source, mujoco.MjSpec) else _read(Path(source))
+            if isinstance(loaded, mujoco.MjModel):
+                return loaded, None
+            if "body_ipos" in per_env:
+                for body in loaded.bodies[1:]:
+                    body.simple = False  # the same physics, without the diagonal mass matrix
+            return loaded.compile(), loaded
+    except (ValueError, OSError) as error:
         name = source.modelname if isinstance(source, mujoco.MjSpec) else os.fspath(source)
         raise GpusimError(f"can't load the model {name!r}: {str(error).strip()}") from error
+
+
+def _read(path: Path) -> mujoco.MjModel | mujoco.MjSpec:
+    if not path.is_file():
+        raise ValueError("there is no such file")
+    suffix = path.suffix.lower()
+    if suffix == ".mjb":
+        return mujoco.MjModel.from_binary_path(str(path))
+    # MuJoCo picks a parser by extension. Under another name in the same folder, assets are found.
+    alias = str(path.with_suffix(".xml" if suffix == ".mjcf" else suffix))
+    if alias == str(path):
+        return mujoco.MjSpec.from_file(alias)
+    return mujoco.MjSpec.from_file(alias, include={alias: path.read_bytes()})
+
+
+def _require_movable_coms(model: mujoco.MjModel) -> None:
+    for body in np.flatnonzero((model.body_simple > 0) & (model.body_dofnum > 0))[:1]:
+        raise GpusimError(
+            f"body_ipos can't vary: {label(model, 'body', body)} was compiled with a diagonal mass"
+            ' matrix. Give it simple="false", or give make_sim an MjSpec or an XML file.'
+        )
 
 
 def _use_newton(model: mujoco.MjModel) -> None:

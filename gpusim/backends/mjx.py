@@ -4,9 +4,11 @@ The state is a set of JAX buffers that PyTorch sees through DLPack. JAX never wr
 every step makes new ones.
 """
 
+import copy
 import os
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from functools import cache, partial
 from typing import Any
 
 # JAX reads these when it starts. The user's own values win.
@@ -15,6 +17,7 @@ os.environ.setdefault("PJRT_NPROC", str(max(8, os.cpu_count() or 1)))  # fewer t
 
 import jax
 import jax.numpy as jnp
+import mujoco
 import numpy as np
 import torch
 from mujoco import mjx
@@ -24,10 +27,44 @@ from torch import Tensor
 from gpusim.backends.parameters import nominal, with_derived
 from gpusim.backends.simulator import STATE, Bodies, Setup, Simulator
 from gpusim.errors import GpusimError, notice
+from gpusim.physics.coverage import label
 
 _CARRIED = ("qpos", "qvel", "act", "qacc_warmstart")
 _LIMITS = ("max_contact_points", "max_geom_pairs")
+_LEAST_FRICTION = 1e-10  # MJX takes a friction loss of zero for one that never slips
 Arrays = dict[str, jax.Array]
+
+# MJX accepts a model that uses one of these, and simulates it without.
+_IGNORED = {
+    "jnt_stiffnesspoly": ("a polynomial spring", "joint"),
+    "dof_dampingpoly": ("polynomial damping", "dof"),
+    "tendon_stiffnesspoly": ("a polynomial spring", "tendon"),
+    "tendon_dampingpoly": ("polynomial damping", "tendon"),
+    "geom_surfacevel": ("surface velocity", "geom"),
+    "geom_adhesion": ("adhesion", "geom"),
+    "pair_adhesion": ("adhesion", "pair"),
+    "geom_fluid": ("the ellipsoid fluid model", "geom"),
+    "actuator_delay": ("a delay", "actuator"),
+    "actuator_damping": ("actuator damping", "actuator"),
+    "actuator_dampingpoly": ("actuator damping", "actuator"),
+    "actuator_armature": ("actuator armature", "actuator"),
+}
+
+
+def _ignored_features(model: mujoco.MjModel) -> Iterator[str]:
+    for name, (feature, kind) in _IGNORED.items():
+        for index in np.nonzero(getattr(model, name))[0][:1]:
+            yield f"{feature} ({label(model, kind, index)})"
+    if model.opt.noslip_iterations:
+        yield "the noslip solver"
+    if model.opt.enableflags & int(mujoco.mjtEnableBit.mjENBL_SLEEP):
+        yield "the sleep flag"
+    if model.nplugin:
+        yield "plugins"
+
+
+def _refusal(feature: object) -> GpusimError:
+    return GpusimError(f"MJX can't run this model: {str(feature).rstrip('.')}. Use backend=mujoco.")
 
 
 class MjxSimulator(Simulator):
@@ -42,29 +79,46 @@ class MjxSimulator(Simulator):
             raise GpusimError(
                 f"JAX can't use {self.device}. Run: pip install 'jax[cuda13]', or use device=cpu."
             ) from error
+        if ignored := "; ".join(_ignored_features(model)):
+            raise _refusal(f"it lacks {ignored}")
         for name in {model.numeric(i).name for i in range(model.nnumeric)} & set(_LIMITS):
             notice(f"the model sets {name}, so MJX drops the contacts beyond that count.")
-        try:
-            self.m = mjx.put_model(model, device=device, impl="jax")
-            self.d = mjx.make_data(model, device=device, impl="jax")
-        except (NotImplementedError, ValueError) as error:
-            raise GpusimError(f"MJX can't run this model: {error}") from error
+        template = copy.copy(model)
+        if "dof_frictionloss" in self.per_env:  # MJX has a row only where the model has some
+            template.dof_frictionloss = np.maximum(model.dof_frictionloss, _LEAST_FRICTION)
 
         def batch(value: Any) -> Tensor:
-            rows = np.tile(np.float32(value), (n, *[1] * np.ndim(value)))
-            return torch.from_dlpack(jnp.array(rows, device=device))
+            rows = np.tile(np.asarray(value, np.float32), (n, *[1] * np.ndim(value)))
+            return self._to_torch(jnp.array(rows, device=device))
 
-        self.state = {
-            name: batch(
-                np.zeros((model.nbody, 3)) if name == "contact_force" else getattr(self.d, name)
-            )
-            for name in STATE
-        }
-        self.params = {name: batch(nominal(model, name)) for name in with_derived(self.per_env)}
+        with self._settings():
+            try:
+                self.m = mjx.put_model(template, device=device, impl="jax")
+                self.d = mjx.make_data(template, device=device, impl="jax")
+            except (NotImplementedError, ValueError) as error:
+                raise _refusal(error) from error
+            self.state = {name: batch(getattr(self.d, name)) for name in STATE[:-1]}
+            self.state["contact_force"] = batch(np.zeros((model.nbody, 3)))
+            names = with_derived(self.per_env, tendons=model.ntendon > 0)
+            self.params = {name: batch(nominal(model, name)) for name in names}
         self._root = torch.tensor(model.body_rootid, device=self.device).long()
+        self._on_device = cache(lambda count: jax.device_put(np.int32(count), device))
         self._advance_all = jax.jit(self._advance_batch)
         self._kinematics_all = jax.jit(jax.vmap(self._kinematics))
         notice("JAX compiles MJX for this model at the first step (up to a few minutes).")
+
+    @contextmanager
+    def _settings(self) -> Iterator[None]:
+        # PyTorch exports the tensors of its current GPU only. And by default a GPU rounds the
+        # inputs of float32 matrix products to 10 bits.
+        gpu = torch.cuda.device(self.device) if self.device.type == "cuda" else nullcontext()
+        with gpu, jax.enable_x64(False), jax.default_matmul_precision("highest"):
+            yield
+
+    def _to_torch(self, array: jax.Array) -> Tensor:
+        if not array.size:  # it has no address to share
+            return torch.empty(array.shape, dtype=torch.float32, device=self.device)
+        return torch.from_dlpack(array)
 
     @staticmethod
     def bytes_per_env(setup: Setup) -> int:
@@ -75,6 +129,8 @@ class MjxSimulator(Simulator):
     def _of_env(self, inputs: Arrays) -> tuple[Any, Any]:
         in_data = {name: inputs[name] for name in inputs if hasattr(self.d, name)}
         in_model = {name: inputs[name] for name in inputs if name not in in_data}
+        if "dof_frictionloss" in in_model:
+            in_model["dof_frictionloss"] = jnp.maximum(inputs["dof_frictionloss"], _LEAST_FRICTION)
         return self.m.replace(**in_model), self.d.replace(**in_data)
 
     def _advance_batch(self, inputs: Arrays, substeps: jax.Array) -> Arrays:
@@ -88,7 +144,8 @@ class MjxSimulator(Simulator):
             return {name: getattr(d, name) for name in _CARRIED} | forces
 
         idle = {"actuator_force": self.d.actuator_force, "contact_force": 0.0 * self.d.xpos}
-        return jax.lax.fori_loop(0, substeps, substep, {k: inputs[k] for k in _CARRIED} | idle)
+        start = {name: inputs.get(name, getattr(self.d, name)) for name in _CARRIED}
+        return jax.lax.fori_loop(0, substeps, substep, start | idle)
 
     def _contacts(self, m: Any, d: Any) -> jax.Array:
         contact, totals = d._impl.contact, jnp.zeros((m.nbody, 3))
@@ -105,15 +162,23 @@ class MjxSimulator(Simulator):
         return d.xpos, d.xquat, d.cvel, d.subtree_com
 
     def _inputs(self, extra: Mapping[str, Tensor]) -> Arrays:
+        """DLPack makes JAX's stream wait for PyTorch's here, and the reverse in `_to_torch`."""
         tensors = {name: self.state[name] for name in _CARRIED} | self.params | dict(extra)
-        return {name: jax.dlpack.from_dlpack(value.contiguous()) for name, value in tensors.items()}
+        return {
+            name: jax.dlpack.from_dlpack(value.contiguous())
+            for name, value in tensors.items()
+            if value.numel()
+        }
 
     def _step(self, ctrl: Tensor, substeps: int) -> None:
-        # By default a GPU rounds the inputs of float32 matrix products to 10 bits.
-        with jax.default_matmul_precision("highest"):
-            outputs = self._advance_all(self._inputs({"ctrl": ctrl}), substeps)
-        self.state = {name: torch.from_dlpack(outputs[name]) for name in STATE}
+        with self._settings():
+            try:
+                outputs = self._advance_all(self._inputs({"ctrl": ctrl}), self._on_device(substeps))
+            except NotImplementedError as error:  # MJX finds some features only as it traces
+                raise _refusal(error) from error
+            self.state = {name: self._to_torch(outputs[name]) for name in STATE}
 
     def _locate_bodies(self) -> Bodies:
-        pos, quat, cvel, com = map(torch.from_dlpack, self._kinematics_all(self._inputs({})))
+        with self._settings():
+            pos, quat, cvel, com = map(self._to_torch, self._kinematics_all(self._inputs({})))
         return Bodies.from_cvel(pos, quat, cvel, com[:, self._root])

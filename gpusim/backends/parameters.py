@@ -19,12 +19,18 @@ PER_ENV_FIELDS = (
     "actuator_forcerange",
     "xfrc_applied",
 )
-_CHUNK = 1024  # envs at a time, to bound the memory of the batched inverse
+# Envs at a time: few enough for a CPU's cache, and on a GPU enough to need few launches.
+_CPU_CHUNK, _GPU_CHUNK = 256, 8192
 
 
-def with_derived(names: Iterable[str]) -> list[str]:
+def changes_inertia(names: Iterable[str]) -> bool:
+    return not set(names).isdisjoint(_INERTIAL)
+
+
+def with_derived(names: Iterable[str], tendons: bool = False) -> list[str]:
     names = list(names)
-    return [*names, *_DERIVED] if set(names) & set(_INERTIAL) else names
+    derived = [*_DERIVED, "tendon_invweight0"] if tendons else _DERIVED
+    return [*names, *derived] if changes_inertia(names) else names
 
 
 def nominal(model: mujoco.MjModel, name: str) -> np.ndarray:
@@ -36,8 +42,8 @@ class MassConstants:
 
     def __init__(self, model: mujoco.MjModel, device: torch.device) -> None:
         data = mujoco.MjData(model)
-        mujoco.mj_kinematics(model, data)
-        mujoco.mj_comPos(model, data)
+        for stage in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_tendon, mujoco.mj_makeM):
+            stage(model, data)
         linear, angular = np.zeros((2, model.nbody, 3, model.nv))
         subtree = np.eye(model.nbody)
         for body in reversed(range(1, model.nbody)):
@@ -47,42 +53,77 @@ class MassConstants:
         joint, dof = model.dof_jntid, np.arange(model.nv)
         group = 2 * joint + (dof - model.jnt_dofadr[joint]) // 3
         together = group[:, None] == group
+        matrix, tendon = np.zeros((model.nv, model.nv)), np.zeros((model.ntendon, model.nv))
+        for unit, row in zip(np.eye(model.nv), matrix, strict=True):
+            mujoco.mj_mulM(model, data, row, unit)
+        mujoco.mju_sparse2dense(
+            tendon, data.ten_J, model.ten_J_rownnz, model.ten_J_rowadr, model.ten_J_colind
+        )
 
         def tensor(values: np.ndarray) -> Tensor:
             return torch.tensor(values, dtype=torch.float64, device=device)
 
         to_body, to_principal = (mat.reshape(-1, 3, 3).mT for mat in (data.xmat, data.ximat))
         self._linear, self._angular = tensor(to_body @ linear), tensor(to_body @ angular)
-        self._principal = tensor(to_principal @ angular)
+        self._principal, self._tendon = tensor(to_principal @ angular), tensor(tendon)
         self._subtree, self._mean = tensor(subtree), tensor(together / together.sum(axis=0))
-        self._nominal = {name: tensor(getattr(model, name)) for name in _INERTIAL}
+        self._nominal = {name: tensor(getattr(model, name))[None] for name in _INERTIAL}
         self._slides_only = torch.tensor(model.body_simple == 2, device=device)
+        self._chunk = _CPU_CHUNK if device.type == "cpu" else _GPU_CHUNK
+        # The armature of tendons and actuators, which is the same in every env.
+        self._fixed = tensor(matrix) - self._mass_matrix(*self._nominal.values())
 
-    def __call__(self, params: Mapping[str, Tensor], num_envs: int) -> dict[str, Tensor]:
+    def __call__(self, params: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """The constants of each env of `params`, which holds at least one inertial field."""
+        envs = len(next(iter(params.values())))
         inputs = [
-            params[name].double() if name in params else value.expand(num_envs, *value.shape)
+            params[name].double() if name in params else value.expand(envs, *value.shape[1:])
             for name, value in self._nominal.items()
         ]
-        chunks = zip(*(tensor.split(_CHUNK) for tensor in inputs), strict=True)
-        results = zip(*(self._derive(*chunk) for chunk in chunks), strict=True)
-        return dict(zip(_DERIVED, map(torch.cat, results), strict=True))
+        chunks = zip(*(tensor.split(self._chunk) for tensor in inputs), strict=True)
+        results = [self._derive(*chunk) for chunk in chunks]
+        return {name: torch.cat([result[name] for result in results]) for name in results[0]}
 
-    def _derive(
-        self, mass: Tensor, inertia: Tensor, ipos: Tensor, armature: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        at_com = self._linear + torch.linalg.cross(self._angular[None], ipos[..., None], dim=2)
-        matrix = (
+    def _com_jacobian(self, ipos: Tensor) -> Tensor:
+        return self._linear + torch.linalg.cross(self._angular[None], ipos[..., None], dim=2)
+
+    def _mass_matrix(self, mass: Tensor, inertia: Tensor, ipos: Tensor, armature: Tensor) -> Tensor:
+        at_com = self._com_jacobian(ipos)
+        return (
             torch.einsum("nbki,nbkj->nij", at_com * mass[..., None, None], at_com)
             + torch.einsum("nbki,bkj->nij", self._principal * inertia[..., None], self._principal)
             + torch.diag_embed(armature)
         )
-        inverse = torch.linalg.inv_ex(matrix).inverse  # no error check, which would wait for a GPU
+
+    def _derive(
+        self, mass: Tensor, inertia: Tensor, ipos: Tensor, armature: Tensor
+    ) -> dict[str, Tensor]:
+        inverse = _invert(self._mass_matrix(mass, inertia, ipos, armature) + self._fixed)
 
         def mean_response(jacobian: Tensor) -> Tensor:
             return (torch.einsum("nbki,nij->nbkj", jacobian, inverse) * jacobian).sum((2, 3)) / 3
 
-        weights = torch.stack(
-            [mean_response(at_com), mean_response(self._angular.expand_as(at_com))], -1
-        )
-        weights[..., 0] = torch.where(self._slides_only, 1 / mass, weights[..., 0])
-        return weights, inverse.diagonal(dim1=1, dim2=2) @ self._mean, mass @ self._subtree.T
+        at_com = self._com_jacobian(ipos)
+        linear = torch.where(self._slides_only, 1 / mass, mean_response(at_com))
+        angular = mean_response(self._angular.expand_as(at_com))
+        return {
+            "body_invweight0": torch.stack([linear, angular], -1),
+            "dof_invweight0": inverse.diagonal(dim1=1, dim2=2) @ self._mean,
+            "body_subtreemass": mass @ self._subtree.T,
+            "tendon_invweight0": ((self._tendon @ inverse) * self._tendon).sum(2),
+        }
+
+
+def _invert(matrix: Tensor) -> Tensor:
+    """Gauss-Jordan elimination in place, for positive definite matrices, which need no pivoting.
+
+    `torch.linalg` picks a GPU library by size, and a CUDA graph can't record all of them.
+    """
+    for k in range(matrix.shape[1]):
+        column = matrix[:, :, k].clone()
+        matrix[:, :, k].zero_()
+        matrix[:, k, k].fill_(1.0)
+        row = matrix[:, k] / column[:, k, None]
+        matrix.addcmul_(column[:, :, None], row[:, None, :], value=-1.0)
+        matrix[:, k] = row
+    return matrix

@@ -1,5 +1,6 @@
 """The interface that every physics backend implements."""
 
+import reprlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -7,10 +8,11 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import mujoco
+import numpy as np
 import torch
 from torch import Tensor
 
-from gpusim.backends.parameters import MassConstants, with_derived
+from gpusim.backends.parameters import MassConstants, changes_inertia
 from gpusim.errors import GpusimError, require_count, unknown
 
 CLEARED_BY_RESET = ("act", "qacc_warmstart", "actuator_force", "contact_force")
@@ -65,7 +67,8 @@ class Simulator(ABC):
         self.per_env = tuple(setup.per_env)
         self._qpos0 = torch.tensor(self.model.qpos0, device=self.device)
         self._everyone = torch.ones(self.num_envs, dtype=torch.bool, device=self.device)
-        self._constants: MassConstants | None = None
+        if changes_inertia(self.per_env):  # now, as it copies from the host
+            self._constants = MassConstants(self.model, self.device)
         self._bodies: Bodies | None = None
 
     @property
@@ -108,7 +111,7 @@ class Simulator(ABC):
     def step(self, ctrl: Any, substeps: int = 1) -> None:
         """Advance by `substeps` time steps, holding `ctrl`, of shape (envs, nu)."""
         require_count("substeps", substeps)
-        ctrl = torch.as_tensor(ctrl, dtype=self.qpos.dtype, device=self.device).detach()
+        ctrl = self._tensor("ctrl", ctrl, self.qpos.dtype)
         if ctrl.shape != (expected := (self.num_envs, self.model.nu)):
             raise GpusimError(f"ctrl has shape {tuple(ctrl.shape)}, but must have {expected}.")
         self._step(ctrl, int(substeps))
@@ -124,14 +127,17 @@ class Simulator(ABC):
             changes[name] = self._rows(name, value, self.params[name])
         for name, value in changes.items():
             assign(self.params[name], value, mask)
-        if set(with_derived(changes)) - set(changes):
-            self._refresh_constants()
+        if changes_inertia(changes):
+            self._refresh_constants(mask)
 
     def load_state(self, state: Mapping[str, Tensor]) -> None:
-        """Go back to a copy of `state`. The steps that follow are the same, bit for bit."""
-        self.reset(state["qpos"], state["qvel"])
+        """Go back to a copy of `state`. On a CPU the steps that follow repeat bit for bit."""
+        if missing := [name for name in STATE if name not in state]:
+            raise GpusimError(f"the state lacks {', '.join(missing)}. Copy all of sim.state.")
+        rows = {name: self._rows(name, state[name], self.state[name]).clone() for name in STATE}
+        self.reset(rows["qpos"], rows["qvel"])
         for name in CLEARED_BY_RESET:
-            self.state[name].copy_(state[name])
+            self.state[name].copy_(rows[name])
 
     def invalidate(self) -> None:
         """The state has changed, perhaps in a CUDA graph: `bodies` must be computed again."""
@@ -160,15 +166,23 @@ class Simulator(ABC):
     @abstractmethod
     def _step(self, ctrl: Tensor, substeps: int) -> None: ...
 
-    def _refresh_constants(self) -> None:
-        self._constants = self._constants or MassConstants(self.model, self.device)
-        for name, value in self._constants(self.params, self.num_envs).items():
-            self.params[name].copy_(value)
+    def _refresh_constants(self, mask: Tensor) -> None:
+        # A CPU picks out the envs for free. A GPU would have to be waited for, and computes all.
+        envs = mask if self.device.type == "cpu" else slice(None)
+        inputs = {name: self.params[name][envs] for name in self.per_env}
+        for name, value in self._constants(inputs).items():
+            if name not in self.params:
+                continue
+            target = self.params[name]
+            if envs is mask:
+                target[mask] = value.to(target.dtype)
+            else:
+                assign(target, value.to(target.dtype), mask)
 
     def _mask(self, mask: Any) -> Tensor:
         if mask is None:
             return self._everyone
-        mask = torch.as_tensor(mask, device=self.device)
+        mask = self._tensor("mask", mask)
         if mask.dtype != torch.bool or mask.shape != (self.num_envs,):
             raise GpusimError(
                 f"mask must hold {self.num_envs} booleans, one per env, not"
@@ -176,8 +190,19 @@ class Simulator(ABC):
             )
         return mask
 
+    def _tensor(self, name: str, value: Any, dtype: torch.dtype | None = None) -> Tensor:
+        if isinstance(value, Tensor):
+            return value.detach().to(self.device, dtype)
+        try:
+            array = np.array(value, order="C")  # PyTorch refuses negative strides
+            return torch.as_tensor(array).to(self.device, dtype)
+        except (TypeError, ValueError) as error:
+            raise GpusimError(
+                f"{name} must be an array of numbers, not {reprlib.repr(value)}."
+            ) from error
+
     def _rows(self, name: str, value: Any, like: Tensor) -> Tensor:
-        rows = torch.as_tensor(value, dtype=like.dtype, device=self.device).detach()
+        rows = self._tensor(name, value, like.dtype)
         if rows.shape not in (like.shape, like.shape[1:]):
             raise GpusimError(
                 f"{name} has shape {tuple(rows.shape)}, but must have {tuple(like.shape)}, or"

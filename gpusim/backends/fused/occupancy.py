@@ -1,6 +1,7 @@
 """How envs map onto the hardware: SIMD lanes on a CPU, thread blocks on a GPU."""
 
 import os
+
 import torch
 
 _WARP = 32

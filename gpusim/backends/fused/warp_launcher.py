@@ -1,7 +1,8 @@
 """Compile and launch generated source through Warp, on a CPU's threads or on CUDA."""
 
-import threading
 from functools import cache
+from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -37,14 +38,11 @@ def warp_kernel(source: Source) -> Any:
 
 
 def _load(kernel: Any, device: Any, block_dim: int) -> None:
-    """Compile the kernel or take it from Warp's cache, and say so if that keeps the user waiting."""
-    message = "compiling the kernel for this model (up to a minute, then cached)..."
-    waiting = threading.Timer(0.5, notice, [message])
-    waiting.start()
-    try:
-        wp.load_module(kernel.module, device=device, block_dim=block_dim)
-    finally:
-        waiting.cancel()
+    """Take the kernel from Warp's cache, or say that the user has to wait, and compile it."""
+    name = kernel.module.get_module_identifier(block_dim)
+    if not any(Path(str(wp.config.kernel_cache_dir), name).glob("*.meta")):
+        notice("compiling the kernel for this model (up to a minute, then cached)...")
+    wp.load_module(kernel.module, device=device, block_dim=block_dim)
 
 
 class WarpLauncher:
@@ -69,7 +67,7 @@ class WarpLauncher:
                 block_dim=block_dim,
                 record_cmd=True,
             )
-            for start, stop in zip(edges, edges[1:])
+            for start, stop in pairwise(edges)
         ]
 
     def __call__(self, substeps: int) -> None:

@@ -1,0 +1,83 @@
+"""The Warp kernels that run before and after MuJoCo Warp's own."""
+
+import mujoco
+import warp as wp
+
+wp.set_module_options({"enable_backward": False})
+
+_HUGE = wp.constant(float(mujoco.mjMAXVAL))
+
+
+@wp.func
+def _is_sound(values: wp.array[float]) -> bool:
+    for i in range(values.shape[0]):
+        if not wp.abs(values[i]) < _HUGE:
+            return False
+    return True
+
+
+@wp.func
+def _fill(values: wp.array[float], value: float):  # type: ignore[no-untyped-def]
+    for i in range(values.shape[0]):
+        values[i] = value
+
+
+@wp.kernel
+def park_diverged(  # type: ignore[no-untyped-def]
+    qpos0: wp.array2d[float],
+    qpos: wp.array2d[float],
+    qvel: wp.array2d[float],
+    act: wp.array2d[float],
+    warmstart: wp.array2d[float],
+    ctrl: wp.array2d[float],
+    parked: wp.array[bool],
+):
+    """Put a diverged env back to `qpos0`.
+
+    A NaN geom is near everything, and would fill the contact buffer that all envs share.
+    """
+    env = wp.tid()
+    if _is_sound(qpos[env]) and _is_sound(qvel[env]) and _is_sound(ctrl[env]):
+        return
+    parked[env] = True
+    for i in range(qpos.shape[1]):
+        qpos[env, i] = qpos0[0, i]
+    _fill(qvel[env], 0.0)
+    _fill(act[env], 0.0)
+    _fill(warmstart[env], 0.0)
+    _fill(ctrl[env], 0.0)
+
+
+@wp.kernel
+def mark_diverged(  # type: ignore[no-untyped-def]
+    qpos: wp.array2d[float], qvel: wp.array2d[float], parked: wp.array[bool]
+):
+    """Give a parked env its NaN back, or it would pass for a healthy one."""
+    env = wp.tid()
+    if parked[env] or not _is_sound(qvel[env]):
+        _fill(qpos[env], wp.nan)
+        _fill(qvel[env], wp.nan)
+    parked[env] = False
+
+
+@wp.kernel
+def sum_contacts(  # type: ignore[no-untyped-def]
+    geom_body: wp.array[int],
+    body_tree: wp.array[int],
+    count: wp.array[int],
+    env: wp.array[int],
+    geoms: wp.array[wp.vec2i],
+    wrench: wp.array[wp.spatial_vector],
+    totals: wp.array2d[wp.vec3],
+):
+    """Add each contact's force to its second body, and the reaction to its first."""
+    contact = wp.tid()
+    if contact >= count[0]:
+        return
+    for side in range(2):
+        geom = geoms[contact][side]
+        if geom >= 0:  # a flex has no geom
+            body = geom_body[geom]
+            if body_tree[body] >= 0:
+                push = float(2 * side - 1) * wp.spatial_top(wrench[contact])
+                wp.atomic_add(totals, env[contact], body, push)
