@@ -1,0 +1,1 @@
+"""The vector env: commands, terms, resets and randomisation around a `Simulator`."""

@@ -1,0 +1,1 @@
+"""Training with rsl-rl, and the runs, checkpoints and evaluations that it leaves."""

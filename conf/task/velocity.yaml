@@ -1,0 +1,105 @@
+# Any legged robot follows velocity commands on flat ground. The other tasks build on this one.
+name: velocity
+robot:
+  source: null  # set it with robot=...; the other keys are those of a robot.yaml
+
+timestep: null  # s; null keeps the model's
+substeps: null  # time steps per control step; null comes closest to 50 Hz
+iterations: null  # of the solver; null keeps the model's
+episode_seconds: 20
+
+commands:
+  forward: [-1, 1]  # m/s
+  sideways: [-1, 1]  # m/s
+  yaw_rate: [-1, 1]  # rad/s
+  seconds: 5  # between draws
+  standing: 0.0  # the share of draws that are zero
+  heading: false  # true draws a heading, and steers the yaw rate towards it
+
+reset:  # each is the half-width of a uniform disturbance
+  joint_pos: 0.1  # rad
+  base_vel: 0.3  # m/s and rad/s
+  spread: 0.0  # m
+
+observations:  # a term takes `scale`, and `noise`: a uniform half-width, before scaling
+  policy:
+    base_lin_vel: {}
+    base_ang_vel: {}
+    gravity: {}
+    command: {}
+    joint_pos: {}
+    joint_vel: {scale: 0.1}
+    last_action: {}
+history: {}  # frames per group, such as {policy: 5}
+
+rewards:  # per second
+  track_lin_vel: {weight: 1.5}
+  track_yaw_vel: {weight: 0.75}
+  vertical_speed: {weight: -1.0}
+  roll_pitch_rate: {weight: -0.03}
+  tilt: {weight: -3.0}
+  height_error: {weight: -1.5}
+  effort: {weight: -0.1}
+  action_rate: {weight: -0.01}
+  pose: {weight: -0.1}
+  collision: {weight: -1.0}
+  air_time: {weight: 3.0, target: 0.2, longest: 0.3}
+  idle_feet: {weight: -0.25}
+clip_reward: true  # at zero, so that falling never pays
+
+terminations:
+  body_contact: {}
+  tilted: {}
+  low: {}
+
+metrics:
+  lin_vel_error: {}
+  yaw_vel_error: {}
+  non_foot_contact: {}
+  all_feet_step: {}
+
+randomize:  # each is [low, high], or null for the model's value
+  # Drawn once per env:
+  link_mass: null  # factor, per body
+  base_mass: null  # kg added
+  com: null  # m added to the base's centre of mass, per axis
+  armature: null  # factor, per joint
+  # Drawn at every reset:
+  friction: null  # coefficient
+  kp: null  # factor, per joint
+  kd: null  # factor, per joint
+  motor_strength: null  # factor on the torque and its limit, per joint
+  joint_friction: null  # N m, per joint
+  encoder_offset: null  # rad, per joint
+  latency: null  # control steps
+  # At random times:
+  push_speed: null  # the most m/s that a push adds along x and y (one number)
+  push_seconds: 15  # the mean time between pushes
+
+motor: null  # a DC motor's limit: {no_load_speed: rad/s, stall_torque: N m}
+
+nconmax: null  # backend=mjwarp: room for contacts, per env
+njmax: null  # backend=mjwarp: room for constraint rows, per env
+
+tuned:  # what `gpusim train` takes for the keys that are null, by algorithm and device
+  ppo:
+    cpu:
+      num_envs: 1024
+      total_steps: 5_000_000
+      hidden_dims: [128, 64, 32]
+      epochs: 4
+      minibatches: 8
+      gamma: 0.97
+      init_std: 0.7
+      entropy_coef: 0.003
+      symmetry: false
+    cuda:
+      num_envs: 4096
+      total_steps: 30_000_000
+      hidden_dims: [256, 128, 64]
+      epochs: 5
+      minibatches: 4
+      gamma: 0.98
+      init_std: 0.7
+      entropy_coef: 0.003
+      symmetry: false

@@ -1,0 +1,120 @@
+"""`gpusim VERB key=value ...`: a thin front end to one Hydra app per verb."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from gpusim import __version__
+from gpusim.errors import GpusimError, unknown
+
+# Each verb's purpose, and the keys that choose from a config group.
+VERBS = {
+    "train": ("train a policy", ("task", "algo")),
+    "eval": ("evaluate a trained run, on any backend", ()),
+    "bench": ("measure speed", ("bench",)),
+    "check": ("import a robot, and see that it stands", ()),
+}
+
+
+def _usage() -> str:
+    verbs = "\n".join(f"  {verb:<8}{purpose}" for verb, (purpose, _) in VERBS.items())
+    return (
+        f"usage: gpusim VERB [key=value ...]\n\n{verbs}\n\n"
+        "For example: gpusim train task=go1_flat\n`gpusim VERB --help` lists a verb's keys."
+    )
+
+
+def _parser(verb: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(f"gpusim {verb}", description=VERBS[verb][0], add_help=False)
+    parser.add_argument("overrides", nargs="*", metavar="key=value")
+    parser.add_argument("-h", "--help", action="store_true", help="show this, and the keys")
+    parser.add_argument("-c", "--cfg", choices=["job", "hydra", "all"], help="print the config")
+    parser.add_argument("-p", "--package", help="with --cfg: print only this part")
+    parser.add_argument("--resolve", action="store_true", help="with --cfg: resolve ${...}")
+    parser.add_argument("-m", "--multirun", action="store_true", help="one run per value: seed=0,1")
+    parser.add_argument("-cd", "--config-dir", help="a folder with your own configs and terms")
+    parser.add_argument("-cn", "--config-name", default=verb, help="your own file for the verb")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    verb, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    try:
+        if verb in ("-h", "--help", "--version"):
+            print(f"gpusim {__version__}" if verb == "--version" else _usage())
+        elif verb in VERBS:
+            _run_verb(verb, arguments)
+        else:
+            raise unknown("verb", verb, VERBS)
+    except GpusimError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return 130
+    return 0
+
+
+def _run_verb(verb: str, arguments: list[str]) -> None:
+    from hydra import version
+    from hydra._internal.hydra import Hydra
+    from hydra.core.global_hydra import GlobalHydra
+
+    from gpusim.hydra_config import BUILT_IN, Configs, plain_errors
+
+    parser = _parser(verb)
+    args = parser.parse_intermixed_args(arguments)
+    configs, groups = Configs(args.config_dir), VERBS[verb][1]
+    if args.help:
+        print(parser.format_help())
+        for path in [BUILT_IN / f"{verb}.yaml", *(configs.options(verb).values())]:
+            print(_keys(path))
+        for group in groups:
+            print(f"{group}= takes: {', '.join(configs.options(group))}")
+        return
+
+    given = args.overrides
+    if verb == "bench":  # `task` is a list there, so changes to the tasks have a key of their own
+        given = [o.replace("task.", "each_task.", 1) if o.lstrip("+").startswith("task.") else o for o in given]
+    overrides = configs.overrides(given, groups, args.multirun)
+    version.setbase("1.3")
+    try:
+        hydra = Hydra.create_main_hydra2(verb, configs.search_path())
+        with plain_errors():
+            if args.cfg:
+                hydra.show_cfg(args.config_name, overrides, args.cfg, args.package, args.resolve)
+            elif args.multirun:
+                hydra.multirun(args.config_name, _Job(verb, configs), [*overrides, "hydra.mode=MULTIRUN"])
+            else:
+                hydra.run(args.config_name, _Job(verb, configs), [*overrides, "hydra.mode=RUN"])
+    finally:
+        GlobalHydra.instance().clear()
+
+
+def _keys(path: Path) -> str:
+    """A config file with its comments, less Hydra's own lines."""
+    lines = path.read_text(encoding="utf-8").splitlines()
+    return "\n".join(line for line in lines if not line.startswith(("defaults:", "# @package")))
+
+
+class _Job:
+    """What Hydra calls for each run."""
+
+    def __init__(self, verb: str, configs: Any) -> None:
+        self._verb, self._configs = verb, configs
+
+    def __call__(self, config: Any) -> None:
+        from hydra.core.hydra_config import HydraConfig
+        from hydra.types import RunMode
+
+        from gpusim.hydra_config import plain
+
+        hydra, values = HydraConfig.get(), plain(config)
+        if hydra.mode == RunMode.MULTIRUN:
+            values["out"] = str(Path(values["out"] or hydra.sweep.dir, str(hydra.job.num)))
+        typed = [override.lstrip("+~").partition("=")[0] for override in hydra.overrides.task]
+        verbs = importlib.import_module("gpusim.verbs")
+        getattr(verbs, f"run_{self._verb}")(verbs.Request(values, typed, self._configs))

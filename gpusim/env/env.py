@@ -1,0 +1,191 @@
+"""The vector env. `step` has static shapes and never reads a value back from the device."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gpusim.backends.devices import require_memory, resolve_device
+from gpusim.backends.factory import make_sim
+from gpusim.env.commands import Commands
+from gpusim.env.config import TaskConfig
+from gpusim.env.gait import Gait
+from gpusim.env.graph import GraphedStep
+from gpusim.env.ground import Ground
+from gpusim.env.memory import Memory
+from gpusim.env.observer import Observer
+from gpusim.env.randomize import Randomizer, check_model, per_env_fields
+from gpusim.env.readings import Parts, Readings
+from gpusim.env.scene import build_scene
+from gpusim.env.scoreboard import Scoreboard
+from gpusim.env.servos import Servos
+from gpusim.env.spawn import Spawner
+from gpusim.env.terms import Terms
+from gpusim.errors import GpusimError, require_count
+
+Observations = dict[str, Tensor]
+Transition = tuple[Observations, Tensor, Tensor, Tensor, dict[str, Any]]
+
+EXPLODED_SPEED = 1e3  # m/s or rad/s in any dof
+_BYTES_PER_ENV = 6_000  # the simulator, the env's tensors and a step's temporaries, for a quadruped
+
+
+class Env:
+    """A batch of robots that follow velocity commands. Made by `gpusim.make`.
+
+    Terms read `state`, `command`, `action`, `previous_action`, `previous_qvel`, `gait`, `parts`,
+    `ground`, `robot`, `steps`, `terminated` and `dt`, and must not change them.
+    """
+
+    def __init__(
+        self,
+        config: TaskConfig,
+        terms: Terms,
+        num_envs: int,
+        seed: int = 0,
+        backend: str = "auto",
+        device: str | torch.device = "auto",
+        threads: int | None = None,
+    ) -> None:
+        require_count("num_envs", num_envs)
+        require_count("seed", seed, least=0)
+        require_memory(num_envs, _BYTES_PER_ENV, resolve_device(device))
+        self.config, self.terms, self.num_envs = config, terms, num_envs
+        self.scene = scene = build_scene(config)
+        self.robot = robot = scene.robot
+        check_model(config, robot.model, robot.base)
+        self.sim = make_sim(
+            scene.spec,
+            num_envs,
+            backend,
+            device,
+            threads,
+            per_env=per_env_fields(config),
+            nconmax=config.nconmax,
+            njmax=config.njmax,
+        )
+        self.device, self.num_actions, self.dt = self.sim.device, robot.model.nu, scene.dt
+        self.max_episode_steps = max(1, round(config.episode_seconds / self.dt))
+
+        self.memory = memory = Memory(num_envs, self.device, seed)
+        self.parts = parts = Parts(robot, memory)
+        self.ground = Ground(memory)
+        self.gait = Gait(memory, len(robot.feet), self.dt)
+        scale = memory.constant(robot.action_scale)
+        self.servos = Servos(config.randomize, memory, parts.standing, scale)
+        self._commands = Commands(config.commands, memory, self.dt)
+        self._spawner = Spawner(config.reset, robot, parts, memory)
+        self._randomizer = Randomizer(config, robot, self.sim, parts, memory)
+        self.command = self._commands.value
+        self.action, self.previous_action = self.servos.action, self.servos.previous_action
+        self.previous_qvel = memory.zeros("previous_qvel", robot.model.nv)
+        self.steps = memory.zeros("steps", dtype=torch.int32)  # in the current episode
+        self.terminated = memory.zeros("terminated", dtype=torch.bool)
+        self._read_state()
+
+        for term in (*terms.terminations.values(), *terms.metrics.values()):
+            term.probe(self)
+        self.observer = Observer(terms.observations, config.history, self)
+        self._scoreboard = Scoreboard(terms.rewards, config.clip_reward, self)
+        self._graph: Callable[[Tensor], Transition] | None = None
+        if self.device.type == "cuda" and self.sim.capturable:
+            self._graph = GraphedStep(self._step, self.sim, memory.generator)
+        self.reset()
+
+    @torch.inference_mode(False)
+    @torch.no_grad()
+    def reset(self) -> tuple[Observations, dict[str, Any]]:
+        """Start a new episode in every env."""
+        everyone = torch.ones_like(self.terminated)
+        self._restart(everyone, everyone, graded=False)
+        self.observer.restart(self, self.observer.draw_noise(self.memory), everyone)
+        return self.observer.current(), {}
+
+    @torch.inference_mode(False)
+    @torch.no_grad()
+    def step(self, actions: Any) -> Transition:
+        """Returns (obs, reward, terminated, truncated, info), and resets the envs that finish.
+
+        `info["final_obs"]` is the observation before that reset. `info["diverged"]` marks envs
+        whose physics blew up: they count as terminated, with zero reward and final observation.
+        """
+        actions = torch.as_tensor(actions, dtype=torch.float32, device=self.device)
+        if actions.shape != (expected := (self.num_envs, self.num_actions)):
+            raise GpusimError(f"actions have shape {tuple(actions.shape)}, but must have {expected}.")
+        if self._graph is None:
+            return self._step(actions)
+        transition = self._graph(actions)
+        self._read_state()
+        return transition
+
+    def _step(self, actions: Tensor) -> Transition:
+        self._randomizer.before_step(self.dt)
+        self.previous_qvel.copy_(self.sim.qvel)
+        self.sim.step(self.servos.control(actions), self.scene.substeps)
+        self.steps += 1
+        state = self._read_state()
+        self.gait.update(state.foot_contact)
+
+        # Zero times NaN or infinity is NaN, which fails the comparison.
+        broken = 0.0 * (state.qpos.sum(1) + self.action.sum(1))
+        diverged = ~(state.qvel.abs().amax(1) + broken < EXPLODED_SPEED)
+        terminated = diverged.clone()
+        for term in self.terms.terminations.values():
+            terminated.logical_or_(term(self))
+        self.terminated.copy_(terminated)
+        done = terminated | (self.steps >= self.max_episode_steps)
+        if (outside := self.ground.track(state.base_pos, state.base_lin_vel, self.command)) is not None:
+            done |= outside
+        reward = self._scoreboard.reward(self, diverged)
+        self._scoreboard.count(reward, self.steps, done, terminated, diverged)
+
+        noise = self.observer.draw_noise(self.memory)
+        final_obs = self.observer.advance(self, noise)
+        for observation in final_obs.values():
+            observation.masked_fill_(diverged[:, None], 0.0)
+        self._restart(done, done | self._commands.tick(), graded=True)
+        self.observer.restart(self, noise, done)
+        info = {"final_obs": final_obs, "diverged": diverged}
+        return self.observer.current(), reward, terminated, done ^ terminated, info
+
+    def _restart(self, mask: Tensor, new_command: Tensor, graded: bool) -> None:
+        self.ground.place(mask, graded)
+        self._randomizer.reset(mask)
+        qpos, qvel = self._spawner.draw(self.ground.origin)
+        self.sim.reset(qpos, qvel, mask)
+        torch.where(mask[:, None], qvel, self.previous_qvel, out=self.previous_qvel)
+        self.steps.masked_fill_(mask, 0)
+        self.terminated.zero_()
+        self.servos.reset(mask)
+        self.gait.reset(~mask)
+        self._scoreboard.reset(mask)
+        self._commands.update(new_command, self._read_state())
+
+    def _read_state(self) -> Readings:
+        self.state = Readings(self.sim, self.parts, self.ground)
+        return self.state
+
+    def metrics(self) -> dict[str, Tensor]:
+        """The task's metrics for the current state, one value per env."""
+        return {name: term(self).float() for name, term in self.terms.metrics.items()}
+
+    def pop_log(self) -> dict[str, float]:
+        """Episode and reward statistics since the last call. This waits for the device."""
+        self.sim.check()
+        metrics = {f"metric/{name}": value.mean().item() for name, value in self.metrics().items()}
+        return self._scoreboard.pop_log() | metrics | self.ground.log()
+
+    def state_dict(self) -> dict[str, dict[str, Tensor]]:
+        """A copy of all that decides what happens next."""
+        parts = {"env": self.memory.state_dict(), "sim": self.sim.state, "params": self.sim.params}
+        return {
+            part: {name: tensor.to("cpu", copy=True) for name, tensor in tensors.items()}
+            for part, tensors in parts.items()
+        }
+
+    def load_state_dict(self, state: dict[str, dict[str, Tensor]]) -> None:
+        self.memory.load_state_dict(state["env"])
+        self.sim.set_params(**{name: state["params"][name] for name in self.sim.per_env})
+        self.sim.load_state(state["sim"])
+        self._read_state()

@@ -1,0 +1,31 @@
+"""The model that a task simulates: its robot, with the task's options."""
+
+from dataclasses import dataclass
+
+import mujoco
+
+from gpusim.env.config import TaskConfig
+from gpusim.robots.load import load_robot
+from gpusim.robots.robot import Robot
+
+_CONTROL_PERIOD = 0.02  # s, unless the task gives `substeps`
+
+
+@dataclass(frozen=True)
+class Scene:
+    robot: Robot
+    spec: mujoco.MjSpec
+    substeps: int
+
+    @property
+    def dt(self) -> float:
+        return self.substeps * self.spec.option.timestep
+
+
+def build_scene(config: TaskConfig) -> Scene:
+    robot = load_robot(config.robot)
+    spec = robot.spec.copy()
+    spec.option.timestep = config.timestep or spec.option.timestep
+    spec.option.iterations = config.iterations or spec.option.iterations
+    substeps = config.substeps or max(1, round(_CONTROL_PERIOD / spec.option.timestep))
+    return Scene(robot, spec, substeps)

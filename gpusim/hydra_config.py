@@ -1,0 +1,193 @@
+"""Composing configs with Hydra, without its global state and without its silent surprises."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import ConfigSearchPath
+from hydra.core.config_store import ConfigStore
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from gpusim import conf
+from gpusim.config import build, read_yaml
+from gpusim.errors import GpusimError, unknown
+
+if TYPE_CHECKING:
+    import torch
+
+    from gpusim.env.config import TaskConfig
+    from gpusim.env.env import Env
+
+BUILT_IN = Path(conf.__file__).parent
+_SUFFIXES = (".yaml", ".yml")
+_PATH_KEYS = ("out", "run", "resume", "robot", "source", "file", "teacher")
+
+
+class Configs:
+    """The built-in configs, and the user's from `config_dir`."""
+
+    def __init__(self, config_dir: str | os.PathLike[str] | None = None) -> None:
+        self._folders = [BUILT_IN]
+        if config_dir is not None:
+            folder = Path(config_dir).expanduser().resolve()
+            if not folder.is_dir():
+                raise GpusimError(f"--config-dir: there is no folder {config_dir}.")
+            for path in folder.glob("**/*.yaml") if folder != BUILT_IN.resolve() else ():
+                if (BUILT_IN / path.relative_to(folder)).exists():
+                    raise GpusimError(
+                        f"{path} has the name of a built-in config, and Hydra would ignore it."
+                        " Rename it."
+                    )
+            self._folders.append(folder)
+            _make_importable(folder)
+
+    def search_path(self) -> ConfigSearchPath:
+        path = create_config_search_path("pkg://gpusim.conf")
+        for folder in self._folders[1:]:
+            path.append("command-line", f"file://{folder}")
+        return path
+
+    def options(self, group: str) -> dict[str, Path]:
+        return {p.stem: p for folder in self._folders for p in sorted((folder / group).glob("*.yaml"))}
+
+    def choose(self, group: str, name: str) -> str:
+        """The name under which Hydra finds a group's option, which may be the path of a file."""
+        if name.startswith("["):
+            raise GpusimError(f"{group} takes one value. To run several: --multirun {group}=a,b")
+        options = self.options(group)
+        if name.lower().endswith(_SUFFIXES):
+            path = Path(name).expanduser().resolve()
+            _make_importable(path.parent)
+        elif name not in options:
+            raise unknown(group, name, options)
+        elif (path := options[name]).is_relative_to(BUILT_IN):
+            return name
+        content = read_yaml(path)
+        if group == "task":
+            content.setdefault("name", path.stem)
+            _anchor_paths(content, path.parent)
+            defaults = content.setdefault("defaults", ["velocity"])
+            if isinstance(defaults, list) and "_self_" not in defaults:
+                defaults.append("_self_")
+        stored = "user_" + "".join(c if c.isascii() and c.isalnum() else "_" for c in path.stem)
+        ConfigStore.instance().store(stored, content, group)
+        return stored
+
+    def overrides(self, given: Sequence[str], groups: Sequence[str], sweep: bool = False) -> list[str]:
+        """Overrides as people type them, in Hydra's grammar."""
+        translated = []
+        for override in given:
+            key, equals, value = override.partition("=")
+            if not equals and not key.startswith("~"):
+                raise GpusimError(f"{override!r} must have the form key=value.")
+            values = value.split(",") if sweep and not value.startswith("[") else [value]
+            if key in groups:
+                value = ",".join(self.choose(key, _unquoted(name)) for name in values)
+            elif key.lstrip("+").rpartition(".")[2] in _PATH_KEYS and value != "null":
+                value = ",".join(map(_quoted, values))
+            # Any key may be set: the typed configs judge it, and know the nearest valid names.
+            untouched = key in groups or key.startswith(("+", "~", "hydra.", "hydra/"))
+            translated.append(f"{'' if untouched else '++'}{key}{equals}{value}")
+        return translated
+
+    def task(self, name: str, overrides: Sequence[str] = (), patch: Any = None) -> "TaskConfig":
+        """A task, with `overrides` as on the command line and then a dict of changes."""
+        from gpusim.env.config import TaskConfig
+
+        def in_task(override: str) -> str:
+            key = override.lstrip("+~")
+            signs = override.removesuffix(key)
+            if key.startswith("robot="):
+                key = key.replace("robot=", "robot.source=", 1)
+            return signs + (key if key.startswith("task.") else f"task.{key}")
+
+        if isinstance(overrides, str):
+            raise GpusimError(f"overrides must be a list, such as [{overrides!r}].")
+        given = self.overrides([f"task={name}", *map(in_task, overrides)], ["task"])
+        with plain_errors():
+            config = ConfigLoaderImpl(self.search_path()).load_configuration(
+                "make", given, RunMode.RUN, from_shell=False
+            )
+            return build(TaskConfig, merged(plain(config.task), patch or {}), "task")
+
+
+def _make_importable(folder: Path) -> None:
+    """So that a task can name terms in a Python file beside it."""
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+
+
+def _anchor_paths(task: dict[str, Any], folder: Path) -> None:
+    """A task file's paths count from that file."""
+    if isinstance(task.get("robot"), str):
+        task["robot"] = {"source": task["robot"]}
+    for section, key in (("robot", "source"), ("terrain", "file")):
+        values = task.get(section)
+        if isinstance(values, dict) and (folder / str(values.get(key))).is_file():
+            values[key] = str(folder / values[key])
+
+
+def _unquoted(value: str) -> str:
+    return value[1:-1] if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"" else value
+
+
+def _quoted(value: str) -> str:
+    from hydra.core.override_parser.types import Quote, QuotedString
+
+    return QuotedString(_unquoted(value), Quote.single).with_quotes()
+
+
+def plain(config: DictConfig) -> Any:
+    return OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+
+
+def merged(base: Any, patch: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(patch, dict)):
+        return patch
+    return base | {key: merged(base.get(key), value) for key, value in patch.items()}
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Hydra's complaints about its input, as short messages."""
+    import yaml
+
+    try:
+        yield
+    except OverrideParseException as error:
+        raise GpusimError(
+            f"can't read {error.override.lstrip('+')!r}. Write a list as [a,b], and put quotes around"
+            " text with other signs: \"key='text'\"."
+        ) from error
+    except MissingConfigException as error:
+        raise GpusimError(str(error).splitlines()[0] + ". Check its `defaults` list.") from error
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
+        lines = str(error).replace("++", "").splitlines() + str(error.__cause__ or "").splitlines()
+        raise GpusimError(" ".join(line.strip() for line in lines[:4])) from error
+
+
+def make(
+    task: str | os.PathLike[str],
+    num_envs: int = 4096,
+    seed: int = 0,
+    backend: str = "auto",
+    device: "str | torch.device" = "auto",
+    overrides: Sequence[str] = (),
+    *,
+    threads: int | None = None,
+) -> "Env":
+    """The env of a built-in task, or of a task's YAML file.
+
+    `overrides` are as on the command line, with or without `task.`: ["rewards.tilt.weight=-1"].
+    """
+    from gpusim.tasks import make_env
+
+    return make_env(Configs().task(os.fspath(task), overrides), num_envs, seed, backend, device, threads)

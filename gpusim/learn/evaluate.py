@@ -1,0 +1,43 @@
+"""Evaluating a deterministic policy over whole episodes."""
+
+from collections import defaultdict
+from typing import Any
+
+import torch
+from rsl_rl.models import MLPModel
+from tqdm import tqdm
+
+from gpusim.env.env import Env
+from gpusim.learn.policy import batch
+
+
+@torch.no_grad()
+def evaluate(env: Env, policy: MLPModel, episodes: int) -> dict[str, Any]:
+    """Each env runs one episode per round, so that short episodes aren't counted more often."""
+    totals: dict[str, torch.Tensor] = defaultdict(lambda: torch.zeros((), dtype=torch.float64, device=env.device))
+    for first in range(0, episodes, env.num_envs):
+        obs, _ = env.reset()
+        policy.reset()
+        running = torch.arange(first, first + env.num_envs, device=env.device) < episodes
+        for _ in tqdm(range(env.max_episode_steps), "evaluating", leave=False, disable=None):
+            # Before the step, as an env that ends has been reset by the time it returns.
+            for name, value in env.metrics().items():
+                totals[f"metric/{name}"] += (value * running).sum()
+            obs, reward, terminated, truncated, info = env.step(policy(batch(obs)))
+            totals["steps"] += running.sum()
+            totals["return"] += (reward * running).sum()
+            totals["fell"] += (terminated & running).sum()
+            totals["diverged"] += (info["diverged"] & running).sum()
+            running &= ~(terminated | truncated)
+            if not running.any():
+                break
+    env.sim.check()
+    sums = {name: total.item() for name, total in totals.items()}
+    return {
+        "return": sums["return"] / episodes,
+        "survival": 1 - sums["fell"] / episodes,
+        **{name: sums[f"metric/{name}"] / sums["steps"] for name in env.terms.metrics},
+        "episodes": episodes,
+        "diverged": int(sums["diverged"]),
+        "backend": env.sim.backend,
+    }

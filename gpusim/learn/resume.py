@@ -1,0 +1,33 @@
+"""Which settings a resumed run takes from the command line, and which it must keep."""
+
+from functools import reduce
+from typing import Any
+
+from gpusim.config import build, to_plain
+from gpusim.errors import GpusimError, unknown
+from gpusim.learn.config import TrainConfig
+
+_MAY_CHANGE = ("total_steps", "max_seconds", "threads", "checkpoint_seconds", "eval_episodes")
+_STORED_AS = {"task": "task.name", "algo": "algo.name", "robot": "task.robot.source"}
+
+
+def _at(values: Any, key: str) -> Any:
+    return reduce(lambda node, part: node.get(part) if isinstance(node, dict) else None, key.split("."), values)
+
+
+def resumed_config(stored: TrainConfig, asked: dict[str, Any], typed: list[str]) -> TrainConfig:
+    """The stored config. `typed` are the keys of `asked` that the user gave."""
+    values = to_plain(stored) | {"max_seconds": None}  # a time limit is for one command
+    for key in (key for key in typed if key not in ("out", "resume")):
+        path = _STORED_AS.get(key, key)
+        old, new = _at(values, path), _at(asked, path)
+        if path.partition(".")[0] not in values:
+            raise unknown("key", key, values)
+        if key in _MAY_CHANGE:
+            values[key] = new
+        elif new not in (old, "auto") and not (key == "robot" and str(old).endswith(str(new))):
+            raise GpusimError(
+                f"can't resume with {key}={new}: the run has {old}. Leave it out; a resume may"
+                f" change {', '.join(_MAY_CHANGE)}."
+            )
+    return build(TrainConfig, values)
