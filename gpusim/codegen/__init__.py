@@ -21,7 +21,7 @@ from gpusim.codegen.functions import (
     to_real,
     where,
 )
-from gpusim.codegen.memory import Array, Cell, Stack, Table, argument, load_row, store_row
+from gpusim.codegen.memory import Array, Cell, Shared, Stack, Table, argument, load_row, store_row
 from gpusim.codegen.program import trace
 from gpusim.codegen.render import Source, render
 
@@ -32,6 +32,7 @@ __all__ = [
     "Index",
     "Mask",
     "Scalar",
+    "Shared",
     "Source",
     "Stack",
     "Table",

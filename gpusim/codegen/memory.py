@@ -5,11 +5,15 @@ for the code that reads it. So a model pays only for the parameters that it vari
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
+
+import numpy as np
 
 from gpusim.codegen.expr import Expr, Index, Scalar, effect, pure
 from gpusim.codegen.flow import loop
-from gpusim.codegen.program import Kind, Storage, tracing
+from gpusim.codegen.functions import minimum, where
+from gpusim.codegen.program import Kind, Storage, current, tracing
 from gpusim.codegen.tree import leaves, rebuild
 
 T = TypeVar("T")
@@ -41,6 +45,11 @@ def _load(storage: Storage, index: Index) -> Expr:
 
 def _store(storage: Storage, index: Index, value: Any) -> None:
     storage.writes.append(effect("store", storage, index, value))
+
+
+def _in_bounds(index: Scalar, last: Scalar) -> Scalar:
+    """A lane that has diverged holds anything, NaN included, and must not read out of bounds."""
+    return minimum(where(index > 0.0, index, 0.0), last)
 
 
 def _entries(values: Mapping[int, T] | Sequence[T]) -> dict[int, T]:
@@ -135,6 +144,7 @@ class Table(Generic[T]):
 
     def gather(self, index: Scalar) -> T:
         """A different entry in each lane, from a table of float constants. Slow on a CPU."""
+        index = _in_bounds(index, float(len(self._values) - 1))
         if not isinstance(index, Expr):
             return self._values[int(index)]
         return self._read(lambda column: pure("gather", column, index))
@@ -142,6 +152,30 @@ class Table(Generic[T]):
     def __iter__(self) -> Iterator[T]:
         for index in loop(len(self._values)):
             yield self[index]
+
+
+@dataclass(frozen=True)
+class Shared:
+    """Up to 2^24 read-only floats that all envs see, kept in the buffer and not in the source."""
+
+    place: Any  # the values; in a trace, the address of the first
+    last: Scalar
+
+    @staticmethod
+    def of(values: np.ndarray) -> "Shared":
+        if not tracing():
+            return Shared(values.ravel(), values.size - 1.0)
+        arrays = current().shared
+        arrays.append(values.astype(np.float32).ravel())
+        return Shared(sum(map(len, arrays[:-1])), values.size - 1.0)
+
+    def gather(self, index: Scalar) -> Scalar:
+        """A different entry in each lane."""
+        index = _in_bounds(index, self.last)
+        if isinstance(self.place, np.ndarray):
+            assert not isinstance(index, Expr)
+            return float(self.place[int(index)])
+        return pure("gather_shared", self.place, index)
 
 
 class Stack(Generic[T]):

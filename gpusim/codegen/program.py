@@ -39,6 +39,7 @@ class Program:
         self.body: list[Statement] = []
         self._blocks = [self.body]
         self._count = 0
+        self.shared: list[Any] = []  # the arrays of `Shared`, in the order of their addresses
         # A value can be shared only with the block that made it and the blocks inside that one.
         self.known: ChainMap[Hashable, Statement] = ChainMap()
 

@@ -5,12 +5,14 @@ The body needs no header, and expects these names:
     float* data; long long stride;   the (rows, envs) buffer and the length of a row
     int env;                         the first env of this call
     int NAME;                        each `argument(NAME)`
+
+The arrays of `Source.shared` must lie end to end in the buffer, from the start of `shared_row`.
 """
 
 import math
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from gpusim.codegen.program import Kind, Program, Statement, Storage
@@ -27,8 +29,11 @@ typedef bool mask;
 #define ROW(r) data[(r) * stride + env]
 """
 
+# Left to choose, LLVM fuses different multiply-adds on different paths, and the path depends on
+# the other lanes. So it may fuse only within a statement, and `_products` decides which those are.
+_CONTRACT = "#pragma clang fp contract(on)\n"
+
 _SIMD = """\
-#pragma clang fp contract(fast)
 typedef float real __attribute__((ext_vector_type({lanes})));
 typedef int mask __attribute__((ext_vector_type({lanes})));
 typedef real unaligned __attribute__((aligned(4)));
@@ -65,6 +70,7 @@ _VALUES = _ARITHMETIC | {
     "load_row": "ROW({})",
     "load": "{}[{}]",
     "gather": "EACH_LANE({}[(int)LANE({})])",
+    "gather_shared": "EACH_LANE((shared + {})[(int)LANE({})])",
 }
 _EFFECTS = {
     "store": "{}[{}] = {};",
@@ -80,21 +86,26 @@ class Source:
     lanes: int  # envs per call on a CPU; always one on CUDA
     operations: int  # arithmetic in the text, with each loop's body counted once
     local_floats: int  # size of the local arrays, per env
+    shared: tuple[Any, ...] = field(default=(), compare=False)
 
 
-def render(program: Program, lanes: int) -> Source:
+def render(program: Program, lanes: int, shared_row: int = 0) -> Source:
     statements, arrays = _reachable(program)
     names = {array: f"a{number}" for number, array in enumerate(arrays)}
     cpu = _ONE_LANE if lanes == 1 else _SIMD.format(lanes=lanes)
-    lines = [f"#ifdef __CUDA_ARCH__\n{_ONE_LANE}#else\n{cpu}#endif"]
+    lines = [f"#ifdef __CUDA_ARCH__\n{_ONE_LANE}#else\n{_CONTRACT}{cpu}#endif"]
+    if program.shared:
+        lines.append(f"const float* const shared = data + {shared_row} * stride;")
     lines += [_declaration(array, name) for array, name in names.items()]
-    lines += _block(program.body, statements, names)
+    uses = Counter(arg for statement in statements for arg in statement.args)
+    lines += _block(program.body, statements, names, uses)
     counts = Counter(statement.op for statement in statements)
     return Source(
         text="{\n" + "\n".join(lines) + "\n}\n",
         lanes=lanes,
         operations=sum(counts[op] for op in _ARITHMETIC),
         local_floats=sum(array.size for array in arrays if array.constants is None),
+        shared=tuple(program.shared),
     )
 
 
@@ -145,28 +156,40 @@ def _operand(value: Any, names: dict[Storage, str], kind: Kind) -> str:
     return f"((real)({_float(value)}))"
 
 
+def _products(block: list[Statement], uses: Counter[Any]) -> set[Statement]:
+    """The products that only feed one sum in their block, and so are written inside that sum."""
+    terms = {arg for s in block if s.op in ("add", "sub") and uses[s] for arg in s.args}
+    return {s for s in block if s.op == "mul" and uses[s] == 1 and s in terms}
+
+
 def _operands(statement: Statement, names: dict[Storage, str]) -> list[str]:
     kinds: list[Kind] = ["int" if statement.kind == "int" else "real"] * len(statement.args)
-    if statement.op in ("load_row", "store_row"):
+    if statement.op in ("load_row", "store_row", "gather_shared"):
         kinds[0] = "int"
     elif statement.op in ("load", "store"):
         kinds[1:] = ["int", statement.args[0].kind]
     return [_operand(arg, names, kind) for arg, kind in zip(statement.args, kinds, strict=False)]
 
 
-def _block(block: list[Statement], kept: set[Statement], names: dict[Storage, str]) -> list[str]:
-    lines = []
+def _block(
+    block: list[Statement], kept: set[Statement], names: dict[Storage, str], uses: Counter[Any]
+) -> list[str]:
+    lines, products = [], _products(block, uses)
     for statement in block:
-        if statement not in kept:
+        if statement not in kept or statement in products:
             continue
         op, name, args = statement.op, f"v{statement.number}", _operands(statement, names)
+        for k, arg in enumerate(statement.args):
+            if arg in products:
+                args[k] = _VALUES["mul"].format(*_operands(arg, names))
+        body = _block(statement.body, kept, names, uses) if statement.body else []
         if op == "loop":
             # Unrolling would undo the reason for the loop, which is to keep the code small.
             bounds = f"int {name} = {args[0]}; {name} < {args[0]} + {args[1]}; ++{name}"
             header = f"#pragma unroll 1\nfor ({bounds}) {{"
-            lines += [header, *_block(statement.body, kept, names), "}"]
+            lines += [header, *body, "}"]
         elif op == "when":
-            lines += [f"if (ANY({args[0]})) {{", *_block(statement.body, kept, names), "}"]
+            lines += [f"if (ANY({args[0]})) {{", *body, "}"]
         elif op in _EFFECTS:
             lines.append(_EFFECTS[op].format(*args))
         else:

@@ -24,7 +24,7 @@ def actuation(
 ) -> Actuation:
     """`gravcomp` is the part of gravity compensation that the actuators deliver."""
     out = Actuation([0.0] * m.nu, [0.0] * m.na, [0.0] * m.nv, [0.0] * m.nv)
-    if not m.nu or not m.enabled("ACTUATION"):
+    if not m.enabled("ACTUATION"):
         return out
     for i in range(m.nu):
         joint, gear = m.actuator_trnid[i][0], m.actuator_gear[i][0]

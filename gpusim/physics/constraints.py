@@ -12,7 +12,8 @@ import mujoco
 
 from gpusim.codegen import Index, Scalar, Stack, Table, is_zero, when, where
 from gpusim.physics.algebra import Quat
-from gpusim.physics.collision import Contact, collide, pair_groups
+from gpusim.physics.collision import collide, pair_groups
+from gpusim.physics.contact import Contact
 from gpusim.physics.costs import Cost, EllipticCone, FrictionLoss, Unilateral
 from gpusim.physics.jacobians import Jacobian, JointJacobian, LinkJacobian, Movement, PairJacobian
 from gpusim.physics.kinematics import Tree, Vector

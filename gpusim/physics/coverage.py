@@ -6,7 +6,8 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from gpusim.physics.collision import MESH, PLANE, pair_groups, supported
+from gpusim.physics.collision import pair_groups, supported
+from gpusim.physics.contact import HFIELD, MESH, PLANE
 from gpusim.physics.model import HINGE, SLIDE, Model
 from gpusim.physics.pairs import candidate_pairs
 
@@ -15,6 +16,7 @@ MAX_DOFS = 64
 MAX_BODIES = 160
 MAX_CONTACTS = 1500
 MAX_HULL_CORNERS = 30_000
+MAX_FIELD_SAMPLES = 2**24  # float32, in which they are addressed, counts exactly up to here
 
 _HARMLESS_FLAGS = ("mjENBL_ENERGY", "mjENBL_FWDINV", "mjENBL_INVDISCRETE")
 
@@ -124,8 +126,8 @@ def _collisions(m: Model) -> Iterator[tuple[str, str]]:
         if not supported(*types):
             names = "-".join(enum_name(mujoco.mjtGeom, kind) for kind in types)
             yield f"{names} collision", " and ".join(label(m.mj, "geom", geom) for geom in geoms)
-        elif types[0] == PLANE and m.link_of[m.geom_bodyid[pair.geom1]]:
-            yield "a moving plane", label(m.mj, "geom", pair.geom1)
+        elif types[0] in (PLANE, HFIELD) and m.link_of[m.geom_bodyid[pair.geom1]]:
+            yield f"a moving {enum_name(mujoco.mjtGeom, types[0])}", label(m.mj, "geom", pair.geom1)
 
 
 def _sizes(m: Model) -> Iterator[str]:
@@ -140,6 +142,7 @@ def _sizes(m: Model) -> Iterator[str]:
         (m.nbody, MAX_BODIES, "bodies"),
         (sum(group.most_contacts for group in groups), MAX_CONTACTS, "possible contacts"),
         (corners, MAX_HULL_CORNERS, "face corners in collision meshes; set their maxhullvert"),
+        (max(m.mj.hfield_nrow * m.mj.hfield_ncol, default=0), MAX_FIELD_SAMPLES, "height samples"),
     ):
         if count > limit:
             yield f"more than {limit:,} {what} (it has {count:,})"

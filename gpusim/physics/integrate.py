@@ -32,6 +32,23 @@ def _turned(quat: Vector, velocity: Vector, h: Scalar) -> Quat:
     return Quat(*quat).unit() * Quat.about(spin.unit(), spin.norm() * h)
 
 
+def displacement_rate(m: Model, displacement: Vector, qvel: Vector) -> list[Scalar]:
+    """How fast `displacement` grows at velocity `qvel`, where rotations are rotation vectors.
+
+    Rotations don't commute, so without this (Munthe-Kaas) RK4 would be of second order in them.
+    """
+    rate = list(qvel)
+    for joint, kind in enumerate(m.jnt_type):
+        if kind in (FREE, BALL):
+            first = m.jnt_dofadr[joint] + (3 if kind == FREE else 0)
+            dofs = slice(first, first + 3)
+            turn, spin = Vec3(*displacement[dofs]), Vec3(*qvel[dofs])
+            square = turn.dot(turn)
+            series = 1 / 12 + square * (1 / 720 + square / 30240)  # (1 - a/2 cot(a/2)) / a^2
+            rate[dofs] = spin + turn.cross(spin * 0.5 + turn.cross(spin) * series)
+    return rate
+
+
 def integrate_activations(m: Model, act: Vector, act_dot: Vector) -> list[Scalar]:
     if not m.enabled("ACTUATION"):
         return list(act)
@@ -71,7 +88,7 @@ def implicit_acceleration(now: Forward, qvel: Vector) -> list[Scalar]:
 def _lone_body(
     tree: Tree, link: int, dofs: slice, qvel: Vector, qacc: Vector, extra: Vector
 ) -> list[Scalar]:
-    """For a free body with no children, implicitfast adds the gyroscopic force's derivative to D."""
+    """For a childless free body, implicitfast adds the gyroscopic force's derivative to D."""
     m, inertia, axes = tree.m, tree.cinert[link], tree.cdof[dofs]
     spin = sum((axis * v for axis, v in zip(axes[3:], qvel[3:], strict=True)), Motion())
     rows: list[list[Scalar]] = [[0.0] * 7 for _ in axes]  # [M + h D | -h D qacc]

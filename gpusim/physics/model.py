@@ -8,6 +8,7 @@ import mujoco
 import numpy as np
 
 from gpusim.physics.algebra import Pose, Quat, Vec3
+from gpusim.physics.heightfield import HeightField
 from gpusim.physics.spatial import Inertia
 
 FREE, BALL, SLIDE, HINGE = (
@@ -32,6 +33,7 @@ class Model:
             moves = self.body_jntnum[body] > 0
             self.link_of.append(body if moves else self.link_of[self.body_parentid[body]])
         self.links = sorted(set(self.link_of) - {0})
+        self._height_fields: dict[int, HeightField] = {}
 
     def __getattr__(self, name: str) -> Any:
         value = self.per_env[name] if name in self.per_env else getattr(self.mj, name)
@@ -67,6 +69,16 @@ class Model:
     def in_link(self, body: int) -> Pose:
         """The pose of `body` in its own link."""
         return Pose() if self.link_of[body] == body else self.offset(body)
+
+    def geom_pose(self, geom: int) -> Pose:
+        """The pose of `geom` in its link."""
+        own = Pose(Vec3(*self.geom_pos[geom]), Quat(*self.geom_quat[geom]))
+        return self.in_link(self.geom_bodyid[geom]) * own
+
+    def height_field(self, geom: int) -> HeightField:
+        if geom not in self._height_fields:
+            self._height_fields[geom] = HeightField(self.mj, geom, self.geom_pose(geom))
+        return self._height_fields[geom]
 
     @cached_property
     def link_inertia(self) -> dict[int, Inertia]:

@@ -54,8 +54,9 @@ def _passes_filters(m: Model, a: int, b: int) -> bool:
     low, high = sorted((m.geom_bodyid[a], m.geom_bodyid[b]))
     if (low << 16) + high in m.exclude_signature:
         return False
-    first, second = sorted((m.link_of[low], m.link_of[high]))
-    return not (m.enabled("FILTERPARENT") and first and m.parent_link(second) == first)
+    first, second = sorted((m.body_weldid[low], m.body_weldid[high]))
+    adjacent = first and m.body_weldid[m.body_parentid[second]] == first
+    return not (adjacent and m.enabled("FILTERPARENT"))
 
 
 def material(m: Model, pair: Pair) -> Material:

@@ -7,6 +7,7 @@ import mujoco
 from gpusim.codegen import Cell, Scalar, Table
 from gpusim.physics.forward import Forward, State, forward
 from gpusim.physics.integrate import (
+    displacement_rate,
     implicit_acceleration,
     integrate_activations,
     integrate_positions,
@@ -37,15 +38,17 @@ def _runge_kutta(m: Model, start: State, ctrl: Vector, observe: Observer) -> Sta
     h = m.opt.timestep
     stage = Cell(start)
     zeros: list[list[Scalar]] = [[0.0] * size for size in (m.nv, m.nv, m.na)]
-    mean = Cell(zeros)
+    mean, displacement = Cell(zeros), Cell(zeros[0])
     for weight, ahead in Table[tuple[Scalar, Scalar]](_RK4_STAGES):
         state = stage.value
         now = forward(m, state, ctrl)
         observe(now)
-        rates = state.qvel, now.qacc, now.actuation.act_dot
+        velocity = displacement_rate(m, displacement.value, state.qvel)
+        displacement.value = [v * (h * ahead) for v in velocity]
+        rates = velocity, now.qacc, now.actuation.act_dot
         mean.value = [add_scaled(*pair, weight) for pair in zip(mean.value, rates, strict=True)]
         stage.value = State(
-            integrate_positions(m, start.qpos, state.qvel, h * ahead),
+            integrate_positions(m, start.qpos, velocity, h * ahead),
             add_scaled(start.qvel, now.qacc, h * ahead),
             add_scaled(start.act, now.actuation.act_dot, h * ahead),
             now.qacc,

@@ -71,7 +71,7 @@ def generate(model: mujoco.MjModel, layout: Layout, lanes: int) -> codegen.Sourc
             _substep(model, layout, last=to_real(index) + 1.0 >= count)
         for _ in when(fresh | (count > 0.0)):
             _report_bodies(Model(model), layout)
-    return codegen.render(program, lanes)
+    return codegen.render(program, lanes, shared_row=layout.size)
 
 
 def _substep(model: mujoco.MjModel, layout: Layout, last: Mask) -> None:

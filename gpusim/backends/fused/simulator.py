@@ -1,8 +1,10 @@
 """The fused engine behind the `Simulator` interface."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from importlib.util import find_spec
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -24,7 +26,10 @@ class FusedSimulator(Simulator):
         layout = Layout(self.model, self.per_env)
         # An odd number of alignment units, or all of an env's rows would share a few cache sets.
         stride = (-(-self.num_envs // _ALIGNMENT) | 1) * _ALIGNMENT
-        self._buffer = torch.zeros(layout.size, stride, dtype=torch.float32, device=self.device)
+        shared = self._generate(layout)
+        height = layout.size + -(-len(shared) // stride)
+        self._buffer = torch.zeros(height, stride, dtype=torch.float32, device=self.device)
+        self._buffer[layout.size :].view(-1)[: len(shared)].copy_(torch.from_numpy(shared))
         self._fields: dict[str, Tensor] = {}
         for name, rows in layout.rows.items():
             field = self._buffer[rows.start : rows.stop].T.unflatten(1, layout.shapes[name] or (1,))
@@ -36,13 +41,21 @@ class FusedSimulator(Simulator):
             self._fields[name] = field[: self.num_envs]
         self.state = {name: self._fields[name] for name in STATE}
         self.params = {name: self._fields[name] for name in layout.params}
-        self._launch = self._launcher(layout, setup.threads)
+        self._launch = self._launcher(setup.threads)
         self.reset()
 
-    def _launcher(self, layout: Layout, threads: int) -> Callable[[int], None]:
+    def _generate(self, layout: Layout) -> np.ndarray:
+        """Set `source`, and return the data, such as terrain, that it reads after the rows."""
+        arrays = [np.zeros(0, np.float32)]
+        if self.device.type != "meta":
+            source = generate(self.model, layout, simd_lanes(self.device))
+            arrays += source.shared
+            self.source = replace(source, shared=())  # launchers cache it, and would keep those
+        return np.concatenate(arrays)
+
+    def _launcher(self, threads: int) -> Callable[[int], None]:
         if self.device.type == "meta":  # shapes only: proves that a caller never reads a value
             return lambda substeps: None
-        self.source = generate(self.model, layout, simd_lanes(self.device))
         if find_spec("warp"):
             from gpusim.backends.fused.warp_launcher import WarpLauncher
 

@@ -1,0 +1,61 @@
+"""Geoms as the colliders see them, and the contacts that those find."""
+
+from dataclasses import dataclass
+
+import mujoco
+
+from gpusim.codegen import Index, Mask, Scalar, Table
+from gpusim.physics.algebra import Mat3, Vec3
+from gpusim.physics.kinematics import Tree
+from gpusim.physics.model import Model
+from gpusim.physics.pairs import Material
+from gpusim.physics.shapes import Shape
+
+PLANE, HFIELD, SPHERE, CAPSULE, BOX, MESH = (
+    int(getattr(mujoco.mjtGeom, f"mjGEOM_{name}"))
+    for name in ("PLANE", "HFIELD", "SPHERE", "CAPSULE", "BOX", "MESH")
+)
+
+
+@dataclass(frozen=True)
+class Geom:
+    """A geom, placed in its link."""
+
+    id: Index
+    body: Index
+    link: Index
+    shape: Shape
+    rbound: Scalar
+
+
+@dataclass(frozen=True)
+class Contact:
+    """A contact in the lanes of `touching`. The normal points from `other` into `geom`."""
+
+    touching: Mask
+    dist: Scalar
+    pos: Vec3  # from the origin of the geom's link
+    frame: Mat3
+    material: Material
+    geom: Geom
+    other: Geom | None = None  # None for the ground
+    offset: Vec3 = Vec3()  # from the other link's origin to this one's
+
+
+def link_geom(m: Model, geom: int) -> Geom:
+    body = m.geom_bodyid[geom]
+    pose = m.geom_pose(geom)
+    mat = Mat3(*(Vec3(*(round(x, 14) for x in axis)) for axis in pose.quat.matrix()))  # type: ignore[arg-type]
+    radius, *rest = m.geom_size[geom]
+    size = Vec3(radius) if m.geom_type[geom] == SPHERE else Vec3(radius, *rest)
+    return Geom(geom, body, m.link_of[body], Shape(pose.pos, mat, size), m.geom_rbound[geom])
+
+
+def placed(shape: Shape, pos: Vec3, mat: Mat3) -> Shape:
+    return Shape(pos + mat @ shape.pos, mat * shape.mat, shape.size)
+
+
+def link_frames(tree: Tree, geoms: list[int]) -> Table[tuple[Vec3, Vec3, Mat3]]:
+    """The origin, the position from there and the rotation of each link that has one of `geoms`."""
+    links = sorted({tree.m.link_of[tree.m.geom_bodyid[geom]] for geom in geoms})
+    return Table({k: (tree.origin[k], tree.pose[k].pos, tree.pose[k].quat.matrix()) for k in links})

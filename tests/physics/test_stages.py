@@ -1,0 +1,140 @@
+"""Each stage of the pipeline, on floats, against MuJoCo's field of the same name."""
+
+import mujoco
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from random_models import contact_forces, converged, random_data, random_model, state_of
+
+from gpusim.codegen.tree import leaves
+from gpusim.physics import passive
+from gpusim.physics.algebra import Vec3
+from gpusim.physics.collision import collide, pair_groups
+from gpusim.physics.constraints import make_constraints
+from gpusim.physics.costs import EllipticCone
+from gpusim.physics.dynamics import ArticulatedInertia, bias_force, mass_times
+from gpusim.physics.forward import forward
+from gpusim.physics.jacobians import Movement
+from gpusim.physics.model import Model
+
+EXACT = {"rtol": 1e-9, "atol": 1e-9}
+SOLVED = 1e-6  # as a share of the largest entry: both sides stop iterating somewhere
+
+
+class Case:
+    def __init__(self, seed):
+        self.mj = converged(random_model(seed))
+        self.d = random_data(self.mj, seed)
+        self.m = Model(self.mj, {"xfrc_applied": self.d.xfrc_applied.tolist()})
+        self.state = state_of(self.d)
+        mujoco.mj_forward(self.mj, self.d)
+        self.now = forward(self.m, self.state, self.d.ctrl.tolist())
+        self.tree = self.now.tree
+        self.vector = np.random.default_rng(seed).normal(size=self.mj.nv)
+
+    def root_com(self, body):
+        """Where MuJoCo measures spatial vectors, seen from where we do."""
+        com = self.d.subtree_com[self.mj.body_rootid[body]].tolist()
+        return Vec3(*com) - self.tree.origin[self.m.link_of[body]]
+
+
+@pytest.fixture(scope="module", params=range(40))
+def case(request):
+    return Case(request.param)
+
+
+def assert_solved(ours, theirs):
+    assert_allclose(ours, theirs, rtol=0, atol=SOLVED * (1 + np.abs(theirs).max()))
+
+
+def test_xpos_and_xquat(case):
+    for body, link in enumerate(case.m.link_of):
+        pose = case.tree.body_pose(body)
+        assert_allclose(list(case.tree.origin[link] + pose.pos), case.d.xpos[body], **EXACT)
+        assert_allclose(list(pose.quat), case.d.xquat[body], **EXACT)
+
+
+def test_cdof(case):
+    for dof, axis in enumerate(case.tree.cdof):
+        com = case.root_com(case.mj.dof_bodyid[dof])
+        assert_allclose([*axis.ang, *axis.at(com)], case.d.cdof[dof], **EXACT)
+
+
+def test_cvel(case):
+    cvel = case.tree.motion(case.state.qvel)
+    for body, link in enumerate(case.m.link_of):
+        ours = [*cvel[link].ang, *cvel[link].at(case.root_com(body))]
+        assert_allclose(ours, case.d.cvel[body], **EXACT)
+
+
+def test_mass_products_and_solves(case):
+    product = np.zeros(case.mj.nv)
+    mujoco.mj_mulM(case.mj, case.d, product, case.vector)
+    assert_allclose(mass_times(case.tree, case.vector.tolist()), product, **EXACT)
+    mass = ArticulatedInertia.of_mass(case.tree, [0.0] * case.mj.nv)
+    assert_allclose(mass.solve(product.tolist()), case.vector, **EXACT)
+
+
+def test_qfrc_bias(case):
+    assert_allclose(bias_force(case.tree, case.state.qvel), case.d.qfrc_bias, **EXACT)
+
+
+def test_passive_forces(case):
+    m, d = case.m, case.d
+    assert_allclose(passive.spring_force(m, case.state.qpos), d.qfrc_spring, **EXACT)
+    assert_allclose(-d.qvel * passive.damping(m), d.qfrc_damper, **EXACT)
+    assert_allclose(passive.gravity_compensation(case.tree), d.qfrc_gravcomp, **EXACT)
+
+
+def test_actuation(case):
+    for name in ("actuator_force", "act_dot", "qfrc_actuator"):
+        ours = getattr(case.now.actuation, name)
+        assert_allclose(ours, getattr(case.d, name), err_msg=name, **EXACT)
+
+
+def test_qfrc_smooth(case):
+    assert_allclose(case.now.qfrc_smooth, case.d.qfrc_smooth, **EXACT)
+
+
+def assert_same_rows(ours, theirs):
+    """The two lists hold the same rows, in any order."""
+    assert len(ours) == len(theirs)
+    remaining = list(theirs)
+    for row in ours:
+        nearest = np.argmin([np.abs(np.subtract(row, other)).max() for other in remaining])
+        assert_allclose(row, remaining.pop(nearest), rtol=1e-8, atol=1e-8)
+
+
+def test_contacts(case):
+    ours = [
+        [c.geom.id, c.dist, *(case.tree.origin[c.geom.link] + c.pos), *leaves(c.frame)]
+        for group in pair_groups(case.m)
+        for c in collide(case.tree, group)
+    ]
+    theirs = [[c.geom[1], c.dist, *c.pos, *c.frame] for c in case.d.contact if c.efc_address >= 0]
+    assert_same_rows(ours, theirs)
+
+
+def test_efc_jacobian_weight_and_aref(case):
+    d = case.d
+    constraints = make_constraints(case.tree, case.state.qpos, case.state.qvel)
+    movement = Movement(case.tree, case.vector.tolist(), constraints.links)
+    ours = []
+    for stack in constraints.lists:
+        for _, c in stack.enumerate():
+            scale = c.cost.scale if isinstance(c.cost, EllipticCone) else [1.0] * len(c.aref)
+            weights = [c.cost.weight * s * s for s in scale]
+            ours += zip(c.jacobian.times(movement), weights, c.aref, strict=True)
+    product = np.zeros(d.nefc)
+    mujoco.mj_mulJacVec(case.mj, d, product, case.vector)
+    assert_same_rows(ours, list(zip(product, d.efc_D, d.efc_aref, strict=True)))
+
+
+def test_qfrc_constraint_and_qacc(case):
+    assert_solved(case.now.problem.force(), case.d.qfrc_constraint)
+    assert_solved(case.now.qacc, case.d.qacc)
+
+
+def test_contact_forces(case):
+    ours = [list(force) for force in case.now.problem.contact_forces()]
+    assert_solved(ours, contact_forces(case.mj, case.d))
