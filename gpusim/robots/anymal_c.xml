@@ -27,7 +27,7 @@
             <joint name="LF_KFE"/>
             <inertial mass="0.58842" pos="0.0613 0.0055 -0.0807"
               fullinertia="0.00881 0.01016 0.00155 5.36e-05 0.001819 -2.27e-05"/>
-            <geom size="0.018" fromto="0 0 0 0.072 0.011 -0.26"/>
+            <geom size="0.018" fromto="0 0 0 0.079 0.012 -0.282"/>
             <body name="LF_foot" pos="0.08795 0.01305 -0.31547">
               <geom type="sphere" size="0.03" rgba="0.15 0.15 0.17 1"/>
             </body>
@@ -48,7 +48,7 @@
             <joint name="LH_KFE"/>
             <inertial mass="0.58842" pos="-0.0613 0.0055 -0.0807"
               fullinertia="0.00881 0.01016 0.00155 -5.36e-05 -0.001819 -2.27e-05"/>
-            <geom size="0.018" fromto="0 0 0 -0.072 0.011 -0.26"/>
+            <geom size="0.018" fromto="0 0 0 -0.079 0.012 -0.282"/>
             <body name="LH_foot" pos="-0.08795 0.01305 -0.31547">
               <geom type="sphere" size="0.03" rgba="0.15 0.15 0.17 1"/>
             </body>

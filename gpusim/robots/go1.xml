@@ -26,7 +26,7 @@
             <joint name="FL_calf_joint" range="-2.818 -0.888"/>
             <inertial mass="0.1959" pos="0.0043 0.001 -0.1462"
               fullinertia="0.001484 0.001498 3.61e-05 -6e-07 -1.77e-05 -3.6e-06"/>
-            <geom size="0.01" fromto="0 0 0 0 0 -0.17"/>
+            <geom size="0.01" fromto="0 0 0 0 0 -0.185"/>
             <body name="FL_foot" pos="0 0 -0.213">
               <geom type="sphere" size="0.023" rgba="0.15 0.15 0.17 1"/>
             </body>
@@ -47,7 +47,7 @@
             <joint name="RL_calf_joint" range="-2.818 -0.888"/>
             <inertial mass="0.1959" pos="0.0043 0.001 -0.1462"
               fullinertia="0.001484 0.001498 3.61e-05 -6e-07 -1.77e-05 -3.6e-06"/>
-            <geom size="0.01" fromto="0 0 0 0 0 -0.17"/>
+            <geom size="0.01" fromto="0 0 0 0 0 -0.185"/>
             <body name="RL_foot" pos="0 0 -0.213">
               <geom type="sphere" size="0.023" rgba="0.15 0.15 0.17 1"/>
             </body>

@@ -1,7 +1,7 @@
 """Picking joints and bodies by name or by regular expression."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from gpusim.errors import unknown
 
@@ -40,3 +40,10 @@ def per_joint(
         for pattern, number in value.items()
         for i in match(f"joint in {key}", [pattern], joints)
     }
+
+
+def listing(names: Iterable[str], most: int = 8) -> str:
+    """Names as a message gives them."""
+    names = list(names)
+    more = f" and {len(names) - most} more" if len(names) > most + 1 else ""
+    return ", ".join(names[:most] if more else names) + more

@@ -18,6 +18,8 @@ class RobotConfig:
     """
 
     source: str | None = None  # a built-in name, a model file, a robot YAML, or menagerie:NAME
+    base: str | None = None  # the root body, where a scene holds several robots
+    joints: list[str] | None = None  # those that the policy drives; the others are passive
     feet: list[str] | None = None  # bodies
     pose: dict[str, float] | None = None  # standing joint positions (rad or m)
     kp: Positive | dict[str, Positive] | None = None  # N m / rad
@@ -28,6 +30,9 @@ class RobotConfig:
     fall_bodies: list[str] | None = None  # a contact on one of these ends the episode
     max_tilt: Positive | None = None  # rad from upright; more ends the episode
     min_height: NonNegative | None = None  # m of base height; less ends the episode
+    mesh_scale: Positive | None = None  # for meshes with no scale of their own
+    packages: dict[str, str] | None = None  # the folder of each package in package:// paths
+    self_collision: bool | None = None
     exact: bool | None = None  # true: simplify nothing, though that may need a slower backend
 
 
@@ -36,6 +41,7 @@ class Robot:
     """The model has a floating base as its first joint, the ground, and position servos alone.
 
     Each servo has gear 1, gain kp and bias (0, -kp, -kd), so its control is a joint position.
+    The servos are in the order of their joints.
     """
 
     config: RobotConfig  # with every key filled in: loading it again gives the same robot

@@ -1,0 +1,91 @@
+"""Simplifying a robot's collisions to those that the fused engine has."""
+
+from collections import Counter
+
+import mujoco
+import numpy as np
+
+from gpusim.physics.collision import CAPSULE, SPHERE, supported
+from gpusim.physics.coverage import enum_name, unsupported
+from gpusim.physics.model import Model
+from gpusim.physics.pairs import Pair, candidate_pairs
+from gpusim.robots.names import listing
+from gpusim.robots.robot import GROUND
+
+_HULL_VERTICES = 64
+
+
+def simplify_contacts(
+    spec: mujoco.MjSpec, qpos: np.ndarray, self_collision: bool, exact: bool, changes: list[str]
+) -> None:
+    """Contact with the ground is never dropped."""
+    model = spec.compile()
+    moves = model.body_weldid[model.geom_bodyid] > 0
+    inner = [p for p in candidate_pairs(Model(model)) if moves[p.geom1] and moves[p.geom2]]
+    if inner and not self_collision:
+        _drop(spec, model, inner, keep_round=False)
+        changes.append(f"turned self-collision off ({len(inner)} pairs of geoms)")
+    if exact:
+        return
+    if self_collision:
+        lacking = [p for p in inner if not supported(*model.geom_type[[p.geom1, p.geom2]])]
+        if lacking:
+            _drop(spec, model, lacking, keep_round=True)
+            kinds = Counter(_kind(model, pair) for pair in lacking)
+            changes.append(
+                f"dropped self-collision that the fused engine lacks, and kept"
+                f" {len(inner) - len(lacking)} pairs of spheres and capsules; `exact: true` keeps"
+                f" all. Dropped: {', '.join(f'{n} {kind}' for kind, n in kinds.most_common())}"
+            )
+        _exclude_overlaps(spec, qpos, changes)
+    if spec.meshes and any("maxhullvert" in reason for reason in unsupported(spec.compile())):
+        for mesh in spec.meshes:
+            if not 0 < mesh.maxhullvert <= _HULL_VERTICES:
+                mesh.maxhullvert = _HULL_VERTICES
+        changes.append(
+            f"cut the hulls of collision meshes to {_HULL_VERTICES} vertices, for the fused"
+            " engine; `exact: true` keeps all"
+        )
+
+
+def _kind(model: mujoco.MjModel, pair: Pair) -> str:
+    return "-".join(enum_name(mujoco.mjtGeom, model.geom_type[g]) for g in (pair.geom1, pair.geom2))
+
+
+def _drop(spec: mujoco.MjSpec, model: mujoco.MjModel, pairs: list[Pair], keep_round: bool) -> None:
+    """Give the lowest contact bit to the ground, and move the file's bits up to make room."""
+    listed = {pair.explicit for pair in pairs}
+    for pair in [pair for pair in spec.pairs if pair.id in listed]:
+        spec.delete(pair)
+    ground = model.geom(GROUND)
+    for geom in spec.geoms:
+        contype, conaffinity = geom.contype, geom.conaffinity
+        if model.body_weldid[model.geom_bodyid[geom.id]] == 0:
+            geom.contype, geom.conaffinity = int(bool(contype | conaffinity)), 0
+            continue
+        grounded = bool(contype & ground.conaffinity[0] | conaffinity & ground.contype[0])
+        if not (keep_round and model.geom_type[geom.id] in (SPHERE, CAPSULE)):
+            contype = conaffinity = 0
+        geom.contype = contype << 1 & 0x7FFFFFFF
+        geom.conaffinity = conaffinity << 1 & 0x7FFFFFFF | grounded
+
+
+def _exclude_overlaps(spec: mujoco.MjSpec, qpos: np.ndarray, changes: list[str]) -> None:
+    """Shapes that overlap in the standing pose were not meant to collide, and would jam it."""
+    model = spec.compile()
+    data = mujoco.MjData(model)
+    data.qpos[:] = qpos
+    mujoco.mj_kinematics(model, data)
+    mujoco.mj_collision(model, data)
+    listed = {frozenset(geoms) for geoms in zip(model.pair_geom1, model.pair_geom2, strict=True)}
+    overlaps = {
+        tuple(sorted(model.geom_bodyid[contact.geom]))
+        for contact in data.contact
+        if contact.dist < 0 and frozenset(contact.geom) not in listed
+    }
+    names = [(model.body(a).name, model.body(b).name) for a, b in sorted(overlaps) if a]
+    for first, second in names:
+        spec.add_exclude(bodyname1=first, bodyname2=second)
+    if names:
+        pairs = listing(" with ".join(pair) for pair in names)
+        changes.append(f"dropped collision between bodies that overlap when standing: {pairs}")

@@ -1,0 +1,140 @@
+"""Finding the feet, and giving each a body of its own so that its contacts can be told apart."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import mujoco
+import numpy as np
+
+from gpusim.errors import GpusimError
+from gpusim.physics.collision import MESH
+from gpusim.robots.geometry import body_names, chain, lowest, solid_geoms
+from gpusim.robots.names import listing, match
+from gpusim.robots.scene import SURFACE, set_pose, unused
+
+_GEOM_FIELDS = (*SURFACE, "type", "contype", "conaffinity", "group", "rgba", "material")
+
+
+@dataclass(frozen=True)
+class Tip:
+    """What would be the foot, were this limb a leg."""
+
+    name: str
+    body: int  # the one that it is, or is to be cut from
+    geoms: np.ndarray
+    cut: bool
+
+
+def make_feet(
+    spec: mujoco.MjSpec,
+    model: mujoco.MjModel,
+    data: mujoco.MjData,
+    patterns: list[str] | None,
+    changes: list[str],
+) -> list[str]:
+    """The names of the feet. `data` holds a pose in which the legs point down."""
+    if not len(solid_geoms(model)):
+        raise GpusimError(
+            "the robot has no collision geometry, so it would fall through the ground."
+            " Give its feet and trunk <collision> elements (URDF) or colliding geoms (MJCF)."
+        )
+    tips = [_tip(model, data, link) for link in _last_links(model)]
+    if patterns is None:
+        names = [tip.name for tip in _legs(model, data, tips)]
+    else:
+        names = _named(model, patterns, tips)
+    cut = [tip for tip in tips if tip.cut and tip.name in names]
+    cut = [tip for tip in cut if model.body(tip.body).name not in names]
+    geoms = {geom.id: geom for geom in spec.geoms}
+    for tip in cut:
+        _cut(spec, model, tip, [geoms[geom] for geom in tip.geoms])
+    if cut:
+        changes.append(f"moved the foot geoms to welded bodies: {listing(t.name for t in cut)}")
+    return [body.name for body in spec.bodies if body.name in names]
+
+
+def _named(model: mujoco.MjModel, patterns: list[str], tips: list[Tip]) -> list[str]:
+    if not patterns:
+        raise GpusimError("`feet` is empty. Name the bodies that walk, or leave the key out.")
+    names = body_names(model) + [tip.name for tip in tips if tip.cut]
+    chosen = match("body in feet", patterns, names)
+    for body in chosen:
+        if body < model.nbody and not chain(model, body):
+            raise GpusimError(f"{names[body]} in `feet` is fixed to the base. Name a leg's end.")
+        if body < model.nbody and not len(solid_geoms(model, [body])):
+            raise GpusimError(
+                f"{names[body]} in `feet` has no collision geometry."
+                f" The limbs end in {listing(tip.name for tip in tips)}."
+            )
+    return [names[body] for body in chosen]
+
+
+def _last_links(model: mujoco.MjModel) -> list[int]:
+    """Of each limb, the outermost link that can collide."""
+    links = sorted(set(model.body_weldid[model.geom_bodyid[solid_geoms(model)]].tolist()))
+    chains = {link: set(chain(model, link)) for link in links}
+    return [a for a in links if chains[a] and not any(chains[a] < chains[b] for b in links)]
+
+
+def _tip(model: mujoco.MjModel, data: mujoco.MjData, link: int) -> Tip:
+    """This doesn't depend on the pose, so that a foot has the same name in any."""
+    geoms = solid_geoms(model, np.flatnonzero(model.body_weldid == link))
+    anchors = data.xanchor[chain(model, link)]
+    reach = np.linalg.norm(data.geom_xpos[geoms] - anchors[-1], axis=1)
+    above = np.linalg.norm(np.diff(anchors, axis=0), axis=1).sum()
+    holders = set(model.geom_bodyid[geoms].tolist())
+    body = int(model.geom_bodyid[geoms[reach.argmax()]])
+    far = geoms[(reach >= 0.85 * reach.max()) & (model.geom_bodyid[geoms] == body)]
+    is_shin = reach.max() > 0.35 * above  # as opposed to a sole below an ankle
+    if not is_shin and len(holders) > 1:
+        body = link
+    if is_shin and body == link and len(far) < len(solid_geoms(model, [link])):
+        return Tip(unused(f"{model.body(link).name}_foot", set(body_names(model))), body, far, True)
+    return Tip(model.body(body).name, body, geoms, False)
+
+
+def _legs(model: mujoco.MjModel, data: mujoco.MjData, tips: list[Tip]) -> list[Tip]:
+    """The limbs that reach about as low as any does. Two must have two joints of their own."""
+    floor = lowest(model, data, solid_geoms(model))
+    legs = []
+    for tip in tips:
+        hip = data.xanchor[chain(model, tip.body)[0], 2]
+        if lowest(model, data, tip.geoms) < floor + 0.3 * (hip - floor) < hip:
+            legs.append(tip)
+    chains = [set(chain(model, leg.body)) for leg in legs]
+    if not any(min(len(a - b), len(b - a)) >= 2 for a, b in combinations(chains, 2)):
+        ends = f" Its limbs end in {listing(tip.name for tip in tips)}." if tips else ""
+        raise GpusimError(
+            "found no legs: no two limbs of two or more joints reach down (-z) from"
+            f" {model.body(model.jnt_bodyid[0]).name}.{ends}"
+            " If it does have legs, set `feet` and a standing `pose` in a robot YAML."
+        )
+    return legs
+
+
+def _cut(spec: mujoco.MjSpec, model: mujoco.MjModel, tip: Tip, geoms: list[mujoco.MjsGeom]) -> None:
+    shin = spec.body(model.body(tip.body).name)
+    centre = model.geom_pos[tip.geoms].mean(axis=0)
+    if spec.compiler.inertiafromgeom != mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_TRUE:
+        spec.adopt_inertial(shin)
+    foot = shin.add_body(name=tip.name, pos=centre, gravcomp=shin.gravcomp)
+    # A contact's softness depends on its body's centre of mass, so the foot takes the shin's.
+    foot.explicitinertial, foot.ipos = True, model.body_ipos[tip.body] - centre
+    for exclude in spec.excludes:
+        if shin.name in (ends := {exclude.bodyname1, exclude.bodyname2}):
+            for other in ends - {shin.name}:
+                spec.add_exclude(bodyname1=foot.name, bodyname2=other)
+    for i, old in zip(tip.geoms, geoms, strict=True):
+        pos, quat = model.geom_pos[i] - centre, model.geom_quat[i].copy()
+        new = foot.add_geom(size=model.geom_size[i], density=old.density, mass=old.mass)
+        for field in _GEOM_FIELDS:
+            setattr(new, field, getattr(old, field))
+        if model.geom_type[i] == MESH:  # the compiler has added the mesh's own frame
+            mesh, inverse = model.geom_dataid[i], (np.zeros(3), np.zeros(4))
+            mujoco.mju_negPose(*inverse, model.mesh_pos[mesh], model.mesh_quat[mesh])
+            mujoco.mju_mulPose(pos, quat, pos.copy(), quat.copy(), *inverse)
+        new.meshname = old.meshname if model.geom_type[i] == MESH else ""
+        set_pose(new, pos, quat)
+        name = old.name
+        spec.delete(old)
+        new.name = name

@@ -1,0 +1,100 @@
+"""What `source` names: a built-in, a model file, a Menagerie robot, or a YAML that names one."""
+
+import dataclasses
+import os
+from pathlib import Path
+from typing import Any
+
+from gpusim.config import build, read_yaml, to_plain
+from gpusim.errors import GpusimError, import_extra, unknown
+from gpusim.robots.builtin import builtin_names, builtin_settings
+from gpusim.robots.robot import RobotConfig
+
+MENAGERIE = "menagerie:"
+VERSION = 1  # of the robot YAML
+
+
+def resolve(config: RobotConfig, folder: Path = Path(), seen: tuple[Path, ...] = ()) -> RobotConfig:
+    """`config` over the YAML files that it names, with paths from `folder` made absolute."""
+    config = build(RobotConfig, to_plain(config))
+    if config.packages:
+        config.packages = {k: str(_absolute(v, folder)) for k, v in config.packages.items()}
+    source = (config.source or "").strip()
+    if not source:
+        raise GpusimError(
+            f"{f'{seen[-1]}: set `source`' if seen else 'set robot'} to an MJCF or URDF file,"
+            f" menagerie:NAME, or one of {', '.join(builtin_names())}."
+        )
+    if source in builtin_names():
+        below = dataclasses.replace(_read(builtin_settings(source)), source=source)
+        return _overlay(below, config)
+    if source.startswith(MENAGERIE):
+        return dataclasses.replace(config, source=source)
+    path = _absolute(source, folder)
+    if not path.is_file():
+        raise _not_found(source, path, seen)
+    if path.suffix.lower() not in (".yaml", ".yml"):
+        return dataclasses.replace(config, source=str(path))
+    if path in seen:
+        raise GpusimError(f"{seen[-1]}: `source` leads back to {path.name}. Name a model file.")
+    return _overlay(resolve(_read(path), path.parent, (*seen, path)), config)
+
+
+def model_file(source: str) -> Path:
+    """The file of a resolved source that is not built in."""
+    if not source.startswith(MENAGERIE):
+        return Path(source)
+    menagerie = import_extra("mujoco_menagerie", "menagerie", f"robot={source}")
+    name, _, entry = source.removeprefix(MENAGERIE).partition("/")
+    if name not in menagerie.names():
+        raise unknown("Menagerie robot", name, menagerie.names())
+    try:
+        return Path(menagerie.get(name).xml(entry or None))
+    except menagerie.MenagerieError as error:
+        raise GpusimError(
+            f"{source}: {error}. To work offline, set MENAGERIE_ROOT to a copy of MuJoCo Menagerie."
+        ) from error
+
+
+def _absolute(name: str, folder: Path) -> Path:
+    path = folder / os.path.expanduser(name)
+    if not os.path.exists(path):  # perhaps written on Windows
+        path = folder / os.path.expanduser(name.replace("\\", "/"))
+    return Path(os.path.abspath(path))
+
+
+def _not_found(source: str, path: Path, seen: tuple[Path, ...]) -> GpusimError:
+    where = f"{seen[-1]}: " if seen else ""
+    if not path.is_dir() and not path.suffix and "/" not in source:
+        error = unknown("robot", source, builtin_names())
+        return GpusimError(f"{where}{error} Or give an MJCF, URDF or YAML file, or menagerie:NAME.")
+    folder = path if path.is_dir() else path.parent
+    kinds = (".xml", ".urdf", ".mjcf", ".yaml", ".yml")
+    files = sorted(p.name for p in folder.glob("*") if p.suffix.lower() in kinds)
+    problem = f"{path} is a folder: name a file" if path.is_dir() else f"there is no file {path}"
+    hint = f" That folder holds {', '.join(files[:8])}." if files else ""
+    return GpusimError(f"{where}{problem}.{hint}")
+
+
+def _read(path: Path) -> RobotConfig:
+    values = read_yaml(path)
+    version = values.pop("version", VERSION)
+    if str(version) not in (str(VERSION), str(float(VERSION))):
+        raise GpusimError(f"{path} has version {version!r}, but this gpusim reads {VERSION}.")
+    try:
+        return build(RobotConfig, values)
+    except GpusimError as error:
+        raise GpusimError(f"{path}: {error}") from error
+
+
+def _overlay(below: RobotConfig, above: RobotConfig) -> RobotConfig:
+    """A dict in `above` changes only the joints that it names."""
+    values: dict[str, Any] = to_plain(below)
+    for key, value in to_plain(above).items():
+        old = values[key]
+        if isinstance(value, dict) and old is not None:
+            old = old if isinstance(old, dict) else {".*": old}
+            values[key] = {k: v for k, v in old.items() if k not in value} | value
+        elif value is not None and key != "source":
+            values[key] = value
+    return RobotConfig(**values)

@@ -1,0 +1,77 @@
+import mujoco
+import numpy as np
+import pytest
+
+from gpusim.errors import GpusimError
+from gpusim.physics.coverage import unsupported
+from gpusim.physics.model import Model
+from gpusim.physics.pairs import candidate_pairs
+from gpusim.robots.check import stands
+from gpusim.robots.load import load_robot
+from gpusim.robots.names import match
+from gpusim.robots.robot import GROUND, RobotConfig
+
+
+@pytest.mark.parametrize(
+    ("name", "mass", "feet", "height", "self_pairs"),
+    [("go1", 12.743, 4, 0.325, 0), ("anymal_c", 52.135, 4, 0.549, 0), ("g1", 33.341, 2, 0.784, 16)],
+)
+def test_published_figures(name, mass, feet, height, self_pairs, assert_same):
+    robot = load_robot(RobotConfig(source=name))
+    model = robot.model
+    assert model.body_mass.sum() == pytest.approx(mass, abs=1e-3)
+    assert (model.nu, len(robot.feet), robot.changes) == (12, feet, [])
+    assert robot.qpos[2] == pytest.approx(height, abs=1e-3)
+    assert not unsupported(model) and not model.geom_margin.any()
+    pairs = candidate_pairs(Model(model))
+    assert sum(pair.geom1 != model.geom(GROUND).id for pair in pairs) == self_pairs
+    assert stands(robot)
+    assert_same(robot, load_robot(robot.config))
+
+
+def test_the_right_leg_mirrors_the_left():
+    model = load_robot(RobotConfig(source="g1")).model
+    data = mujoco.MjData(model)
+    left = np.array([0.3, 0.4, -0.5, 0.6, 0.2, 0.1])
+    data.qpos[7:] = [*left, *(left * [1, -1, -1, 1, 1, -1])]
+    mujoco.mj_forward(model, data)
+    assert np.allclose(data.body("left_foot").xipos * [1, -1, 1], data.body("right_foot").xipos)
+    assert np.allclose(model.dof_invweight0[6:12], model.dof_invweight0[12:], rtol=1e-2)
+    assert model.joint("right_hip_roll_joint").range.tolist() == [-2.9671, 0.5236]
+
+
+def test_a_dict_overrides_only_the_joints_that_it_names():
+    robot = load_robot(RobotConfig(source="go1", kp={".*calf.*": 50}, kd=1, max_tilt=0.5))
+    assert robot.model.actuator_gainprm[:, 0].tolist() == [35, 35, 50] * 4
+    assert robot.model.actuator_biasprm[2, :3].tolist() == [0, -50, -1]
+    assert robot.model.actuator_forcerange[:3, 1].tolist() == [23.7, 23.7, 35.55]
+    assert robot.max_tilt == 0.5
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"source": "goo1"}, "Did you mean go1"),
+        ({"source": None}, "set robot"),
+        ({"source": "missing.urdf"}, "there is no file .*missing.urdf"),
+        ({"kp": {"FL_calf_jiont": 1}}, "joint in kp .* Did you mean FL_calf_joint"),
+        ({"kp": -1}, "kp must be above 0"),
+        ({"feet": ["FL_fot"]}, "Did you mean FL_foot"),
+        ({"feet": ["trunk"]}, "fixed to the base"),
+        ({"fall_bodies": [".*"]}, "FL_foot is a foot"),
+        ({"pose": {".*calf.*": -90}}, "outside its range .* radians"),
+        ({"min_height": 1}, "below the standing height"),
+    ],
+)
+def test_bad_settings(keys, message):
+    with pytest.raises(GpusimError, match=message):
+        load_robot(RobotConfig(**{"source": "go1"} | keys))
+
+
+def test_match():
+    names = ["a.b", "axb", "leg (left)", "arm", ""]
+    assert match("body", ["a.b"], names) == [0]
+    assert match("body", ["arm", "a.*b", "leg (left)"], names) == [0, 1, 2, 3]
+    for pattern in ("ar", "arm("):
+        with pytest.raises(GpusimError, match="Did you mean arm"):
+            match("body", [pattern], names)
