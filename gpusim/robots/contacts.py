@@ -5,6 +5,7 @@ from collections import Counter
 import mujoco
 import numpy as np
 
+from gpusim.errors import GpusimError
 from gpusim.physics.collision import CAPSULE, SPHERE, supported
 from gpusim.physics.coverage import enum_name, unsupported
 from gpusim.physics.model import Model
@@ -16,12 +17,25 @@ _HULL_VERTICES = 64
 
 
 def simplify_contacts(
-    spec: mujoco.MjSpec, qpos: np.ndarray, self_collision: bool, exact: bool, changes: list[str]
+    spec: mujoco.MjSpec,
+    qpos: np.ndarray,
+    feet: list[str],
+    self_collision: bool,
+    exact: bool,
+    changes: list[str],
 ) -> None:
     """Contact with the ground is never dropped."""
     model = spec.compile()
     moves = model.body_weldid[model.geom_bodyid] > 0
-    inner = [p for p in candidate_pairs(Model(model)) if moves[p.geom1] and moves[p.geom2]]
+    pairs = candidate_pairs(Model(model))
+    ground = model.geom(GROUND).id
+    grounded = {model.body(model.geom_bodyid[p.geom2]).name for p in pairs if p.geom1 == ground}
+    if floating := [foot for foot in feet if foot not in grounded]:
+        raise GpusimError(
+            f"{listing(floating)} can't collide with the ground. Give the floor and the feet a"
+            " contype and a conaffinity that share a bit, or a contact <pair>."
+        )
+    inner = [p for p in pairs if moves[p.geom1] and moves[p.geom2]]
     if inner and not self_collision:
         _drop(spec, model, inner, keep_round=False)
         changes.append(f"turned self-collision off ({len(inner)} pairs of geoms)")

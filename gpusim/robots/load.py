@@ -118,7 +118,7 @@ def _prepare(
     found = file_servos(model, config.joints)
     servos = tune(model, found, config, len(feet), max(hips, 0.02))
     install(spec, model, found, servos, changes)
-    simplify_contacts(spec, qpos, self_collision, exact, changes)
+    simplify_contacts(spec, qpos, feet, self_collision, exact, changes)
     scene.restore_keyframes(spec, original)
 
     model = spec.compile()

@@ -140,11 +140,18 @@ def check_units(model: mujoco.MjModel, bodies: list[int], files: Mapping[str, st
         )
     for geom in np.flatnonzero(np.isin(model.geom_bodyid, bodies) & (model.geom_type == MESH)):
         size = 2 * model.geom_size[geom].max()
+        mesh = model.mesh(model.geom_dataid[geom])
+        scale = np.abs(model.mesh_scale[mesh.id]).max()
+        owner = label(model, "body", model.geom_bodyid[geom])
+        subject = f"the mesh {files.get(mesh.name, mesh.name)} of {owner}"
         if span > 0.01 and size > 15 * span:
-            mesh = model.mesh(model.geom_dataid[geom]).name
             raise GpusimError(
-                f"the mesh {files.get(mesh, mesh)} of"
-                f" {label(model, 'body', model.geom_bodyid[geom])} is {size:.3g} m across, on a"
-                f" robot of {span:.2g} m, so it is probably in millimetres. Give it"
-                ' scale="0.001 0.001 0.001", or set `mesh_scale: 0.001` in a robot YAML.'
+                f"{subject} is {size:.3g} m across, on a robot of {span:.2g} m, so it is probably"
+                ' in millimetres. Give it scale="0.001 0.001 0.001", or set `mesh_scale: 0.001`'
+                " in a robot YAML."
+            )
+        if size < span / 500 and scale <= 0.01 and model.geom_contype[geom]:
+            raise GpusimError(
+                f"{subject} is {1000 * size:.2g} mm across at its scale of {scale:g}, so it was"
+                " probably in metres already. Remove that `scale`, or `mesh_scale`."
             )

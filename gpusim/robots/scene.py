@@ -73,6 +73,11 @@ def isolate(
     if removed:
         hint = "" if exact else "; `exact: true` keeps what is fixed"
         changes.append(f"removed what is not the robot or the ground: {listing(removed)}{hint}")
+    for equality in spec.equalities:
+        on_bodies = equality.type in (mujoco.mjtEq.mjEQ_WELD, mujoco.mjtEq.mjEQ_CONNECT)
+        if on_bodies and equality.active and {equality.name1, equality.name2} & {"", "world"}:
+            changes.append(f"removed the equality that ties {equality.name1} to the world")
+            spec.delete(equality)
     _float(spec, spec.body(model.body(base).name), changes)
 
 

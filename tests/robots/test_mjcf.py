@@ -46,6 +46,11 @@ def test_the_physics_stays_the_files(mjcf, load, exact, assert_same):
     assert_same(robot, load_robot(robot.config))
 
 
+def test_a_harness_is_removed(mjcf, load):
+    robot = load(mjcf.replace("<actuator>", '<equality><weld body1="trunk"/></equality><actuator>'))
+    assert robot.model.neq == 0 and any("ties trunk" in line for line in robot.changes)
+
+
 def test_naming_the_shins_leaves_them_whole(mjcf, load):
     robot = load(mjcf, feet=[".*_shin"])
     assert robot.model.nbody == 10 and robot.model.geom("FL").bodyid == robot.feet[0]
@@ -138,6 +143,7 @@ def test_menagerie(mjcf, tmp_path, monkeypatch):
         ("<freejoint/>", '<freejoint colour="red"/>', "colour.*line 10"),
         ("<worldbody>", '<include file="gone.xml"/><worldbody>', "<include> names 'gone.xml'"),
         ('pos="0 0 0.5"', 'euler="1.57 0 0"', "z axis of the base, trunk"),
+        ("<worldbody>", "<worldbody>" + FLOOR.replace("/", ' contype="2" conaffinity="2"/'), "bit"),
     ],
 )
 def test_bad_files(mjcf, load, old, new, message):

@@ -124,6 +124,9 @@ def test_the_fixes_that_mesh_errors_name_work(urdf, load, tmp_path):
         load(text, packages=packages)
     robot = load(text, packages=packages, mesh_scale=0.001)
     assert robot.qpos[2] == pytest.approx(0.3225, abs=2e-3)
+    (tmp_path / "cad/small.stl").write_bytes(octahedron(0.03))
+    with pytest.raises(GpusimError, match="in metres already"):
+        load(text.replace("paw.stl", "small.stl"), packages=packages, mesh_scale=0.001)
 
 
 @pytest.mark.parametrize(
@@ -137,7 +140,9 @@ def test_the_fixes_that_mesh_errors_name_work(urdf, load, tmp_path):
         ('xyz="0 0 -0.2"', 'xyz="0 0 0.2"', "no legs.* set `feet`"),
         ('xyz="0 0 -0.2"', 'xyz="0 0 -200"', "FL_shin.* millimetres"),
         ("collision>", "visual>", "no collision geometry"),
-        ('<parent link="FL_hip"/>', '<parent link="nothing"/>', "parent"),
+        ('<parent link="FL_hip"/>', '<parent link="nothing"/>', "FL_thigh_joint has an unknown"),
+        ('"0.7"', '"0,7"', '<mass> of link FL_thigh has value="0,7"'),
+        ('name="camera"', 'name="trunk"', "two links are named 'trunk'"),
         ("robot", "sdf", "top element is <sdf>"),
     ],
 )
