@@ -1,0 +1,1 @@
+"""One module per benchmark, on one shared timer and report."""

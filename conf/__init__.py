@@ -1,1 +1,1 @@
-"""Hydra's config files: one for each verb, and the groups `task`, `algo`, `bench` and `robot`."""
+"""Hydra's config files: one for each verb, three groups, and the built-in robots' settings."""

@@ -9,4 +9,5 @@ backend: auto  # auto, fused, mjwarp, mjx or mujoco
 device: auto
 threads: null
 out: null  # null makes RUN/eval/TIME
+crossings: false  # true: the share of robots that cross each kind and level of terrain
 task: {}  # changes to the run's task, such as task.commands.forward=[0,2]

@@ -1,7 +1,6 @@
 """`gpusim VERB key=value ...`: a thin front end to one Hydra app per verb."""
 
 import argparse
-import importlib
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,6 +15,7 @@ VERBS = {
     "eval": ("evaluate a trained run, on any backend", ()),
     "bench": ("measure speed", ("bench",)),
     "check": ("import a robot, and see that it stands", ()),
+    "export": ("write a policy as ONNX, and check it in plain MuJoCo", ()),
 }
 
 
@@ -80,18 +80,24 @@ def _run_verb(verb: str, arguments: list[str]) -> None:
     if verb == "bench":  # `task` is a list there, so changes to the tasks have a key of their own
         given = [o.replace("task.", "each_task.", 1) if o.lstrip("+").startswith("task.") else o for o in given]
     overrides = configs.overrides(given, groups, args.multirun)
+    if args.multirun:  # each run gets a numbered folder inside `out`
+        outs = [o.partition("=")[2] for o in overrides if o.lstrip("+").startswith("out=")]
+        overrides += [f"hydra.sweep.dir={out}" for out in outs if out != "null"]
     version.setbase("1.3")
+    job = _Job(verb, configs)
     try:
         hydra = Hydra.create_main_hydra2(verb, configs.search_path())
         with plain_errors():
             if args.cfg:
                 hydra.show_cfg(args.config_name, overrides, args.cfg, args.package, args.resolve)
             elif args.multirun:
-                hydra.multirun(args.config_name, _Job(verb, configs), [*overrides, "hydra.mode=MULTIRUN"])
+                hydra.multirun(args.config_name, job, [*overrides, "hydra.mode=MULTIRUN"])
             else:
-                hydra.run(args.config_name, _Job(verb, configs), [*overrides, "hydra.mode=RUN"])
+                hydra.run(args.config_name, job, [*overrides, "hydra.mode=RUN"])
     finally:
         GlobalHydra.instance().clear()
+    if job.errors:
+        raise GpusimError("\n".join(job.errors))
 
 
 def _keys(path: Path) -> str:
@@ -101,20 +107,27 @@ def _keys(path: Path) -> str:
 
 
 class _Job:
-    """What Hydra calls for each run."""
+    """What Hydra calls for each run. It keeps errors, so that the rest of a sweep goes on."""
 
     def __init__(self, verb: str, configs: Any) -> None:
         self._verb, self._configs = verb, configs
+        self.errors: list[str] = []
 
     def __call__(self, config: Any) -> None:
         from hydra.core.hydra_config import HydraConfig
         from hydra.types import RunMode
 
-        from gpusim.hydra_config import plain
+        from gpusim import verbs
+        from gpusim.hydra_config import plain, plain_errors
 
-        hydra, values = HydraConfig.get(), plain(config)
-        if hydra.mode == RunMode.MULTIRUN:
-            values["out"] = str(Path(values["out"] or hydra.sweep.dir, str(hydra.job.num)))
+        hydra = HydraConfig.get()
+        sweep = hydra.mode == RunMode.MULTIRUN
         typed = [override.lstrip("+~").partition("=")[0] for override in hydra.overrides.task]
-        verbs = importlib.import_module("gpusim.verbs")
-        getattr(verbs, f"run_{self._verb}")(verbs.Request(values, typed, self._configs))
+        try:
+            with plain_errors():
+                values = plain(config)
+            if sweep:
+                values["out"] = str(Path(hydra.sweep.dir, str(hydra.job.num)))
+            getattr(verbs, f"run_{self._verb}")(verbs.Request(values, typed, self._configs))
+        except GpusimError as error:
+            self.errors.append(f"run {hydra.job.num}: {error}" if sweep else str(error))

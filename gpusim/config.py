@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import re
 import types
 import typing
 from collections.abc import Mapping
@@ -94,6 +95,11 @@ def _join(key: str, name: object) -> str:
 def _first_that_fits(kinds: tuple[Any, ...], value: Any, key: str) -> Any:
     if value is None and type(None) in kinds:
         return None
+    if isinstance(value, Mapping) and all(map(dataclasses.is_dataclass, kinds)):
+        named = {typing.get_args(typing.get_type_hints(kind)["name"])[0]: kind for kind in kinds}
+        if value.get("name") not in named:
+            raise unknown(f"{key}.name", value.get("name"), named)
+        return _convert(named[value["name"]], value, key)
     failures = []
     for kind in kinds:
         try:
@@ -163,7 +169,7 @@ class _Loader(yaml.SafeLoader):
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
-    text = read_text(path)
+    text = re.sub(r"(?m)(?<=:)\xa0|^[ \xa0]+", lambda m: " " * len(m[0]), read_text(path))  # pasted
     try:
         content = yaml.load(text, _Loader)
     except yaml.YAMLError as error:

@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 
 from gpusim.errors import GpusimError
 
+SUMMARY_VERSION = 1  # of every verb's summary.json
 _RESULTS = ("config.yaml", "summary.json", "results.json", "robot.yaml", "deploy.json", "checkpoints")
 
 

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from gpusim.config import build, to_plain
 from gpusim.errors import GpusimError
-from gpusim.files import output_folder, write_bytes, write_json
+from gpusim.files import SUMMARY_VERSION, output_folder, write_bytes, write_json
 from gpusim.hydra_config import Configs, merged
 
 
@@ -15,6 +15,20 @@ class Request:
     values: dict[str, Any]
     typed: list[str]  # the keys that were given on the command line
     configs: Configs
+
+
+@dataclass
+class CheckConfig:
+    robot: str
+    backend: Literal["auto", "fused", "mjwarp", "mjx", "mujoco"]
+    device: str
+    out: str | None
+
+
+@dataclass
+class ExportConfig:
+    run: str
+    out: str | None
 
 
 def _pop_text(values: dict[str, Any], key: str) -> str | None:
@@ -32,7 +46,13 @@ def _robot_patch(values: dict[str, Any]) -> dict[str, Any]:
 
 def _print_figures(figures: dict[str, Any]) -> None:
     for name, value in figures.items():
-        print(f"  {name:<18}{value:.3f}" if isinstance(value, float) else f"  {name:<18}{value}")
+        if isinstance(value, dict):
+            print(f"  {name}")
+            _print_figures({f"  {key}": item for key, item in value.items()})
+        elif isinstance(value, list) and all(isinstance(item, float) for item in value):
+            print(f"  {name:<20}{' '.join(f'{item:.2f}' for item in value)}")
+        else:
+            print(f"  {name:<20}{value:.3f}" if isinstance(value, float) else f"  {name:<20}{value}")
 
 
 def run_train(request: Request) -> None:
@@ -61,10 +81,11 @@ def run_train(request: Request) -> None:
 
 def run_eval(request: Request) -> None:
     from gpusim.env.config import TaskConfig
+    from gpusim.learn import crossings
     from gpusim.learn.config import EvalConfig
     from gpusim.learn.evaluate import evaluate
     from gpusim.learn.policy import load_policy
-    from gpusim.learn.run import SUMMARY_VERSION, Run
+    from gpusim.learn.run import Run
     from gpusim.tasks import make_env
 
     config = build(EvalConfig, request.values)
@@ -74,8 +95,11 @@ def run_eval(request: Request) -> None:
     task = build(TaskConfig, merged(to_plain(trained.task), config.task), "task")
     episodes = config.episodes or config.num_envs or 256
     num_envs = min(config.num_envs or episodes, episodes)
+    if config.crossings:
+        task, num_envs = crossings.trial_task(task, config.episodes or config.num_envs)
     env = make_env(task, num_envs, config.seed, config.backend, config.device, config.threads)
-    figures = evaluate(env, load_policy(run, env), episodes)
+    policy = load_policy(run, env)
+    figures = crossings.measure(env, policy) if config.crossings else evaluate(env, policy, episodes)
     write_json(out / "summary.json", {"version": SUMMARY_VERSION, "run": str(run.folder), **figures})
     _print_figures(figures)
     print(f"Results are in {out}")
@@ -96,3 +120,40 @@ def run_bench(request: Request) -> None:
     finally:
         if out.exists():
             print(f"Results are in {out}")
+
+
+def run_check(request: Request) -> None:
+    from gpusim.backends.devices import resolve_device
+    from gpusim.backends.factory import choose_backend
+    from gpusim.robots import check, picture
+    from gpusim.robots.load import load_robot
+    from gpusim.robots.robot import RobotConfig
+
+    config = build(CheckConfig, request.values)
+    out = output_folder(config.out, Path("runs", "check"), f"{Path(config.robot).stem.replace(':', '_')}_")
+    robot = load_robot(RobotConfig(source=config.robot))
+    backend = choose_backend(robot.model, config.backend, resolve_device(config.device))
+    drop = check.stands(robot)
+    print(check.describe(robot), drop.verdict, sep="\n\n")
+    write_bytes(out / "robot.yaml", check.editable_yaml(robot).encode())
+    write_json(out / "summary.json", {"version": SUMMARY_VERSION, "backend": backend, **check.check_robot(robot)})
+    titles = ["standing pose", "after the drop"]
+    picture.draw(robot.model, [robot.qpos, drop.qpos], out / "robot.png", titles)
+    task = "biped" if len(robot.feet) == 2 else "velocity"
+    print(f"Results are in {out}. To train: gpusim train task={task} robot={out / 'robot.yaml'}")
+
+
+def run_export(request: Request) -> None:
+    from gpusim.deploy.export import export
+    from gpusim.learn.run import Run
+
+    config = build(ExportConfig, request.values)
+    run = Run(Path(config.run).expanduser())
+    out = output_folder(config.out, run.folder / "export")
+    summary = export(run, out)
+    if "fell" in summary:
+        walk = "falls" if summary["fell"] else "stays up for 10 s"
+        print(f"In plain C MuJoCo the robot {walk}, with a velocity error of {summary['lin_vel_error']:.2f} m/s.")
+    print(f"{'PASS' if summary['passed'] else 'FAIL'}: {summary['reason']}.\nResults are in {out}")
+    if not summary["passed"]:
+        raise GpusimError("the export was written, but did not pass its check.")

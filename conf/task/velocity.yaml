@@ -43,9 +43,10 @@ rewards:  # per second
   action_rate: {weight: -0.01}
   pose: {weight: -0.1}
   collision: {weight: -1.0}
-  air_time: {weight: 3.0, target: 0.2, longest: 0.3}
+  air_time: {weight: 6.0, target: 0.2, longest: 0.3}
   idle_feet: {weight: -0.25}
 clip_reward: true  # at zero, so that falling never pays
+fall_penalty: 2.0  # once, after the clip
 
 terminations:
   body_contact: {}
@@ -78,6 +79,11 @@ randomize:  # each is [low, high], or null for the model's value
 
 motor: null  # a DC motor's limit: {no_load_speed: rad/s, stall_torque: N m}
 
+terrain: null  # flat; rough.yaml has the keys
+curriculum:
+  enabled: true  # false spreads the envs over all levels
+  start_level: null  # the highest level that envs start on; null is the last
+
 nconmax: null  # backend=mjwarp: room for contacts, per env
 njmax: null  # backend=mjwarp: room for constraint rows, per env
 
@@ -85,14 +91,13 @@ tuned:  # what `gpusim train` takes for the keys that are null, by algorithm and
   ppo:
     cpu:
       num_envs: 1024
-      total_steps: 5_000_000
+      total_steps: 4_000_000
       hidden_dims: [128, 64, 32]
-      epochs: 4
+      epochs: 3
       minibatches: 8
-      gamma: 0.97
+      gamma: 0.98
       init_std: 0.7
       entropy_coef: 0.003
-      symmetry: false
     cuda:
       num_envs: 4096
       total_steps: 30_000_000
@@ -102,4 +107,6 @@ tuned:  # what `gpusim train` takes for the keys that are null, by algorithm and
       gamma: 0.98
       init_std: 0.7
       entropy_coef: 0.003
-      symmetry: false
+  distill:
+    cpu: {num_envs: 256, total_steps: 3_000_000}
+    cuda: {num_envs: 4096, total_steps: 30_000_000}

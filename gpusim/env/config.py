@@ -15,6 +15,7 @@ from gpusim.config import (
     Range,
 )
 from gpusim.robots.robot import RobotConfig
+from gpusim.terrain import TerrainConfig
 
 # A term's name, then its weight and parameters. None switches an inherited term off.
 TermTable = dict[str, dict[str, Any] | None]
@@ -79,12 +80,13 @@ class TaskConfig:
     observations: dict[str, TermTable | None]
     rewards: TermTable
     clip_reward: bool
+    fall_penalty: NonNegative
     terminations: TermTable
     metrics: TermTable
     history: dict[str, Count] = field(default_factory=dict)
     randomize: RandomConfig = field(default_factory=RandomConfig)
     motor: MotorConfig | None = None
-    terrain: dict[str, Any] | None = None
+    terrain: TerrainConfig | None = None
     curriculum: CurriculumConfig = field(default_factory=CurriculumConfig)
     nconmax: Count | None = None
     njmax: Count | None = None

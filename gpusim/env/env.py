@@ -12,7 +12,7 @@ from gpusim.env.commands import Commands
 from gpusim.env.config import TaskConfig
 from gpusim.env.gait import Gait
 from gpusim.env.graph import GraphedStep
-from gpusim.env.ground import Ground
+from gpusim.env.ground import Ground, RoughGround
 from gpusim.env.memory import Memory
 from gpusim.env.observer import Observer
 from gpusim.env.randomize import Randomizer, check_model, per_env_fields
@@ -70,7 +70,11 @@ class Env:
 
         self.memory = memory = Memory(num_envs, self.device, seed)
         self.parts = parts = Parts(robot, memory)
-        self.ground = Ground(memory)
+        self.ground = (
+            RoughGround(memory, scene.terrain, config.curriculum, self.max_episode_steps)
+            if scene.terrain
+            else Ground(memory)
+        )
         self.gait = Gait(memory, len(robot.feet), self.dt)
         scale = memory.constant(robot.action_scale)
         self.servos = Servos(config.randomize, memory, parts.standing, scale)
@@ -87,7 +91,7 @@ class Env:
         for term in (*terms.terminations.values(), *terms.metrics.values()):
             term.probe(self)
         self.observer = Observer(terms.observations, config.history, self)
-        self._scoreboard = Scoreboard(terms.rewards, config.clip_reward, self)
+        self._scoreboard = Scoreboard(terms.rewards, self)
         self._graph: Callable[[Tensor], Transition] | None = None
         if self.device.type == "cuda" and self.sim.capturable:
             self._graph = GraphedStep(self._step, self.sim, memory.generator)
@@ -137,7 +141,7 @@ class Env:
         done = terminated | (self.steps >= self.max_episode_steps)
         if (outside := self.ground.track(state.base_pos, state.base_lin_vel, self.command)) is not None:
             done |= outside
-        reward = self._scoreboard.reward(self, diverged)
+        reward = self._scoreboard.reward(self, terminated, diverged)
         self._scoreboard.count(reward, self.steps, done, terminated, diverged)
 
         noise = self.observer.draw_noise(self.memory)
@@ -152,7 +156,7 @@ class Env:
     def _restart(self, mask: Tensor, new_command: Tensor, graded: bool) -> None:
         self.ground.place(mask, graded)
         self._randomizer.reset(mask)
-        qpos, qvel = self._spawner.draw(self.ground.origin)
+        qpos, qvel = self._spawner.draw(self.ground)
         self.sim.reset(qpos, qvel, mask)
         torch.where(mask[:, None], qvel, self.previous_qvel, out=self.previous_qvel)
         self.steps.masked_fill_(mask, 0)

@@ -1,4 +1,4 @@
-"""The model that a task simulates: its robot, with the task's options."""
+"""The model that a task simulates: its robot and terrain, with the task's options."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,8 @@ import mujoco
 
 from gpusim.env.config import TaskConfig
 from gpusim.robots.load import load_robot
-from gpusim.robots.robot import Robot
+from gpusim.robots.robot import GROUND, Robot
+from gpusim.terrain import Terrain, make_terrain
 
 _CONTROL_PERIOD = 0.02  # s, unless the task gives `substeps`
 
@@ -16,6 +17,7 @@ class Scene:
     robot: Robot
     spec: mujoco.MjSpec
     substeps: int
+    terrain: Terrain | None
 
     @property
     def dt(self) -> float:
@@ -28,4 +30,7 @@ def build_scene(config: TaskConfig) -> Scene:
     spec.option.timestep = config.timestep or spec.option.timestep
     spec.option.iterations = config.iterations or spec.option.iterations
     substeps = config.substeps or max(1, round(_CONTROL_PERIOD / spec.option.timestep))
-    return Scene(robot, spec, substeps)
+    terrain = make_terrain(config.terrain) if config.terrain else None
+    if terrain:
+        terrain.replace_ground(spec, GROUND)
+    return Scene(robot, spec, substeps, terrain)

@@ -11,24 +11,26 @@ from gpusim.errors import GpusimError
 
 
 class Scoreboard:
-    def __init__(self, terms: dict[str, Term], clip: bool, env: Any) -> None:
+    def __init__(self, terms: dict[str, Term], env: Any) -> None:
         for term in terms.values():  # those of zero weight too: a mistake must not hide there
             term.probe(env)
         self._terms = {name: term for name, term in terms.items() if term.weight}
         if not self._terms:
             raise GpusimError("task.rewards must have a term whose weight isn't zero.")
-        self._clip, self._dt = clip, env.dt
+        self._config, self._dt = env.config, env.dt
         self._weights = env.memory.constant([term.weight * env.dt for term in self._terms.values()])
         self._return = env.memory.zeros("return")
         self._term_totals = torch.zeros_like(self._weights)
         self._episode_totals = env.memory.constant([0.0] * 6)
 
-    def reward(self, env: Any, diverged: Tensor) -> Tensor:
+    def reward(self, env: Any, terminated: Tensor, diverged: Tensor) -> Tensor:
         values = torch.stack([term(env).float() for term in self._terms.values()])
         values.masked_fill_(diverged, 0.0)
         self._term_totals += values.sum(1)
         reward = self._weights @ values
-        return reward.clamp_(min=0.0) if self._clip else reward
+        if self._config.clip_reward:
+            reward.clamp_(min=0.0)
+        return reward.sub_((terminated ^ diverged).float(), alpha=self._config.fall_penalty)
 
     def count(self, reward: Tensor, steps: Tensor, done: Tensor, fell: Tensor, diverged: Tensor) -> None:
         ended = done.float()

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from gpusim.env.config import ResetConfig
+from gpusim.env.ground import Ground
 from gpusim.env.memory import Memory
 from gpusim.env.readings import Parts
 from gpusim.robots.robot import Robot
@@ -27,11 +28,13 @@ class Spawner:
         reach = [config.spread] * 2 + [math.pi / 2] + [config.base_vel] * 6
         self._reach = memory.constant(reach + [config.joint_pos] * robot.model.nu)
 
-    def draw(self, origin: Tensor) -> tuple[Tensor, Tensor]:
+    def draw(self, ground: Ground) -> tuple[Tensor, Tensor]:
         parts, qpos = self._parts, self._qpos
         draws = self._memory.uniform(len(self._reach), -self._reach, self._reach)
-        qpos[:, :3] = origin + self._pos
-        qpos[:, :2] += draws[:, :2]
+        qpos[:, :3] = ground.origin + self._pos
+        if self._config.spread:
+            qpos[:, :2] += draws[:, :2]
+            qpos[:, 2] = torch.maximum(qpos[:, 2], ground.height(qpos[:, :2]) + self._pos[2])
         half_yaw = draws[:, 2]
         qpos[:, 3:7] = torch.addcmul(self._quat * half_yaw.cos(), self._half_turned, half_yaw.sin()).T
         self._qvel[:, :6] = draws[:, 3:9]

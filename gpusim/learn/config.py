@@ -5,16 +5,18 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from gpusim.config import Count, Fraction, Natural, NonNegative, Positive, Within, build, to_plain
 from gpusim.env.config import TaskConfig
-from gpusim.errors import unknown
+from gpusim.errors import GpusimError, unknown
 
 T = TypeVar("T")
 Seed = Annotated[int, Within(0, 2**32 - 1)]
 Activation = Literal["elu", "relu", "lrelu", "tanh", "swish", "gelu"]
+_MAY_BE_NULL = ("max_seconds", "threads", "rnn", "desired_kl")
 
 
 @dataclass
-class PPOConfig:
-    name: Literal["ppo"]
+class AlgoConfig:
+    """What the algorithms share: the policy's network, and the shape of an iteration."""
+
     hidden_dims: list[Count] | None
     activation: Activation
     rnn: Literal["lstm", "gru"] | None
@@ -22,22 +24,34 @@ class PPOConfig:
     init_std: Positive | None
     steps_per_env: Count
     epochs: Count | None
-    minibatches: Count | None
     learning_rate: Positive
+    max_grad_norm: Positive
+
+
+@dataclass
+class DistillConfig(AlgoConfig):
+    name: Literal["distill"]
+    teacher: str
+    gradient_length: Count
+
+
+@dataclass
+class PPOConfig(AlgoConfig):
+    name: Literal["ppo"]
+    minibatches: Count | None
     desired_kl: Positive | None
     clip: Positive
     gamma: Fraction | None
     lam: Fraction
     entropy_coef: NonNegative | None
     value_loss_coef: NonNegative
-    max_grad_norm: Positive
-    symmetry: bool | None
+    symmetry: bool | Literal["auto"]
 
 
 @dataclass
 class TrainConfig:
     task: TaskConfig
-    algo: PPOConfig
+    algo: PPOConfig | DistillConfig
     num_envs: Count | None
     total_steps: Count | None
     max_seconds: Positive | None
@@ -59,6 +73,7 @@ class EvalConfig:
     backend: str
     device: str
     threads: Count | None
+    crossings: bool
     task: dict[str, Any] = field(default_factory=dict)
 
 
@@ -79,4 +94,7 @@ def with_tuned_defaults(config: TrainConfig, device_type: str) -> TrainConfig:
             raise unknown(f"key of {key}", name, ["num_envs", "total_steps", *section])
         if section[name] is None:
             section[name] = value
+    for name, value in (values | values["algo"]).items():
+        if value is None and name not in _MAY_BE_NULL:
+            raise GpusimError(f"{name} must be set, on the command line or in {key}.")
     return build(TrainConfig, values)

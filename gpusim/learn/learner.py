@@ -12,18 +12,26 @@ from torch.utils._pytree import tree_map_only
 from gpusim.backends.devices import require_memory
 from gpusim.env.env import Env
 from gpusim.errors import GpusimError
-from gpusim.learn.config import PPOConfig, required
+from gpusim.learn.config import AlgoConfig, DistillConfig, PPOConfig, required
+from gpusim.learn.distill import make_distillation
 from gpusim.learn.policy import batch
 from gpusim.learn.ppo import make_ppo
 
 
 class Learner:
-    def __init__(self, config: PPOConfig, env: Env, seed: int) -> None:
+    def __init__(self, config: PPOConfig | DistillConfig, env: Env, seed: int) -> None:
         self.env, self._config = env, config
         require_memory(env.num_envs, _bytes_per_env(config, env), env.device)
         torch.manual_seed(seed)
-        self.algorithm = make_ppo(config, env)
-        self._networks = [self.algorithm.actor, self.algorithm.critic]
+        self.algorithm: Any
+        if isinstance(config, PPOConfig):
+            self.algorithm = make_ppo(config, env)
+            self._networks = [self.algorithm.actor, self.algorithm.critic]
+            self._updates_per_epoch = required(config.minibatches)
+        else:
+            self.algorithm = make_distillation(config, env)
+            self._networks = [self.algorithm.student, self.algorithm.teacher]
+            self._updates_per_epoch = config.steps_per_env // config.gradient_length
         self.algorithm.train_mode()
         self.steps_per_iteration = config.steps_per_env * env.num_envs
         self.env_steps = self.gradient_steps = 0
@@ -42,13 +50,14 @@ class Learner:
             algorithm.compute_returns(obs)
         log = env.pop_log()
         losses, statistics = algorithm.update()
+        losses.pop("symmetry", None)
         if not all(map(math.isfinite, losses.values())):
             raise GpusimError(
                 "the loss is no longer finite. Check your observation terms for NaN, or lower"
                 " algo.learning_rate. Earlier checkpoints are whole."
             )
         self.env_steps += self.steps_per_iteration
-        self.gradient_steps += required(self._config.epochs) * required(self._config.minibatches)
+        self.gradient_steps += required(self._config.epochs) * self._updates_per_epoch
         log |= {f"loss/{name}": value for name, value in losses.items()}
         return log | {f"learner/{name.rpartition('/')[2]}": x for name, x in statistics.items()}
 
@@ -71,14 +80,16 @@ class Learner:
         self.algorithm.load(state["algorithm"], None, strict=True)
         for network, hidden in zip(self._networks, state["hidden"], strict=True):
             network.reset(hidden_state=tree_map_only(torch.Tensor, lambda x: x.to(device), hidden))
+        if isinstance(self._config, DistillConfig):
+            self.algorithm.last_student_hidden_state = self.algorithm.student.get_hidden_state()
         self.env.load_state_dict(state["env"])
         torch.set_rng_state(state["rng"])
         if device.type == "cuda":
             torch.cuda.set_rng_state(state["cuda_rng"], device)
 
 
-def _bytes_per_env(config: PPOConfig, env: Env) -> int:
+def _bytes_per_env(config: AlgoConfig, env: Env) -> int:
     """The rollout, its normalised copy, and a minibatch's activations with their gradients."""
     observed = sum(obs.shape[1] for obs in env.observer.current().values())
-    activations = 6 * sum(required(config.hidden_dims)) // required(config.minibatches)
+    activations = 6 * sum(required(config.hidden_dims)) // getattr(config, "minibatches", 1)
     return 4 * config.steps_per_env * (3 * observed + 4 * env.num_actions + activations)

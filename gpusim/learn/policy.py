@@ -9,7 +9,7 @@ from tensordict import TensorDict
 
 from gpusim.env.env import Env, Observations
 from gpusim.errors import GpusimError
-from gpusim.learn.config import PPOConfig
+from gpusim.learn.config import AlgoConfig
 from gpusim.learn.run import Run
 
 
@@ -17,7 +17,7 @@ def batch(obs: Observations) -> TensorDict:
     return TensorDict(obs, batch_size=[len(obs["policy"])])  # type: ignore[arg-type]
 
 
-def network(algo: PPOConfig, env: Env, groups: Iterable[str], actor: bool) -> MLPModel:
+def network(algo: AlgoConfig, env: Env, groups: Iterable[str], actor: bool) -> MLPModel:
     """An actor, or else a critic, that sees these observation groups."""
     options: dict[str, Any] = {
         "hidden_dims": algo.hidden_dims,
@@ -33,9 +33,9 @@ def network(algo: PPOConfig, env: Env, groups: Iterable[str], actor: bool) -> ML
     return kind(obs, {"input": list(groups)}, "input", outputs, **options).to(env.device)
 
 
-def load_policy(run: Run, env: Env) -> MLPModel:
+def load_policy(run: Run, env: Env, group: str = "policy") -> MLPModel:
     """The actor of a run's newest checkpoint. Calling it gives the mean action."""
-    policy = network(run.config().algo, env, ["policy"], actor=True)
+    policy = network(run.config().algo, env, [group], actor=True)
     try:
         policy.load_state_dict(run.load()["policy"])
     except RuntimeError as error:

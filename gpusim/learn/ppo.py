@@ -4,12 +4,14 @@ from typing import Any
 
 import torch
 from rsl_rl.algorithms import PPO
+from rsl_rl.extensions import Symmetry
 from rsl_rl.storage import RolloutStorage
 from tensordict import TensorDict
 from torch import Tensor
 
 from gpusim.env.env import Env
-from gpusim.errors import GpusimError
+from gpusim.env.mirror import Twins, observation_reflections
+from gpusim.errors import GpusimError, notice
 from gpusim.learn.config import PPOConfig, required
 from gpusim.learn.policy import batch, network
 
@@ -28,6 +30,28 @@ class FinalValuePPO(PPO):
         self.critic.reset(hidden_state=hidden)
         bootstrap = torch.where(extras["time_outs"], self.gamma * final_value, 0.0)
         return super().process_env_step(obs, rewards + bootstrap, dones, {})
+
+
+class _MirrorSamples:
+    """Appends the mirror image of each sample, for rsl-rl's symmetry extension."""
+
+    def __init__(self, env: Env) -> None:
+        twins = Twins(env.robot)
+        self._action = twins.joints.on(env.device)
+        self._obs = {k: r.on(env.device) for k, r in observation_reflections(env, twins).items()}
+
+    def __call__(
+        self, env: Env, obs: TensorDict | None, actions: Tensor | None
+    ) -> tuple[TensorDict | None, Tensor | None]:
+        if obs is not None:
+            obs = batch({k: torch.cat([obs[k], mirror(obs[k])]) for k, mirror in self._obs.items()})
+        return obs, None if actions is None else torch.cat([actions, self._action(actions)])
+
+
+class _Augmentation(Symmetry):
+    def compute_loss(self, *_: Any) -> Tensor:
+        """rsl-rl would run the actor a second time, for a figure that is only logged."""
+        return torch.zeros(())
 
 
 def make_ppo(config: PPOConfig, env: Env) -> FinalValuePPO:
@@ -54,4 +78,13 @@ def make_ppo(config: PPOConfig, env: Env) -> FinalValuePPO:
         device=device,
     )
     ppo.optimizer = torch.optim.Adam(ppo.optimizer.param_groups[0]["params"], config.learning_rate, fused=True)
+    if config.symmetry:
+        try:
+            if config.rnn:
+                raise GpusimError("rsl-rl can't mirror a recurrent policy.")
+            ppo.symmetry = _Augmentation(env, _MirrorSamples(env), use_data_augmentation=True)
+        except GpusimError as error:
+            if config.symmetry != "auto":
+                raise GpusimError(f"{error} Set algo.symmetry=false.") from error
+            notice(f"learning without symmetry, which takes more steps: {error}")
     return ppo

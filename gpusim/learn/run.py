@@ -17,7 +17,6 @@ from gpusim.learn.config import TrainConfig
 
 CONFIG_VERSION = 1
 CHECKPOINT_VERSION = 1
-SUMMARY_VERSION = 1
 _KEPT_CHECKPOINTS = 3
 
 

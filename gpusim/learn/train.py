@@ -13,13 +13,14 @@ import torch
 from gpusim.backends.devices import resolve_device, resolve_threads
 from gpusim.env.env import Env
 from gpusim.errors import notice
-from gpusim.files import write_json
-from gpusim.learn.config import TrainConfig, required, with_tuned_defaults
+from gpusim.files import SUMMARY_VERSION, write_json
+from gpusim.learn.config import DistillConfig, TrainConfig, required, with_tuned_defaults
+from gpusim.learn.distill import with_teacher
 from gpusim.learn.evaluate import evaluate
 from gpusim.learn.learner import Learner
 from gpusim.learn.policy import load_policy
 from gpusim.learn.progress import Progress, plot_learning_curve
-from gpusim.learn.run import SUMMARY_VERSION, Run
+from gpusim.learn.run import Run
 from gpusim.tasks import make_env
 
 
@@ -27,6 +28,8 @@ def train(config: TrainConfig, run: Run, resume: bool = False) -> dict[str, Any]
     """Train, and return the summary. Nothing is written until the whole set-up has worked."""
     device = resolve_device("cpu" if (config.backend, config.device) == ("mujoco", "auto") else config.device)
     config = with_tuned_defaults(config, device.type)
+    if isinstance(config.algo, DistillConfig) and not resume:
+        config = with_teacher(config, config.algo)
     threads = resolve_threads(config.threads)
     torch.set_num_threads(threads)
     env = make_env(config.task, required(config.num_envs), config.seed, config.backend, device, threads)

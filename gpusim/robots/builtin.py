@@ -1,4 +1,4 @@
-"""The built-in robots: the left half in NAME.xml, and the settings in conf/robot/NAME.yaml."""
+"""The built-in robots: the left half in NAME.xml, and the settings in conf/robots/NAME.yaml."""
 
 import copy
 from importlib import resources
@@ -19,7 +19,7 @@ def builtin_names() -> list[str]:
 
 
 def builtin_settings(name: str) -> Path:
-    return Path(str(resources.files("gpusim.conf"))) / "robot" / f"{name}.yaml"
+    return Path(str(resources.files("gpusim.conf"))) / "robots" / f"{name}.yaml"
 
 
 def builtin_spec(name: str) -> mujoco.MjSpec:

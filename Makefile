@@ -1,0 +1,32 @@
+# Every target sets up .venv first. `make train ARGS="seed=1"` passes keys on to gpusim.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.installed
+
+.PHONY: train test lint bench gpu-check install
+
+train: $(READY)
+	$(BIN)/gpusim train task=go1_flat $(ARGS)
+
+test: $(READY)
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/python .ci/mypy_tree.py
+	$(BIN)/lint-imports
+
+bench: $(READY)
+	$(BIN)/gpusim bench bench=fps $(ARGS)
+
+gpu-check: $(READY)
+	$(BIN)/gpusim bench bench=gpu_check $(ARGS)
+
+install: $(READY)
+
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[dev,export,menagerie,mjwarp,mjx]"
+	touch $@

@@ -1,0 +1,108 @@
+"""Timing that a noisy machine can't fool: in turns, synchronised, as medians with their spread."""
+
+import multiprocessing
+import signal
+import sys
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from typing import Any, TypeVar
+
+import numpy as np
+import psutil
+import torch
+
+from gpusim.backends.devices import synchronize
+from gpusim.errors import GpusimError
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Rate:
+    """Calls per second."""
+
+    median: float
+    low: float  # the quartiles of the repeats
+    high: float
+    relative: float  # the median over repeats of this rate divided by the first job's
+
+
+def seconds(job: Callable[[], object], device: torch.device, calls: int = 1) -> float:
+    synchronize(device)
+    started = time.perf_counter()
+    for _ in range(calls):
+        job()
+    synchronize(device)
+    return time.perf_counter() - started
+
+
+def rates_in_turns(
+    jobs: Mapping[str, Callable[[], object]], device: torch.device, repeats: int, duration: float
+) -> dict[str, Rate]:
+    """Each repeat gives every job a turn; a job's turns add up to about `duration` seconds.
+
+    The jobs must be warm already.
+    """
+    calls = {name: max(1, round(duration / repeats / seconds(job, device))) for name, job in jobs.items()}
+    samples = np.array(
+        [
+            [calls[name] / seconds(job, device, calls[name]) for name, job in jobs.items()]
+            for _ in range(repeats)
+        ]
+    )
+    relative = np.median(samples / samples[:, :1], axis=0)
+    figures = np.vstack([np.percentile(samples, [50, 25, 75], axis=0), relative]).T.tolist()
+    return {name: Rate(*values) for name, values in zip(jobs, figures, strict=True)}
+
+
+def peak_ram_mb() -> float:
+    """The most that this process has held, libraries included."""
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset / 1e6
+    if sys.platform == "linux":  # ru_maxrss would start from the parent's peak
+        with open("/proc/self/status") as status:
+            return next(int(line.split()[1]) for line in status if "VmHWM" in line) * 1024 / 1e6
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+
+
+def used_vram_mb(device: torch.device) -> float | None:
+    """By the driver's count, as Warp, JAX and PyTorch each keep a pool of their own."""
+    if device.type != "cuda":
+        return None
+    free, total = torch.cuda.mem_get_info(device)
+    return (total - free) / 1e6
+
+
+def _serve(pipe: Connection, function: Callable[..., Any], args: tuple[Any, ...]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends this process
+    try:
+        pipe.send((True, function(*args)))
+    except Exception as error:
+        kind = "" if isinstance(error, GpusimError) else f"{type(error).__name__}: "
+        pipe.send((False, f"{kind}{error}"))
+
+
+def isolated(function: Callable[..., T], *args: Any, timeout: float | None = None) -> T:
+    """Call `function` in a new process, so that its memory and its crashes are its own."""
+    context = multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe(duplex=False)
+    process = context.Process(target=_serve, args=(theirs, function, args))
+    process.start()
+    theirs.close()
+    try:
+        if not ours.poll(timeout):
+            raise GpusimError(f"not finished after {timeout:.0f} s")
+        succeeded, result = ours.recv()
+    except EOFError:
+        process.join()
+        raise GpusimError(f"the process died with exit code {process.exitcode}") from None
+    finally:
+        process.kill()
+        process.join()
+    if not succeeded:
+        raise GpusimError(result)
+    return result

@@ -1,0 +1,7 @@
+defaults: [quiet_hydra, _self_]
+# Keys of `gpusim check`.
+
+robot: null  # a built-in name, an MJCF, URDF or YAML file, or menagerie:NAME
+backend: auto  # with `device`, decides the backend that the summary names
+device: auto
+out: null  # null makes runs/check/NAME_TIME

@@ -1,0 +1,6 @@
+defaults: [anymal_c_flat, rough, _self_]
+
+name: anymal_c_rough
+randomize:
+  base_mass: [-5, 5]
+  push_speed: 1.0

@@ -1,0 +1,27 @@
+# `velocity` for a two-legged robot: halved commands, and a reward for standing on one foot.
+defaults: [velocity, _self_]
+
+name: biped
+
+commands:
+  forward: [-0.5, 0.5]
+  sideways: [-0.5, 0.5]
+  yaw_rate: [-0.5, 0.5]
+
+reset: {joint_pos: 0.05, base_vel: 0.2}
+
+rewards:
+  track_lin_vel: {sigma: 0.3}
+  track_yaw_vel: {weight: 1.0, sigma: 0.4}
+  alive: {weight: 0.5}
+  height_error: {weight: -5.0}
+  pose: {weight: -0.2}
+  air_time: null
+  single_stance: {weight: 2.0, longest: 0.4}
+  idle_feet: {weight: -0.5, longest: 0.6}
+  joint_limits: {weight: -1.0}
+
+tuned:
+  ppo:
+    cpu: {total_steps: 15_000_000, hidden_dims: [128, 128, 64]}
+    cuda: {total_steps: 100_000_000}

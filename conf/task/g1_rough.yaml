@@ -1,0 +1,15 @@
+defaults: [g1_flat, rough, _self_]
+
+name: g1_rough
+terrain:
+  step_height: [0.02, 0.16]
+  obstacle_height: [0.02, 0.14]
+  roughness: 0.03
+commands:
+  forward: [-0.5, 1.0]
+observations:
+  policy:
+    height_scan: {spacing: 0.1}
+rewards:
+  tilt: {weight: -3.0}
+  pose: {weight: -0.1}

@@ -1,0 +1,10 @@
+defaults: [go1_flat, rough, _self_]
+
+name: go1_rough
+terrain:  # to the scale of a robot that stands 0.3 m high
+  step_height: [0.02, 0.14]
+  obstacle_height: [0.02, 0.14]
+  roughness: 0.03
+observations:
+  policy:
+    height_scan: {spacing: 0.1}

@@ -1,0 +1,70 @@
+# Rough terrain, noise and randomisation. It goes after a flat task in a `defaults` list.
+name: rough
+
+terrain:  # lengths in m; levels run along x and columns along y
+  levels: 10
+  columns: 20
+  tile_size: 8.0
+  cell_size: 0.1
+  border: 20.0
+  platform: 3.0  # the flat square at a tile's centre
+  shares: {slopes: 0.1, rough_slopes: 0.1, stairs_up: 0.35, stairs_down: 0.25, obstacles: 0.2}
+  difficulty: [0.0, 0.9]  # of the first level and the last
+  slope: [0.0, 0.4]  # this and the next two: at difficulty 0 and 1
+  step_height: [0.05, 0.23]
+  obstacle_height: [0.05, 0.25]
+  step_width: 0.3
+  roughness: 0.05
+  file: null  # your own PNG or .npy height map, in place of the tiles
+  file_scale: 1.0  # the height of white, or of 1 in a .npy file
+curriculum: {start_level: 1}
+
+commands: {seconds: 10, heading: true, standing: 0.02}
+reset: {spread: 0.5}
+
+observations:
+  policy:
+    base_lin_vel: {noise: 0.1}
+    base_ang_vel: {noise: 0.2}
+    gravity: {noise: 0.05}
+    joint_pos: {noise: 0.01}
+    joint_vel: {noise: 1.0}
+    height_scan: {points: [11, 7], spacing: 0.15, scale: 5.0, noise: 0.02}
+  critic:  # privileged: no noise, and the feet's state
+    base_lin_vel: {}
+    base_ang_vel: {}
+    gravity: {}
+    command: {}
+    joint_pos: {}
+    joint_vel: {scale: 0.1}
+    last_action: {}
+    foot_contact: {}
+    air_time: {}
+    height_scan:
+      points: ${...policy.height_scan.points}
+      spacing: ${...policy.height_scan.spacing}
+      scale: 5.0
+
+rewards:
+  vertical_speed: {weight: -0.5}
+  tilt: {weight: -0.5}
+  height_error: {weight: -0.5}
+  pose: {weight: -0.03}
+  stumble: {weight: -0.25}
+
+randomize:
+  friction: [0.5, 1.25]
+  link_mass: [0.9, 1.1]
+  push_speed: 0.5
+
+tuned:
+  ppo:
+    cpu:
+      total_steps: 40_000_000
+      hidden_dims: [192, 96, 64]
+      entropy_coef: 0.005
+    cuda:
+      total_steps: 150_000_000
+      hidden_dims: [512, 256, 128]
+      entropy_coef: 0.005
+      gamma: 0.99
