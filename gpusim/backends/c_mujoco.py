@@ -75,7 +75,7 @@ class MujocoSimulator(Simulator):
         state = mujoco.mj_stateSize(model, mujoco.mjtState.mjSTATE_INTEGRATION)
         params = sum(np.size(getattr(model, name, 0)) for name in setup.per_env)
         own_data = mujoco.MjData(model).nbuffer if model.opt.enableflags & _NEED_OWN_DATA else 0
-        return 8 * (2 * state + params + 30 * model.nbody + 2 * model.nu + 16) + own_data
+        return 8 * (2 * state + 2 * params + 40 * model.nbody + 2 * model.nu + 16) + own_data
 
     # Without sensors, contact forces are worked out only for a caller who can see them: so
     # `state` brings them up to date, and the other fields go round it.
@@ -131,7 +131,8 @@ class MujocoSimulator(Simulator):
 
     def _step(self, ctrl: Tensor, substeps: int) -> None:
         batch = self.batch
-        batch.ctrl = ctrl.numpy()
+        # NumPy converts it, as PyTorch's threads would then spin on the cores that the batch needs.
+        batch.ctrl = (ctrl.float() if ctrl.dtype == torch.bfloat16 else ctrl).numpy()
         if self._sensed:
             # Only the last substep's forces are reported, and sensing takes a tenth of a step.
             if substeps > 1:

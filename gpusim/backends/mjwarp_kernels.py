@@ -10,7 +10,7 @@ _HUGE = wp.constant(float(mujoco.mjMAXVAL))
 
 @wp.func
 def _is_sound(values: wp.array[float]) -> bool:
-    for i in range(values.shape[0]):
+    for i in range(values.shape[0]):  # noqa: SIM110, as Warp has no `all`
         if not wp.abs(values[i]) < _HUGE:
             return False
     return True

@@ -5,15 +5,10 @@ every step makes new ones.
 """
 
 import copy
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from functools import cache, partial
 from typing import Any
-
-# JAX reads these when it starts. The user's own values win.
-os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or it takes 75% of the card
-os.environ.setdefault("PJRT_NPROC", str(max(8, os.cpu_count() or 1)))  # fewer threads can deadlock
 
 import jax
 import jax.numpy as jnp
@@ -21,17 +16,22 @@ import mujoco
 import numpy as np
 import torch
 from mujoco import mjx
+from mujoco.mjx._src.collision_driver import geom_pairs
 from mujoco.mjx._src.support import contact_force_dim
 from torch import Tensor
 
+from gpusim.backends.jax_runtime import compiler_options, jax_device
 from gpusim.backends.parameters import nominal, with_derived
 from gpusim.backends.simulator import STATE, Bodies, Setup, Simulator
 from gpusim.errors import GpusimError, notice
 from gpusim.physics.coverage import label
 
 _CARRIED = ("qpos", "qvel", "act", "qacc_warmstart")
+_ACTUATOR_LAW = ("actuator_gainprm", "actuator_biasprm")  # column 2 multiplies the velocity
 _LIMITS = ("max_contact_points", "max_geom_pairs")
 _LEAST_FRICTION = 1e-10  # MJX takes a friction loss of zero for one that never slips
+_CONVEX = [int(mujoco.mjtGeom.mjGEOM_HFIELD), int(mujoco.mjtGeom.mjGEOM_MESH)]
+_CONVEX_BYTES = 80_000  # of scratch for a pair with one of those, measured on a height field
 Arrays = dict[str, jax.Array]
 
 # MJX accepts a model that uses one of these, and simulates it without.
@@ -63,6 +63,23 @@ def _ignored_features(model: mujoco.MjModel) -> Iterator[str]:
         yield "plugins"
 
 
+def _mj_step(m: Any, d: Any) -> Any:
+    """`mjx.step`, except that a saturated actuator adds no implicit damping, as in C MuJoCo."""
+    if m.opt.integrator != mjx.IntegratorType.IMPLICITFAST or not m.nu:
+        return mjx.step(m, d)
+    d = mjx.forward(m, d)
+
+    def at_limit(force: jax.Array, limits: jax.Array) -> jax.Array:
+        return (force <= limits[:, 0]) | (force >= limits[:, 1])
+
+    saturated = m.actuator_forcelimited & at_limit(d.actuator_force, m.actuator_forcerange)
+    joint_full = m.jnt_actfrclimited & at_limit(d.qfrc_actuator[m.jnt_dofadr], m.jnt_actfrcrange)
+    on_joint = np.isin(m.actuator_trntype, (mjx.TrnType.JOINT, mjx.TrnType.JOINTINPARENT))
+    saturated |= on_joint & joint_full[m.actuator_trnid[:, 0] * on_joint]
+    live = {name: getattr(m, name).at[:, 2].mul(~saturated) for name in _ACTUATOR_LAW}
+    return mjx.implicit(m.replace(**live), d)
+
+
 def _refusal(feature: object) -> GpusimError:
     return GpusimError(f"MJX can't run this model: {str(feature).rstrip('.')}. Use backend=mujoco.")
 
@@ -73,12 +90,7 @@ class MjxSimulator(Simulator):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         model, n = self.model, self.num_envs
-        try:
-            device = jax.devices(self.device.type)[self.device.index or 0]
-        except RuntimeError as error:
-            raise GpusimError(
-                f"JAX can't use {self.device}. Run: pip install 'jax[cuda13]', or use device=cpu."
-            ) from error
+        device = jax_device(self.device)
         if ignored := "; ".join(_ignored_features(model)):
             raise _refusal(f"it lacks {ignored}")
         for name in {model.numeric(i).name for i in range(model.nnumeric)} & set(_LIMITS):
@@ -103,7 +115,9 @@ class MjxSimulator(Simulator):
             self.params = {name: batch(nominal(model, name)) for name in names}
         self._root = torch.tensor(model.body_rootid, device=self.device).long()
         self._on_device = cache(lambda count: jax.device_put(np.int32(count), device))
-        self._advance_all = jax.jit(self._advance_batch)
+        self._advance_all = jax.jit(
+            self._advance_batch, compiler_options=compiler_options(self.device)
+        )
         self._kinematics_all = jax.jit(jax.vmap(self._kinematics))
         notice("JAX compiles MJX for this model at the first step (up to a few minutes).")
 
@@ -123,8 +137,10 @@ class MjxSimulator(Simulator):
     @staticmethod
     def bytes_per_env(setup: Setup) -> int:
         model = setup.model
-        rows = 2 * model.nv + 16 * model.ngeom  # MJX keeps rows for every possible contact
-        return 4 * (4 * rows * (model.nv + 8) + 8 * model.nv**2 + 200 * model.nbody)
+        pairs = [model.geom_type[[first, second]] for first, second, _ in geom_pairs(model)]
+        rows = 2 * model.nv + 8 * len(pairs)  # MJX keeps rows for every possible contact
+        floats = 3 * rows * (model.nv + 8) + 4 * model.nv**2 + 100 * model.nbody
+        return 4 * floats + _CONVEX_BYTES * int(np.isin(pairs, _CONVEX).reshape(-1, 2).any(1).sum())
 
     def _of_env(self, inputs: Arrays) -> tuple[Any, Any]:
         in_data = {name: inputs[name] for name in inputs if hasattr(self.d, name)}
@@ -139,7 +155,7 @@ class MjxSimulator(Simulator):
     def _advance(self, inputs: Arrays, substeps: jax.Array) -> Arrays:
         def substep(_: int, state: Arrays) -> Arrays:
             m, d = self._of_env(inputs | {name: state[name] for name in _CARRIED})
-            d = mjx.step(m, d)
+            d = _mj_step(m, d)
             forces = {"actuator_force": d.actuator_force, "contact_force": self._contacts(m, d)}
             return {name: getattr(d, name) for name in _CARRIED} | forces
 
@@ -173,7 +189,9 @@ class MjxSimulator(Simulator):
     def _step(self, ctrl: Tensor, substeps: int) -> None:
         with self._settings():
             try:
-                outputs = self._advance_all(self._inputs({"ctrl": ctrl}), self._on_device(substeps))
+                outputs = self._advance_all(
+                    self._inputs({"ctrl": ctrl.float()}), self._on_device(substeps)
+                )
             except NotImplementedError as error:  # MJX finds some features only as it traces
                 raise _refusal(error) from error
             self.state = {name: self._to_torch(outputs[name]) for name in STATE}

@@ -68,6 +68,8 @@ class MassConstants:
         self._principal, self._tendon = tensor(to_principal @ angular), tensor(tendon)
         self._subtree, self._mean = tensor(subtree), tensor(together / together.sum(axis=0))
         self._nominal = {name: tensor(getattr(model, name))[None] for name in _INERTIAL}
+        derived = (*_DERIVED, "tendon_invweight0")
+        self._shapes = {name: getattr(model, name).shape for name in derived}
         self._slides_only = torch.tensor(model.body_simple == 2, device=device)
         self._chunk = _CPU_CHUNK if device.type == "cpu" else _GPU_CHUNK
         # The armature of tendons and actuators, which is the same in every env.
@@ -75,14 +77,18 @@ class MassConstants:
 
     def __call__(self, params: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """The constants of each env of `params`, which holds at least one inertial field."""
-        envs = len(next(iter(params.values())))
+        given = {name: params[name] for name in _INERTIAL if name in params}
+        like = next(iter(given.values()))
         inputs = [
-            params[name].double() if name in params else value.expand(envs, *value.shape[1:])
+            given.get(name, value).expand(len(like), *value.shape[1:])
             for name, value in self._nominal.items()
         ]
-        chunks = zip(*(tensor.split(self._chunk) for tensor in inputs), strict=True)
-        results = [self._derive(*chunk) for chunk in chunks]
-        return {name: torch.cat([result[name] for result in results]) for name in results[0]}
+        outputs = {name: like.new_empty(len(like), *shape) for name, shape in self._shapes.items()}
+        for start in range(0, len(like), self._chunk):
+            envs = slice(start, start + self._chunk)
+            for name, value in self._derive(*(field[envs].double() for field in inputs)).items():
+                outputs[name][envs] = value
+        return outputs
 
     def _com_jacobian(self, ipos: Tensor) -> Tensor:
         return self._linear + torch.linalg.cross(self._angular[None], ipos[..., None], dim=2)

@@ -111,7 +111,7 @@ class Simulator(ABC):
     def step(self, ctrl: Any, substeps: int = 1) -> None:
         """Advance by `substeps` time steps, holding `ctrl`, of shape (envs, nu)."""
         require_count("substeps", substeps)
-        ctrl = self._tensor("ctrl", ctrl, self.qpos.dtype)
+        ctrl = self._tensor("ctrl", ctrl)  # in its own type: the engine converts it as it copies
         if ctrl.shape != (expected := (self.num_envs, self.model.nu)):
             raise GpusimError(f"ctrl has shape {tuple(ctrl.shape)}, but must have {expected}.")
         self._step(ctrl, int(substeps))
@@ -169,15 +169,15 @@ class Simulator(ABC):
     def _refresh_constants(self, mask: Tensor) -> None:
         # A CPU picks out the envs for free. A GPU would have to be waited for, and computes all.
         envs = mask if self.device.type == "cpu" else slice(None)
-        inputs = {name: self.params[name][envs] for name in self.per_env}
+        inputs = {name: self.params[name][envs] for name in self.per_env if changes_inertia([name])}
         for name, value in self._constants(inputs).items():
             if name not in self.params:
                 continue
             target = self.params[name]
             if envs is mask:
-                target[mask] = value.to(target.dtype)
+                target[mask] = value
             else:
-                assign(target, value.to(target.dtype), mask)
+                assign(target, value, mask)
 
     def _mask(self, mask: Any) -> Tensor:
         if mask is None:

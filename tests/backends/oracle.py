@@ -37,6 +37,15 @@ def engines(*backends: str) -> list:
     ]
 
 
+def on_rough_ground() -> mujoco.MjSpec:
+    """The Go1 on a height field of 0.1 m cells, up to 3 cm high."""
+    spec, heights = go1().spec.copy(), np.random.default_rng(0).uniform(0, 1, 21 * 21)
+    spec.add_hfield(name="rough", nrow=21, ncol=21, size=[1, 1, 0.03, 0.1], userdata=heights)
+    ground = spec.geom("ground")
+    ground.type, ground.hfieldname = mujoco.mjtGeom.mjGEOM_HFIELD, "rough"
+    return spec
+
+
 @dataclass
 class Start:
     qpos: np.ndarray

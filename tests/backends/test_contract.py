@@ -3,11 +3,19 @@
 One simulator per backend serves all the tests, as each takes a compilation.
 """
 
-import mujoco
 import numpy as np
 import pytest
 import torch
-from backends.oracle import SUBSTEPS, engines, errors, expected, go1, snapshot, starts
+from backends.oracle import (
+    SUBSTEPS,
+    engines,
+    errors,
+    expected,
+    go1,
+    on_rough_ground,
+    snapshot,
+    starts,
+)
 
 from gpusim import GpusimError, make_sim
 from gpusim.backends.parameters import PER_ENV_FIELDS, nominal
@@ -269,12 +277,7 @@ def test_bad_input_is_refused_and_changes_nothing(sim, start, call, message):
 
 @pytest.mark.parametrize("engine", engines("mujoco", "mjwarp", "mjx"))
 def test_rough_ground_fits_the_default_buffers(engine, start):
-    spec, rng = go1().spec.copy(), np.random.default_rng(0)
-    heights = rng.uniform(0, 1, 21 * 21)
-    spec.add_hfield(name="rough", nrow=21, ncol=21, size=[1, 1, 0.03, 0.1], userdata=heights)
-    ground = spec.geom("ground")
-    ground.type, ground.hfieldname = mujoco.mjtGeom.mjGEOM_HFIELD, "rough"
-    rough = make_sim(spec, 4, *engine)
+    rough = make_sim(on_rough_ground(), 4, *engine)
     qpos = start.qpos[:4] + 0.03 * np.eye(19)[2]
     qpos[2, 3:7] = 0, 1, 0, 0  # on its back, the trunk touches many cells
     rough.reset(qpos)

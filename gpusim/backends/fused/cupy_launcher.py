@@ -12,8 +12,9 @@ from gpusim.codegen import Source
 def cuda_program(source: Source) -> str:
     """A whole CUDA translation unit, which needs no header."""
     return (
-        'extern "C" __global__ void fused_step(float* data, long long stride, int envs, int substeps)'
-        " {\nconst int env = blockIdx.x * blockDim.x + threadIdx.x;\nif (env >= envs) return;\n"
+        'extern "C" __global__\n'
+        "void fused_step(float* data, long long stride, int envs, int substeps) {\n"
+        "const int env = blockIdx.x * blockDim.x + threadIdx.x;\nif (env >= envs) return;\n"
         f"{source.text}}}\n"
     )
 

@@ -1,7 +1,5 @@
 """How envs map onto the hardware: SIMD lanes on a CPU, thread blocks on a GPU."""
 
-import os
-
 import torch
 
 _WARP = 32
@@ -12,8 +10,6 @@ def simd_lanes(device: torch.device) -> int:
     """Envs per call: the floats in one vector register, but at least 8 to hide latency."""
     if device.type != "cpu":
         return 1
-    if "LANES" in os.environ:
-        return int(os.environ["LANES"])
     return 16 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 8
 
 
