@@ -5,6 +5,7 @@ import importlib
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import mujoco
 import numpy as np
@@ -17,7 +18,7 @@ from gpusim.backends.simulator import Setup, Simulator
 from gpusim.errors import GpusimError, import_extra, notice, require_count, unknown
 from gpusim.physics.coverage import enum_name, label, unsupported
 
-ModelSource = mujoco.MjModel | mujoco.MjSpec | str | os.PathLike[str]
+ModelSource: TypeAlias = mujoco.MjModel | mujoco.MjSpec | str | os.PathLike[str]
 
 _CLASSES = {
     "fused": "fused.simulator.FusedSimulator",

@@ -1,5 +1,8 @@
 """The Warp kernels that run before and after MuJoCo Warp's own."""
 
+# Warp checks the types of its kernels itself, and its stubs don't describe them.
+# mypy: ignore-errors
+
 import mujoco
 import warp as wp
 
@@ -17,13 +20,13 @@ def _is_sound(values: wp.array[float]) -> bool:
 
 
 @wp.func
-def _fill(values: wp.array[float], value: float):  # type: ignore[no-untyped-def]
+def _fill(values: wp.array[float], value: float):
     for i in range(values.shape[0]):
         values[i] = value
 
 
 @wp.kernel
-def park_diverged(  # type: ignore[no-untyped-def]
+def park_diverged(
     qpos0: wp.array2d[float],
     qpos: wp.array2d[float],
     qvel: wp.array2d[float],
@@ -49,9 +52,7 @@ def park_diverged(  # type: ignore[no-untyped-def]
 
 
 @wp.kernel
-def mark_diverged(  # type: ignore[no-untyped-def]
-    qpos: wp.array2d[float], qvel: wp.array2d[float], parked: wp.array[bool]
-):
+def mark_diverged(qpos: wp.array2d[float], qvel: wp.array2d[float], parked: wp.array[bool]):
     """Give a parked env its NaN back, or it would pass for a healthy one."""
     env = wp.tid()
     if parked[env] or not _is_sound(qvel[env]):
@@ -61,7 +62,7 @@ def mark_diverged(  # type: ignore[no-untyped-def]
 
 
 @wp.kernel
-def sum_contacts(  # type: ignore[no-untyped-def]
+def sum_contacts(
     geom_body: wp.array[int],
     body_tree: wp.array[int],
     count: wp.array[int],

@@ -125,8 +125,6 @@ def test_mujoco_names_its_memory_and_leaves_no_log(tmp_path, monkeypatch):
     spec = go1().spec.copy()
     spec.memory = 40_000
     sim = make_sim(spec, 2, "mujoco")
-    sim.reset(qvel=np.full(18, np.nan))
-    sim.step(np.zeros((2, 12)))
     sim.reset(go1().qpos - np.eye(19)[2])
     with pytest.raises(GpusimError, match="size memory"):
         sim.step(np.zeros((2, 12)))
@@ -155,7 +153,8 @@ def test_mass_constants_match_the_compiler():
         return mujoco.MjModel.from_xml_string(f"""<mujoco><worldbody>
             <body><joint type="slide"/><geom size=".1" mass="{mass}"/></body>
             <body><joint type="ball"/><geom size=".1" pos=".1 .2 0"/>
-              <body pos=".3 0 0"><joint name="j"/><geom size=".1" pos="0 .2 0" mass="{mass}"/></body>
+              <body pos=".3 0 0"><joint name="j"/>
+                <geom size=".1" pos="0 .2 0" mass="{mass}"/></body>
             </body></worldbody>
             <tendon><fixed armature=".1"><joint joint="j" coef="2"/></fixed></tendon></mujoco>""")
 

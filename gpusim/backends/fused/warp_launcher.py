@@ -30,7 +30,7 @@ def warp_kernel(source: Source) -> Any:
     def body(buffer: wp.array2d[float], env: int, substeps: int): ...  # type: ignore[no-untyped-def]
 
     def fused_step(buffer: wp.array2d[float], first: int, substeps: int):  # type: ignore[no-untyped-def]
-        body(buffer, (first + wp.tid()) * lanes, substeps)
+        body(buffer, (first + wp.tid()) * lanes, substeps)  # type: ignore[operator]
 
     # The source is vectorised already, so LLVM's own vectorisers would only take time.
     options = {"cpu_compiler_flags": "-march=native -fno-vectorize -fno-slp-vectorize"}
