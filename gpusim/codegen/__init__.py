@@ -8,6 +8,7 @@ A symbol stands for one value per *lane*: one env on CUDA, a SIMD register of en
 from gpusim.codegen.expr import Expr, Index, Mask, Scalar, is_zero
 from gpusim.codegen.flow import break_unless, loop, when
 from gpusim.codegen.functions import (
+    absolute,
     atan2,
     clamp,
     dot,
@@ -36,6 +37,7 @@ __all__ = [
     "Source",
     "Stack",
     "Table",
+    "absolute",
     "argument",
     "atan2",
     "break_unless",

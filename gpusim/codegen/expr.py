@@ -39,9 +39,6 @@ class Expr(Statement):
     def __neg__(self) -> Expr:
         return self.args[0] if self.op == "neg" else pure("neg", self)
 
-    def __abs__(self) -> Expr:
-        return pure("abs", self)
-
     def __lt__(self, other: Scalar) -> Mask:
         return pure("lt", self, other, kind="mask")
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, overload
 
 from gpusim.codegen.expr import Expr, Index, Mask, Scalar, pure
 from gpusim.codegen.tree import map_leaves
@@ -17,10 +17,14 @@ _SINE = [(-1) ** k / math.factorial(2 * k + 1) for k in range(6)]
 _COSINE = [(-1) ** k / math.factorial(2 * k) for k in range(7)]
 
 
-def where(mask: Mask, a: T, b: T | float) -> T:
+@overload
+def where(mask: Mask, a: Scalar, b: Scalar) -> Scalar: ...
+@overload
+def where(mask: Mask, a: T, b: T) -> T: ...
+def where(mask: Mask, a: Any, b: Any) -> Any:
     """`a` in the lanes of `mask` and `b` in the others. Both are scalars, or trees of one shape."""
     if not isinstance(mask, Expr):
-        return a if mask else b  # type: ignore[return-value]
+        return a if mask else b
 
     def select(x: Any, y: Any) -> Any:
         return x if x == y else pure("where", mask, x, y)
@@ -55,6 +59,10 @@ def dot(a: Iterable[Scalar], b: Iterable[Scalar], start: Scalar = 0.0) -> Scalar
 
 def to_real(index: Index) -> Scalar:
     return pure("real", index) if isinstance(index, Expr) else float(index)
+
+
+def absolute(x: Scalar) -> Scalar:
+    return pure("abs", x) if isinstance(x, Expr) else abs(x)
 
 
 def sqrt(x: Scalar) -> Scalar:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from gpusim.codegen import Scalar, atan2, dot, maximum, sincos, sqrt, where
+from gpusim.codegen import Scalar, absolute, atan2, dot, maximum, sincos, sqrt, where
 
 TINY = 1e-15  # MuJoCo's mjMINVAL: the least value that is divided by
 
@@ -140,7 +140,7 @@ class Quat:
         """The shorter way round: the angle is in [0, pi]."""
         vector = Vec3(self.x, self.y, self.z)
         axis = vector.unit() * where(self.w < 0.0, -1.0, 1.0)
-        return axis, 2.0 * atan2(vector.norm(), abs(self.w))
+        return axis, 2.0 * atan2(vector.norm(), absolute(self.w))
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ zero, as in a lane that doesn't touch, gives exactly zero for both.
 
 from dataclasses import dataclass
 
-from gpusim.codegen import Scalar, clamp, dot, maximum, sqrt, where
+from gpusim.codegen import Scalar, absolute, clamp, dot, maximum, sqrt, where
 from gpusim.physics.algebra import TINY
 from gpusim.physics.kinematics import Vector
 
@@ -38,7 +38,7 @@ class FrictionLoss:
 
     def respond(self, jar: Vector) -> tuple[list[Scalar], Matrix]:
         stuck = self.weight * jar[0]
-        stiffness = where(abs(stuck) < self.loss, self.weight, 0.0)
+        stiffness = where(absolute(stuck) < self.loss, self.weight, 0.0)
         return [-clamp(stuck, -self.loss, self.loss)], [[stiffness]]
 
 

@@ -15,6 +15,7 @@ from gpusim.physics.pairs import candidate_pairs
 MAX_DOFS = 64
 MAX_BODIES = 160
 MAX_CONTACTS = 1500
+MAX_CONTACT_ROWS = 4000
 MAX_HULL_CORNERS = 30_000
 MAX_FIELD_SAMPLES = 2**24  # float32, in which they are addressed, counts exactly up to here
 
@@ -137,10 +138,16 @@ def _sizes(m: Model) -> Iterator[str]:
         m.mj.mesh_polyvertnum[m.mesh_polyadr[mesh] :][: m.mesh_polynum[mesh]].sum()
         for mesh in meshes
     )
+    pyramidal = m.opt.cone == mujoco.mjtCone.mjCONE_PYRAMIDAL
+    rows = sum(
+        group.most_contacts * (max(2 * group.condim - 2, 1) if pyramidal else group.condim)
+        for group in groups
+    )
     for count, limit, what in (
         (m.nv, MAX_DOFS, "dofs"),
         (m.nbody, MAX_BODIES, "bodies"),
         (sum(group.most_contacts for group in groups), MAX_CONTACTS, "possible contacts"),
+        (rows, MAX_CONTACT_ROWS, "constraint rows in possible contacts"),
         (corners, MAX_HULL_CORNERS, "face corners in collision meshes; set their maxhullvert"),
         (max(m.mj.hfield_nrow * m.mj.hfield_ncol, default=0), MAX_FIELD_SAMPLES, "height samples"),
     ):

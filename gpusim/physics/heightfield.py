@@ -4,7 +4,9 @@ Everything under the surface is solid. Beyond the map's edges there is nothing.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 
 import mujoco
 import numpy as np
@@ -20,6 +22,7 @@ from gpusim.codegen import (
     is_zero,
     loop,
     maximum,
+    minimum,
     sqrt,
     to_real,
     when,
@@ -93,7 +96,7 @@ class HeightField:
             under = self._under(p)
             found = [under]
             if not is_zero(radius):
-                nearest = self._nearest(p, radius + margin, window)
+                nearest = self._nearest(p, radius + margin, window, near)
                 found = where(under.dist < SAME_DEPTH, [under, Hit()], nearest)
             found = [Hit(hit.dist - radius, self._mat @ hit.normal) for hit in found]
             hits.value = where(near, found, hits.value)
@@ -132,23 +135,35 @@ class HeightField:
         lower = a.x * self._dy < a.y * self._dx
         return self._face(a, *where(lower, (b.z - a.z, c.z - b.z), (c.z - d.z, d.z - a.z)))
 
-    def _nearest(self, p: Vec3, reach: Scalar, window: Window) -> list[Hit]:
-        """The nearest point to `p`, which is above the ground, and the nearest on another face."""
-        faces, edge = Cell((Hit(), Hit())), Cell(Z * -FAR)
-        column, row = self._first_cell(p, window)
+    def _cells_in_reach(
+        self, p: Vec3, reach: Scalar, window: Window, wanted: Mask
+    ) -> Iterator[tuple[list[Vec3], Mask]]:
+        """The corners of each cell whose bounding box is near `p`, and the lanes where it is."""
+        left, bottom = self._first_cell(p, window)
         for j in loop(window.cells):
             for i in loop(window.cells):
-                a, b, c, d = self._corners(p, *self._on_grid(column + to_real(i), row + to_real(j)))
-                near = maximum(maximum(a.z, b.z), maximum(c.z, d.z)) > -reach
-                for _ in when(near):
-                    kept, closest = faces.value, edge.value
-                    for face in self._faces_in_front(a, b, c, d):
-                        kept = _two_nearest(kept, face)
-                    for end in (b, c, d):  # the other two edges belong to the next cells
-                        point = _closest_on_segment(a, end)
-                        closest = where(point.dot(point) < closest.dot(closest), point, closest)
-                    faces.value = where(near, kept, faces.value)
-                    edge.value = where(near, closest, edge.value)
+                column, row = self._on_grid(left + to_real(i), bottom + to_real(j))
+                x, y = column * self._dx - p.x, row * self._dy - p.y
+                gap = Vec3(clamp(0.0, x, x + self._dx), clamp(0.0, y, y + self._dy))
+                room = reach * reach - gap.dot(gap)
+                for _ in when(wanted & (room > 0.0)):
+                    corners = self._corners(p, column, row)
+                    drop = minimum(reduce(maximum, [corner.z for corner in corners]), 0.0)
+                    near = wanted & (room > drop * drop)
+                    for _ in when(near):
+                        yield corners, near
+
+    def _nearest(self, p: Vec3, reach: Scalar, window: Window, wanted: Mask) -> list[Hit]:
+        """The nearest point to `p`, which is above the ground, and the nearest on another face."""
+        faces, edge = Cell((Hit(), Hit())), Cell(Z * -FAR)
+        for (a, b, c, d), near in self._cells_in_reach(p, reach, window, wanted):
+            kept, closest = faces.value, edge.value
+            for face in self._faces_in_front(a, b, c, d):
+                kept = _two_nearest(kept, face)
+            for end in (b, c, d):  # the other two edges belong to the next cells
+                point = _closest_on_segment(a, end)
+                closest = where(point.dot(point) < closest.dot(closest), point, closest)
+            faces.value, edge.value = where(near, (kept, closest), (faces.value, edge.value))
         (first, second), dist = faces.value, sqrt(edge.value.dot(edge.value))
         ridge = Hit(dist, edge.value * (-1.0 / maximum(dist, TINY)))
         on_ridge = dist < first.dist - SAME_DEPTH

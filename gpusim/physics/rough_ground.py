@@ -2,7 +2,8 @@
 
 A geom's tips are those it would have on a plane with the slope that is under its centre, and each
 is tested against the field. One more contact, at the deepest point of the geom's skin, stands for
-a stair's edge or a bump between the tips. On even ground the contacts are those of a plane.
+a stair's edge or a bump between the tips. The deepest few are kept. On even ground they are the
+contacts of a plane.
 """
 
 from collections.abc import Iterator
@@ -11,7 +12,19 @@ from itertools import product
 
 import numpy as np
 
-from gpusim.codegen import Cell, Index, Mask, Scalar, Table, loop, minimum, when, where
+from gpusim.codegen import (
+    Cell,
+    Index,
+    Mask,
+    Scalar,
+    Table,
+    absolute,
+    is_zero,
+    loop,
+    minimum,
+    when,
+    where,
+)
 from gpusim.physics.algebra import Vec3
 from gpusim.physics.contact import (
     BOX,
@@ -24,8 +37,8 @@ from gpusim.physics.contact import (
     link_geom,
     placed,
 )
-from gpusim.physics.heightfield import FAR, SAME_DEPTH, HeightField, Hit, Window
-from gpusim.physics.hull import HULL_TIPS, Hulls, Span
+from gpusim.physics.heightfield import SAME_DEPTH, HeightField, Hit, Window
+from gpusim.physics.hull import Hulls, Span
 from gpusim.physics.kinematics import Tree
 from gpusim.physics.pairs import Material, Pair, material
 from gpusim.physics.shapes import TIPS, Shape, Tip, contact_frame
@@ -46,10 +59,17 @@ class _Candidate:
     points: Index
 
 
+@dataclass(frozen=True)
+class _Touch:
+    hit: Hit
+    centre: Vec3  # of the ball or point that touches
+
+
+_NO_TOUCH = _Touch(Hit(), Vec3())
+
+
 def most_contacts(kind: int) -> int:
-    """Two for each ball, one for each other tip, and one for the skin."""
-    special = {SPHERE: 2, CAPSULE: 5, BOX: len(_BOX_CORNERS) + 1, MESH: HULL_TIPS + 1}
-    return special.get(kind) or TIPS[kind][1] + 1
+    return {SPHERE: 2, CAPSULE: 3}.get(kind, 4)
 
 
 def on_height_field(tree: Tree, pairs: list[Pair]) -> Iterator[Contact]:
@@ -59,34 +79,72 @@ def on_height_field(tree: Tree, pairs: list[Pair]) -> Iterator[Contact]:
     frames = link_frames(tree, geoms)
     hulls = Hulls(m, [m.geom_dataid[geom] for geom in geoms if kind == MESH])
     candidates, points = _candidates(tree, field, pairs, hulls)
-    skins = Table(points)
+    skins = Table(points) if points else None
 
     for c in Table(candidates):
         origin, pos, mat = frames[c.geom.link]
-        shape, margin = placed(c.geom.shape, pos, mat), c.surface.margin
-        tilt = Vec3(*map(abs, c.geom.shape.mat.transpose() @ (mat.transpose() @ field.up)))
-        drop = minimum(tilt.dot(c.box), c.geom.rbound) + margin
+        shape = placed(c.geom.shape, pos, mat)
+        tilt = Vec3(*map(absolute, shape.mat.transpose() @ field.up))
+        drop = minimum(tilt.dot(c.box), c.geom.rbound) + c.surface.margin
         near = field.within(origin + shape.pos, drop, c.window)
         for _ in when(near):
-            deepest_tip = Cell[Scalar](FAR)
             tips = _tips(kind, shape, field.normal_under(origin + shape.pos), hulls, c.hull)
+            radius, probe = tips[0].radius, _Probe(field, c, origin, near)
+            kept = Cell([_NO_TOUCH] * most_contacts(kind))
             for tip in Table(tips):
-                wanted = near & tip.valid
-                hits = field.touch(origin + tip.centre, tip.radius, margin, c.tip_window, wanted)
-                deepest_tip.value = minimum(deepest_tip.value, hits[0].dist)
-                for hit in Table(hits):
-                    yield from _contact(c, tip, hit, True)
-            if points:
-                deepest = Cell((Hit(), Vec3()))
-                radius = tips[0].radius
-                for index in loop(c.points, start=c.first_point):
-                    centre = shape.pos + shape.mat @ skins[index]
-                    hit = field.touch(origin + centre, radius, margin, c.tip_window, near)[0]
-                    deeper = hit.dist < deepest.value[0].dist
-                    deepest.value = where(deeper, (hit, centre), deepest.value)
-                hit, centre = deepest.value
-                pokes_in = hit.dist < deepest_tip.value - SAME_DEPTH
-                yield from _contact(c, Tip(centre, radius), hit, pokes_in)
+                kept.value = _deepest(kept.value, probe.touches(tip))
+            if skins is not None:
+                bound = kept.value[0].hit.dist - SAME_DEPTH
+                kept.value = _deepest(kept.value, [probe.skin(skins, shape, radius, bound)])
+            for touch in Table(kept.value):
+                dist, normal = touch.hit.dist, touch.hit.normal
+                touching = dist < c.surface.margin
+                for _ in when(touching):
+                    midway = touch.centre - normal * (radius + 0.5 * dist)
+                    yield Contact(touching, dist, midway, contact_frame(normal), c.surface, c.geom)
+
+
+@dataclass(frozen=True)
+class _Probe:
+    """Tests parts of one geom, in the lanes where it is `near` the ground."""
+
+    field: HeightField
+    candidate: _Candidate
+    origin: Vec3
+    near: Mask
+
+    def touches(self, tip: Tip, reach: Scalar = 0.0) -> list[_Touch]:
+        centre, margin = self.origin + tip.centre, self.candidate.surface.margin + reach
+        window, wanted = self.candidate.tip_window, self.near & tip.valid
+        hits = self.field.touch(centre, tip.radius, margin, window, wanted)
+        return [_Touch(hit, tip.centre) for hit in hits]
+
+    def skin(self, skins: Table[Vec3], shape: Shape, radius: Scalar, bound: Scalar) -> _Touch:
+        """The skin's deepest contact, if its distance is below `bound`.
+
+        A ball costs far more than a point, so it is chosen by its centre.
+        """
+        c, lowest = self.candidate, Cell([_NO_TOUCH])
+        for index in loop(c.points, start=c.first_point):
+            point = Tip(shape.pos + shape.mat @ skins[index])
+            lowest.value = _deepest(lowest.value, self.touches(point, reach=radius))
+        touch = lowest.value[0]
+        if not is_zero(radius):
+            promising = touch.hit.dist - radius < minimum(bound, c.surface.margin)
+            touch = self.touches(Tip(touch.centre, radius, promising))[0]
+        return where(touch.hit.dist < bound, touch, _NO_TOUCH)
+
+
+def _deepest(kept: list[_Touch], new: list[_Touch]) -> list[_Touch]:
+    """Insertion into a sorted list of fixed length.
+
+    Lanes then fill the same few entries of the solver's list, whichever tips touch in each.
+    """
+    kept = list(kept)
+    for touch in new:
+        for k, held in enumerate(kept):
+            kept[k], touch = where(touch.hit.dist < held.hit.dist, (touch, held), (held, touch))
+    return kept
 
 
 def _candidates(
@@ -98,6 +156,7 @@ def _candidates(
     for pair in pairs:
         geom, surface = pair.geom2, material(m, pair)
         kind, own = m.geom_type[geom], skin(m, geom, field.cell_size)
+        assert isinstance(surface.margin, float)  # never differs between envs
         radius = m.geom_size[geom][0] if kind in (SPHERE, CAPSULE) else 0.0
         candidates.append(
             _Candidate(
@@ -119,10 +178,3 @@ def _tips(kind: int, shape: Shape, up: Vec3, hulls: Hulls, span: Span) -> list[T
     if kind == BOX:  # on stairs, the slope under its centre says little about its corners
         return [Tip(shape.pos + shape.mat @ shape.size.times(signs)) for signs in _BOX_CORNERS]
     return hulls.tips(span, shape, up) if kind == MESH else TIPS[kind][0](shape, up)
-
-
-def _contact(c: _Candidate, tip: Tip, hit: Hit, valid: Mask) -> Iterator[Contact]:
-    touching = valid & (hit.dist < c.surface.margin)
-    for _ in when(touching):
-        midway = tip.centre - hit.normal * (tip.radius + 0.5 * hit.dist)
-        yield Contact(touching, hit.dist, midway, contact_frame(hit.normal), c.surface, c.geom)

@@ -7,7 +7,7 @@ from itertools import product
 
 import mujoco
 
-from gpusim.codegen import Mask, Scalar, clamp, maximum, where
+from gpusim.codegen import Mask, Scalar, absolute, clamp, maximum, where
 from gpusim.physics.algebra import TINY, Mat3, Vec3, X, Y, Z
 
 _PARALLEL = 1e-12  # the squared sine below which two directions count as one
@@ -31,7 +31,7 @@ class Tip:
 
 def contact_frame(normal: Vec3) -> Mat3:
     """MuJoCo's default frame: columns are the normal and two tangents."""
-    hint = where(abs(normal.y) < 0.5, Y, Z)
+    hint = where(absolute(normal.y) < 0.5, Y, Z)
     tangent = (hint - normal * normal.dot(hint)).unit()
     return Mat3(normal, tangent, normal.cross(tangent))
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import mujoco
 
-from gpusim.codegen import Scalar, maximum, minimum, power, where
+from gpusim.codegen import Scalar, absolute, maximum, minimum, power, where
 from gpusim.physics.algebra import TINY
 from gpusim.physics.model import Model
 
@@ -44,7 +44,7 @@ class Softness:
         return Softness(stiffness, damping, low, high, width, midpoint, max(solimp[4], 1.0))
 
     def impedance(self, violation: Scalar) -> Scalar:
-        x = minimum(abs(violation) / self.width, 1.0)
+        x = minimum(absolute(violation) / self.width, 1.0)
         before = power(x, self.power) / power(self.midpoint, self.power - 1.0)
         after = 1.0 - power(1.0 - x, self.power) / power(1.0 - self.midpoint, self.power - 1.0)
         return self.low + where(x <= self.midpoint, before, after) * (self.high - self.low)

@@ -4,7 +4,18 @@ A lane that has converged takes steps of length zero until all have, so its resu
 on its neighbours. A lane that holds NaN fails every comparison, and so counts as converged.
 """
 
-from gpusim.codegen import Cell, Mask, Scalar, break_unless, dot, loop, maximum, when, where
+from gpusim.codegen import (
+    Cell,
+    Mask,
+    Scalar,
+    absolute,
+    break_unless,
+    dot,
+    loop,
+    maximum,
+    when,
+    where,
+)
 from gpusim.physics.algebra import TINY
 from gpusim.physics.dynamics import ArticulatedInertia, mass_times
 from gpusim.physics.kinematics import Tree, Vector
@@ -96,7 +107,7 @@ def _line_search(
         slope, curvature = problem.along(here)
         slope += quadratic[0] + here * quadratic[1]
         curvature += quadratic[1]
-        searching.value = active = searching.value & (abs(slope) > opt.ls_tolerance * descent)
+        searching.value = active = searching.value & (absolute(slope) > opt.ls_tolerance * descent)
         if break_unless(active):
             break
         low, high = bracket.value

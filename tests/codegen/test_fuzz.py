@@ -45,7 +45,7 @@ def random_value(rng, pool):
     value = rng.choice(
         [
             *(a + b, a - b, a * b, -a * b + c, -a - b, a - a, -a * -b, c - a * -2.0, a / -4.0),
-            *(abs(a), cg.minimum(a, b), cg.maximum(a, b), cg.dot([a, b], [c, a], b)),
+            *(cg.absolute(a), cg.minimum(a, b), cg.maximum(a, b), cg.dot([a, b], [c, a], b)),
             *(cg.power(a, 2), cg.where(random_mask(rng, pool), a, b)),
         ]
     )
@@ -83,7 +83,7 @@ def lookups(rng, pool):
     total = cg.Cell(0.0)
     for key in cg.Table([rng.choice((1, 4, 5)) for _ in range(3)]):
         total.value += sparse[key]
-    return [*cg.Table(entries).gather(cg.floor(abs(rng.choice(pool)))), total.value]
+    return [*cg.Table(entries).gather(cg.floor(cg.absolute(rng.choice(pool)))), total.value]
 
 
 def iteration(rng, pool):
@@ -115,8 +115,8 @@ def test_random_programs(lanes):
 def test_elementary_functions():
     def program(inputs):
         x, y = inputs
-        powers = cg.power(abs(y), 2.5), cg.power(1.5, y), cg.power(abs(x), y / 4)
-        return [*cg.sincos(x), cg.sqrt(abs(x)), cg.atan2(y, x), x / y, 2.0 / x, *powers]
+        powers = cg.power(cg.absolute(y), 2.5), cg.power(1.5, y), cg.power(cg.absolute(x), y / 4)
+        return [*cg.sincos(x), cg.sqrt(cg.absolute(x)), cg.atan2(y, x), x / y, 2.0 / x, *powers]
 
     inputs = np.random.default_rng(0).uniform([-200, -3], [200, 3], (256, 2)).T.astype(np.float32)
     assert_allclose(run_compiled(program, inputs, 8), run_on_floats(program, inputs), 1e-6, 1e-6)

@@ -18,6 +18,8 @@ from gpusim.physics.model import Model
 from gpusim.physics.step import step
 
 _STATE = ("qpos", "qvel", "act", "qacc_warmstart")
+# For the kernel's arrays. A thread may have as little as 2 MB, and spilled registers need some.
+_STACK_BYTES = 2**20
 
 
 class Layout:
@@ -58,7 +60,10 @@ class Layout:
 
 
 def generate(model: mujoco.MjModel, layout: Layout, lanes: int) -> codegen.Source:
-    """A kernel that takes `substeps` steps; or with none, finishes the reset of `fresh` envs."""
+    """A kernel that takes `substeps` steps; or with none, finishes the reset of `fresh` envs.
+
+    It has fewer than `lanes` lanes if that many envs wouldn't fit on a thread's stack.
+    """
     with codegen.trace() as program:
         substeps = codegen.argument("substeps")
         count = to_real(substeps)
@@ -71,7 +76,10 @@ def generate(model: mujoco.MjModel, layout: Layout, lanes: int) -> codegen.Sourc
             _substep(model, layout, last=to_real(index) + 1.0 >= count)
         for _ in when(fresh | (count > 0.0)):
             _report_bodies(Model(model), layout)
-    return codegen.render(program, lanes, shared_row=layout.size)
+    source = codegen.render(program, lanes, shared_row=layout.size)
+    while source.lanes > 1 and 4 * source.local_floats * source.lanes > _STACK_BYTES:
+        source = codegen.render(program, source.lanes // 2, shared_row=layout.size)
+    return source
 
 
 def _substep(model: mujoco.MjModel, layout: Layout, last: Mask) -> None:

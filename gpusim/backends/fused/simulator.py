@@ -17,6 +17,15 @@ from gpusim.errors import GpusimError, notice
 _ALIGNMENT = 32  # floats: a GPU warp's 128 bytes, and a whole number of SIMD registers
 
 
+def _zeros(rows: int, stride: int, device: torch.device) -> Tensor:
+    if device.type != "cpu":
+        return torch.zeros(rows, stride, dtype=torch.float32, device=device)
+    # NumPy asks Linux for huge pages. Without them, each row that an env reads is a TLB miss.
+    memory = np.zeros(rows * stride + _ALIGNMENT, np.float32)
+    start = -(memory.ctypes.data // 4) % _ALIGNMENT
+    return torch.from_numpy(memory[start:][: rows * stride]).view(rows, stride)
+
+
 class FusedSimulator(Simulator):
     backend = "fused"
     capturable = True
@@ -28,7 +37,7 @@ class FusedSimulator(Simulator):
         stride = (-(-self.num_envs // _ALIGNMENT) | 1) * _ALIGNMENT
         shared = self._generate(layout)
         height = layout.size + -(-len(shared) // stride)
-        self._buffer = torch.zeros(height, stride, dtype=torch.float32, device=self.device)
+        self._buffer = _zeros(height, stride, self.device)
         self._buffer[layout.size :].view(-1)[: len(shared)].copy_(torch.from_numpy(shared))
         self._fields: dict[str, Tensor] = {}
         for name, rows in layout.rows.items():
