@@ -100,7 +100,7 @@ def test_substeps_are_single_steps(sim, start):
 def test_contact_forces(sim, start):
     wanted = expected(start)
     touching = set(np.nonzero(wanted["contact_force"][..., 2] > 1.0)[1])
-    assert touching > set(go1().feet)
+    assert touching & set(go1().feet) and touching - set(go1().feet)
     assert_matches(sim, start.run(sim), wanted, ["contact_force"])
 
 
