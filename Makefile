@@ -28,5 +28,5 @@ install: $(READY)
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[dev,export,menagerie,mjwarp,mjx]"
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[dev,export,menagerie,mjwarp,mjx,play]"
 	touch $@

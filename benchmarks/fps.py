@@ -77,7 +77,10 @@ def run(values: dict[str, Any], tasks: list[TaskConfig], out: Path) -> None:
     try:
         for number, point in enumerate(points, 1):
             task, backend, num_envs = point
-            print(f"[{number}/{len(points)}] {task.name}, {backend}, {num_envs:,} envs", file=sys.stderr)
+            print(
+                f"[{number}/{len(points)}] {task.name}, {backend}, {num_envs:,} envs",
+                file=sys.stderr,
+            )
             rows += measure_apart(config, *point)
             if any("fps" in row for row in rows):
                 report.write_results(out, machine, rows)
@@ -111,7 +114,15 @@ def measure_apart(
         return isolated(measure, config, task, backend, num_envs, timeout=timeout)
     except GpusimError as error:
         point = {key: getattr(task, key) for key in _SETTINGS[1:]}
-        return [{"task": task.name, "backend": backend, "num_envs": num_envs, **point, "error": str(error)}]
+        return [
+            {
+                "task": task.name,
+                "backend": backend,
+                "num_envs": num_envs,
+                **point,
+                "error": str(error),
+            }
+        ]
 
 
 def measure(config: Timing, task: TaskConfig, backend: str, num_envs: int) -> list[Row]:
@@ -177,7 +188,9 @@ def _job(env: Env, mode: str, threads: int) -> Callable[[], object]:
         from gpusim.benchmarks.direct import direct_stepper
 
         sim = env.sim
-        step = direct_stepper(sim.backend, sim.model, env.num_envs, env.device, threads, env.robot.qpos)
+        step = direct_stepper(
+            sim.backend, sim.model, env.num_envs, env.device, threads, env.robot.qpos
+        )
     return lambda: step(next(controls), env.scene.substeps)
 
 
@@ -199,13 +212,20 @@ def plot(rows: list[Row], title: str, path: Path) -> None:
         name = ", ".join([row["backend"], *(f"{key}={row[key]}" for key in varying)])
         lines[name][row["mode"]].append(row)
     figure = Figure(figsize=(11, 4.2), layout="constrained")
-    figure.suptitle(title if "task" in varying else f"{rows[0]['task']} on {title}", parse_math=False)
+    figure.suptitle(
+        title if "task" in varying else f"{rows[0]['task']} on {title}", parse_math=False
+    )
     speed, factor = figure.subplots(1, 2)
     for colour, (name, modes) in enumerate(lines.items()):
         for mode, line in modes.items():
-            style = {"fmt": {"env": "o-", "physics": "s--", "direct": "x:"}[mode], "color": f"C{colour}"}
+            style = {
+                "fmt": {"env": "o-", "physics": "s--", "direct": "x:"}[mode],
+                "color": f"C{colour}",
+            }
             counts = [row["num_envs"] for row in line]
-            spread = [[abs(row[key] - row["fps"]) for row in line] for key in ("fps_q25", "fps_q75")]
+            spread = [
+                [abs(row[key] - row["fps"]) for row in line] for key in ("fps_q25", "fps_q75")
+            ]
             label = f"{name}: {mode}".replace("$", r"\$")
             speed.errorbar(counts, [row["fps"] for row in line], spread, label=label, **style)
             factor.errorbar(counts, [row["real_time_factor"] for row in line], **style)

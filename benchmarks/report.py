@@ -68,7 +68,9 @@ def table(rows: list[Row], columns: Mapping[str, tuple[str, str]]) -> str:
     """`columns` gives each key's heading and format. A failed row ends in its error."""
     lines = [[heading for heading, _ in columns.values()]]
     for row in rows:
-        lines.append(["" if row.get(k) is None else format(row[k], f) for k, (_, f) in columns.items()])
+        lines.append(
+            ["" if row.get(k) is None else format(row[k], f) for k, (_, f) in columns.items()]
+        )
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     text = ["  ".join(map(str.rjust, line, widths)).rstrip() for line in lines]
     errors = ["", *(f"  failed: {row['error']}" if row.get("error") else "" for row in rows)]

@@ -45,7 +45,9 @@ def rates_in_turns(
 
     The jobs must be warm already.
     """
-    calls = {name: max(1, round(duration / repeats / seconds(job, device))) for name, job in jobs.items()}
+    calls = {
+        name: max(1, round(duration / repeats / seconds(job, device))) for name, job in jobs.items()
+    }
     samples = np.array(
         [
             [calls[name] / seconds(job, device, calls[name]) for name, job in jobs.items()]

@@ -15,6 +15,7 @@ VERBS = {
     "eval": ("evaluate a trained run, on any backend", ()),
     "bench": ("measure speed", ("bench",)),
     "check": ("import a robot, and see that it stands", ()),
+    "play": ("watch a policy, as a video or live in a browser", ()),
     "export": ("write a policy as ONNX, and check it in plain MuJoCo", ()),
 }
 
@@ -78,7 +79,10 @@ def _run_verb(verb: str, arguments: list[str]) -> None:
 
     given = args.overrides
     if verb == "bench":  # `task` is a list there, so changes to the tasks have a key of their own
-        given = [o.replace("task.", "each_task.", 1) if o.lstrip("+").startswith("task.") else o for o in given]
+        given = [
+            o.replace("task.", "each_task.", 1) if o.lstrip("+").startswith("task.") else o
+            for o in given
+        ]
     overrides = configs.overrides(given, groups, args.multirun)
     if args.multirun:  # each run gets a numbered folder inside `out`
         outs = [o.partition("=")[2] for o in overrides if o.lstrip("+").startswith("out=")]

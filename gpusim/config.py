@@ -184,6 +184,12 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return content
 
 
+def merged(base: Any, patch: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(patch, dict)):
+        return patch
+    return base | {key: merged(base.get(key), value) for key, value in patch.items()}
+
+
 def to_plain(config: Any) -> Any:
     """The inverse of `build`: dicts, lists and scalars."""
     if dataclasses.is_dataclass(config):

@@ -10,7 +10,15 @@ from typing import Any, BinaryIO
 from gpusim.errors import GpusimError
 
 SUMMARY_VERSION = 1  # of every verb's summary.json
-_RESULTS = ("config.yaml", "summary.json", "results.json", "robot.yaml", "deploy.json", "checkpoints")
+_RESULTS = (
+    "config.yaml",
+    "summary.json",
+    "results.json",
+    "robot.yaml",
+    "deploy.json",
+    "checkpoints",
+    "play.mp4",
+)
 
 
 def output_folder(out: str | None, default_parent: Path, prefix: str = "") -> Path:
@@ -42,7 +50,9 @@ def write_atomically(path: Path, write: Callable[[BinaryIO], object]) -> None:
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
-        raise GpusimError(f"can't write {path}: {error.strerror}. Earlier files are whole.") from error
+        raise GpusimError(
+            f"can't write {path}: {error.strerror}. Earlier files are whole."
+        ) from error
 
 
 def write_bytes(path: Path, content: bytes) -> None:

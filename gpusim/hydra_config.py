@@ -17,7 +17,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from gpusim import conf
-from gpusim.config import build, read_yaml
+from gpusim.config import build, merged, read_yaml
 from gpusim.errors import GpusimError, unknown
 
 if TYPE_CHECKING:
@@ -56,7 +56,9 @@ class Configs:
         return path
 
     def options(self, group: str) -> dict[str, Path]:
-        return {p.stem: p for folder in self._folders for p in sorted((folder / group).glob("*.yaml"))}
+        return {
+            p.stem: p for folder in self._folders for p in sorted((folder / group).glob("*.yaml"))
+        }
 
     def choose(self, group: str, name: str) -> str:
         """The name under which Hydra finds a group's option, which may be the path of a file."""
@@ -81,7 +83,9 @@ class Configs:
         ConfigStore.instance().store(stored, content, group)
         return stored
 
-    def overrides(self, given: Sequence[str], groups: Sequence[str], sweep: bool = False) -> list[str]:
+    def overrides(
+        self, given: Sequence[str], groups: Sequence[str], sweep: bool = False
+    ) -> list[str]:
         """Overrides as people type them, in Hydra's grammar."""
         translated = []
         for override in given:
@@ -149,12 +153,6 @@ def plain(config: DictConfig) -> Any:
     return OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
 
 
-def merged(base: Any, patch: Any) -> Any:
-    if not (isinstance(base, dict) and isinstance(patch, dict)):
-        return patch
-    return base | {key: merged(base.get(key), value) for key, value in patch.items()}
-
-
 @contextmanager
 def plain_errors() -> Iterator[None]:
     """Hydra's complaints about its input, as short messages."""
@@ -190,4 +188,6 @@ def make(
     """
     from gpusim.tasks import make_env
 
-    return make_env(Configs().task(os.fspath(task), overrides), num_envs, seed, backend, device, threads)
+    return make_env(
+        Configs().task(os.fspath(task), overrides), num_envs, seed, backend, device, threads
+    )

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from gpusim.config import build, to_plain
+from gpusim.config import build, merged
 from gpusim.errors import GpusimError
 from gpusim.files import SUMMARY_VERSION, output_folder, write_bytes, write_json
-from gpusim.hydra_config import Configs, merged
+from gpusim.hydra_config import Configs
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,9 @@ def _print_figures(figures: dict[str, Any]) -> None:
         elif isinstance(value, list) and all(isinstance(item, float) for item in value):
             print(f"  {name:<20}{' '.join(f'{item:.2f}' for item in value)}")
         else:
-            print(f"  {name:<20}{value:.3f}" if isinstance(value, float) else f"  {name:<20}{value}")
+            print(
+                f"  {name:<20}{value:.3f}" if isinstance(value, float) else f"  {name:<20}{value}"
+            )
 
 
 def run_train(request: Request) -> None:
@@ -80,7 +82,6 @@ def run_train(request: Request) -> None:
 
 
 def run_eval(request: Request) -> None:
-    from gpusim.env.config import TaskConfig
     from gpusim.learn import crossings
     from gpusim.learn.config import EvalConfig
     from gpusim.learn.evaluate import evaluate
@@ -90,17 +91,20 @@ def run_eval(request: Request) -> None:
 
     config = build(EvalConfig, request.values)
     run = Run(Path(config.run).expanduser())
-    trained = run.config()
+    task = run.task(config.task)
     out = output_folder(config.out, run.folder / "eval")
-    task = build(TaskConfig, merged(to_plain(trained.task), config.task), "task")
     episodes = config.episodes or config.num_envs or 256
     num_envs = min(config.num_envs or episodes, episodes)
     if config.crossings:
         task, num_envs = crossings.trial_task(task, config.episodes or config.num_envs)
     env = make_env(task, num_envs, config.seed, config.backend, config.device, config.threads)
     policy = load_policy(run, env)
-    figures = crossings.measure(env, policy) if config.crossings else evaluate(env, policy, episodes)
-    write_json(out / "summary.json", {"version": SUMMARY_VERSION, "run": str(run.folder), **figures})
+    figures = (
+        crossings.measure(env, policy) if config.crossings else evaluate(env, policy, episodes)
+    )
+    write_json(
+        out / "summary.json", {"version": SUMMARY_VERSION, "run": str(run.folder), **figures}
+    )
     _print_figures(figures)
     print(f"Results are in {out}")
 
@@ -112,7 +116,10 @@ def run_bench(request: Request) -> None:
     name, patch = values.pop("bench"), values.pop("each_task")
     out = output_folder(_pop_text(values, "out"), Path("runs", "bench"), f"{name}_")
     patch = merged(patch, _robot_patch(values))
-    tasks = [request.configs.task(task, patch=patch) for task in build(list[str], values.pop("task"), "task")]
+    tasks = [
+        request.configs.task(task, patch=patch)
+        for task in build(list[str], values.pop("task"), "task")
+    ]
     if not tasks:
         raise GpusimError("task must name at least one task.")
     try:
@@ -125,22 +132,39 @@ def run_bench(request: Request) -> None:
 def run_check(request: Request) -> None:
     from gpusim.backends.devices import resolve_device
     from gpusim.backends.factory import choose_backend
-    from gpusim.robots import check, picture
+    from gpusim.render import picture
+    from gpusim.robots import check
     from gpusim.robots.load import load_robot
     from gpusim.robots.robot import RobotConfig
 
     config = build(CheckConfig, request.values)
-    out = output_folder(config.out, Path("runs", "check"), f"{Path(config.robot).stem.replace(':', '_')}_")
+    out = output_folder(
+        config.out, Path("runs", "check"), f"{Path(config.robot).stem.replace(':', '_')}_"
+    )
     robot = load_robot(RobotConfig(source=config.robot))
     backend = choose_backend(robot.model, config.backend, resolve_device(config.device))
     drop = check.stands(robot)
     print(check.describe(robot), drop.verdict, sep="\n\n")
     write_bytes(out / "robot.yaml", check.editable_yaml(robot).encode())
-    write_json(out / "summary.json", {"version": SUMMARY_VERSION, "backend": backend, **check.check_robot(robot)})
+    write_json(
+        out / "summary.json",
+        {"version": SUMMARY_VERSION, "backend": backend, **check.check_robot(robot)},
+    )
     titles = ["standing pose", "after the drop"]
     picture.draw(robot.model, [robot.qpos, drop.qpos], out / "robot.png", titles)
     task = "biped" if len(robot.feet) == 2 else "velocity"
     print(f"Results are in {out}. To train: gpusim train task={task} robot={out / 'robot.yaml'}")
+
+
+def run_play(request: Request) -> None:
+    from gpusim.deploy.play import PlayConfig, play
+    from gpusim.learn.run import Run
+
+    config = build(PlayConfig, request.values)
+    run = Run(Path(config.run).expanduser())
+    task = run.task(config.task)
+    if video := play(config, run, task, output_folder(config.out, run.folder / "play")):
+        print(f"The video is {video}")
 
 
 def run_export(request: Request) -> None:
@@ -153,7 +177,9 @@ def run_export(request: Request) -> None:
     summary = export(run, out)
     if "fell" in summary:
         walk = "falls" if summary["fell"] else "stays up for 10 s"
-        print(f"In plain C MuJoCo the robot {walk}, with a velocity error of {summary['lin_vel_error']:.2f} m/s.")
+        print(
+            f"In plain C MuJoCo the robot {walk}, with a velocity error of {summary['lin_vel_error']:.2f} m/s."
+        )
     print(f"{'PASS' if summary['passed'] else 'FAIL'}: {summary['reason']}.\nResults are in {out}")
     if not summary["passed"]:
         raise GpusimError("the export was written, but did not pass its check.")

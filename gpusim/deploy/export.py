@@ -135,7 +135,14 @@ def _mjcf(env: Env) -> str:
             mujoco.mju_quat2Mat(turn, model.mesh_quat[mesh])
             hulls[geom.meshname] = vertices @ turn.reshape(3, 3).T + model.mesh_pos[mesh]
     decoration = [geom for geom in spec.geoms if geom.id not in {g.id for g in solid}]
-    for element in (*spec.keys, *spec.sensors, *spec.actuators, *decoration, *spec.meshes, *spec.textures):
+    for element in (
+        *spec.keys,
+        *spec.sensors,
+        *spec.actuators,
+        *decoration,
+        *spec.meshes,
+        *spec.textures,
+    ):
         spec.delete(element)
     for material in spec.materials:
         material.textures = [""] * len(material.textures)
@@ -167,11 +174,18 @@ def check(env: Env, policy: MLPModel, folder: Path) -> dict[str, Any]:
     command = [sys.executable, "-P", str(folder / _RUNNER.name), str(folder), "--trace", *start]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
-        raise GpusimError(f"run_policy.py failed on {folder}: {done.stderr.strip().splitlines()[-1]}")
+        raise GpusimError(
+            f"run_policy.py failed on {folder}: {done.stderr.strip().splitlines()[-1]}"
+        )
     result = json.loads(done.stdout.splitlines()[-1])
     driven = result.pop("joint_pos")[: len(expected)]
     if not expected or len(driven) < len(expected):
         return {"passed": False, "reason": "the robot fell before it could be compared", **result}
     difference = float(np.abs(np.subtract(driven, expected)).max())
     reason = f"its joints stay within {difference:.1g} rad of gpusim's for {len(driven)} steps"
-    return {"passed": difference <= _TOLERANCE, "reason": reason, "difference": difference, **result}
+    return {
+        "passed": difference <= _TOLERANCE,
+        "reason": reason,
+        "difference": difference,
+        **result,
+    }

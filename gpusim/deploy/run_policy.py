@@ -22,7 +22,9 @@ class Controller:
     def __init__(self, folder: Path, deploy: dict[str, Any]) -> None:
         self.deploy = deploy
         self.session = onnxruntime.InferenceSession(folder / "policy.onnx")
-        self.memory = {k: np.zeros(shape, np.float32) for k, shape in deploy["recurrent_state"].items()}
+        self.memory = {
+            k: np.zeros(shape, np.float32) for k, shape in deploy["recurrent_state"].items()
+        }
         self.frames: deque[np.ndarray] = deque(maxlen=deploy["observation"]["history"])
         self.action = np.zeros(len(deploy["joint_names"]))
 
@@ -91,7 +93,9 @@ def build_model(deploy: dict[str, Any]) -> mujoco.MjModel:
     return spec.compile()
 
 
-def drive(folder: Path, command: list[float], seconds: float, qpos: list[float] | None) -> dict[str, Any]:
+def drive(
+    folder: Path, command: list[float], seconds: float, qpos: list[float] | None
+) -> dict[str, Any]:
     deploy = json.loads((folder / "deploy.json").read_text(encoding="utf-8"))
     model = build_model(deploy)
     data = mujoco.MjData(model)
@@ -101,7 +105,10 @@ def drive(folder: Path, command: list[float], seconds: float, qpos: list[float] 
     errors, joint_pos, fell = [], [], False
     for _ in range(round(seconds / deploy["control_period"])):
         readings = sensors(data) | {"command": command}
-        if fell := bool(-readings["gravity"][2] < np.cos(deploy["max_tilt"]) or data.qpos[2] < deploy["min_height"]):
+        if fell := bool(
+            -readings["gravity"][2] < np.cos(deploy["max_tilt"])
+            or data.qpos[2] < deploy["min_height"]
+        ):
             break
         data.ctrl = controller(readings).clip(low, high)
         mujoco.mj_step(model, data, deploy["substeps"])
@@ -113,7 +120,9 @@ def drive(folder: Path, command: list[float], seconds: float, qpos: list[float] 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--command", type=float, nargs=3, default=[0.5, 0, 0], help="vx vy yaw rate")
+    parser.add_argument(
+        "--command", type=float, nargs=3, default=[0.5, 0, 0], help="vx vy yaw rate"
+    )
     parser.add_argument("--seconds", type=float, default=10.0)
     parser.add_argument("--qpos", type=json.loads, help="the state to start from, as a JSON list")
     parser.add_argument("--trace", action="store_true", help="also print the joints' positions")

@@ -1,6 +1,7 @@
 """Velocity commands: forward and sideways speed in the base's axes, and yaw rate."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -23,6 +24,11 @@ class Commands:
         self._drawn = memory.zeros("command_draw", 4)
         self._age = memory.zeros("command_age", dtype=torch.int32)
         self.value = memory.zeros("command", 3)
+
+    def hold(self, values: Sequence[float]) -> None:
+        """Draw nothing but these three values from now on."""
+        for target in (self._low[:3], self._high[:3], self._drawn[:, :3]):
+            target.copy_(self._memory.constant(values))
 
     def tick(self) -> Tensor:
         """Count a step. Returns the envs whose command has run out."""

@@ -78,10 +78,10 @@ class Env:
         self.gait = Gait(memory, len(robot.feet), self.dt)
         scale = memory.constant(robot.action_scale)
         self.servos = Servos(config.randomize, memory, parts.standing, scale)
-        self._commands = Commands(config.commands, memory, self.dt)
+        self.commands = Commands(config.commands, memory, self.dt)
         self._spawner = Spawner(config.reset, robot, parts, memory)
         self._randomizer = Randomizer(config, robot, self.sim, parts, memory)
-        self.command = self._commands.value
+        self.command = self.commands.value
         self.action, self.previous_action = self.servos.action, self.servos.previous_action
         self.previous_qvel = memory.zeros("previous_qvel", robot.model.nv)
         self.steps = memory.zeros("steps", dtype=torch.int32)  # in the current episode
@@ -116,7 +116,9 @@ class Env:
         """
         actions = torch.as_tensor(actions, dtype=torch.float32, device=self.device)
         if actions.shape != (expected := (self.num_envs, self.num_actions)):
-            raise GpusimError(f"actions have shape {tuple(actions.shape)}, but must have {expected}.")
+            raise GpusimError(
+                f"actions have shape {tuple(actions.shape)}, but must have {expected}."
+            )
         if self._graph is None:
             return self._step(actions)
         transition = self._graph(actions)
@@ -139,7 +141,9 @@ class Env:
             terminated.logical_or_(term(self))
         self.terminated.copy_(terminated)
         done = terminated | (self.steps >= self.max_episode_steps)
-        if (outside := self.ground.track(state.base_pos, state.base_lin_vel, self.command)) is not None:
+        if (
+            outside := self.ground.track(state.base_pos, state.base_lin_vel, self.command)
+        ) is not None:
             done |= outside
         reward = self._scoreboard.reward(self, terminated, diverged)
         self._scoreboard.count(reward, self.steps, done, terminated, diverged)
@@ -148,7 +152,7 @@ class Env:
         final_obs = self.observer.advance(self, noise)
         for observation in final_obs.values():
             observation.masked_fill_(diverged[:, None], 0.0)
-        self._restart(done, done | self._commands.tick(), graded=True)
+        self._restart(done, done | self.commands.tick(), graded=True)
         self.observer.restart(self, noise, done)
         info = {"final_obs": final_obs, "diverged": diverged}
         return self.observer.current(), reward, terminated, done ^ terminated, info
@@ -164,7 +168,7 @@ class Env:
         self.servos.reset(mask)
         self.gait.reset(~mask)
         self._scoreboard.reset(mask)
-        self._commands.update(new_command, self._read_state())
+        self.commands.update(new_command, self._read_state())
 
     def _read_state(self) -> Readings:
         self.state = Readings(self.sim, self.parts, self.ground)

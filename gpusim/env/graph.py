@@ -16,7 +16,9 @@ _EAGER_STEPS = 3  # real steps, in which kernels load and PyTorch makes its work
 class GraphedStep(Generic[T]):
     """Calls `step` a few times, records it once, and from then on replays the recording."""
 
-    def __init__(self, step: Callable[[Tensor], T], sim: Simulator, generator: torch.Generator) -> None:
+    def __init__(
+        self, step: Callable[[Tensor], T], sim: Simulator, generator: torch.Generator
+    ) -> None:
         self._step, self._sim, self._generator = step, sim, generator
         self._calls = 0
         self._graph: torch.cuda.CUDAGraph | None = None
@@ -29,7 +31,11 @@ class GraphedStep(Generic[T]):
             self._actions, graph = actions.clone(), torch.cuda.CUDAGraph()
             graph.register_generator_state(self._generator)
             self._sim.invalidate()
-            with torch.cuda.device(self._sim.device), torch.cuda.graph(graph), self._sim.recording():
+            with (
+                torch.cuda.device(self._sim.device),
+                torch.cuda.graph(graph),
+                self._sim.recording(),
+            ):
                 self._outputs = self._step(self._actions)
             self._graph = graph
         self._actions.copy_(actions)

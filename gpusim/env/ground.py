@@ -47,7 +47,11 @@ class RoughGround(Ground):
         self._edges = memory.constant(terrain.half_extent)
         self._half_tile = terrain.tile_size / 2
         self.levels, columns = terrain.origins.shape[:2]
-        highest = self.levels - 1 if config.start_level is None or not config.enabled else config.start_level
+        highest = (
+            self.levels - 1
+            if config.start_level is None or not config.enabled
+            else config.start_level
+        )
         envs = torch.arange(memory.num_envs, device=memory.device)
         self.column = envs % columns
         self.level = memory.zeros("level", dtype=torch.long)

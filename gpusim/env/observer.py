@@ -54,7 +54,9 @@ class Group:
 
 
 class Observer:
-    def __init__(self, groups: dict[str, dict[str, Term]], history: dict[str, int], env: Any) -> None:
+    def __init__(
+        self, groups: dict[str, dict[str, Term]], history: dict[str, int], env: Any
+    ) -> None:
         self.groups = {
             name: Group(name, terms, history.get(name, 1), env) for name, terms in groups.items()
         }

@@ -47,7 +47,9 @@ def check_model(config: TaskConfig, model: mujoco.MjModel, base: int) -> None:
             "task.randomize.friction can't change the model's <pair> elements. Set it to null."
         )
     if config.motor and not model.actuator_forcelimited.all():
-        raise GpusimError("task.motor needs a force range on every actuator. Set them in the model.")
+        raise GpusimError(
+            "task.motor needs a force range on every actuator. Set them in the model."
+        )
 
 
 class Randomizer:
@@ -85,7 +87,12 @@ class Randomizer:
 
     def reset(self, mask: Tensor) -> None:
         """These fields have no derived constants, so only the columns that change are written."""
-        ranges, nominal, params, nu = self._ranges, self._nominal, self._sim.params, self._sim.model.nu
+        ranges, nominal, params, nu = (
+            self._ranges,
+            self._nominal,
+            self._sim.params,
+            self._sim.model.nu,
+        )
 
         def write(target: Tensor, value: Tensor) -> None:
             assign(target, value.to(target.dtype), mask)
@@ -93,10 +100,16 @@ class Randomizer:
         if ranges.friction:  # on every geom, so that it holds whichever way the two are mixed
             write(params["geom_friction"][..., 0], self._factor("friction", 1))
         if ranges.joint_friction:
-            write(params["dof_frictionloss"][:, 6:], self._factor("joint_friction", self._sim.model.nv - 6))
+            write(
+                params["dof_frictionloss"][:, 6:],
+                self._factor("joint_friction", self._sim.model.nv - 6),
+            )
         if ranges.motor_strength:
             write(self.strength, self._factor("motor_strength", nu))
-            write(params["actuator_forcerange"], nominal["actuator_forcerange"] * self.strength[..., None])
+            write(
+                params["actuator_forcerange"],
+                nominal["actuator_forcerange"] * self.strength[..., None],
+            )
         if "actuator_gainprm" in nominal:
             kp = nominal["actuator_gainprm"][:, 0] * self._factor("kp", nu) * self.strength
             kd = -nominal["actuator_biasprm"][:, 2] * self._factor("kd", nu) * self.strength

@@ -34,7 +34,9 @@ class Parts:
         joints = model.actuator_trnid[:, 0]
         self.joint_names = [model.joint(joint).name for joint in joints]
         self.body_names = [model.body(body).name for body in range(model.nbody)]
-        self.qpos, self.qvel = (self.index(a[joints]) for a in (model.jnt_qposadr, model.jnt_dofadr))
+        self.qpos, self.qvel = (
+            self.index(a[joints]) for a in (model.jnt_qposadr, model.jnt_dofadr)
+        )
         self.feet, self.fall_bodies = self.index(robot.feet), self.index(robot.fall_bodies)
         solid = np.unique(model.geom_bodyid[model.body_treeid[model.geom_bodyid] == 0])
         self.not_feet = self.index(np.setdiff1d(solid, robot.feet))

@@ -32,7 +32,9 @@ class Scoreboard:
             reward.clamp_(min=0.0)
         return reward.sub_((terminated ^ diverged).float(), alpha=self._config.fall_penalty)
 
-    def count(self, reward: Tensor, steps: Tensor, done: Tensor, fell: Tensor, diverged: Tensor) -> None:
+    def count(
+        self, reward: Tensor, steps: Tensor, done: Tensor, fell: Tensor, diverged: Tensor
+    ) -> None:
         ended = done.float()
         self._return += reward
         rows = [torch.ones_like(ended), ended, fell, diverged, self._return * ended, steps * ended]
@@ -49,7 +51,9 @@ class Scoreboard:
             log["episode/return"] = returns / episodes
             log["episode/seconds"] = lengths / episodes * self._dt
             log["episode/survival"] = 1 - fell / episodes
-        for (name, term), total in zip(self._terms.items(), self._term_totals.tolist(), strict=True):
+        for (name, term), total in zip(
+            self._terms.items(), self._term_totals.tolist(), strict=True
+        ):
             if not math.isfinite(total):
                 raise GpusimError(f"{term.key} returned NaN or infinity for a healthy env.")
             log[f"reward/{name}"] = term.weight * total / max(steps, 1)

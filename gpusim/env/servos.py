@@ -13,7 +13,9 @@ ACTION_LIMIT = 100.0  # far outside any joint's range; keeps a runaway policy's 
 class Servos:
     """target = standing pose + scale * action, as the encoders see it, some steps late."""
 
-    def __init__(self, config: RandomConfig, memory: Memory, standing: Tensor, scale: Tensor) -> None:
+    def __init__(
+        self, config: RandomConfig, memory: Memory, standing: Tensor, scale: Tensor
+    ) -> None:
         self._config, self._memory = config, memory
         self._standing, self._scale = standing, scale
         depth = max(2, config.latency[1] + 1 if config.latency else 0)

@@ -36,7 +36,9 @@ class Spawner:
             qpos[:, :2] += draws[:, :2]
             qpos[:, 2] = torch.maximum(qpos[:, 2], ground.height(qpos[:, :2]) + self._pos[2])
         half_yaw = draws[:, 2]
-        qpos[:, 3:7] = torch.addcmul(self._quat * half_yaw.cos(), self._half_turned, half_yaw.sin()).T
+        qpos[:, 3:7] = torch.addcmul(
+            self._quat * half_yaw.cos(), self._half_turned, half_yaw.sin()
+        ).T
         self._qvel[:, :6] = draws[:, 3:9]
         qpos[:, parts.qpos] = draws[:, 9:].add_(parts.standing).clamp_(parts.low, parts.high)
         return qpos, self._qvel

@@ -95,7 +95,9 @@ def _bind(
         if missing not in given:
             raise GpusimError(f"{key}.{missing} must be set.")
 
-    settings = {k: build(kind, given.pop(k, value), f"{key}.{k}") for k, (kind, value) in own.items()}
+    settings = {
+        k: build(kind, given.pop(k, value), f"{key}.{k}") for k, (kind, value) in own.items()
+    }
     try:
         hints = typing.get_type_hints(function, include_extras=True)
     except NameError:  # annotations that exist for a type checker alone

@@ -43,7 +43,9 @@ def make_distillation(config: DistillConfig, env: Env) -> Distillation:
     return Distillation(
         network(config, env, ["policy"], actor=True),
         load_policy(teacher, env, _GROUP),
-        RolloutStorage("distillation", env.num_envs, config.steps_per_env, obs, [env.num_actions], device),
+        RolloutStorage(
+            "distillation", env.num_envs, config.steps_per_env, obs, [env.num_actions], device
+        ),
         num_learning_epochs=required(config.epochs),
         gradient_length=config.gradient_length,
         learning_rate=config.learning_rate,

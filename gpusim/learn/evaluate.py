@@ -14,7 +14,9 @@ from gpusim.learn.policy import batch
 @torch.no_grad()
 def evaluate(env: Env, policy: MLPModel, episodes: int) -> dict[str, Any]:
     """Each env runs one episode per round, so that short episodes aren't counted more often."""
-    totals: dict[str, torch.Tensor] = defaultdict(lambda: torch.zeros((), dtype=torch.float64, device=env.device))
+    totals: dict[str, torch.Tensor] = defaultdict(
+        lambda: torch.zeros((), dtype=torch.float64, device=env.device)
+    )
     for first in range(0, episodes, env.num_envs):
         obs, _ = env.reset()
         policy.reset()

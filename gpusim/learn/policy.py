@@ -25,7 +25,10 @@ def network(algo: AlgoConfig, env: Env, groups: Iterable[str], actor: bool) -> M
         "obs_normalization": True,
     }
     if actor:
-        options["distribution_cfg"] = {"class_name": GaussianDistribution, "init_std": algo.init_std}
+        options["distribution_cfg"] = {
+            "class_name": GaussianDistribution,
+            "init_std": algo.init_std,
+        }
     if algo.rnn:
         options |= {"rnn_type": algo.rnn, "rnn_hidden_dim": algo.rnn_size}
     kind = RNNModel if algo.rnn else MLPModel

@@ -77,7 +77,9 @@ def make_ppo(config: PPOConfig, env: Env) -> FinalValuePPO:
         desired_kl=config.desired_kl or 0.0,
         device=device,
     )
-    ppo.optimizer = torch.optim.Adam(ppo.optimizer.param_groups[0]["params"], config.learning_rate, fused=True)
+    ppo.optimizer = torch.optim.Adam(
+        ppo.optimizer.param_groups[0]["params"], config.learning_rate, fused=True
+    )
     if config.symmetry:
         try:
             if config.rnn:

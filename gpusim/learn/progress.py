@@ -26,7 +26,9 @@ class Progress:
     def __init__(self, folder: Path, history: History, done: int, total: int) -> None:
         self.history = history
         # A resumed run replaces what was logged after its checkpoint.
-        self._writer = SummaryWriter(str(folder / "tensorboard"), purge_step=done + 1 if done else None)
+        self._writer = SummaryWriter(
+            str(folder / "tensorboard"), purge_step=done + 1 if done else None
+        )
         self._bar = tqdm(
             desc="training",
             initial=done,
@@ -64,7 +66,9 @@ def plot_learning_curve(history: History, title: str, path: Path) -> None:
     figure = Figure(figsize=(3.6 * len(names), 3.2), layout="constrained")
     figure.suptitle(title, parse_math=False)
     for name, axes in zip(names, figure.subplots(1, len(names), squeeze=False)[0], strict=True):
-        steps, values = zip(*((r["env_steps"] / 1e6, r[name]) for r in history if name in r), strict=True)
+        steps, values = zip(
+            *((r["env_steps"] / 1e6, r[name]) for r in history if name in r), strict=True
+        )
         axes.plot(steps, values, marker="." if len(steps) < 20 else None, linewidth=1.2)
         axes.set(xlabel="million env steps", title=_CURVES[name], ylim=(min(0.0, *values), None))
         axes.title.set_fontsize(10)

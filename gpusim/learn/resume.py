@@ -12,7 +12,11 @@ _STORED_AS = {"task": "task.name", "algo": "algo.name", "robot": "task.robot.sou
 
 
 def _at(values: Any, key: str) -> Any:
-    return reduce(lambda node, part: node.get(part) if isinstance(node, dict) else None, key.split("."), values)
+    return reduce(
+        lambda node, part: node.get(part) if isinstance(node, dict) else None,
+        key.split("."),
+        values,
+    )
 
 
 def resumed_config(stored: TrainConfig, asked: dict[str, Any], typed: list[str]) -> TrainConfig:

@@ -10,7 +10,8 @@ from typing import Any
 
 import torch
 
-from gpusim.config import build, read_yaml, to_plain, to_yaml
+from gpusim.config import build, merged, read_yaml, to_plain, to_yaml
+from gpusim.env.config import TaskConfig
 from gpusim.errors import GpusimError, notice
 from gpusim.files import require_version, write_bytes
 from gpusim.learn.config import TrainConfig
@@ -37,6 +38,9 @@ class Run:
         values = read_yaml(path)
         require_version(path, values.pop("version", None), CONFIG_VERSION)
         return build(TrainConfig, values)
+
+    def task(self, changes: dict[str, Any]) -> TaskConfig:
+        return build(TaskConfig, merged(to_plain(self.config().task), changes), "task")
 
     def copy_to(self, folder: Path) -> "Run":
         self.config()

@@ -26,13 +26,17 @@ from gpusim.tasks import make_env
 
 def train(config: TrainConfig, run: Run, resume: bool = False) -> dict[str, Any]:
     """Train, and return the summary. Nothing is written until the whole set-up has worked."""
-    device = resolve_device("cpu" if (config.backend, config.device) == ("mujoco", "auto") else config.device)
+    device = resolve_device(
+        "cpu" if (config.backend, config.device) == ("mujoco", "auto") else config.device
+    )
     config = with_tuned_defaults(config, device.type)
     if isinstance(config.algo, DistillConfig) and not resume:
         config = with_teacher(config, config.algo)
     threads = resolve_threads(config.threads)
     torch.set_num_threads(threads)
-    env = make_env(config.task, required(config.num_envs), config.seed, config.backend, device, threads)
+    env = make_env(
+        config.task, required(config.num_envs), config.seed, config.backend, device, threads
+    )
     config = _as_resolved(config, env, threads)
     learner = Learner(config.algo, env, config.seed)
     record: dict[str, Any] = {"history": [], "wall_s": 0.0, "diverged": 0}

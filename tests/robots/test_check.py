@@ -7,7 +7,7 @@ import pytest
 from gpusim.errors import GpusimError
 from gpusim.robots.check import check_robot, describe, editable_yaml, stands
 from gpusim.robots.load import load_robot
-from gpusim.robots.picture import draw
+from gpusim.render.picture import draw
 from gpusim.robots.robot import RobotConfig
 
 

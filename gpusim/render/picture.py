@@ -36,7 +36,7 @@ def draw(
     rows = math.ceil(len(poses) / columns)
     pixels = 480 if len(poses) <= 2 else 300
     figure = Figure(figsize=(columns * pixels / 100, rows * pixels / 100), dpi=100)
-    camera = _Camera(model, pixels * 3 // 2)  # shrinking it smooths the edges
+    camera = Camera(model, pixels * 3 // 2)  # shrinking it smooths the edges
     for i, pose in enumerate(poses):
         row, column = divmod(i, columns)
         axes = figure.add_axes((column / columns, 1 - (row + 1) / rows, 1 / columns, 1 / rows))
@@ -48,8 +48,13 @@ def draw(
     figure.savefig(path, format="png")
 
 
-class _Camera:
-    def __init__(self, model: mujoco.MjModel, pixels: int) -> None:
+class Camera:
+    """Looks at the robot from its front right. With `steady_from`, a first pose, it keeps that
+    direction and follows the base alone, so that a film doesn't shake with the legs."""
+
+    def __init__(
+        self, model: mujoco.MjModel, pixels: int, steady_from: np.ndarray | None = None
+    ) -> None:
         self.model, self.data, self.pixels = model, mujoco.MjData(model), pixels
         self.moves = model.body_weldid[model.geom_bodyid] > 0
         self.groups = np.ones(6, np.uint8)
@@ -59,15 +64,24 @@ class _Camera:
         self.colours = model.geom_rgba[:, :3].astype(float)
         self.colours[has_material] = model.mat_rgba[model.geom_matid[has_material], :3]
         self.radius = 0.0
+        self._held: tuple[np.ndarray, float] | None = None
+        if steady_from is not None:
+            self._pose(steady_from)
+            centre, heading = self._frame()
+            self._held = centre - steady_from[:3], heading
+            self.radius *= 1.2
+
+    def _pose(self, qpos: np.ndarray) -> None:
+        self.data.qpos[:] = qpos
+        mujoco.mj_kinematics(self.model, self.data)
+        mujoco.mj_comPos(self.model, self.data)
 
     def shoot(self, qpos: np.ndarray) -> np.ndarray:
         if not np.isfinite(qpos).all():
             return np.tile(_SKY, (self.pixels, self.pixels, 1))
-        self.data.qpos[:] = qpos
-        mujoco.mj_kinematics(self.model, self.data)
-        mujoco.mj_comPos(self.model, self.data)
-        centre = self._frame()
-        eye, rays = self._rays(centre)
+        self._pose(qpos)
+        centre, heading = self._frame()
+        eye, rays = self._rays(centre, heading)
         geom, distance, normal = self._cast(eye, rays)
         hit = geom >= 0
         geom, normal = geom[hit], normal[hit]
@@ -86,17 +100,19 @@ class _Camera:
         image[hit] = (1 - haze) * colour * shade[:, None] + haze * _SKY
         return image.clip(0, 1).reshape(self.pixels, self.pixels, 3)
 
-    def _frame(self) -> np.ndarray:
-        """The middle of the robot. The first pose sets the scale."""
+    def _frame(self) -> tuple[np.ndarray, float]:
+        """The middle of the robot, and its heading. The first pose sets the scale."""
+        if self._held is not None:
+            return self.data.qpos[:3] + self._held[0], self._held[1]
         shown = self.moves if self.moves.any() else slice(None)
         at, reach = self.data.geom_xpos[shown], self.model.geom_rbound[shown]
         centre = (at.min(axis=0) + at.max(axis=0)) / 2
         self.radius = self.radius or (np.linalg.norm(at - centre, axis=1) + reach).max()
-        return centre
-
-    def _rays(self, centre: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         nose = self.data.xmat[self.model.jnt_bodyid[0]].reshape(3, 3)[:, 0]
-        azimuth, flat = _AZIMUTH + math.atan2(nose[1], nose[0]), math.cos(_ELEVATION)
+        return centre, math.atan2(nose[1], nose[0])
+
+    def _rays(self, centre: np.ndarray, heading: float) -> tuple[np.ndarray, np.ndarray]:
+        azimuth, flat = _AZIMUTH + heading, math.cos(_ELEVATION)
         back = np.array([flat * math.cos(azimuth), flat * math.sin(azimuth), math.sin(_ELEVATION)])
         right = np.array([-math.sin(azimuth), math.cos(azimuth), 0])
         steps = np.linspace(-1, 1, self.pixels) * 1.2 / _DISTANCE

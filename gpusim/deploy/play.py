@@ -1,0 +1,109 @@
+"""`gpusim play`: watch a policy, as a video or live."""
+
+import dataclasses
+import itertools
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import torch
+
+from gpusim.config import Natural, Positive, Within
+from gpusim.env.config import TaskConfig
+from gpusim.env.env import Env
+from gpusim.env.ground import RoughGround
+from gpusim.errors import GpusimError, notice
+from gpusim.learn.policy import batch, load_policy
+from gpusim.learn.run import Run
+from gpusim.render.video import write_video
+from gpusim.render.viewer import Viewer
+from gpusim.tasks import make_env
+
+_VIDEO_FPS = 25
+
+
+@dataclass
+class PlayConfig:
+    run: str
+    out: str | None
+    live: bool
+    seconds: Positive | None
+    command: tuple[float, float, float] | None
+    pixels: Annotated[int, Within(32, 2048)]
+    level: Natural
+    column: Natural
+    host: str
+    port: Annotated[int, Within(0, 65535)]
+    seed: Natural
+    backend: str
+    device: str
+    task: dict[str, Any]
+
+
+def play(config: PlayConfig, run: Run, task: TaskConfig, out: Path) -> Path | None:
+    """Returns the video's path, if one was made."""
+    steered = config.live or config.command is not None
+    if steered:
+        commands = dataclasses.replace(task.commands, heading=False, standing=0.0)
+        task = dataclasses.replace(task, commands=commands, episode_seconds=1e6)
+    task = dataclasses.replace(task, curriculum=dataclasses.replace(task.curriculum, enabled=False))
+    env = make_env(task, 1, config.seed, config.backend, config.device, threads=1)
+    _choose_tile(env, config.level, config.column)
+    if steered:
+        env.commands.hold(config.command or (0.0, 0.0, 0.0))
+    poses = _poses(env, run)
+    if config.live:
+        _show_live(config, env, poses)
+        return None
+    stride = max(1, round(1 / (_VIDEO_FPS * env.dt)))
+    shown = list(itertools.islice(poses, 0, max(1, round((config.seconds or 5) / env.dt)), stride))
+    write_video(
+        env.sim.model, shown, 1 / (stride * env.dt), config.pixels // 2 * 2, out / "play.mp4"
+    )
+    return out / "play.mp4"
+
+
+def _choose_tile(env: Env, level: int, column: int) -> None:
+    levels, columns = env.scene.terrain.origins.shape[:2] if env.scene.terrain else (1, 1)
+    if level >= levels or column >= columns:
+        raise GpusimError(f"this task has level=0 to {levels - 1}, and column=0 to {columns - 1}.")
+    if isinstance(env.ground, RoughGround):
+        env.ground.level.fill_(level)
+        env.ground.column.fill_(column)
+
+
+def _poses(env: Env, run: Run) -> Iterator[np.ndarray]:
+    policy = load_policy(run, env)
+    obs, _ = env.reset()
+    while True:
+        yield env.sim.qpos[0].double().cpu().numpy().copy()
+        with torch.no_grad():
+            obs, _, terminated, truncated, _ = env.step(policy(batch(obs)))
+            policy.reset(terminated | truncated)
+
+
+def _show_live(config: PlayConfig, env: Env, poses: Iterator[np.ndarray]) -> None:
+    ranges = env.config.commands
+    sliders = {"forward": ranges.forward, "sideways": ranges.sideways, "yaw rate": ranges.yaw_rate}
+    if config.host not in ("127.0.0.1", "localhost", "::1"):
+        notice(f"anyone who can reach {config.host} can see and steer this viewer.")
+    viewer = Viewer(env.sim.model, next(poses), sliders, config.host, config.port)
+    print(f"Open {viewer.url} in a browser. Ctrl-C stops it.", flush=True)
+    due = time.monotonic()
+    try:
+        for qpos in itertools.islice(
+            poses, round(config.seconds / env.dt) if config.seconds else None
+        ):
+            forward, sideways, _ = env.state.base_lin_vel[0].tolist()
+            turn = env.state.base_ang_vel[0, 2].item()
+            viewer.show(
+                qpos, f"measured: {forward:+.1f} m/s, {sideways:+.1f} m/s, {turn:+.1f} rad/s"
+            )
+            env.commands.hold(viewer.values)
+            due = max(due + env.dt, time.monotonic())
+            time.sleep(max(due - time.monotonic(), 0.0))
+    finally:
+        viewer.close()

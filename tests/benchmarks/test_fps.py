@@ -1,0 +1,98 @@
+"""What the benchmarks report, and how it hangs together. No test here depends on a speed."""
+
+import csv
+import json
+
+import pytest
+import torch
+from runs import refused
+
+from gpusim.benchmarks import report, timer
+from gpusim.cli import main
+
+QUICK = ["seconds=0.05", "repeats=3", "warmup_steps=1", "device=cpu"]
+
+
+def results(folder):
+    return json.loads((folder / "results.json").read_text())
+
+
+def test_a_sweep_reports_consistent_rows(tmp_path, capsys):
+    sweep = ["backend=[fused,mujoco]", "substeps=[2,4]", "num_envs=16", "mode=[physics,env,direct]"]
+    assert main(["bench", "bench=fps", *QUICK, *sweep, "render=off", f"out={tmp_path}"]) == 0
+    found = results(tmp_path)
+    assert found["machine"]["cores"] >= 1 and "mujoco" in found["machine"]["versions"]
+    assert (
+        len({(r["backend"], r["substeps"], r["mode"]) for r in found["rows"]})
+        == len(found["rows"])
+        == 10
+    )
+    for row in found["rows"]:
+        dt = row["substeps"] * 0.005
+        assert row["render"] == "none" and row["fps_q25"] <= row["fps"] <= row["fps_q75"]
+        assert row["physics_steps_per_s"] == pytest.approx(row["fps"] * row["substeps"])
+        assert row["real_time_factor"] == pytest.approx(row["fps"] / 16 * dt)
+        assert row["aggregate_real_time_factor"] == pytest.approx(row["fps"] * dt)
+        assert row["peak_memory_mb"] > 50 and row["compile_s"] > 0
+    with (tmp_path / "results.csv").open() as file:
+        assert [float(row["fps"]) for row in csv.DictReader(file)] == [
+            r["fps"] for r in found["rows"]
+        ]
+    assert (tmp_path / "fps.png").stat().st_size > 10_000 and "FPS" in capsys.readouterr().out
+
+
+def test_a_failed_point_is_recorded_and_the_others_are_kept(tmp_path, capsys):
+    sweep = [
+        "backend=mujoco",
+        "num_envs=[1e10,4]",
+        "timestep=0.002",
+        "iterations=3",
+        "task.substeps=3",
+    ]
+    assert "1 of 2 points failed" in refused(capsys, "bench", *QUICK, *sweep, f"out={tmp_path}")
+    failed, row, _ = results(tmp_path)["rows"]
+    assert "GB is free" in failed["error"]
+    assert (row["timestep"], row["iterations"], row["substeps"]) == (0.002, 3, 3)
+
+
+def test_65536_envs_fit_in_3_gb(tmp_path):
+    assert main(["bench", *QUICK, "num_envs=65536", "mode=env", f"out={tmp_path}"]) == 0
+    assert results(tmp_path)["rows"][0]["peak_memory_mb"] < 3000
+
+
+def test_the_timer_takes_medians_in_turns(monkeypatch):
+    clock, order = [0.0], []
+
+    def job(name, costs):
+        def run():
+            order.append(name)
+            clock[0] += next(costs)
+
+        return run
+
+    monkeypatch.setattr(timer.time, "perf_counter", lambda: clock[0])
+    jobs = {"a": job("a", iter([1, 1, 50, 1])), "b": job("b", iter([2, 2, 100, 2]))}
+    rates = timer.rates_in_turns(jobs, torch.device("cpu"), repeats=3, duration=3)
+    assert order == ["a", "b"] * 4
+    assert (rates["a"].median, rates["b"].median, rates["b"].relative) == (1, 0.5, 0.5)
+
+
+def test_names_stay_text_in_the_csv(tmp_path):
+    report.write_results(tmp_path, {}, [{"task": "=1+1", "fps": -1}])
+    assert (tmp_path / "results.csv").read_text().splitlines()[1] == "'=1+1,-1"
+
+
+def test_gpu_check_runs_its_whole_course_on_a_cpu(tmp_path, capsys):
+    small = [
+        "device=cpu",
+        "num_envs=32",
+        "peers=[]",
+        "train_seconds=0.01",
+        "task.episode_seconds=1",
+    ]
+    assert "failed in: training." in refused(
+        capsys, "bench", "bench=gpu_check", *small, f"out={tmp_path}"
+    )
+    found = results(tmp_path)
+    assert found["accuracy"]["passed"] and found["training"]["eval"]["lin_vel_error"] > 0.5
+    assert [row["mode"] for row in found["rows"]] == ["physics", "env"]

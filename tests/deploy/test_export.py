@@ -1,0 +1,131 @@
+"""Export and play."""
+
+import ast
+import json
+import re
+import urllib.request
+
+import imageio_ffmpeg
+import mujoco
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from runs import SMALL_TERRAIN, refused, train
+
+import gpusim
+from gpusim.cli import main
+from gpusim.deploy import export
+from gpusim.learn.policy import batch, load_policy
+from gpusim.render.viewer import Viewer
+from gpusim.tasks import make_env
+
+SENSORS = [
+    f"task.observations.policy.{name}={{}}"
+    for name in ("accelerometer", "foot_contact", "air_time", "contact_time", "base_height")
+]
+
+
+def exported(run):
+    assert main(["export", f"run={run.folder}", f"out={run.folder / 'out'}"]) == 0
+    return run.folder / "out"
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        ["task=go1_rough", *SMALL_TERRAIN, *SENSORS, "task.history.policy=3"],
+        ["algo.rnn=lstm", "algo.rnn_size=8"],
+        ["task=g1_flat", "algo.rnn=gru", "algo.rnn_size=8"],
+    ],
+    ids=["every sensor", "lstm", "gru"],
+)
+def test_the_files_drive_the_robot_as_gpusim_does(tmp_path, settings):
+    out = exported(train(tmp_path, "backend=mujoco", *settings))
+    assert json.loads((out / "summary.json").read_text())["difference"] < 1e-3
+
+
+def test_the_onnx_file_holds_the_normaliser(tmp_path):
+    run = train(tmp_path, "backend=mujoco")
+    session = onnxruntime.InferenceSession(exported(run) / "policy.onnx")
+    policy, obs = load_policy(run, gpusim.make("go1_flat", 1, backend="mujoco")), torch.randn(5, 48)
+    assert policy.obs_normalizer.mean.abs().max() > 0.5
+    expected = policy(batch({"policy": obs})).detach()
+    np.testing.assert_allclose(session.run(None, {"obs": obs.numpy()})[0], expected, atol=1e-5)
+
+
+def test_shuffled_actuators_with_different_gains_and_a_mesh(tmp_path):
+    spec = gpusim.make("go1_flat", 1, backend="mujoco").robot.spec.copy()
+    joints = (
+        np.random.default_rng(0).permutation([servo.target for servo in spec.actuators]).tolist()
+    )
+    gains = {joint: (30.0 + k, 0.4 + k / 20) for k, joint in enumerate(joints)}
+    for servo, joint in zip(spec.actuators, joints, strict=True):
+        servo.target, servo.name = joint, f"servo {joint}"
+        servo.set_to_position(*gains[joint])
+    spec.add_mesh(name="toe", uservert=[0, 0, -0.04, 0.03, 0, 0, 0, 0.03, 0, -0.02, -0.02, 0])
+    spec.body("FL_foot").add_geom(
+        type=mujoco.mjtGeom.mjGEOM_MESH,
+        meshname="toe",
+        contype=spec.geoms[-1].contype,
+        conaffinity=spec.geoms[-1].conaffinity,
+    )
+    (tmp_path / "robot.xml").write_text(spec.to_xml())
+    run = train(
+        tmp_path / "run", "backend=mujoco", "task=velocity", f"robot={tmp_path / 'robot.xml'}"
+    )
+    out = exported(run)
+    deploy = json.loads((out / "deploy.json").read_text())
+    assert dict(
+        zip(deploy["joint_names"], zip(deploy["kp"], deploy["kd"], strict=True), strict=True)
+    ) == pytest.approx(gains)
+
+    deploy["kp"].reverse()  # the check must notice a mix-up
+    (out / "deploy.json").write_text(json.dumps(deploy))
+    env = make_env(export._nominal(run.config().task), 1, backend="mujoco")
+    assert not export.check(env, load_policy(run, env), out)["passed"]
+
+
+def test_the_example_imports_neither_torch_nor_gpusim():
+    tree = ast.parse(export._RUNNER.read_text())
+    imported = {node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)}
+    imported |= {
+        name.name for node in ast.walk(tree) if isinstance(node, ast.Import) for name in node.names
+    }
+    assert imported == {
+        "argparse",
+        "collections",
+        "json",
+        "pathlib",
+        "typing",
+        "mujoco",
+        "numpy",
+        "onnxruntime",
+    }
+
+
+def test_play_writes_a_video_that_moves(tmp_path, capsys):
+    run = train(tmp_path / "run", "backend=mujoco", "task=go1_rough", *SMALL_TERRAIN)
+    command = ["play", f"run={run.folder}", "backend=mujoco", "seconds=0.4", "pixels=64"]
+    assert "level=0 to 2" in refused(capsys, *command, "level=3")
+    assert main([*command, "level=2", "command=[0.5,0,0]", f"out={tmp_path}"]) == 0
+    meta, *frames = imageio_ffmpeg.read_frames(str(tmp_path / "play.mp4"))
+    assert (meta["size"], meta["fps"], len(frames)) == ((64, 64), 25, 10)
+    assert frames[0] != frames[-1] and np.frombuffer(frames[0], np.uint8).std() > 10
+
+    assert main([*command, "live=true", "port=0"]) == 0
+    assert re.search(r"Open http://127\.0\.0\.1:\d+", capsys.readouterr().out)
+
+
+def test_the_viewer_serves_its_page_on_loopback():
+    robot = gpusim.make("g1_flat", 1, backend="mujoco").robot
+    viewer = Viewer(
+        robot.model, robot.qpos, {"forward": (0.2, 1.0), "yaw rate": (-1, 1)}, "127.0.0.1", 0
+    )
+    try:
+        viewer.show(robot.qpos, "")
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        assert direct.open(viewer.url, timeout=30).status == 200
+        assert viewer.values == [0.2, 0.0]
+    finally:
+        viewer.close()

@@ -1,0 +1,40 @@
+"""Small training runs, for the tests that need one."""
+
+import torch
+
+from gpusim.cli import main
+from gpusim.learn.run import Run
+
+ITERATION = 32 * 8
+TINY = [
+    "num_envs=32",
+    "algo.steps_per_env=8",
+    "algo.hidden_dims=[16]",
+    "device=cpu",
+    "threads=1",
+    "eval_episodes=0",
+]
+SMALL_TERRAIN = ["task.terrain.levels=3", "task.terrain.columns=5", "task.terrain.border=1"]
+
+
+def train(out, *overrides, iterations=2):
+    assert (
+        main(["train", *TINY, f"total_steps={iterations * ITERATION}", f"out={out}", *overrides])
+        == 0
+    )
+    return Run(out)
+
+
+def same_weights(a, b):
+    first, second = (run.load()["policy"] for run in (a, b))
+    return all(torch.equal(first[name], second[name]) for name in first)
+
+
+def refused(capsys, *arguments):
+    """The message of a command that must fail in one short line, with no traceback."""
+    assert main(list(arguments)) == 2
+    printed = capsys.readouterr().err
+    assert "Traceback" not in printed
+    message = printed[printed.index("error: ") :].strip()
+    assert "\n" not in message
+    return message
