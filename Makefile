@@ -2,6 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+TREE := build/lint
 READY := $(VENV)/.installed
 
 .PHONY: train test lint bench gpu-check install
@@ -12,11 +13,13 @@ train: $(READY)
 test: $(READY)
 	$(BIN)/python -m pytest $(ARGS)
 
+# mypy and import-linter don't follow setuptools' folder mapping, so they get the installed layout.
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/python .ci/mypy_tree.py
-	$(BIN)/lint-imports
+	rm -rf $(TREE) && mkdir -p $(TREE) && cp -r gpusim $(TREE) && cp -r benchmarks conf tasks $(TREE)/gpusim
+	cd $(TREE) && $(abspath $(BIN))/mypy --config-file ../../pyproject.toml --cache-dir ../mypy gpusim
+	cd $(TREE) && $(abspath $(BIN))/lint-imports ../../pyproject.toml --no-cache
 
 bench: $(READY)
 	$(BIN)/gpusim bench bench=fps $(ARGS)

@@ -11,18 +11,18 @@ from pathlib import Path
 from typing import Any, Literal
 
 import torch
-
-from gpusim.backends.devices import resolve_device, resolve_threads
-from gpusim.backends.factory import BACKENDS
 from gpusim.benchmarks import report
 from gpusim.benchmarks.report import Row
 from gpusim.benchmarks.timer import isolated, peak_ram_mb, rates_in_turns, seconds, used_vram_mb
+from gpusim.tasks import make_env
+
+from gpusim.backends.devices import resolve_device, resolve_threads
+from gpusim.backends.factory import BACKENDS
 from gpusim.config import Count, Natural, Positive, build
 from gpusim.env.config import TaskConfig
 from gpusim.env.env import Env
 from gpusim.errors import GpusimError, unknown
 from gpusim.files import write_atomically
-from gpusim.tasks import make_env
 
 _SETTINGS = ("task", "substeps", "timestep", "iterations")
 _COLUMNS = {
@@ -131,7 +131,8 @@ def measure(config: Timing, task: TaskConfig, backend: str, num_envs: int) -> li
     started = time.perf_counter()
     env = make_env(task, num_envs, config.seed, backend, config.device, threads)
     setup_s = time.perf_counter() - started
-    jobs, facts = {}, {}
+    jobs: dict[str, Callable[[], object]] = {}
+    facts: dict[str, Row] = {}
     for mode in dict.fromkeys(config.mode):
         if mode == "direct" and env.sim.backend == "fused":
             continue  # it has no interface but ours
@@ -155,7 +156,7 @@ def measure(config: Timing, task: TaskConfig, backend: str, num_envs: int) -> li
             "backend": env.sim.backend,
             "device": str(env.device),
             "threads": threads,
-            "mode": mode,
+            "mode": name,
             "render": "none",
             "num_envs": num_envs,
             "substeps": env.scene.substeps,
@@ -169,9 +170,9 @@ def measure(config: Timing, task: TaskConfig, backend: str, num_envs: int) -> li
             "physics_steps_per_s": rate.median * num_envs * env.scene.substeps,
             "real_time_factor": rate.median * env.dt,
             "aggregate_real_time_factor": rate.median * env.dt * num_envs,
-            **facts[mode],
+            **facts[name],
         }
-        for mode, rate in rates.items()
+        for name, rate in rates.items()
     ]
 
 
@@ -183,7 +184,7 @@ def _job(env: Env, mode: str, threads: int) -> Callable[[], object]:
         return lambda: env.step(next(upcoming))
     scale = env.memory.constant(env.robot.action_scale)
     controls = itertools.cycle([env.parts.standing + scale * action for action in actions])
-    step = env.sim.step
+    step: Callable[[torch.Tensor, int], None] = env.sim.step
     if mode == "direct":
         from gpusim.benchmarks.direct import direct_stepper
 

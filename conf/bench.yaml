@@ -1,7 +1,7 @@
 defaults: [quiet_hydra, _self_, {bench: fps}]
 # Keys of `gpusim bench`. A key whose default is a list takes one value, or a list to sweep.
 
-task: [go1_flat]
+tasks: [go1_flat]  # write it as task=...
 robot: null  # in place of the tasks' robots
 each_task: {}  # changes to every task; write them as task.KEY=VALUE
 device: auto

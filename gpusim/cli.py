@@ -1,6 +1,7 @@
 """`gpusim VERB key=value ...`: a thin front end to one Hydra app per verb."""
 
 import argparse
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -77,12 +78,7 @@ def _run_verb(verb: str, arguments: list[str]) -> None:
             print(f"{group}= takes: {', '.join(configs.options(group))}")
         return
 
-    given = args.overrides
-    if verb == "bench":  # `task` is a list there, so changes to the tasks have a key of their own
-        given = [
-            o.replace("task.", "each_task.", 1) if o.lstrip("+").startswith("task.") else o
-            for o in given
-        ]
+    given = list(map(_for_bench, args.overrides)) if verb == "bench" else args.overrides
     overrides = configs.overrides(given, groups, args.multirun)
     if args.multirun:  # each run gets a numbered folder inside `out`
         outs = [o.partition("=")[2] for o in overrides if o.lstrip("+").startswith("out=")]
@@ -102,6 +98,11 @@ def _run_verb(verb: str, arguments: list[str]) -> None:
         GlobalHydra.instance().clear()
     if job.errors:
         raise GpusimError("\n".join(job.errors))
+
+
+def _for_bench(override: str) -> str:
+    """Benchmarks sweep lists of tasks, and Hydra keeps the key `task` for its config group."""
+    return re.sub(r"^\+*task\.", "each_task.", re.sub(r"^\+*task=", "tasks=", override))
 
 
 def _keys(path: Path) -> str:

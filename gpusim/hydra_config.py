@@ -162,8 +162,8 @@ def plain_errors() -> Iterator[None]:
         yield
     except OverrideParseException as error:
         raise GpusimError(
-            f"can't read {error.override.lstrip('+')!r}. Write a list as [a,b], and put quotes around"
-            " text with other signs: \"key='text'\"."
+            f"can't read {error.override.lstrip('+')!r}. Write a list as [a,b], and put quotes"
+            " around text with other signs: \"key='text'\"."
         ) from error
     except MissingConfigException as error:
         raise GpusimError(str(error).splitlines()[0] + ". Check its `defaults` list.") from error

@@ -118,7 +118,7 @@ def run_bench(request: Request) -> None:
     patch = merged(patch, _robot_patch(values))
     tasks = [
         request.configs.task(task, patch=patch)
-        for task in build(list[str], values.pop("task"), "task")
+        for task in build(list[str], values.pop("tasks"), "task")
     ]
     if not tasks:
         raise GpusimError("task must name at least one task.")
@@ -177,9 +177,8 @@ def run_export(request: Request) -> None:
     summary = export(run, out)
     if "fell" in summary:
         walk = "falls" if summary["fell"] else "stays up for 10 s"
-        print(
-            f"In plain C MuJoCo the robot {walk}, with a velocity error of {summary['lin_vel_error']:.2f} m/s."
-        )
+        error = summary["lin_vel_error"]
+        print(f"In plain C MuJoCo the robot {walk}, with a velocity error of {error:.2f} m/s.")
     print(f"{'PASS' if summary['passed'] else 'FAIL'}: {summary['reason']}.\nResults are in {out}")
     if not summary["passed"]:
         raise GpusimError("the export was written, but did not pass its check.")

@@ -93,10 +93,20 @@ def collision(env: Env, bodies: list[str] | None = None) -> Tensor:
     return env.state.touching[:, chosen].sum(1)
 
 
-def air_time(env: Env, target: Positive = 0.5, longest: Positive = 10.0) -> Tensor:
-    """At each landing, by how much the swing (counted up to `longest`) outlasted `target` (s)."""
+def air_time(env: Env, target: Positive = 0.5) -> Tensor:
+    """Under a command to move: at each landing, by how much the swing outlasted `target` (s)."""
     swing = env.gait.last_swing
-    return (swing.clamp(max=longest) - target * swing.sign()).sum(1) * _is_moving(env)
+    return (swing - target * swing.sign()).sum(1) * _is_moving(env)
+
+
+def swing(env: Env, longest: Positive = 0.25) -> Tensor:
+    """Under a command to move: the time that each foot has swung, as a share of `longest` (s).
+
+    A longer swing counts as zero. Unlike `air_time` this costs nothing when a foot bounces, which
+    early in training can outweigh every other reward.
+    """
+    share = env.gait.air_time / longest
+    return (share * (share <= 1.0)).sum(1) * _is_moving(env)
 
 
 def idle_feet(env: Env, longest: Positive = 0.5) -> Tensor:

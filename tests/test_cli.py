@@ -34,7 +34,7 @@ def in_empty_folder(tmp_path, monkeypatch):
         ("train algo.gama=0.9", "Did you mean algo.gamma"),
         ("train robot=goo1", "go1"),
         ("train robot=missing.urdf", "missing.urdf"),
-        ("train task=velocity", "robot="),
+        ("train task=velocity", "set robot to"),
         ("train backend=fuzed", "Did you mean fused"),
         ("train task.rewards.track_lin_val.weight=0", "Did you mean track_lin_vel"),
         ("train task.rewards.tilt.wieght=1", "Did you mean weight"),

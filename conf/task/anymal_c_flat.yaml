@@ -4,5 +4,10 @@ name: anymal_c_flat
 robot: {source: anymal_c}
 
 rewards:
-  air_time: {weight: 6.0, target: 0.3, longest: 0.45}
+  swing: {longest: 0.4}
   idle_feet: {longest: 0.7}
+
+tuned:
+  ppo:
+    cpu: {init_std: 0.5, total_steps: 5_000_000}
+    cuda: {init_std: 0.5}

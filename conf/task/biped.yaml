@@ -16,12 +16,12 @@ rewards:
   alive: {weight: 0.5}
   height_error: {weight: -5.0}
   pose: {weight: -0.2}
-  air_time: null
+  swing: null
   single_stance: {weight: 2.0, longest: 0.4}
   idle_feet: {weight: -0.5, longest: 0.6}
   joint_limits: {weight: -1.0}
 
 tuned:
   ppo:
-    cpu: {total_steps: 15_000_000, hidden_dims: [128, 128, 64]}
+    cpu: {total_steps: 7_000_000, hidden_dims: [128, 128, 64]}
     cuda: {total_steps: 100_000_000}

@@ -43,7 +43,7 @@ rewards:  # per second
   action_rate: {weight: -0.01}
   pose: {weight: -0.1}
   collision: {weight: -1.0}
-  air_time: {weight: 6.0, target: 0.2, longest: 0.3}
+  swing: {weight: 0.3, longest: 0.25}
   idle_feet: {weight: -0.25}
 clip_reward: true  # at zero, so that falling never pays
 fall_penalty: 2.0  # once, after the clip

@@ -11,9 +11,9 @@ from gpusim.errors import GpusimError, require_count, unknown
 _CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
-def resolve_device(name: str | torch.device) -> torch.device:
+def resolve_device(name: str | torch.device, backend: str = "auto") -> torch.device:
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+        name = "cuda" if torch.cuda.is_available() and backend != "mujoco" else "cpu"
     kind, _, index = str(name).partition(":")
     if kind in ("cpu", "meta") and not index:
         return torch.device(kind)

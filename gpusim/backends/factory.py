@@ -54,7 +54,7 @@ def make_sim(
     for name in per_env:
         if name not in PER_ENV_FIELDS:
             raise unknown("per_env field", name, PER_ENV_FIELDS)
-    place = resolve_device("cpu" if backend == "mujoco" and device == "auto" else device)
+    place = resolve_device(device, backend)
     workers = resolve_threads(threads)
     compiled, spec = _compile(model, per_env)
     backend = choose_backend(compiled, backend, place)

@@ -104,7 +104,8 @@ def drive(
     low, high = np.array([limits or [-np.inf, np.inf] for limits in deploy["target_range"]]).T
     errors, joint_pos, fell = [], [], False
     for _ in range(round(seconds / deploy["control_period"])):
-        readings = sensors(data) | {"command": command}
+        readings = sensors(data)
+        readings["command"] = command
         if fell := bool(
             -readings["gravity"][2] < np.cos(deploy["max_tilt"])
             or data.qpos[2] < deploy["min_height"]

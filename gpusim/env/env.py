@@ -50,7 +50,7 @@ class Env:
     ) -> None:
         require_count("num_envs", num_envs)
         require_count("seed", seed, least=0)
-        require_memory(num_envs, _BYTES_PER_ENV, resolve_device(device))
+        require_memory(num_envs, _BYTES_PER_ENV, resolve_device(device, backend))
         self.config, self.terms, self.num_envs = config, terms, num_envs
         self.scene = scene = build_scene(config)
         self.robot = robot = scene.robot

@@ -1,4 +1,4 @@
-"""What terms read about the robot: `env.state`. Each value is computed once, when first asked for."""
+"""What terms read about the robot: `env.state`. Each value is computed at its first use."""
 
 from functools import cached_property
 

@@ -46,6 +46,7 @@ class PPOConfig(AlgoConfig):
     entropy_coef: NonNegative | None
     value_loss_coef: NonNegative
     symmetry: bool | Literal["auto"]
+    mirror_loss_coef: NonNegative
 
 
 @dataclass

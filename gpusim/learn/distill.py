@@ -1,4 +1,4 @@
-"""Teacher-student distillation: a new policy learns to copy a trained one from other observations."""
+"""Teacher-student distillation: a policy learns to copy a trained one, from other inputs."""
 
 import dataclasses
 from pathlib import Path

@@ -50,7 +50,6 @@ class Learner:
             algorithm.compute_returns(obs)
         log = env.pop_log()
         losses, statistics = algorithm.update()
-        losses.pop("symmetry", None)
         if not all(map(math.isfinite, losses.values())):
             raise GpusimError(
                 "the loss is no longer finite. Check your observation terms for NaN, or lower"

@@ -14,7 +14,7 @@ from gpusim.learn.run import Run
 
 
 def batch(obs: Observations) -> TensorDict:
-    return TensorDict(obs, batch_size=[len(obs["policy"])])  # type: ignore[arg-type]
+    return TensorDict(obs, batch_size=[len(obs["policy"])])
 
 
 def network(algo: AlgoConfig, env: Env, groups: Iterable[str], actor: bool) -> MLPModel:

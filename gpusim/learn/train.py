@@ -26,9 +26,7 @@ from gpusim.tasks import make_env
 
 def train(config: TrainConfig, run: Run, resume: bool = False) -> dict[str, Any]:
     """Train, and return the summary. Nothing is written until the whole set-up has worked."""
-    device = resolve_device(
-        "cpu" if (config.backend, config.device) == ("mujoco", "auto") else config.device
-    )
+    device = resolve_device(config.device, config.backend)
     config = with_tuned_defaults(config, device.type)
     if isinstance(config.algo, DistillConfig) and not resume:
         config = with_teacher(config, config.algo)

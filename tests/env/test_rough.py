@@ -202,9 +202,7 @@ def test_a_dc_motor_gives_less_torque_at_speed():
     env = rough("motor={no_load_speed:20,stall_torque:36}", "substeps=1", num_envs=3)
     env.sim.qvel[:, 6] = torch.tensor([0.0, 15.0, -15.0])
     env.step(100 + idle(env))
-    np.testing.assert_allclose(
-        env.sim.actuator_force[:, 0], [23.7, 36 / 4, 23.7], rtol=1e-5
-    )
+    np.testing.assert_allclose(env.sim.actuator_force[:, 0], [23.7, 36 / 4, 23.7], rtol=1e-5)
 
 
 def test_pushes_come_at_their_mean_rate():

@@ -50,7 +50,7 @@ def test_every_task_steps(task):
 
 
 def test_observations_and_rewards_are_what_mujoco_gives():
-    env = make("clip_reward=false", "rewards.air_time=null", "rewards.idle_feet=null")
+    env = make("clip_reward=false", "rewards.swing=null", "rewards.idle_feet=null")
     model, robot = env.sim.model, env.robot
     data, standing = mujoco.MjData(model), robot.qpos[7:]
     for step in range(12):

@@ -7,7 +7,7 @@ from runs import train
 
 import gpusim
 from gpusim.learn.policy import batch, network
-from gpusim.learn.ppo import FinalValuePPO
+from gpusim.learn.ppo import PPO
 
 
 class FirstColumn(torch.nn.Module):
@@ -32,9 +32,7 @@ def test_a_time_out_bootstraps_from_the_final_observation(tmp_path):
     def valued(value):
         return batch({"policy": torch.full((3, 48), value)})
 
-    ppo = FinalValuePPO(
-        actor, FirstColumn(), RolloutStorage("rl", 3, 1, valued(0.0), [12]), gamma=0.9
-    )
+    ppo = PPO(actor, FirstColumn(), RolloutStorage("rl", 3, 1, valued(0.0), [12]), gamma=0.9)
     before, final, after_reset = valued(1.0), valued(10.0), valued(100.0)
     with torch.no_grad():
         ppo.act(before)

@@ -267,7 +267,8 @@ def test_a_newer_format_asks_for_an_upgrade(copy, capsys):
 
 def test_crossings_count_the_robots_that_reach_the_edge(trained, tmp_path):
     def success(name, spread):
-        tiles = "task.terrain={levels:2,columns:1,border:3,tile_size:2,platform:1,difficulty:[0,0],shares:{slopes:1,rough_slopes:0,stairs_up:0,stairs_down:0,obstacles:0}}"
+        tiles = "task.terrain={levels:2,columns:1,border:3,tile_size:2,platform:1,difficulty:[0,0],"
+        tiles += "shares:{slopes:1,rough_slopes:0,stairs_up:0,stairs_down:0,obstacles:0}}"
         command = [
             "eval",
             f"run={trained.folder}",

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from gpusim.errors import GpusimError
+from gpusim.render.picture import draw
 from gpusim.robots.check import check_robot, describe, editable_yaml, stands
 from gpusim.robots.load import load_robot
-from gpusim.render.picture import draw
 from gpusim.robots.robot import RobotConfig
 
 

@@ -78,7 +78,7 @@ class FusedSimulator(Simulator):
 
     @staticmethod
     def bytes_per_env(setup: Setup) -> int:
-        return 4 * Layout(setup.model, setup.per_env).size
+        return 6 * Layout(setup.model, setup.per_env).size  # 4 bytes a row, and temporaries
 
     def _locate_bodies(self) -> Bodies:
         velocity = self._fields["body_velocity"]
