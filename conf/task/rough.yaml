@@ -60,7 +60,7 @@ randomize:
 tuned:
   ppo:
     cpu:
-      total_steps: 40_000_000
+      total_steps: 15_000_000
       hidden_dims: [192, 96, 64]
       entropy_coef: 0.005
     cuda:

@@ -53,9 +53,12 @@ def start():
 
 
 def assert_matches(sim, actual, wanted, names=tuple(TOLERANCE)):
+    # MJX keeps only the corners of a box that are within 1 mm of its deepest.
+    envs = ~(wanted["uneven_box"] & (sim.backend == "mjx"))
+    assert envs.mean() >= 0.75
     for name in names:
         limit = 1e-7 if sim.backend == "mujoco" else TOLERANCE[name]
-        assert errors(actual[name], wanted[name]).max() < limit, name
+        assert errors(actual[name], wanted[name])[envs].max() < limit, name
 
 
 def assert_same(sim, first, second, envs=slice(None)):

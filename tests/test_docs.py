@@ -1,0 +1,59 @@
+"""The manual's examples run, and its lists match the code."""
+
+import inspect
+import json
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+from runs import ITERATION, TINY
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from gpusim.cli import main
+from gpusim.tasks import LIBRARY
+
+ROOT = Path(__file__).parents[1]
+TASKS = (ROOT / "docs/tasks.md").read_text(encoding="utf-8")
+
+
+def blocks(text, language):
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+def test_the_python_example_runs():
+    names = {}
+    exec(blocks(TASKS, "python")[0], names)
+    assert names["env"].terms.rewards["tilt"].weight == -5
+
+
+def test_a_task_and_term_from_the_users_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.path", list(sys.path))
+    for name, content in re.findall(r"`(my_task/[\w.]+)`:\n\n```\w+\n(.*?)```", TASKS, re.DOTALL):
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_text(content)
+    train, evaluate = (shlex.split(line)[1:] for line in blocks(TASKS, "sh")[1].splitlines())
+    assert main([*train, *TINY, f"total_steps={ITERATION}"]) == 0
+    [logged] = EventAccumulator("runs/crouch/tensorboard").Reload().Scalars("reward/crouch")
+    assert logged.value == pytest.approx(-50 * (0.32 - 0.22) ** 2, rel=0.35)
+    assert main([*evaluate, "episodes=4", "task.episode_seconds=0.2", "out=eval"]) == 0
+    assert json.loads(Path("eval/summary.json").read_text())["survival"] == 1
+
+
+@pytest.mark.parametrize("kind", LIBRARY)
+def test_every_built_in_term_is_listed(kind):
+    module = LIBRARY[kind]
+    [row] = [line for line in TASKS.splitlines() if line.startswith(f"| `{kind}")]
+    functions = inspect.getmembers(module, inspect.isfunction)
+    own = {name for name, f in functions if f.__module__ == module.__name__ and name[0] != "_"}
+    assert set(re.findall(r"`(\w+)`", row.split("|")[-2])) == own
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
+)
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text(encoding="utf-8")):
+        assert (page.parent / target).exists(), target
