@@ -24,7 +24,8 @@ _RESULTS = (
 def output_folder(out: str | None, default_parent: Path, prefix: str = "") -> Path:
     """`out`, or a new folder named by the time. It is made when the first file is written."""
     if out is None:
-        stamp = prefix + time.strftime("%Y-%m-%d_%H-%M-%S")
+        # The process id keeps apart commands that start in the same second.
+        stamp = f"{prefix}{time.strftime('%Y-%m-%d_%H-%M-%S')}_{os.getpid()}"
         names = (f"{stamp}_{k}" if k else stamp for k in range(10**6))
         return next(default_parent / name for name in names if not (default_parent / name).exists())
     folder = Path(out).expanduser()

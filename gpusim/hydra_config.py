@@ -7,10 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import yaml
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.utils import create_config_search_path
-from hydra.core.config_search_path import ConfigSearchPath
+from hydra.core.config_search_path import ConfigSearchPath, SearchPathQuery
 from hydra.core.config_store import ConfigStore
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
@@ -52,7 +54,7 @@ class Configs:
     def search_path(self) -> ConfigSearchPath:
         path = create_config_search_path("pkg://gpusim.conf")
         for folder in self._folders[1:]:
-            path.append("command-line", f"file://{folder}")
+            path.prepend("command-line", f"file://{folder}", SearchPathQuery(provider="schema"))
         return path
 
     def options(self, group: str) -> dict[str, Path]:
@@ -144,8 +146,6 @@ def _unquoted(value: str) -> str:
 
 
 def _quoted(value: str) -> str:
-    from hydra.core.override_parser.types import Quote, QuotedString
-
     return QuotedString(_unquoted(value), Quote.single).with_quotes()
 
 
@@ -156,8 +156,6 @@ def plain(config: DictConfig) -> Any:
 @contextmanager
 def plain_errors() -> Iterator[None]:
     """Hydra's complaints about its input, as short messages."""
-    import yaml
-
     try:
         yield
     except OverrideParseException as error:

@@ -71,9 +71,9 @@ def run_train(request: Request) -> None:
         run = Run(output_folder(out, Path("runs", config.task.name)))
     else:
         run = Run(Path(resume).expanduser())
+        config = resumed_config(run.config(), values, request.typed)
         if out is not None and Path(out).expanduser().resolve() != run.folder.resolve():
             run = run.copy_to(output_folder(out, Path()))
-        config = resumed_config(run.config(), values, request.typed)
     summary = train(config, run, resume is not None)
     if summary["eval"]:
         print("Evaluation:")

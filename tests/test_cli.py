@@ -160,3 +160,18 @@ def test_make_works_inside_a_users_hydra_app(tmp_path):
         )
         assert GlobalHydra.instance().hydra is theirs and hydra.compose("app").answer == 42
     assert (env.dt, env.robot.config.source) == (0.01, "anymal_c")
+
+
+def test_config_dir_supplies_tasks_algos_and_a_whole_config(tmp_path):
+    files = {
+        "task/slow.yaml": "\ufeffdefaults: [go1_flat]\nsubsteps: 8\n",
+        "algo/small.yaml": "defaults: [ppo, _self_]\nepochs: 1\n",
+        "mine.yaml": "defaults: [train, _self_]\nseed: 7\n",
+    }
+    for name, text in files.items():
+        (tmp_path / "my conf" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "my conf" / name).write_text(text, encoding="utf-8")
+    flags = ["--config-dir", "my conf", "--config-name", "mine"]
+    assert main(["train", "task=slow", *flags, "algo=small", *TINY, "total_steps=1", "out=run"]) == 0
+    config = Run(tmp_path / "run").config()
+    assert (config.task.name, config.task.substeps, config.algo.epochs, config.seed) == ("slow", 8, 1, 7)

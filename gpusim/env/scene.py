@@ -1,10 +1,12 @@
 """The model that a task simulates: its robot and terrain, with the task's options."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import mujoco
 
 from gpusim.env.config import TaskConfig
+from gpusim.errors import notice
 from gpusim.robots.load import load_robot
 from gpusim.robots.robot import GROUND, Robot
 from gpusim.terrain import Terrain, make_terrain
@@ -24,8 +26,15 @@ class Scene:
         return self.substeps * self.spec.option.timestep
 
 
+@cache
+def _list_once(source: str | None, *changes: str) -> None:
+    if changes:
+        notice("\n  - ".join([f"changes to {source}:", *changes]))
+
+
 def build_scene(config: TaskConfig) -> Scene:
     robot = load_robot(config.robot)
+    _list_once(robot.config.source, *robot.changes)
     spec = robot.spec.copy()
     spec.option.timestep = config.timestep or spec.option.timestep
     spec.option.iterations = config.iterations or spec.option.iterations

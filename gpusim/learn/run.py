@@ -25,6 +25,15 @@ _KEPT_CHECKPOINTS = 3
 class Run:
     folder: Path
 
+    def claim(self) -> None:
+        """Of two commands that were given the same new folder, only one gets it."""
+        try:
+            (self.folder / "checkpoints").mkdir(parents=True)
+        except FileExistsError:
+            raise GpusimError(f"{self.folder} already holds a run. Choose another out=.") from None
+        except OSError as error:
+            raise GpusimError(f"can't write to {self.folder}: {error.strerror}.") from error
+
     def write_config(self, config: TrainConfig) -> None:
         text = to_yaml({"version": CONFIG_VERSION, **to_plain(config)})
         write_bytes(self.folder / "config.yaml", text.encode())
@@ -43,7 +52,6 @@ class Run:
         return build(TaskConfig, merged(to_plain(self.config().task), changes), "task")
 
     def copy_to(self, folder: Path) -> "Run":
-        self.config()
         shutil.copytree(self.folder, folder, dirs_exist_ok=True)
         return Run(folder)
 

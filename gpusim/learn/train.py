@@ -42,9 +42,11 @@ def train(config: TrainConfig, run: Run, resume: bool = False) -> dict[str, Any]
         checkpoint = run.load()
         learner.load_state_dict(checkpoint)
         record = checkpoint["record"]
+    if not resume:
+        run.claim()
     run.write_config(config)
-    for change in env.robot.changes:
-        notice(change)
+    if len(env.robot.feet) == 2 and config.task.name == "velocity":
+        notice("this robot has two feet, and task=velocity is tuned for more. Try task=biped.")
     print(
         f"Training {config.task.name} with {config.algo.name}: {env.num_envs:,} envs,"
         f" backend={env.sim.backend}, device={env.device}, out={run.folder}",
@@ -64,12 +66,13 @@ def train(config: TrainConfig, run: Run, resume: bool = False) -> dict[str, Any]
         "diverged": record["diverged"],
         "eval": None,
     }
+    write_json(run.folder / "summary.json", summary)
     del learner, env
     if config.eval_episodes:
         count = min(config.eval_episodes, max(required(config.num_envs), 256))
         env = make_env(config.task, count, config.seed + 1, config.backend, device, threads)
         summary["eval"] = evaluate(env, load_policy(run, env), config.eval_episodes)
-    write_json(run.folder / "summary.json", summary)
+        write_json(run.folder / "summary.json", summary)
     return summary
 
 
@@ -114,6 +117,7 @@ def _deferred_interrupts() -> Iterator[threading.Event]:
         if stop.is_set():
             raise KeyboardInterrupt
         stop.set()
+        notice("stopping after this iteration. A second Ctrl-C stops at once, without saving.")
 
     in_main = threading.current_thread() is threading.main_thread()
     before = {s: signal.signal(s, handle) for s in (signal.SIGINT, signal.SIGTERM) if in_main}

@@ -76,9 +76,8 @@ def test_shuffled_actuators_with_different_gains_and_a_mesh(tmp_path):
     )
     out = exported(run)
     deploy = json.loads((out / "deploy.json").read_text())
-    assert dict(
-        zip(deploy["joint_names"], zip(deploy["kp"], deploy["kd"], strict=True), strict=True)
-    ) == pytest.approx(gains)
+    expected = [gains[joint] for joint in deploy["joint_names"]]
+    np.testing.assert_allclose(np.transpose([deploy["kp"], deploy["kd"]]), expected)
 
     deploy["kp"].reverse()  # the check must notice a mix-up
     (out / "deploy.json").write_text(json.dumps(deploy))

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 import torch
@@ -283,3 +284,13 @@ def test_crossings_count_the_robots_that_reach_the_edge(trained, tmp_path):
     assert success("centre", 0) == {"slope_up": [0.0, 0.0]}
     # A robot that can't walk is off its tile only if it starts there: 3 times in 4.
     assert success("spread", 2)["slope_up"] == pytest.approx([0.75, 0.75], abs=0.1)
+
+
+def test_a_stored_run_of_format_1_still_evaluates_and_resumes(tmp_path):
+    stored, out = Path(__file__).parents[1] / "data/run_v1", tmp_path / "eval"
+    assert main(["eval", f"run={stored}", "episodes=4", "backend=mujoco", f"out={out}"]) == 0
+    expected = json.loads((stored / "summary.json").read_text())["eval"]
+    found = json.loads((out / "summary.json").read_text())
+    assert found["return"] == pytest.approx(expected["return"], rel=1e-3)
+    assert main(["train", f"resume={stored}", "total_steps=96", f"out={tmp_path / 'more'}"]) == 0
+    assert Run(tmp_path / "more").load()["env_steps"] == 96
