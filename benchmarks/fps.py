@@ -11,18 +11,18 @@ from pathlib import Path
 from typing import Any, Literal
 
 import torch
-from gpusim.benchmarks import report
-from gpusim.benchmarks.report import Row
-from gpusim.benchmarks.timer import isolated, peak_ram_mb, rates_in_turns, seconds, used_vram_mb
-from gpusim.tasks import make_env
 
 from gpusim.backends.devices import resolve_device, resolve_threads
 from gpusim.backends.factory import BACKENDS
+from gpusim.benchmarks import report
+from gpusim.benchmarks.report import Row
+from gpusim.benchmarks.timer import isolated, peak_ram_mb, rates_in_turns, seconds, used_vram_mb
 from gpusim.config import Count, Natural, Positive, build
 from gpusim.env.config import TaskConfig
 from gpusim.env.env import Env
 from gpusim.errors import GpusimError, unknown
 from gpusim.files import write_atomically
+from gpusim.tasks import make_env
 
 _SETTINGS = ("task", "substeps", "timestep", "iterations")
 _COLUMNS = {

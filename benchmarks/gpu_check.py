@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from gpusim.benchmarks import fps, report
-from gpusim.benchmarks.timer import isolated
 from mujoco.batch import Batch
 
 from gpusim.backends.devices import resolve_device
 from gpusim.backends.factory import make_sim
+from gpusim.benchmarks import fps, report
+from gpusim.benchmarks.timer import isolated
 from gpusim.config import Count, Natural, Positive, build, to_plain
 from gpusim.env.config import TaskConfig
 from gpusim.env.scene import build_scene

@@ -1,11 +1,11 @@
 """The built-in terms. The tasks that combine them are YAML files in `gpusim.conf`."""
 
 import torch
-from gpusim.tasks import metrics, observations, rewards, terminations
 
 from gpusim.env.config import TaskConfig
 from gpusim.env.env import Env
 from gpusim.env.terms import bind_terms
+from gpusim.tasks import metrics, observations, rewards, terminations
 
 LIBRARY = {
     "observations": observations,

@@ -1,9 +1,9 @@
 """Metric terms. Each returns (envs,). Training logs them, and evaluation reports their means."""
 
-from gpusim.tasks import rewards
 from torch import Tensor
 
 from gpusim.env.env import Env
+from gpusim.tasks import rewards
 
 
 def lin_vel_error(env: Env) -> Tensor:

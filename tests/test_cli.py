@@ -172,6 +172,13 @@ def test_config_dir_supplies_tasks_algos_and_a_whole_config(tmp_path):
         (tmp_path / "my conf" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "my conf" / name).write_text(text, encoding="utf-8")
     flags = ["--config-dir", "my conf", "--config-name", "mine"]
-    assert main(["train", "task=slow", *flags, "algo=small", *TINY, "total_steps=1", "out=run"]) == 0
+    assert (
+        main(["train", "task=slow", *flags, "algo=small", *TINY, "total_steps=1", "out=run"]) == 0
+    )
     config = Run(tmp_path / "run").config()
-    assert (config.task.name, config.task.substeps, config.algo.epochs, config.seed) == ("slow", 8, 1, 7)
+    assert (config.task.name, config.task.substeps, config.algo.epochs, config.seed) == (
+        "slow",
+        8,
+        1,
+        7,
+    )

@@ -28,7 +28,7 @@ Observations = dict[str, Tensor]
 Transition = tuple[Observations, Tensor, Tensor, Tensor, dict[str, Any]]
 
 EXPLODED_SPEED = 1e3  # m/s or rad/s in any dof
-_BYTES_PER_ENV = 6_000  # the simulator, the env's tensors and a step's temporaries, for a quadruped
+BYTES_PER_ENV = 6_000  # the simulator, the env's tensors and a step's temporaries, for a quadruped
 
 
 class Env:
@@ -50,7 +50,7 @@ class Env:
     ) -> None:
         require_count("num_envs", num_envs)
         require_count("seed", seed, least=0)
-        require_memory(num_envs, _BYTES_PER_ENV, resolve_device(device, backend))
+        require_memory(num_envs, BYTES_PER_ENV, resolve_device(device, backend))
         self.config, self.terms, self.num_envs = config, terms, num_envs
         self.scene = scene = build_scene(config)
         self.robot = robot = scene.robot

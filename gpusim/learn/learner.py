@@ -21,7 +21,8 @@ from gpusim.learn.ppo import make_ppo
 class Learner:
     def __init__(self, config: PPOConfig | DistillConfig, env: Env, seed: int) -> None:
         self.env, self._config = env, config
-        require_memory(env.num_envs, _bytes_per_env(config, env), env.device)
+        observed = sum(obs.shape[1] for obs in env.observer.current().values())
+        require_memory(env.num_envs, rollout_bytes(config, observed, env.num_actions), env.device)
         torch.manual_seed(seed)
         self.algorithm: Any
         if isinstance(config, PPOConfig):
@@ -87,8 +88,7 @@ class Learner:
             torch.cuda.set_rng_state(state["cuda_rng"], device)
 
 
-def _bytes_per_env(config: AlgoConfig, env: Env) -> int:
-    """The rollout, its normalised copy, and a minibatch's activations with their gradients."""
-    observed = sum(obs.shape[1] for obs in env.observer.current().values())
+def rollout_bytes(config: AlgoConfig, observed: int, actions: int) -> int:
+    """Per env: the rollout, its normalised copy, and a minibatch's activations and gradients."""
     activations = 6 * sum(required(config.hidden_dims)) // getattr(config, "minibatches", 1)
-    return 4 * config.steps_per_env * (3 * observed + 4 * env.num_actions + activations)
+    return 4 * config.steps_per_env * (3 * observed + 4 * actions + activations)

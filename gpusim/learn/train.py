@@ -10,14 +10,14 @@ from typing import Any
 
 import torch
 
-from gpusim.backends.devices import resolve_device, resolve_threads
-from gpusim.env.env import Env
-from gpusim.errors import notice
+from gpusim.backends.devices import require_memory, resolve_device, resolve_threads
+from gpusim.env.env import BYTES_PER_ENV, Env
+from gpusim.errors import GpusimError, notice
 from gpusim.files import SUMMARY_VERSION, write_json
 from gpusim.learn.config import DistillConfig, TrainConfig, required, with_tuned_defaults
 from gpusim.learn.distill import with_teacher
 from gpusim.learn.evaluate import evaluate
-from gpusim.learn.learner import Learner
+from gpusim.learn.learner import Learner, rollout_bytes
 from gpusim.learn.policy import load_policy
 from gpusim.learn.progress import Progress, plot_learning_curve
 from gpusim.learn.run import Run
@@ -32,15 +32,22 @@ def train(config: TrainConfig, run: Run, resume: bool = False) -> dict[str, Any]
         config = with_teacher(config, config.algo)
     threads = resolve_threads(config.threads)
     torch.set_num_threads(threads)
-    env = make_env(
-        config.task, required(config.num_envs), config.seed, config.backend, device, threads
-    )
+    # With a quadruped's sizes, before anything is allocated. Each part then checks its own.
+    num_envs = required(config.num_envs)
+    require_memory(num_envs, BYTES_PER_ENV + rollout_bytes(config.algo, 48, 12), device)
+    env = make_env(config.task, num_envs, config.seed, config.backend, device, threads)
     config = _as_resolved(config, env, threads)
     learner = Learner(config.algo, env, config.seed)
     record: dict[str, Any] = {"history": [], "wall_s": 0.0, "diverged": 0}
     if resume and run.checkpoints():
         checkpoint = run.load()
-        learner.load_state_dict(checkpoint)
+        try:
+            learner.load_state_dict(checkpoint)
+        except (RuntimeError, KeyError, ValueError) as error:
+            raise GpusimError(
+                f"the checkpoint in {run.folder} doesn't fit its config.yaml. Undo any change to"
+                f" that file or to the robot's. ({' '.join(str(error).split())[:160]})"
+            ) from error
         record = checkpoint["record"]
     if not resume:
         run.claim()
@@ -69,7 +76,7 @@ def train(config: TrainConfig, run: Run, resume: bool = False) -> dict[str, Any]
     write_json(run.folder / "summary.json", summary)
     del learner, env
     if config.eval_episodes:
-        count = min(config.eval_episodes, max(required(config.num_envs), 256))
+        count = min(config.eval_episodes, max(num_envs, 256))
         env = make_env(config.task, count, config.seed + 1, config.backend, device, threads)
         summary["eval"] = evaluate(env, load_policy(run, env), config.eval_episodes)
         write_json(run.folder / "summary.json", summary)

@@ -9,7 +9,7 @@ import numpy as np
 from gpusim.errors import import_extra
 
 _Geom = mujoco.mjtGeom
-_GROUND_COLOUR = (205, 210, 218)
+_GROUND_COLOUR = (105, 115, 130)
 _TERRAIN_REACH = 12.0  # m around the start: a whole map is millions of triangles
 
 

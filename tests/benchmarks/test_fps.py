@@ -5,9 +5,9 @@ import json
 
 import pytest
 import torch
-from gpusim.benchmarks import report, timer
 from runs import refused
 
+from gpusim.benchmarks import report, timer
 from gpusim.cli import main
 
 QUICK = ["seconds=0.05", "repeats=3", "warmup_steps=1", "device=cpu"]

@@ -11,7 +11,6 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
-from gpusim.tasks import make_env
 from runs import SMALL_TERRAIN, refused, train
 
 import gpusim
@@ -19,6 +18,7 @@ from gpusim.cli import main
 from gpusim.deploy import export
 from gpusim.learn.policy import batch, load_policy
 from gpusim.render.viewer import Viewer
+from gpusim.tasks import make_env
 
 SENSORS = [
     f"task.observations.policy.{name}={{}}"

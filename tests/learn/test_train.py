@@ -221,6 +221,12 @@ def test_a_resume_refuses_another_config(copy, capsys, change):
     )
 
 
+def test_a_resume_refuses_an_edited_config(copy, capsys):
+    path = copy.folder / "config.yaml"
+    path.write_text(path.read_text().replace("hidden_dims: [16]", "hidden_dims: [32]"))
+    assert "doesn't fit its config.yaml" in refused(capsys, "train", f"resume={copy.folder}")
+
+
 @pytest.mark.parametrize("damage", ["cut", "flipped"])
 def test_a_damaged_checkpoint_falls_back_to_the_one_before(trained, copy, caplog, damage):
     newest = copy.checkpoints()[-1]
