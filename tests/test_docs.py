@@ -8,10 +8,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from runs import ITERATION, TINY
+from runs import ITERATION, SMALL_TERRAIN, TINY, train
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from gpusim.cli import main
+from gpusim.learn.run import Run
 from gpusim.tasks import LIBRARY
 
 ROOT = Path(__file__).parents[1]
@@ -34,8 +35,8 @@ def test_a_task_and_term_from_the_users_folder(tmp_path, monkeypatch):
     for name, content in re.findall(r"`(my_task/[\w.]+)`:\n\n```\w+\n(.*?)```", TASKS, re.DOTALL):
         Path(name).parent.mkdir(exist_ok=True)
         Path(name).write_text(content)
-    train, evaluate = (shlex.split(line)[1:] for line in blocks(TASKS, "sh")[1].splitlines())
-    assert main([*train, *TINY, f"total_steps={ITERATION}"]) == 0
+    learn, evaluate = (shlex.split(line)[1:] for line in blocks(TASKS, "sh")[1].splitlines())
+    assert main([*learn, *TINY, f"total_steps={ITERATION}"]) == 0
     [logged] = EventAccumulator("runs/crouch/tensorboard").Reload().Scalars("reward/crouch")
     assert logged.value == pytest.approx(-50 * (0.32 - 0.22) ** 2, rel=0.35)
     assert main([*evaluate, "episodes=4", "task.episode_seconds=0.2", "out=eval"]) == 0
@@ -57,3 +58,17 @@ def test_every_built_in_term_is_listed(kind):
 def test_links_lead_somewhere(page):
     for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text(encoding="utf-8")):
         assert (page.parent / target).exists(), target
+
+
+def test_the_blind_student_and_the_terrain_trials_run(tmp_path, monkeypatch):
+    def command(page, index):
+        text = blocks((ROOT / "docs" / page).read_text(encoding="utf-8"), "sh")[index]
+        return shlex.split(text.replace("\\\n", ""))[1:]
+
+    monkeypatch.chdir(tmp_path)
+    small = [*SMALL_TERRAIN, "backend=mujoco"]
+    train(Path("runs/rough"), "task=anymal_c_rough", "task.episode_seconds=0.2", *small)
+    assert main([*command("training.md", -1), *TINY, *small, "total_steps=1", "out=student"]) == 0
+    assert Run(Path("student")).load()["policy"]["obs_normalizer._mean"].shape == (1, 48)
+    assert main([*command("terrain.md", -1), "episodes=4", "backend=mujoco", "out=trials"]) == 0
+    assert len(json.loads(Path("trials/summary.json").read_text())["success_by_level"]) == 4

@@ -10,6 +10,8 @@ commands:
 observations:
   policy:
     height_scan: {spacing: 0.1}
+  critic:
+    height_scan: {spacing: 0.1}
 rewards:
   tilt: {weight: -3.0}
   pose: {weight: -0.1}

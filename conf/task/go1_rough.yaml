@@ -8,3 +8,5 @@ terrain:  # to the scale of a robot that stands 0.3 m high
 observations:
   policy:
     height_scan: {spacing: 0.1}
+  critic:
+    height_scan: {spacing: 0.1}

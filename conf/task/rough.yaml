@@ -40,10 +40,7 @@ observations:
     last_action: {}
     foot_contact: {}
     air_time: {}
-    height_scan:
-      points: ${...policy.height_scan.points}
-      spacing: ${...policy.height_scan.spacing}
-      scale: 5.0
+    height_scan: {points: [11, 7], spacing: 0.15, scale: 5.0}
 
 rewards:
   vertical_speed: {weight: -0.5}

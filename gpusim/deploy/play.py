@@ -49,7 +49,6 @@ def play(config: PlayConfig, run: Run, task: TaskConfig, out: Path) -> Path | No
     if steered:
         commands = dataclasses.replace(task.commands, heading=False, standing=0.0)
         task = dataclasses.replace(task, commands=commands, episode_seconds=1e6)
-    task = dataclasses.replace(task, curriculum=dataclasses.replace(task.curriculum, enabled=False))
     env = make_env(task, 1, config.seed, config.backend, config.device, threads=1)
     _choose_tile(env, config.level, config.column)
     if steered:

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from rsl_rl.models import MLPModel
 
-from gpusim.env.config import CommandConfig, CurriculumConfig, TaskConfig
+from gpusim.env.config import CommandConfig, TaskConfig
 from gpusim.env.env import Env
 from gpusim.env.ground import RoughGround
 from gpusim.errors import GpusimError
@@ -25,8 +25,7 @@ def trial_task(task: TaskConfig, trials: int | None) -> tuple[TaskConfig, int]:
     commands = CommandConfig((speed, speed), still, still, task.episode_seconds, 0.0, False)
     tiles = make_terrain(task.terrain).origins[..., 0].size
     each = _TRIALS_PER_TILE if trials is None else -(-trials // tiles)
-    task = dataclasses.replace(task, commands=commands, curriculum=CurriculumConfig(enabled=False))
-    return task, tiles * each
+    return dataclasses.replace(task, commands=commands), tiles * each
 
 
 @torch.no_grad()

@@ -49,7 +49,9 @@ class Run:
         return build(TrainConfig, values)
 
     def task(self, changes: dict[str, Any]) -> TaskConfig:
-        return build(TaskConfig, merged(to_plain(self.config().task), changes), "task")
+        """The run's task with `changes`, to judge a policy on: envs spread over all levels."""
+        trained = to_plain(self.config().task) | {"curriculum": {"enabled": False}}
+        return build(TaskConfig, merged(trained, changes), "task")
 
     def copy_to(self, folder: Path) -> "Run":
         shutil.copytree(self.folder, folder, dirs_exist_ok=True)

@@ -77,7 +77,7 @@ def train(config: TrainConfig, run: Run, resume: bool = False) -> dict[str, Any]
     del learner, env
     if config.eval_episodes:
         count = min(config.eval_episodes, max(num_envs, 256))
-        env = make_env(config.task, count, config.seed + 1, config.backend, device, threads)
+        env = make_env(run.task({}), count, config.seed + 1, config.backend, device, threads)
         summary["eval"] = evaluate(env, load_policy(run, env), config.eval_episodes)
         write_json(run.folder / "summary.json", summary)
     return summary
