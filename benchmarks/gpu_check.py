@@ -12,7 +12,7 @@ from mujoco.batch import Batch
 
 from gpusim.backends.devices import resolve_device
 from gpusim.backends.factory import make_sim
-from gpusim.benchmarks import fps, report
+from gpusim.benchmarks import fps, fps_report, report
 from gpusim.benchmarks.timer import isolated
 from gpusim.config import Count, Natural, Positive, build, to_plain
 from gpusim.env.config import TaskConfig
@@ -110,9 +110,9 @@ def run(values: dict[str, Any], tasks: list[TaskConfig], out: Path) -> None:
             limit = max(until - time.monotonic(), 0.0)
             rows += fps.measure_apart(_timing(config), task, backend, count, limit)
             report.write_results(out, machine, rows, **sections)
-    print(fps.table(rows))
+    print(fps_report.table(rows))
     if any("fps" in row for row in rows):
-        fps.plot(rows, report.hardware_line(machine), out / "fps.png")
+        fps_report.plot(rows, report.hardware_line(machine), out / "fps.png")
     failed = [name for name in ("accuracy", "training") if not sections[name]["passed"]]
     if any(row.get("error") for row in rows if row["backend"] == "fused"):
         failed.append("the fused engine's sweep")
