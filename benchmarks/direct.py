@@ -76,7 +76,7 @@ def _mjx(model: mujoco.MjModel, qpos: np.ndarray, device: torch.device) -> Stepp
     mjx = import_extra("mujoco.mjx", "mjx", "backend=mjx")
     import jax
 
-    from gpusim.backends.jax_runtime import compiler_options, jax_device
+    from gpusim.backends.jax_runtime import jax_device
 
     place = jax_device(device)
     m = mjx.put_model(model, device=place, impl="jax")
@@ -87,7 +87,7 @@ def _mjx(model: mujoco.MjModel, qpos: np.ndarray, device: torch.device) -> Stepp
         step_all = jax.vmap(mjx.step, in_axes=(None, 0))
         return jax.lax.fori_loop(0, substeps, lambda _, d: step_all(m, d), d.replace(ctrl=ctrl))
 
-    compiled = jax.jit(advance, static_argnums=2, compiler_options=compiler_options(device))
+    compiled = jax.jit(advance, static_argnums=2)
 
     def step(ctrl: Tensor, substeps: int) -> None:
         nonlocal data

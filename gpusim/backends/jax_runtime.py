@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 import jax
+import jax.extend
 import torch
 from jax._src.xla_bridge import backends_are_initialized
 
@@ -17,18 +18,24 @@ _SAFE_THREADS = 8
 
 
 @cache
-def _start() -> int:
-    """The size of JAX's pool. JAX reads its settings at its first computation, not on import."""
-    cores = resolve_threads(None)
-    if not backends_are_initialized():  # the user's own values win
-        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or it takes 75%
-        os.environ.setdefault("PJRT_NPROC", os.environ.get("NPROC", str(max(_SAFE_THREADS, cores))))
-    threads = os.environ.get("PJRT_NPROC", os.environ.get("NPROC", ""))
-    return int(threads) if threads.isdecimal() else cores
+def _start(device_type: str) -> None:
+    """JAX reads these settings at its first computation, not on import. The user's own win."""
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or it takes 75% of a card
+    given = os.environ.get("PJRT_NPROC", os.environ.get("NPROC", ""))
+    threads = int(given) if given.isdecimal() else resolve_threads(None)
+    if device_type != "cpu" or threads >= _SAFE_THREADS:
+        return
+    if given.isdecimal():
+        notice(f"MJX can deadlock on {threads} threads. Set PJRT_NPROC={_SAFE_THREADS} or more.")
+        return
+    os.environ["PJRT_NPROC"] = str(_SAFE_THREADS)
+    if backends_are_initialized():
+        notice(f"restarting JAX's backends with more threads: MJX can deadlock on {threads}.")
+        jax.extend.backend.clear_backends()  # existing arrays stay valid
 
 
 def jax_device(device: torch.device) -> Any:
-    _start()
+    _start(device.type)
     try:
         return jax.devices(device.type)[device.index or 0]
     except RuntimeError as error:
@@ -36,13 +43,3 @@ def jax_device(device: torch.device) -> Any:
         raise GpusimError(
             f"JAX can't use {device}. Run: pip install 'jax[cuda{cuda}]', or use device=cpu."
         ) from error
-
-
-def compiler_options(device: torch.device) -> dict[str, Any]:
-    if device.type != "cpu" or _start() >= _SAFE_THREADS:
-        return {}
-    notice(
-        f"JAX has started with {_start()} threads, on which MJX can deadlock, so it runs on one."
-        f" For more, set PJRT_NPROC={_SAFE_THREADS} before JAX's first computation."
-    )
-    return {"xla_cpu_multi_thread_eigen": False}

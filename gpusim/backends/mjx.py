@@ -20,7 +20,7 @@ from mujoco.mjx._src.collision_driver import geom_pairs
 from mujoco.mjx._src.support import contact_force_dim
 from torch import Tensor
 
-from gpusim.backends.jax_runtime import compiler_options, jax_device
+from gpusim.backends.jax_runtime import jax_device
 from gpusim.backends.parameters import nominal, with_derived
 from gpusim.backends.simulator import STATE, Bodies, Setup, Simulator
 from gpusim.errors import GpusimError, notice
@@ -115,9 +115,7 @@ class MjxSimulator(Simulator):
             self.params = {name: batch(nominal(model, name)) for name in names}
         self._root = torch.tensor(model.body_rootid, device=self.device).long()
         self._on_device = cache(lambda count: jax.device_put(np.int32(count), device))
-        self._advance_all = jax.jit(
-            self._advance_batch, compiler_options=compiler_options(self.device)
-        )
+        self._advance_all = jax.jit(self._advance_batch)
         self._kinematics_all = jax.jit(jax.vmap(self._kinematics))
         notice("JAX compiles MJX for this model at the first step (up to a few minutes).")
 

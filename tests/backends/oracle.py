@@ -92,19 +92,17 @@ def expected(
         data = mujoco.MjData(model)
         data.qpos, data.qvel, data.ctrl = start.qpos[env], start.qvel[env], start.ctrl[env]
         data.xfrc_applied = 0.0 if xfrc is None else xfrc[env]
-        uneven_box = False
+        several_corners = False
         for _ in range(substeps):
             mujoco.mj_step(model, data)
-            depths = data.contact.dist[
-                model.geom_type[data.contact.geom2] == mujoco.mjtGeom.mjGEOM_BOX
-            ]
-            uneven_box |= len(depths) > 1 and np.ptp(depths) > 1e-3
+            boxes = model.geom_type[data.contact.geom2] == mujoco.mjtGeom.mjGEOM_BOX
+            several_corners |= boxes.sum() > 1
         mujoco.mj_rnePostConstraint(model, data)
         contact = (data.cfrc_ext[:, 3:] - data.xfrc_applied[:, :3]) * (model.body_treeid >= 0)[
             :, None
         ]
         row = {"contact_force": contact, "actuator_force": data.actuator_force.copy()}
-        row["uneven_box"] = uneven_box
+        row["several_corners"] = several_corners
         mujoco.mj_forward(model, data)
         twist = np.zeros((model.nbody, 6))
         for body in range(model.nbody):

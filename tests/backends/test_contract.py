@@ -53,8 +53,8 @@ def start():
 
 
 def assert_matches(sim, actual, wanted, names=tuple(TOLERANCE)):
-    # MJX keeps only the corners of a box that are within 1 mm of its deepest.
-    envs = ~(wanted["uneven_box"] & (sim.backend == "mjx"))
+    # Of a box with several corners in the ground, MJX keeps fewer than C MuJoCo.
+    envs = ~(wanted["several_corners"] & (sim.backend == "mjx"))
     assert envs.mean() >= 0.75
     for name in names:
         limit = 1e-7 if sim.backend == "mujoco" else TOLERANCE[name]

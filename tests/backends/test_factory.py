@@ -188,12 +188,12 @@ import jax, torch
 from jax.scipy.linalg import cho_factor, cho_solve
 {before}
 import gpusim.backends.mjx
-from gpusim.backends.jax_runtime import compiler_options, jax_device
+from gpusim.backends.jax_runtime import jax_device
 cpu = torch.device("cpu")
 jax.config.update("jax_default_device", jax_device(cpu))
 solve = jax.vmap(lambda x, k: cho_solve(cho_factor(jax.numpy.diag(k + x * x)), x), (0, None))
 run = lambda x: jax.lax.fori_loop(0, 20, lambda _, x: sum(solve(x, k) for k in (1, 2, 3, 4)), x)
-jax.jit(run, compiler_options=compiler_options(cpu))(jax.numpy.ones((1024, 18))).block_until_ready()
+jax.jit(run)(jax.numpy.ones((1024, 18))).block_until_ready()
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=120)
     assert done.returncode == 0, done.stderr

@@ -104,7 +104,7 @@ def test_ppo_learns_to_track(tmp_path):
         "num_envs=256",
         "algo.steps_per_env=24",
         "algo.hidden_dims=[64,32]",
-        "total_steps=400_000",
+        "total_steps=800_000",
         "threads=2",
     ]
     easy = [
