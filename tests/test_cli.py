@@ -9,7 +9,7 @@ import pytest
 import torch
 import yaml
 from hydra.core.global_hydra import GlobalHydra
-from runs import TINY, refused
+from small_runs import TINY, refused
 
 import gpusim
 from gpusim.cli import VERBS, main

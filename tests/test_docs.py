@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from runs import ITERATION, SMALL_TERRAIN, TINY, train
+from small_runs import ITERATION, SMALL_TERRAIN, TINY, train
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from gpusim.cli import main

@@ -9,7 +9,7 @@ import sysconfig
 from pathlib import Path
 
 import pytest
-from runs import TINY
+from small_runs import TINY
 
 ROOT = Path(__file__).parents[1]
 SHIPPED = ("gpusim", "tasks", "conf", "benchmarks", "pyproject.toml", "README.md", "LICENSE")

@@ -5,7 +5,7 @@ import json
 
 import pytest
 import torch
-from runs import refused
+from small_runs import refused
 
 from gpusim.benchmarks import report, timer
 from gpusim.cli import main

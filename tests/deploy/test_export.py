@@ -11,7 +11,7 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
-from runs import SMALL_TERRAIN, refused, train
+from small_runs import SMALL_TERRAIN, refused, train
 
 import gpusim
 from gpusim.cli import main

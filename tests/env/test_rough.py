@@ -4,7 +4,7 @@ import mujoco
 import numpy as np
 import pytest
 import torch
-from runs import SMALL_TERRAIN
+from small_runs import SMALL_TERRAIN
 
 import gpusim
 from gpusim.env.mirror import Twins, observation_reflections

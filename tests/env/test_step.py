@@ -4,7 +4,7 @@ import mujoco
 import numpy as np
 import pytest
 import torch
-from runs import SMALL_TERRAIN
+from small_runs import SMALL_TERRAIN
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 

@@ -3,7 +3,7 @@
 import pytest
 import torch
 from rsl_rl.storage import RolloutStorage
-from runs import train
+from small_runs import train
 
 import gpusim
 from gpusim.learn.policy import batch, network

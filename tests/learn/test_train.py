@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from runs import ITERATION, SMALL_TERRAIN, TINY, refused, same_weights, train
+from small_runs import ITERATION, SMALL_TERRAIN, TINY, refused, same_weights, train
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from gpusim.cli import main
