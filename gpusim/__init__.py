@@ -6,20 +6,34 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from gpusim.backends.factory import make_sim
     from gpusim.backends.simulator import Simulator
+    from gpusim.env.bridges import to_gymnasium, to_sb3
     from gpusim.env.env import Env
     from gpusim.errors import GpusimError
     from gpusim.hydra_config import make
+    from gpusim.service.client import connect
 
 __version__ = "0.1.0"
-__all__ = ["Env", "GpusimError", "Simulator", "make", "make_sim"]
+__all__ = [
+    "Env",
+    "GpusimError",
+    "Simulator",
+    "connect",
+    "make",
+    "make_sim",
+    "to_gymnasium",
+    "to_sb3",
+]
 
 # Loaded on first use, so that `gpusim --help` doesn't wait for PyTorch.
 _MODULES = {
     "Env": "env.env",
     "GpusimError": "errors",
     "Simulator": "backends.simulator",
+    "connect": "service.client",
     "make": "hydra_config",
     "make_sim": "backends.factory",
+    "to_gymnasium": "env.bridges",
+    "to_sb3": "env.bridges",
 }
 
 

@@ -52,7 +52,7 @@ class _WrongType(GpusimError):
     pass
 
 
-def build(kind: type[T], value: Any, key: str = "") -> T:
+def build(kind: type[T] | types.UnionType, value: Any, key: str = "") -> T:
     """`value` as the annotated type `kind`. `key` is its dotted name, for messages."""
     return _convert(kind, value, key)
 
@@ -96,10 +96,7 @@ def _first_that_fits(kinds: tuple[Any, ...], value: Any, key: str) -> Any:
     if value is None and type(None) in kinds:
         return None
     if isinstance(value, Mapping) and all(map(dataclasses.is_dataclass, kinds)):
-        named = {typing.get_args(typing.get_type_hints(kind)["name"])[0]: kind for kind in kinds}
-        if value.get("name") not in named:
-            raise unknown(f"{key}.name", value.get("name"), named)
-        return _convert(named[value["name"]], value, key)
+        return _convert(_tagged(kinds, value, key), value, key)
     failures = []
     for kind in kinds:
         try:
@@ -108,6 +105,16 @@ def _first_that_fits(kinds: tuple[Any, ...], value: Any, key: str) -> Any:
         except _WrongType as error:
             failures.append(error)
     raise failures[-1 if isinstance(value, Mapping | list) else 0]
+
+
+def _tagged(kinds: tuple[Any, ...], values: Mapping[Any, Any], key: str) -> Any:
+    """The dataclass that `kind` selects, or else `name`. The first one may have a default tag."""
+    tag = "kind" if "kind" in kinds[0].__dataclass_fields__ else "name"
+    named = {n: kind for kind in kinds for n in typing.get_args(typing.get_type_hints(kind)[tag])}
+    chosen = values.get(tag, getattr(kinds[0], tag, None))
+    if not isinstance(chosen, str) or chosen not in named:
+        raise unknown(f"{key}.{tag}", chosen, named)
+    return named[chosen]
 
 
 def _dataclass(kind: Any, values: Mapping[Any, Any], key: str) -> Any:

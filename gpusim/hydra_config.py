@@ -25,8 +25,7 @@ from gpusim.errors import GpusimError, unknown
 if TYPE_CHECKING:
     import torch
 
-    from gpusim.env.config import TaskConfig
-    from gpusim.env.env import Env
+    from gpusim.tasks import AnyTask
 
 BUILT_IN = Path(conf.__file__).parent
 _SUFFIXES = (".yaml", ".yml")
@@ -104,9 +103,9 @@ class Configs:
             translated.append(f"{'' if untouched else '++'}{key}{equals}{value}")
         return translated
 
-    def task(self, name: str, overrides: Sequence[str] = (), patch: Any = None) -> "TaskConfig":
+    def task(self, name: str, overrides: Sequence[str] = (), patch: Any = None) -> "AnyTask":
         """A task, with `overrides` as on the command line and then a dict of changes."""
-        from gpusim.env.config import TaskConfig
+        from gpusim.tasks import AnyTask
 
         def in_task(override: str) -> str:
             key = override.lstrip("+~")
@@ -122,7 +121,7 @@ class Configs:
             config = ConfigLoaderImpl(self.search_path()).load_configuration(
                 "make", given, RunMode.RUN, from_shell=False
             )
-            return build(TaskConfig, merged(plain(config.task), patch or {}), "task")
+            return build(AnyTask, merged(plain(config.task), patch or {}), "task")
 
 
 def _make_importable(folder: Path) -> None:
@@ -179,7 +178,7 @@ def make(
     overrides: Sequence[str] = (),
     *,
     threads: int | None = None,
-) -> "Env":
+) -> Any:
     """The env of a built-in task, or of a task's YAML file.
 
     `overrides` are as on the command line, with or without `task.`: ["rewards.tilt.weight=-1"].

@@ -1,5 +1,6 @@
 """What each verb does with its composed config."""
 
+import importlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -110,8 +111,6 @@ def run_eval(request: Request) -> None:
 
 
 def run_bench(request: Request) -> None:
-    from gpusim.benchmarks import fps, gpu_check
-
     values = dict(request.values)
     name, patch = values.pop("bench"), values.pop("each_task")
     out = output_folder(_pop_text(values, "out"), Path("runs", "bench"), f"{name}_")
@@ -123,7 +122,7 @@ def run_bench(request: Request) -> None:
     if not tasks:
         raise GpusimError("task must name at least one task.")
     try:
-        {"fps": fps.run, "gpu_check": gpu_check.run}[name](values, tasks, out)
+        importlib.import_module(f"gpusim.benchmarks.{name}").run(values, tasks, out)
     finally:
         if out.exists():
             print(f"Results are in {out}")

@@ -1,7 +1,7 @@
 """The settings of a task. `conf/task/velocity.yaml` gives their values and units."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from gpusim.config import (
     Count,
@@ -67,9 +67,16 @@ class CurriculumConfig:
     start_level: Natural | None = None
 
 
-@dataclass
-class TaskConfig:
+@dataclass(kw_only=True)
+class BaseTask:
+    """What every kind of task has. A subclass adds `kind`, the tag that selects it."""
+
     name: str
+    tuned: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class TaskConfig(BaseTask):
     robot: RobotConfig
     timestep: Positive | None
     substeps: Count | None
@@ -90,4 +97,4 @@ class TaskConfig:
     curriculum: CurriculumConfig = field(default_factory=CurriculumConfig)
     nconmax: Count | None = None
     njmax: Count | None = None
-    tuned: dict[str, Any] = field(default_factory=dict)
+    kind: Literal["legged"] = "legged"

@@ -1,4 +1,4 @@
-"""The vector env. `step` has static shapes and never reads a value back from the device."""
+"""The legged env. `step` has static shapes and never reads a value back from the device."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,6 +8,8 @@ from torch import Tensor
 
 from gpusim.backends.devices import require_memory, resolve_device
 from gpusim.backends.factory import make_sim
+from gpusim.backends.simulator import Simulator
+from gpusim.env.base import Observations, State, Transition, VectorEnv
 from gpusim.env.commands import Commands
 from gpusim.env.config import TaskConfig
 from gpusim.env.gait import Gait
@@ -19,24 +21,23 @@ from gpusim.env.randomize import Randomizer, check_model, per_env_fields
 from gpusim.env.readings import Parts, Readings
 from gpusim.env.scene import build_scene
 from gpusim.env.scoreboard import Scoreboard
-from gpusim.env.servos import Servos
+from gpusim.env.servos import ACTION_LIMIT, Servos
 from gpusim.env.spawn import Spawner
 from gpusim.env.terms import Terms
-from gpusim.errors import GpusimError, require_count
-
-Observations = dict[str, Tensor]
-Transition = tuple[Observations, Tensor, Tensor, Tensor, dict[str, Any]]
 
 EXPLODED_SPEED = 1e3  # m/s or rad/s in any dof
 BYTES_PER_ENV = 6_000  # the simulator, the env's tensors and a step's temporaries, for a quadruped
 
 
-class Env:
+class Env(VectorEnv):
     """A batch of robots that follow velocity commands. Made by `gpusim.make`.
 
     Terms read `state`, `command`, `action`, `previous_action`, `previous_qvel`, `gait`, `parts`,
     `ground`, `robot`, `steps`, `terminated` and `dt`, and must not change them.
     """
+
+    config: TaskConfig
+    sim: Simulator
 
     def __init__(
         self,
@@ -48,8 +49,6 @@ class Env:
         device: str | torch.device = "auto",
         threads: int | None = None,
     ) -> None:
-        require_count("num_envs", num_envs)
-        require_count("seed", seed, least=0)
         require_memory(num_envs, BYTES_PER_ENV, resolve_device(device, backend))
         self.config, self.terms, self.num_envs = config, terms, num_envs
         self.scene = scene = build_scene(config)
@@ -66,6 +65,7 @@ class Env:
             njmax=config.njmax,
         )
         self.device, self.num_actions, self.dt = self.sim.device, robot.model.nu, scene.dt
+        self.backend = self.sim.backend
         self.max_episode_steps = max(1, round(config.episode_seconds / self.dt))
 
         self.memory = memory = Memory(num_envs, self.device, seed)
@@ -78,6 +78,8 @@ class Env:
         self.gait = Gait(memory, len(robot.feet), self.dt)
         scale = memory.constant(robot.action_scale)
         self.servos = Servos(config.randomize, memory, parts.standing, scale)
+        travel = torch.stack([parts.low, parts.high]) - parts.standing
+        self.action_range = (travel / scale).nan_to_num_().clamp_(-ACTION_LIMIT, ACTION_LIMIT)
         self.commands = Commands(config.commands, memory, self.dt)
         self._spawner = Spawner(config.reset, robot, parts, memory)
         self._randomizer = Randomizer(config, robot, self.sim, parts, memory)
@@ -99,8 +101,9 @@ class Env:
 
     @torch.inference_mode(False)
     @torch.no_grad()
-    def reset(self) -> tuple[Observations, dict[str, Any]]:
-        """Start a new episode in every env."""
+    def reset(self, seed: int | None = None) -> tuple[Observations, dict[str, Any]]:
+        if seed is not None:
+            self.memory.generator.manual_seed(seed)
         everyone = torch.ones_like(self.terminated)
         self._restart(everyone, everyone, graded=False)
         self.observer.restart(self, self.observer.draw_noise(self.memory), everyone)
@@ -109,16 +112,7 @@ class Env:
     @torch.inference_mode(False)
     @torch.no_grad()
     def step(self, actions: Any) -> Transition:
-        """Returns (obs, reward, terminated, truncated, info), and resets the envs that finish.
-
-        `info["final_obs"]` is the observation before that reset. `info["diverged"]` marks envs
-        whose physics blew up: they count as terminated, with zero reward and final observation.
-        """
-        actions = torch.as_tensor(actions, dtype=torch.float32, device=self.device)
-        if actions.shape != (expected := (self.num_envs, self.num_actions)):
-            raise GpusimError(
-                f"actions have shape {tuple(actions.shape)}, but must have {expected}."
-            )
+        actions = self._checked(actions)
         if self._graph is None:
             return self._step(actions)
         transition = self._graph(actions)
@@ -174,25 +168,28 @@ class Env:
         self.state = Readings(self.sim, self.parts, self.ground)
         return self.state
 
+    def observe(self) -> Observations:
+        return self.observer.current()
+
+    def stagger(self) -> None:
+        self.steps.random_(self.max_episode_steps)
+
     def metrics(self) -> dict[str, Tensor]:
-        """The task's metrics for the current state, one value per env."""
         return {name: term(self).float() for name, term in self.terms.metrics.items()}
 
     def pop_log(self) -> dict[str, float]:
-        """Episode and reward statistics since the last call. This waits for the device."""
         self.sim.check()
         metrics = {f"metric/{name}": value.mean().item() for name, value in self.metrics().items()}
         return self._scoreboard.pop_log() | metrics | self.ground.log()
 
-    def state_dict(self) -> dict[str, dict[str, Tensor]]:
-        """A copy of all that decides what happens next."""
+    def state_dict(self) -> State:
         parts = {"env": self.memory.state_dict(), "sim": self.sim.state, "params": self.sim.params}
         return {
             part: {name: tensor.to("cpu", copy=True) for name, tensor in tensors.items()}
             for part, tensors in parts.items()
         }
 
-    def load_state_dict(self, state: dict[str, dict[str, Tensor]]) -> None:
+    def load_state_dict(self, state: State) -> None:
         self.memory.load_state_dict(state["env"])
         self.sim.set_params(**{name: state["params"][name] for name in self.sim.per_env})
         self.sim.load_state(state["sim"])

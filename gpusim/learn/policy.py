@@ -7,7 +7,8 @@ from rsl_rl.models import MLPModel, RNNModel
 from rsl_rl.modules import GaussianDistribution
 from tensordict import TensorDict
 
-from gpusim.env.env import Env, Observations
+from gpusim.env.base import Observations
+from gpusim.env.env import Env
 from gpusim.errors import GpusimError
 from gpusim.learn.config import AlgoConfig
 from gpusim.learn.run import Run

@@ -1,0 +1,93 @@
+"""What learners, bridges, benchmarks and the server need from a batch of envs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gpusim.errors import GpusimError
+
+Observations = dict[str, Tensor]
+Transition = tuple[Observations, Tensor, Tensor, Tensor, dict[str, Any]]
+State = dict[str, dict[str, Tensor]]
+
+
+class VectorEnv(ABC):
+    """`num_envs` envs that step together. A tensor that one returns is the caller's to keep.
+
+    An observation group is float32 of shape (envs, n), or if it is in `frame_stacks`, uint8 of
+    shape (envs, frames * channels, height, width). The oldest frame comes first, and an episode
+    starts with copies of its first.
+    """
+
+    config: Any  # the task, as a dataclass
+    num_envs: int
+    num_actions: int  # the length of an action, or the number of choices
+    action_range: (
+        Tensor | None
+    )  # (2, num_actions): useful lows and highs. None: actions are choices
+    device: torch.device
+    backend: str
+    dt: float  # simulated seconds per step
+    max_episode_steps: int
+    sim: Any = None  # the `Simulator`, where the env has one in this process
+    frame_stacks: Mapping[str, int] = MappingProxyType({})
+
+    @property
+    def discrete(self) -> bool:
+        """Whether actions are integers of shape (envs,), not floats of (envs, num_actions)."""
+        return self.action_range is None
+
+    @abstractmethod
+    def reset(self, seed: int | None = None) -> tuple[Observations, dict[str, Any]]:
+        """Start a new episode in every env."""
+
+    @abstractmethod
+    def step(self, actions: Any) -> Transition:
+        """Returns (obs, reward, terminated, truncated, info), and resets the envs that finish.
+
+        `info["final_obs"]` is the observation before that reset. `info["diverged"]` marks envs
+        whose physics blew up: they count as terminated, with zero reward and final observation.
+        """
+
+    @abstractmethod
+    def observe(self) -> Observations:
+        """What the last step or reset returned."""
+
+    @abstractmethod
+    def pop_log(self) -> dict[str, float]:
+        """Statistics since the last call. This waits for the device.
+
+        There is always `episode/diverged`, and once an episode has ended `episode/return`.
+        """
+
+    @abstractmethod
+    def state_dict(self) -> State:
+        """A copy of all that decides what happens next."""
+
+    @abstractmethod
+    def load_state_dict(self, state: State) -> None: ...
+
+    def metrics(self) -> dict[str, Tensor]:
+        """The task's metrics for the current state, one value per env."""
+        return {}
+
+    def stagger(self) -> None:  # noqa: B027
+        """Shorten the current episodes at random, so that time-outs don't all come together."""
+
+    def close(self) -> None:  # noqa: B027
+        """Release what the env holds outside this process."""
+
+    def _checked(self, actions: Any) -> Tensor:
+        """The actions as a tensor on the env's device."""
+        dtype = None if self.discrete else torch.float32
+        actions = torch.as_tensor(actions, dtype=dtype, device=self.device)
+        expected = (self.num_envs,) if self.discrete else (self.num_envs, self.num_actions)
+        if actions.shape != expected:
+            raise GpusimError(
+                f"actions have shape {tuple(actions.shape)}, but must have {expected}."
+            )
+        return actions

@@ -1,0 +1,1 @@
+"""Envs served to another process or machine."""

@@ -1,0 +1,20 @@
+"""The settings of the standard tasks. `conf/task/` gives their values."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from gpusim.config import Count
+from gpusim.env.config import BaseTask
+
+
+@dataclass
+class StandardConfig(BaseTask):
+    kind: Literal["cartpole", "pendulum", "ant", "humanoid"]
+    episode_steps: Count
+
+
+@dataclass
+class GymnasiumConfig(BaseTask):
+    kind: Literal["gymnasium"]
+    id: str
+    kwargs: dict[str, Any] = field(default_factory=dict)
