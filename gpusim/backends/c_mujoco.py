@@ -11,7 +11,7 @@ from mujoco.batch import Batch, SimulationError
 from torch import Tensor
 
 from gpusim.backends.mujoco_log import no_log_file
-from gpusim.backends.simulator import Bodies, Setup, Simulator
+from gpusim.backends.simulator import Bodies, Setup, Simulator, reported_shape
 from gpusim.errors import GpusimError, notice
 
 _Warning = mujoco.mjtWarning
@@ -21,6 +21,11 @@ _NET_FORCE = [1 << int(mujoco.mjtConDataField.mjCONDATA_FORCE), 3, 1]  # data, r
 _NO_SENSORS = int(mujoco.mjtDisableBit.mjDSBL_SENSOR)
 _NEED_OWN_DATA = int(mujoco.mjtEnableBit.mjENBL_SLEEP) | int(mujoco.mjtEnableBit.mjENBL_IPC)
 _Stage = mujoco.mjtStage
+
+
+def _persistent(setup: Setup) -> bool:
+    """Whether each env needs an MjData of its own."""
+    return bool(setup.model.opt.enableflags & _NEED_OWN_DATA) or "cfrc_ext" in setup.report
 
 
 class MujocoSimulator(Simulator):
@@ -34,8 +39,7 @@ class MujocoSimulator(Simulator):
         self._sensed = setup.spec is not None
         if setup.spec is not None:
             model = self._with_contact_sensors(setup.spec)
-        persistent = bool(model.opt.enableflags & _NEED_OWN_DATA)
-        batch = self.batch = Batch(model, n, setup.threads, persistent)
+        batch = self.batch = Batch(model, n, setup.threads, _persistent(setup))
         self.state = {
             name: torch.from_numpy(batch.bind(name))
             for name in ("qpos", "qvel", "act", "qacc_warmstart")
@@ -55,6 +59,15 @@ class MujocoSimulator(Simulator):
         self._lost = np.zeros(n, dtype=bool)
         self._replay: tuple[np.ndarray, int, np.ndarray] | None = None
         self._told = False
+        # Copies, as finding `bodies` brings the batch's own fields up to date.
+        self.reported = {
+            name: torch.zeros(n, *reported_shape(model, name), dtype=torch.float64)
+            for name in setup.report
+        }
+        self._outputs = {name: batch.bind(name) for name in setup.report if name != "cfrc_ext"}
+        if self.reported:
+            self._scratch = batch.get_model(0), mujoco.MjData(model)
+            self.reset()
 
     def _with_contact_sensors(self, spec: mujoco.MjSpec) -> mujoco.MjModel:
         for body in (body for body in spec.bodies if body.id in self._moving):
@@ -74,7 +87,7 @@ class MujocoSimulator(Simulator):
         model = setup.model
         state = mujoco.mj_stateSize(model, mujoco.mjtState.mjSTATE_INTEGRATION)
         params = sum(np.size(getattr(model, name, 0)) for name in setup.per_env)
-        own_data = mujoco.MjData(model).nbuffer if model.opt.enableflags & _NEED_OWN_DATA else 0
+        own_data = mujoco.MjData(model).nbuffer if _persistent(setup) else 0
         return 8 * (2 * state + 2 * params + 40 * model.nbody + 2 * model.nu + 16) + own_data
 
     # Without sensors, contact forces are worked out only for a caller who can see them: so
@@ -147,7 +160,21 @@ class MujocoSimulator(Simulator):
             self._advance(substeps)
             self._replay = before, substeps, ~self._lost
         self.actuator_force.numpy()[:] = batch.actuator_force
+        self._report()
         self.check()
+
+    def _report(self) -> None:
+        for name, field in self._outputs.items():
+            self.reported[name].numpy()[:] = field
+        if "cfrc_ext" in self.reported:  # a batch has no call for it
+            (model, data), cfrc_ext = self._scratch, self.reported["cfrc_ext"].numpy()
+            for env in range(self.num_envs):
+                self.batch.get_model(env, model)
+                self.batch.get_data(env, data)
+                mujoco.mj_rnePostConstraint(model, data)
+                cfrc_ext[env, self._moving] = data.cfrc_ext[self._moving]
+        for values in self.reported.values():
+            values.numpy()[self._lost] = np.nan
 
     def _advance(self, substeps: int) -> None:
         batch = self.batch
@@ -193,6 +220,10 @@ class MujocoSimulator(Simulator):
         for name in ("actuator_force", "contact_force"):
             self._state[name].numpy()[envs] = 0.0
         self._lost[envs] = False
+        if self.reported:
+            self._call(self.batch.forward, envs)
+        for name, values in self.reported.items():
+            values.numpy()[envs] = self._outputs[name][envs] if name in self._outputs else 0.0
         if self._replay is not None:
             self._replay[2][envs] = False
             self._replay = self._replay if self._replay[2].any() else None

@@ -14,7 +14,7 @@ import torch
 from gpusim.backends.devices import require_memory, resolve_device, resolve_threads
 from gpusim.backends.mujoco_log import no_log_file
 from gpusim.backends.parameters import PER_ENV_FIELDS
-from gpusim.backends.simulator import Setup, Simulator
+from gpusim.backends.simulator import REPORTED_FIELDS, Setup, Simulator
 from gpusim.errors import GpusimError, import_extra, notice, require_count, unknown
 from gpusim.physics.coverage import enum_name, label, unsupported
 
@@ -37,23 +37,23 @@ def make_sim(
     threads: int | None = None,
     *,
     per_env: Sequence[str] = (),
+    report: Sequence[str] = (),
     nconmax: int | None = None,
     njmax: int | None = None,
 ) -> Simulator:
     """Simulate `num_envs` copies of `model` as it is given, options included.
 
-    `per_env` names the model fields that `set_params` may change. `nconmax` and `njmax` size
-    MuJoCo Warp's buffers of contacts and constraint rows, per env; other backends have none.
+    `per_env` names the model fields that `set_params` may change, and `report` the MjData fields
+    to keep in `reported`. `nconmax` and `njmax` size MuJoCo Warp's buffers of contacts and
+    constraint rows, per env; other backends have none.
     """
     options = {k: v for k, v in {"nconmax": nconmax, "njmax": njmax}.items() if v is not None}
     for name, count in {"num_envs": num_envs, **options}.items():
         require_count(name, count)
     if backend not in BACKENDS:
         raise unknown("backend", backend, BACKENDS)
-    per_env = [per_env] if isinstance(per_env, str) else list(dict.fromkeys(per_env))
-    for name in per_env:
-        if name not in PER_ENV_FIELDS:
-            raise unknown("per_env field", name, PER_ENV_FIELDS)
+    per_env = _names("per_env field", per_env, PER_ENV_FIELDS)
+    report = sorted(_names("report field", report, REPORTED_FIELDS))
     place = resolve_device(device, backend)
     workers = resolve_threads(threads)
     compiled, spec = _compile(model, per_env)
@@ -62,14 +62,26 @@ def make_sim(
         raise GpusimError(f"device=meta is for backend=fused, not {backend}. Use device=cpu.")
     if backend == "mujoco" and place.type != "cpu":
         raise GpusimError("backend=mujoco runs on the CPU only. Use device=cpu, or backend=mjwarp.")
+    if report and backend not in ("fused", "mujoco"):
+        raise GpusimError(
+            f"backend={backend} can't report {', '.join(report)}. Use backend=fused or mujoco."
+        )
     if backend != "fused" and "body_ipos" in per_env:
         _require_movable_coms(compiled)
     _use_newton(compiled)
 
-    setup = Setup(compiled, int(num_envs), place, workers, per_env, spec, options)
+    setup = Setup(compiled, int(num_envs), place, workers, per_env, spec, options, report)
     simulator = _backend_class(backend)
     require_memory(setup.num_envs, simulator.bytes_per_env(setup), place)
     return simulator(setup)
+
+
+def _names(kind: str, given: Sequence[str], valid: Sequence[str]) -> list[str]:
+    names = [given] if isinstance(given, str) else list(dict.fromkeys(given))
+    for name in names:
+        if name not in valid:
+            raise unknown(kind, name, valid)
+    return names
 
 
 def choose_backend(model: mujoco.MjModel, backend: str, device: torch.device) -> str:

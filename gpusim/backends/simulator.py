@@ -17,6 +17,12 @@ from gpusim.errors import GpusimError, require_count, unknown
 
 CLEARED_BY_RESET = ("act", "qacc_warmstart", "actuator_force", "contact_force")
 STATE = ("qpos", "qvel", *CLEARED_BY_RESET)
+_REPORTED_PER_BODY = {"xpos": 3, "xipos": 3, "cinert": 10, "cvel": 6, "cfrc_ext": 6}
+REPORTED_FIELDS = (*_REPORTED_PER_BODY, "qfrc_actuator")
+
+
+def reported_shape(model: mujoco.MjModel, name: str) -> tuple[int, ...]:
+    return (model.nv,) if name == "qfrc_actuator" else (model.nbody, _REPORTED_PER_BODY[name])
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,7 @@ class Setup:
     per_env: Sequence[str] = ()
     spec: mujoco.MjSpec | None = None  # the model's source, where the user gave one
     options: dict[str, int] = field(default_factory=dict)
+    report: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -61,10 +68,12 @@ class Simulator(ABC):
 
     state: dict[str, Tensor]  # the fields of STATE: all that one step hands to the next
     params: dict[str, Tensor]  # the `per_env` fields; change them with `set_params`
+    reported: dict[str, Tensor]  # the `report` fields, which lag the state as MuJoCo's do
 
     def __init__(self, setup: Setup) -> None:
         self.model, self.num_envs, self.device = setup.model, setup.num_envs, setup.device
         self.per_env = tuple(setup.per_env)
+        self.reported = {}
         self._qpos0 = torch.tensor(self.model.qpos0, device=self.device)
         self._everyone = torch.ones(self.num_envs, dtype=torch.bool, device=self.device)
         if changes_inertia(self.per_env):  # now, as it copies from the host

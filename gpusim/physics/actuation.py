@@ -17,13 +17,15 @@ class Actuation:
     act_dot: list[Scalar]
     qfrc_actuator: list[Scalar]
     damping: list[Scalar]  # -d qfrc_actuator / d qvel, which is diagonal
+    passive_gravcomp: list[Scalar]  # the gravity compensation that the actuators don't deliver
 
 
 def actuation(
     m: Model, qpos: Vector, qvel: Vector, act: Vector, ctrl: Vector, gravcomp: Vector
 ) -> Actuation:
-    """`gravcomp` is the part of gravity compensation that the actuators deliver."""
-    out = Actuation([0.0] * m.nu, [0.0] * m.na, [0.0] * m.nv, [0.0] * m.nv)
+    delivers = [bool(m.jnt_actgravcomp[joint]) for joint in m.dof_jntid]
+    passive = [0.0 if active else force for force, active in zip(gravcomp, delivers, strict=True)]
+    out = Actuation([0.0] * m.nu, [0.0] * m.na, [0.0] * m.nv, [0.0] * m.nv, passive)
     if not m.enabled("ACTUATION"):
         return out
     for i in range(m.nu):
@@ -47,7 +49,7 @@ def actuation(
         out.damping[dof] += damping
 
     for dof, joint in enumerate(m.dof_jntid):
-        out.qfrc_actuator[dof] += gravcomp[dof]
+        out.qfrc_actuator[dof] += gravcomp[dof] if delivers[dof] else 0.0
         if m.jnt_actfrclimited[joint]:
             out.qfrc_actuator[dof], out.damping[dof] = _saturate(
                 out.qfrc_actuator[dof], out.damping[dof], *m.jnt_actfrcrange[joint]

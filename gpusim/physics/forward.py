@@ -24,6 +24,7 @@ class State:
 @dataclass(frozen=True)
 class Forward:
     tree: Tree
+    qvel: Vector
     actuation: Actuation
     qfrc_smooth: list[Scalar]
     problem: Problem
@@ -34,15 +35,12 @@ def forward(m: Model, state: State, ctrl: Vector) -> Forward:
     qpos, qvel = state.qpos, state.qvel
     tree = kinematics(m, qpos)
 
-    gravcomp = passive.gravity_compensation(tree)
-    actuated = [float(m.jnt_actgravcomp[joint]) for joint in m.dof_jntid]
-    delivered = [force * share for force, share in zip(gravcomp, actuated, strict=True)]
-    motors = actuation(m, qpos, qvel, state.act, ctrl, delivered)
+    motors = actuation(m, qpos, qvel, state.act, ctrl, passive.gravity_compensation(tree))
     forces = zip(
         motors.qfrc_actuator,
         passive.spring_force(m, qpos),
         [-b * v for b, v in zip(passive.damping(m), qvel, strict=True)],
-        [force - part for force, part in zip(gravcomp, delivered, strict=True)],
+        motors.passive_gravcomp,
         passive.body_loads(tree, m.per_env.get("xfrc_applied", [])),
         [-force for force in bias_force(tree, qvel)],
         strict=True,
@@ -51,4 +49,5 @@ def forward(m: Model, state: State, ctrl: Vector) -> Forward:
 
     start = state.qacc_warmstart if m.enabled("WARMSTART") else [0.0] * m.nv
     problem = Problem(tree, make_constraints(tree, qpos, qvel), start)
-    return Forward(tree, motors, qfrc_smooth, problem, solve(tree, problem, qfrc_smooth, start))
+    qacc = solve(tree, problem, qfrc_smooth, start)
+    return Forward(tree, qvel, motors, qfrc_smooth, problem, qacc)

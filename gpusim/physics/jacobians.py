@@ -73,6 +73,9 @@ class LinkJacobian:
         motion = movement.link[self.link]
         return [motion.dot(row) for row in self.rows]
 
+    def loads(self, force: Vector) -> tuple[Force]:
+        return (_combine(self.rows, force, Force()),)
+
     def add_force(self, sums: Sums[Force], force: Vector) -> None:
         sums.link[self.link] = _combine(self.rows, force, sums.link[self.link])
 
@@ -99,10 +102,13 @@ class PairJacobian:
         relative = movement.link[self.link] - Motion(other.ang, other.at(self.offset))
         return [relative.dot(row) for row in self.rows]
 
-    def add_force(self, sums: Sums[Force], force: Vector) -> None:
+    def loads(self, force: Vector) -> tuple[Force, Force]:
         load = _combine(self.rows, force, Force())
-        sums.link[self.link] += load
-        sums.link[self.other] -= Force.at(self.offset, load.lin, load.ang)
+        return load, Force.at(self.offset, load.lin, load.ang) * -1.0
+
+    def add_force(self, sums: Sums[Force], force: Vector) -> None:
+        for link, load in zip((self.link, self.other), self.loads(force), strict=True):
+            sums.link[link] += load
 
 
 Jacobian = JointJacobian | LinkJacobian | PairJacobian

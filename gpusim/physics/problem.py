@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from gpusim.codegen import Array, Cell, Index, Scalar, Stack, dot
-from gpusim.physics.algebra import Vec3
 from gpusim.physics.constraints import Constraint, Constraints
 from gpusim.physics.dynamics import ArticulatedInertia
 from gpusim.physics.jacobians import JointJacobian, Movement, PairJacobian, Sums
@@ -121,18 +120,14 @@ class Problem:
         for rows, i, _ in self._each(self._lists):
             rows.jar[i] = add_scaled(rows.jar[i], rows.jv[i], step)
 
-    def contact_forces(self) -> list[Vec3]:
-        """The net contact force on each body, in the world's axes. Zero for static bodies."""
+    def contact_loads(self) -> list[Force]:
+        """The net load of the contacts on each body. Zero for static bodies."""
         m = self._tree.m
-        totals = Array([Vec3()] * m.nbody)
-        for rows, i, constraint in self._each(
-            [r for r in self._lists if r.constraints.like.bodies]
-        ):
+        totals = Array([Force()] * m.nbody)
+        contacts = [rows for rows in self._lists if rows.constraints.like.bodies]
+        for rows, i, constraint in self._each(contacts):
             assert not isinstance(constraint.jacobian, JointJacobian)
-            forces = zip(
-                constraint.jacobian.rows, constraint.cost.respond(rows.jar[i])[0], strict=True
-            )
-            push = sum((row.lin * force for row, force in forces), Vec3())
-            for body, sign in zip(constraint.bodies, (1.0, -1.0), strict=False):
-                totals[body] += push * sign
-        return [totals[body] if link else Vec3() for body, link in enumerate(m.link_of)]
+            loads = constraint.jacobian.loads(constraint.cost.respond(rows.jar[i])[0])
+            for body, load in zip(constraint.bodies, loads, strict=True):
+                totals[body] += load
+        return [totals[body] if link else Force() for body, link in enumerate(m.link_of)]

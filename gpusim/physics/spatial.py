@@ -105,14 +105,14 @@ class Inertia:
     def __add__(self, other: Inertia) -> Inertia:
         mass = self.mass + other.mass
         com = (self.com * self.mass + other.com * other.mass) * (1.0 / maximum(mass, TINY))
-        return Inertia(mass, com, self._rot_about(com) + other._rot_about(com))
+        return Inertia(mass, com, self.rot_about(com) + other.rot_about(com))
 
     def moved(self, pose: Pose) -> Inertia:
         """From the frame at `pose` into the frame that `pose` is given in."""
         mat = pose.quat.matrix()
         return Inertia(self.mass, pose @ self.com, (mat * self.rot * mat.transpose()).symmetric())
 
-    def _rot_about(self, point: Vec3) -> Mat3:
+    def rot_about(self, point: Vec3) -> Mat3:
         """The parallel-axis theorem."""
         r = self.com - point
         h = r * self.mass
@@ -124,7 +124,7 @@ class Inertia:
         ).symmetric()
 
     def matrix(self) -> Mat6:
-        x, y, z = self._rot_about(Vec3())
+        x, y, z = self.rot_about(Vec3())
         h, mass = self.com * self.mass, self.mass
         rows = (
             (x.x,),

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import mujoco
 
-from gpusim.codegen import Cell, Scalar, Table
+from gpusim.codegen import Cell, Mask, Scalar, Table
 from gpusim.physics.forward import Forward, State, forward
 from gpusim.physics.integrate import (
     displacement_rate,
@@ -16,19 +16,19 @@ from gpusim.physics.kinematics import Vector
 from gpusim.physics.model import Model
 from gpusim.physics.problem import add_scaled
 
-Observer = Callable[[Forward], None]
+Observer = Callable[[Forward, Mask], None]
 
 # Each stage's weight in the final sum, and how far along the step the next stage is evaluated.
 _RK4_STAGES = [(1 / 6, 0.5), (1 / 3, 0.5), (1 / 3, 1.0), (1 / 6, 0.0)]
 
 
-def step(m: Model, state: State, ctrl: Vector, observe: Observer = lambda now: None) -> State:
-    """The next state. `observe` sees each evaluation of the dynamics on the way."""
+def step(m: Model, state: State, ctrl: Vector, observe: Observer = lambda *_: None) -> State:
+    """The next state. `observe` sees each evaluation of the dynamics, and if it is the last."""
     if m.opt.integrator == mujoco.mjtIntegrator.mjINT_RK4:
         return _runge_kutta(m, state, ctrl, observe)
     h = m.opt.timestep
     now = forward(m, state, ctrl)
-    observe(now)
+    observe(now, True)
     qvel = add_scaled(state.qvel, implicit_acceleration(now, state.qvel), h)
     act = integrate_activations(m, state.act, now.actuation.act_dot)
     return State(integrate_positions(m, state.qpos, qvel, h), qvel, act, now.qacc)
@@ -42,7 +42,7 @@ def _runge_kutta(m: Model, start: State, ctrl: Vector, observe: Observer) -> Sta
     for weight, ahead in Table[tuple[Scalar, Scalar]](_RK4_STAGES):
         state = stage.value
         now = forward(m, state, ctrl)
-        observe(now)
+        observe(now, ahead <= 0.0)
         velocity = displacement_rate(m, displacement.value, state.qvel)
         displacement.value = [v * (h * ahead) for v in velocity]
         rates = velocity, now.qacc, now.actuation.act_dot

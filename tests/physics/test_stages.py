@@ -16,6 +16,7 @@ from gpusim.physics.dynamics import ArticulatedInertia, bias_force, mass_times
 from gpusim.physics.forward import forward
 from gpusim.physics.jacobians import Movement
 from gpusim.physics.model import Model
+from gpusim.physics.report import Derived
 
 EXACT = {"rtol": 1e-9, "atol": 1e-9}
 SOLVED = 1e-6  # as a share of the largest entry: both sides stop iterating somewhere
@@ -136,5 +137,15 @@ def test_qfrc_constraint_and_qacc(case):
 
 
 def test_contact_forces(case):
-    ours = [list(force) for force in case.now.problem.contact_forces()]
+    ours = [list(load.lin) for load in case.now.problem.contact_loads()]
     assert_solved(ours, contact_forces(case.mj, case.d))
+
+
+def test_derived_fields(case):
+    now, d = case.now, case.d
+    mujoco.mj_rnePostConstraint(case.mj, d)
+    ours = Derived(now.tree, now.qvel, now.actuation.qfrc_actuator, now.problem.contact_loads())
+    for name in ("xpos", "xipos", "cinert", "cvel"):
+        assert_allclose(leaves(getattr(ours, name)), getattr(d, name).ravel(), **EXACT)
+    moving = case.mj.body_treeid >= 0
+    assert_solved(leaves(ours.cfrc_ext), (d.cfrc_ext * moving[:, None]).ravel())

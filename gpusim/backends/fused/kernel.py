@@ -9,12 +9,15 @@ import numpy as np
 
 from gpusim import codegen
 from gpusim.backends.parameters import nominal, with_derived
-from gpusim.backends.simulator import CLEARED_BY_RESET
-from gpusim.codegen import Mask, Scalar, loop, to_real, when, where
+from gpusim.backends.simulator import CLEARED_BY_RESET, reported_shape
+from gpusim.codegen import Mask, loop, to_real, when, where
 from gpusim.codegen.tree import leaves
+from gpusim.physics.actuation import actuation
 from gpusim.physics.forward import Forward, State
 from gpusim.physics.kinematics import kinematics
 from gpusim.physics.model import Model
+from gpusim.physics.passive import gravity_compensation
+from gpusim.physics.report import Derived
 from gpusim.physics.step import step
 
 _STATE = ("qpos", "qvel", "act", "qacc_warmstart")
@@ -28,8 +31,10 @@ class Layout:
     With envs along a row, SIMD lanes and the threads of a GPU warp read adjacent addresses.
     """
 
-    def __init__(self, model: mujoco.MjModel, per_env: Sequence[str] = ()) -> None:
-        self.params = with_derived(per_env)
+    def __init__(
+        self, model: mujoco.MjModel, per_env: Sequence[str] = (), report: Sequence[str] = ()
+    ) -> None:
+        self.params, self.reported = with_derived(per_env), tuple(report)
         self.shapes: dict[str, tuple[int, ...]] = {
             "qpos": (model.nq,),
             "qvel": (model.nv,),
@@ -37,12 +42,14 @@ class Layout:
             "qacc_warmstart": (model.nv,),
             "ctrl": (model.nu,),
             "fresh": (),  # 1 in the envs that are being reset
-            "xpos": (model.nbody, 3),
-            "xquat": (model.nbody, 4),
-            "body_velocity": (model.nbody, 6),
+            "pos": (model.nbody, 3),
+            "quat": (model.nbody, 4),
+            "velocity": (model.nbody, 6),
             "actuator_force": (model.nu,),
             "contact_force": (model.nbody, 3),
-        } | {name: nominal(model, name).shape for name in self.params}
+        }
+        self.shapes |= {name: nominal(model, name).shape for name in self.params}
+        self.shapes |= {name: reported_shape(model, name) for name in report}
         self.rows: dict[str, range] = {}
         self.size = 0
         for name, shape in self.shapes.items():
@@ -58,6 +65,12 @@ class Layout:
         for row, value in zip(self.rows[name], leaves(values), strict=True):
             codegen.store_row(row, value)
 
+    def store_where(self, mask: Mask, name: str, values: Any) -> None:
+        self.store(name, where(mask, leaves(values), leaves(self.load(name))))
+
+    def model(self, model: mujoco.MjModel) -> Model:
+        return Model(model, {name: self.load(name) for name in self.params})
+
 
 def generate(model: mujoco.MjModel, layout: Layout, lanes: int) -> codegen.Source:
     """A kernel that takes `substeps` steps; or with none, finishes the reset of `fresh` envs.
@@ -69,11 +82,9 @@ def generate(model: mujoco.MjModel, layout: Layout, lanes: int) -> codegen.Sourc
         count = to_real(substeps)
         fresh = (count <= 0.0) & (layout.load("fresh") > 0.0)
         for _ in when(fresh):
-            for name in CLEARED_BY_RESET:
-                kept: list[Scalar] = leaves(layout.load(name))
-                layout.store(name, [where(fresh, 0.0, value) for value in kept])
+            _restart(layout.model(model), layout, fresh)
         for index in loop(substeps):
-            _substep(model, layout, last=to_real(index) + 1.0 >= count)
+            _substep(layout.model(model), layout, last=to_real(index) + 1.0 >= count)
         for _ in when(fresh | (count > 0.0)):
             _report_bodies(Model(model), layout)
     source = codegen.render(program, lanes, shared_row=layout.size)
@@ -82,14 +93,29 @@ def generate(model: mujoco.MjModel, layout: Layout, lanes: int) -> codegen.Sourc
     return source
 
 
-def _substep(model: mujoco.MjModel, layout: Layout, last: Mask) -> None:
-    def report_forces(now: Forward) -> None:
-        for _ in when(last):
-            layout.store("actuator_force", now.actuation.actuator_force)
-            layout.store("contact_force", now.problem.contact_forces())
+def _restart(m: Model, layout: Layout, fresh: Mask) -> None:
+    for name in CLEARED_BY_RESET:
+        layout.store_where(fresh, name, [0.0] * len(layout.rows[name]))
+    if layout.reported:
+        qpos, qvel = layout.load("qpos"), layout.load("qvel")
+        tree = kinematics(m, qpos)
+        idle = actuation(m, qpos, qvel, [0.0] * m.na, [0.0] * m.nu, gravity_compensation(tree))
+        derived = Derived(tree, qvel, idle.qfrc_actuator)
+        for name in layout.reported:
+            layout.store_where(fresh, name, getattr(derived, name))
 
-    m = Model(model, {name: layout.load(name) for name in layout.params})
-    state = step(m, State(*map(layout.load, _STATE)), layout.load("ctrl"), report_forces)
+
+def _substep(m: Model, layout: Layout, last: Mask) -> None:
+    def report(now: Forward, last_stage: Mask) -> None:
+        for _ in when(last & last_stage):
+            loads = now.problem.contact_loads()
+            layout.store("actuator_force", now.actuation.actuator_force)
+            layout.store("contact_force", [load.lin for load in loads])
+            derived = Derived(now.tree, now.qvel, now.actuation.qfrc_actuator, loads)
+            for name in layout.reported:
+                layout.store(name, getattr(derived, name))
+
+    state = step(m, State(*map(layout.load, _STATE)), layout.load("ctrl"), report)
     for name in _STATE:
         layout.store(name, getattr(state, name))
 
@@ -98,6 +124,6 @@ def _report_bodies(m: Model, layout: Layout) -> None:
     tree = kinematics(m, layout.load("qpos"))
     cvel = tree.motion(layout.load("qvel"))
     bodies = [(link, tree.body_pose(body)) for body, link in enumerate(m.link_of)]
-    layout.store("xpos", [tree.origin[link] + pose.pos for link, pose in bodies])
-    layout.store("xquat", [pose.quat for _, pose in bodies])
-    layout.store("body_velocity", [(cvel[k].ang, cvel[k].at(pose.pos)) for k, pose in bodies])
+    layout.store("pos", [tree.origin[link] + pose.pos for link, pose in bodies])
+    layout.store("quat", [pose.quat for _, pose in bodies])
+    layout.store("velocity", [(cvel[k].ang, cvel[k].at(pose.pos)) for k, pose in bodies])

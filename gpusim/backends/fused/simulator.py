@@ -32,7 +32,7 @@ class FusedSimulator(Simulator):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        layout = Layout(self.model, self.per_env)
+        layout = Layout(self.model, self.per_env, setup.report)
         # An odd number of alignment units, or all of an env's rows would share a few cache sets.
         stride = (-(-self.num_envs // _ALIGNMENT) | 1) * _ALIGNMENT
         shared = self._generate(layout)
@@ -50,6 +50,7 @@ class FusedSimulator(Simulator):
             self._fields[name] = field[: self.num_envs]
         self.state = {name: self._fields[name] for name in STATE}
         self.params = {name: self._fields[name] for name in layout.params}
+        self.reported = {name: self._fields[name] for name in layout.reported}
         self._launch = self._launcher(setup.threads)
         self.reset()
 
@@ -78,11 +79,11 @@ class FusedSimulator(Simulator):
 
     @staticmethod
     def bytes_per_env(setup: Setup) -> int:
-        return 6 * Layout(setup.model, setup.per_env).size  # 4 bytes a row, and temporaries
+        return 6 * Layout(setup.model, setup.per_env, setup.report).size  # 4 bytes, and temporaries
 
     def _locate_bodies(self) -> Bodies:
-        velocity = self._fields["body_velocity"]
-        return Bodies(self._fields["xpos"], self._fields["xquat"], *velocity.split(3, dim=-1))
+        velocity = self._fields["velocity"]
+        return Bodies(self._fields["pos"], self._fields["quat"], *velocity.split(3, dim=-1))
 
     def _restart(self, mask: Tensor) -> None:
         self._fields["fresh"].copy_(mask[:, None])
