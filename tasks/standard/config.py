@@ -17,4 +17,5 @@ class StandardConfig(BaseTask):
 class GymnasiumConfig(BaseTask):
     kind: Literal["gymnasium"]
     id: str
+    episode_steps: Count | None = None
     kwargs: dict[str, Any] = field(default_factory=dict)

@@ -1,0 +1,33 @@
+"""Checks of the caller's input that the standard tasks share."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gpusim.errors import GpusimError
+
+
+def as_choices(actions: Tensor) -> Tensor:
+    if actions.is_floating_point():
+        raise GpusimError(f"this task's actions are choices, so integers, not {actions.dtype}.")
+    return actions.long()
+
+
+def require_choices(actions: np.ndarray, count: int) -> None:
+    """`actions` is int64. Read as unsigned, a negative one is too large, so one pass finds both."""
+    unsigned = actions.view(np.uint64)
+    env = unsigned.argmax()
+    if unsigned.item(env) >= count:
+        raise GpusimError(f"env {env} got action {actions[env]}, but must get 0 to {count - 1}.")
+
+
+def fitted(name: str, values: Any, like: Tensor) -> Tensor:
+    """`values` as a tensor that can replace `like`."""
+    tensor = torch.as_tensor(values).detach().to(like)
+    if tensor.shape != like.shape:
+        raise GpusimError(
+            f"{name} has shape {tuple(tensor.shape)}, but must have {tuple(like.shape)}."
+        )
+    return tensor
