@@ -75,6 +75,8 @@ class Simulator(ABC):
         self.per_env = tuple(setup.per_env)
         self.reported = {}
         self._qpos0 = torch.tensor(self.model.qpos0, device=self.device)
+        self._at_rest = torch.zeros(self.model.nv, device=self.device)
+        self._ctrl_shape = (self.num_envs, self.model.nu)
         self._everyone = torch.ones(self.num_envs, dtype=torch.bool, device=self.device)
         if changes_inertia(self.per_env):  # now, as it copies from the host
             self._constants = MassConstants(self.model, self.device)
@@ -111,7 +113,7 @@ class Simulator(ABC):
         """Restart the envs of `mask` from `qpos` and `qvel`, given per env or once for all."""
         mask = self._mask(mask)
         qpos = self._rows("qpos", self._qpos0 if qpos is None else qpos, self.qpos)
-        qvel = self._rows("qvel", torch.zeros_like(self.qvel) if qvel is None else qvel, self.qvel)
+        qvel = self._rows("qvel", self._at_rest if qvel is None else qvel, self.qvel)
         assign(self.qpos, qpos, mask)
         assign(self.qvel, qvel, mask)
         self._restart(mask)
@@ -121,7 +123,7 @@ class Simulator(ABC):
         """Advance by `substeps` time steps, holding `ctrl`, of shape (envs, nu)."""
         require_count("substeps", substeps)
         ctrl = self._tensor("ctrl", ctrl)  # in its own type: the engine converts it as it copies
-        if ctrl.shape != (expected := (self.num_envs, self.model.nu)):
+        if ctrl.shape != (expected := self._ctrl_shape):
             raise GpusimError(f"ctrl has shape {tuple(ctrl.shape)}, but must have {expected}.")
         self._step(ctrl, int(substeps))
         self.invalidate()
@@ -201,7 +203,9 @@ class Simulator(ABC):
 
     def _tensor(self, name: str, value: Any, dtype: torch.dtype | None = None) -> Tensor:
         if isinstance(value, Tensor):
-            return value.detach().to(self.device, dtype)
+            value = value.detach() if value.requires_grad else value
+            ready = value.device == self.device and dtype in (None, value.dtype)
+            return value if ready else value.to(self.device, dtype)  # `to` takes a microsecond
         try:
             array = np.array(value, order="C")  # PyTorch refuses negative strides
             return torch.as_tensor(array).to(self.device, dtype)
@@ -219,7 +223,7 @@ class Simulator(ABC):
             )
         if rows.untyped_storage().data_ptr() == like.untyped_storage().data_ptr():
             rows = rows.clone()  # such as sim.qpos[0], which is about to be overwritten
-        return rows.expand_as(like)
+        return rows
 
 
 def per_env(values: Tensor, like: Tensor) -> Tensor:

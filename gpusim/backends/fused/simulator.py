@@ -51,6 +51,7 @@ class FusedSimulator(Simulator):
         self.state = {name: self._fields[name] for name in STATE}
         self.params = {name: self._fields[name] for name in layout.params}
         self.reported = {name: self._fields[name] for name in layout.reported}
+        self._fresh = self._fields["fresh"][:, 0]
         self._launch = self._launcher(setup.threads)
         self.reset()
 
@@ -58,7 +59,8 @@ class FusedSimulator(Simulator):
         """Set `source`, and return the data, such as terrain, that it reads after the rows."""
         arrays = [np.zeros(0, np.float32)]
         if self.device.type != "meta":
-            source = generate(self.model, layout, simd_lanes(self.device))
+            lanes = 1 if self.num_envs == 1 else simd_lanes(self.device)  # the same results, sooner
+            source = generate(self.model, layout, lanes)
             arrays += source.shared
             self.source = replace(source, shared=())  # launchers cache it, and would keep those
         return np.concatenate(arrays)
@@ -86,7 +88,7 @@ class FusedSimulator(Simulator):
         return Bodies(self._fields["pos"], self._fields["quat"], *velocity.split(3, dim=-1))
 
     def _restart(self, mask: Tensor) -> None:
-        self._fields["fresh"].copy_(mask[:, None])
+        self._fresh.copy_(mask)
         self._launch(0)
 
     def _step(self, ctrl: Tensor, substeps: int) -> None:

@@ -1,6 +1,8 @@
 """Compile and launch generated source through Warp, on a CPU's threads or on CUDA."""
 
-from functools import cache
+import ctypes
+from collections.abc import Callable
+from functools import cache, partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -14,7 +16,7 @@ from gpusim.backends.warp_runtime import start_warp, torch_stream
 from gpusim.codegen import Source
 from gpusim.errors import notice
 
-_BLOCKS_PER_THREAD = 4  # with fewer, waking a thread costs more than it saves
+_OPERATIONS_PER_THREAD = 60_000  # with fewer, waking a thread costs more than it saves
 _SLICES_PER_THREAD = 4  # so that a thread with easy envs, or a free core, takes on more
 
 
@@ -45,37 +47,49 @@ def _load(kernel: Any, device: Any, block_dim: int) -> None:
     wp.load_module(kernel.module, device=device, block_dim=block_dim)
 
 
+def _direct_call(launch: Any) -> Callable[[], None]:
+    """A recorded CPU launch with its arguments packed once, where Warp packs them at each call."""
+    bounds, *values = launch.params
+    fields = [(f"_{k}", type(value)) for k, value in enumerate(values)]
+    packed = type("Arguments", (ctypes.Structure,), {"_fields_": fields})(*values)
+    return partial(launch.hooks.forward, ctypes.byref(bounds), ctypes.byref(packed))
+
+
 class WarpLauncher:
+    """Calling it with a number of substeps runs the kernel on all envs."""
+
     def __init__(self, source: Source, buffer: torch.Tensor, num_envs: int, threads: int) -> None:
-        kernel, self._device = warp_kernel(source), buffer.device
-        array = wp.from_torch(buffer)
+        self._kernel, self._device = warp_kernel(source), buffer.device
+        self._array = wp.from_torch(buffer)
         blocks = -(-num_envs // source.lanes)
         on_gpu = buffer.is_cuda
-        block_dim = block_size(num_envs, multiprocessors(buffer.device)) if on_gpu else 1
-        _load(kernel, array.device, block_dim)
+        self._block_dim = block_size(num_envs, multiprocessors(buffer.device)) if on_gpu else 1
+        _load(self._kernel, self._array.device, self._block_dim)
 
-        self._threads = 1 if on_gpu else max(1, min(threads, blocks // _BLOCKS_PER_THREAD))
-        slices = 1 if self._threads == 1 else self._threads * _SLICES_PER_THREAD
-        edges = [blocks * k // slices for k in range(slices + 1)]
-        self._substeps = 0
-        self._launches = [
-            wp.launch(
-                kernel,
-                dim=stop - start,
-                inputs=[array, start, 0],
-                device=array.device,
-                block_dim=block_dim,
-                record_cmd=True,
-            )
-            for start, stop in pairwise(edges)
-        ]
+        worth = min(blocks, blocks * source.operations // _OPERATIONS_PER_THREAD)
+        self._threads = 1 if on_gpu else max(1, min(threads, worth))
+        slices = 1 if self._threads == 1 else min(blocks, self._threads * _SLICES_PER_THREAD)
+        self._edges = [blocks * k // slices for k in range(slices + 1)]
+        self._runs: dict[int, Callable[[], None]] = {}
 
     def __call__(self, substeps: int) -> None:
-        if substeps != self._substeps:
-            self._substeps = substeps
-            for launch in self._launches:
-                launch.set_param_at_index(2, substeps)
-        if self._device.type == "cuda":
-            self._launches[0].launch(torch_stream(self._device))
-        else:
-            run_together((launch.launch for launch in self._launches), self._threads)
+        if substeps not in self._runs:
+            self._runs[substeps] = self._record(substeps)
+        self._runs[substeps]()
+
+    def _record(self, substeps: int) -> Callable[[], None]:
+        launches = [
+            wp.launch(
+                self._kernel,
+                dim=stop - start,
+                inputs=[self._array, start, substeps],
+                device=self._array.device,
+                block_dim=self._block_dim,
+                record_cmd=True,
+            )
+            for start, stop in pairwise(self._edges)
+        ]
+        if (device := self._device).type == "cuda":
+            return lambda: launches[0].launch(torch_stream(device))
+        calls = [_direct_call(launch) for launch in launches]
+        return calls[0] if len(calls) == 1 else partial(run_together, calls, self._threads)
