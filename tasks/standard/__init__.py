@@ -7,8 +7,11 @@ from gpusim.tasks.standard.classic import CartPole, Pendulum
 from gpusim.tasks.standard.config import GymnasiumConfig, StandardConfig
 from gpusim.tasks.standard.gymnasium_env import GymnasiumEnv
 from gpusim.tasks.standard.kernel_env import KernelEnv
+from gpusim.tasks.standard.walker_env import WalkerEnv
+from gpusim.tasks.standard.walkers import Ant, Humanoid, Walker
 
 SYSTEMS = {"cartpole": CartPole(), "pendulum": Pendulum()}
+WALKERS: dict[str, type[Walker]] = {"ant": Ant, "humanoid": Humanoid}
 
 
 def make(
@@ -22,4 +25,6 @@ def make(
     if isinstance(config, GymnasiumConfig):
         return GymnasiumEnv(config, num_envs, seed, backend, device)
     setup = (num_envs, seed, backend, device, threads)
+    if config.kind in WALKERS:
+        return WalkerEnv(config, WALKERS[config.kind], *setup)
     return KernelEnv(config, SYSTEMS[config.kind], *setup)
