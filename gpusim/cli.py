@@ -18,6 +18,7 @@ VERBS = {
     "check": ("import a robot, and see that it stands", ()),
     "play": ("watch a policy, as a video or live in a browser", ()),
     "export": ("write a policy as ONNX, and check it in plain MuJoCo", ()),
+    "serve": ("host a batch of envs for a learner in another process", ("task",)),
 }
 
 

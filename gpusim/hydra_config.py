@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args, get_type_hints
 
 import yaml
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
@@ -29,7 +29,8 @@ if TYPE_CHECKING:
 
 BUILT_IN = Path(conf.__file__).parent
 _SUFFIXES = (".yaml", ".yml")
-_PATH_KEYS = ("out", "run", "resume", "robot", "source", "file", "teacher")
+_PATH_KEYS = {"out", "run", "resume", "robot", "source", "file", "teacher", "sweep"}
+_PATH_KEYS |= {"address", "ca", "cert", "key"}
 
 
 class Configs:
@@ -77,7 +78,8 @@ class Configs:
         if group == "task":
             content.setdefault("name", path.stem)
             _anchor_paths(content, path.parent)
-            defaults = content.setdefault("defaults", ["velocity"])
+            legged = content.get("kind", "legged") == "legged"
+            defaults = content.setdefault("defaults", ["velocity"] if legged else [])
             if isinstance(defaults, list) and "_self_" not in defaults:
                 defaults.append("_self_")
         stored = "user_" + "".join(c if c.isascii() and c.isalnum() else "_" for c in path.stem)
@@ -121,7 +123,21 @@ class Configs:
             config = ConfigLoaderImpl(self.search_path()).load_configuration(
                 "make", given, RunMode.RUN, from_shell=False
             )
-            return build(AnyTask, merged(plain(config.task), patch or {}), "task")
+            values = merged(plain(config.task), patch or {})
+        refuse_needless_robot(values)
+        return build(AnyTask, values, "task")
+
+
+def refuse_needless_robot(task: dict[str, Any]) -> None:
+    from gpusim.tasks import AnyTask
+
+    for config in get_args(AnyTask):
+        kinds = get_args(get_type_hints(config)["kind"])
+        if task.get("kind") in kinds and "robot" in task and "robot" not in get_type_hints(config):
+            raise GpusimError(
+                f"robot= is for legged tasks, and {task.get('name')} isn't one. Leave it out, or"
+                " use task=velocity."
+            )
 
 
 def _make_importable(folder: Path) -> None:

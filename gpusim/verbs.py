@@ -8,7 +8,7 @@ from typing import Any, Literal
 from gpusim.config import build, merged
 from gpusim.errors import GpusimError
 from gpusim.files import SUMMARY_VERSION, output_folder, write_bytes, write_json
-from gpusim.hydra_config import Configs
+from gpusim.hydra_config import Configs, refuse_needless_robot
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,14 @@ def _robot_patch(values: dict[str, Any]) -> dict[str, Any]:
     return {"robot": {"source": source}} if source else {}
 
 
+def _with_robot(given: dict[str, Any]) -> dict[str, Any]:
+    """The values, with `robot` moved into `task`."""
+    values = dict(given)
+    values["task"] = merged(values["task"], _robot_patch(values))
+    refuse_needless_robot(values["task"])
+    return values
+
+
 def _print_figures(figures: dict[str, Any]) -> None:
     for name, value in figures.items():
         if isinstance(value, dict):
@@ -64,9 +72,8 @@ def run_train(request: Request) -> None:
     from gpusim.learn.run import Run
     from gpusim.learn.train import train
 
-    values = dict(request.values)
+    values = _with_robot(request.values)
     out, resume = _pop_text(values, "out"), _pop_text(values, "resume")
-    values["task"] = merged(values["task"], _robot_patch(values))
     if resume is None:
         config = build(TrainConfig, values)
         run = Run(output_folder(out, Path("runs", config.task.name)))
@@ -181,3 +188,20 @@ def run_export(request: Request) -> None:
     print(f"{'PASS' if summary['passed'] else 'FAIL'}: {summary['reason']}.\nResults are in {out}")
     if not summary["passed"]:
         raise GpusimError("the export was written, but did not pass its check.")
+
+
+def run_serve(request: Request) -> None:
+    from gpusim.service.serve import ServeConfig, serve
+    from gpusim.service.server import Server
+
+    config = build(ServeConfig, _with_robot(request.values))
+
+    def ready(server: Server) -> None:
+        print(
+            f"Serving {config.task.name}: {config.num_envs:,} envs,"
+            f" backend={server.spec['backend']}, device={server.spec['device']},"
+            f" address={server.address}",
+            flush=True,
+        )
+
+    serve(config, ready)
