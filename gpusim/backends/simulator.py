@@ -112,10 +112,11 @@ class Simulator(ABC):
     def reset(self, qpos: Any = None, qvel: Any = None, mask: Any = None) -> None:
         """Restart the envs of `mask` from `qpos` and `qvel`, given per env or once for all."""
         mask = self._mask(mask)
-        qpos = self._rows("qpos", self._qpos0 if qpos is None else qpos, self.qpos)
-        qvel = self._rows("qvel", self._at_rest if qvel is None else qvel, self.qvel)
-        assign(self.qpos, qpos, mask)
-        assign(self.qvel, qvel, mask)
+        if qpos is not self.qpos or qvel is not self.qvel:  # or else they were set in place
+            qpos = self._rows("qpos", self._qpos0 if qpos is None else qpos, self.qpos)
+            qvel = self._rows("qvel", self._at_rest if qvel is None else qvel, self.qvel)
+            assign(self.qpos, qpos, mask)
+            assign(self.qvel, qvel, mask)
         self._restart(mask)
         self.invalidate()
 

@@ -88,6 +88,11 @@ def atan2(y: Scalar, x: Scalar) -> Scalar:
     return math.atan2(y, x)
 
 
+def call(name: str, x: Scalar) -> Scalar:
+    """A function of C's <math.h>, such as "exp". It takes one lane at a time."""
+    return pure("call", f"{name}f", x) if isinstance(x, Expr) else getattr(math, name)(x)
+
+
 def sincos(angle: Scalar) -> tuple[Scalar, Scalar]:
     """Sine and cosine, by polynomials for symbols: a library call would take one lane at a time."""
     if not isinstance(angle, Expr):

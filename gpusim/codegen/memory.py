@@ -47,7 +47,7 @@ def _store(storage: Storage, index: Index, value: Any) -> None:
     storage.writes.append(effect("store", storage, index, value))
 
 
-def _in_bounds(index: Scalar, last: Scalar) -> Scalar:
+def in_bounds(index: Scalar, last: Scalar) -> Scalar:
     """A lane that has diverged holds anything, NaN included, and must not read out of bounds."""
     return minimum(where(index > 0.0, index, 0.0), last)
 
@@ -144,7 +144,7 @@ class Table(Generic[T]):
 
     def gather(self, index: Scalar) -> T:
         """A different entry in each lane, from a table of float constants. Slow on a CPU."""
-        index = _in_bounds(index, float(len(self._values) - 1))
+        index = in_bounds(index, float(len(self._values) - 1))
         if not isinstance(index, Expr):
             return self._values[int(index)]
         return self._read(lambda column: pure("gather", column, index))
@@ -171,7 +171,7 @@ class Shared:
 
     def gather(self, index: Scalar) -> Scalar:
         """A different entry in each lane."""
-        index = _in_bounds(index, self.last)
+        index = in_bounds(index, self.last)
         if isinstance(self.place, np.ndarray):
             assert not isinstance(index, Expr)
             return float(self.place[int(index)])

@@ -31,7 +31,7 @@ typedef bool mask;
 
 # Left to choose, LLVM fuses different multiply-adds on different paths, and the path depends on
 # the other lanes. So it may fuse only within a statement, and `_products` decides which those are.
-_CONTRACT = "#pragma clang fp contract(on)\n"
+_CONTRACT = "#pragma clang fp contract({})\n"
 
 _SIMD = """\
 typedef float real __attribute__((ext_vector_type({lanes})));
@@ -46,6 +46,15 @@ typedef real unaligned __attribute__((aligned(4)));
 #define ROW(r) (*(unaligned*)(data + (r) * stride + env))
 """  # noqa: E501
 
+# For `external`, where `data` is the table of addresses.
+_EXTERNAL = """\
+#define AT(slot, type) (((type* const*)data)[slot])
+#define LANES_OF(type) typedef type lanes __attribute__((ext_vector_type({lanes}), aligned(1)))
+#define LOAD_AT(slot, type) \\
+    ({{ LANES_OF(type); __builtin_convertvector(*(lanes*)(AT(slot, type) + env), real); }})
+#define STORE_AT(slot, type, x) \\
+    {{ LANES_OF(type); *(lanes*)(AT(slot, type) + env) = __builtin_convertvector(x, lanes); }}"""
+
 _ARITHMETIC = {
     "add": "{} + {}",
     "sub": "{} - {}",
@@ -56,6 +65,7 @@ _ARITHMETIC = {
     "floor": "FLOOR({})",
     "pow": "EACH_LANE(powf(LANE({}), LANE({})))",
     "atan2": "EACH_LANE(atan2f(LANE({}), LANE({})))",
+    "call": "EACH_LANE({}(LANE({})))",
     "lt": "{} < {}",
     "le": "{} <= {}",
     "where": "{} ? {} : {}",
@@ -71,13 +81,17 @@ _VALUES = _ARITHMETIC | {
     "load": "{}[{}]",
     "gather": "EACH_LANE({}[(int)LANE({})])",
     "gather_shared": "EACH_LANE((shared + {})[(int)LANE({})])",
+    "load_at": "LOAD_AT({}, {})",
+    "entry_at": "(real)(float)AT({}, {})[{}]",
+    "gather_at": "EACH_LANE(AT({}, {})[(int)LANE({})])",
 }
 _EFFECTS = {
     "store": "{}[{}] = {};",
     "store_row": "ROW({}) = {};",
+    "store_at": "STORE_AT({}, {}, {})",
     "break_unless": "if (!ANY({})) break;",
 }
-_ALWAYS_KEPT = ("store_row", "break_unless", "loop", "when")
+_ALWAYS_KEPT = ("store_row", "store_at", "break_unless", "loop", "when")
 
 
 @dataclass(frozen=True)
@@ -89,11 +103,15 @@ class Source:
     shared: tuple[Any, ...] = field(default=(), compare=False)
 
 
-def render(program: Program, lanes: int, shared_row: int = 0) -> Source:
+def render(program: Program, lanes: int, shared_row: int = 0, contract: bool = True) -> Source:
+    """Without `contract` there are no fused multiply-adds, so equal expressions round equally."""
     statements, arrays = _reachable(program)
     names = {array: f"a{number}" for number, array in enumerate(arrays)}
     cpu = _ONE_LANE if lanes == 1 else _SIMD.format(lanes=lanes)
-    lines = [f"#ifdef __CUDA_ARCH__\n{_ONE_LANE}#else\n{_CONTRACT}{cpu}#endif"]
+    cpu = _CONTRACT.format("on" if contract else "off") + cpu
+    lines = [f"#ifdef __CUDA_ARCH__\n{_ONE_LANE}#else\n{cpu}#endif"]
+    if any(statement.op == "store_at" for statement in statements):
+        lines.append(_EXTERNAL.format(lanes=lanes))
     if program.shared:
         lines.append(f"const float* const shared = data + {shared_row} * stride;")
     lines += [_declaration(array, name) for array, name in names.items()]
