@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 TREE := build/lint
 READY := $(VENV)/.installed
 
-.PHONY: train test lint bench gpu-check install
+.PHONY: train test lint bench peers gpu-check install
 
 train: $(READY)
 	$(BIN)/gpusim train task=go1_flat $(ARGS)
@@ -23,6 +23,12 @@ lint: $(READY)
 
 bench: $(READY)
 	$(BIN)/gpusim bench bench=fps $(ARGS)
+
+# mjlab pins older releases of MuJoCo and rsl-rl, so it gets an environment of its own.
+peers: $(READY)
+	$(BIN)/python -m pip install --quiet -c constraints.txt -r requirements-peers.txt
+	$(PYTHON) -m venv $(VENV)/mjlab
+	$(VENV)/mjlab/bin/python -m pip install --quiet -c constraints.txt mjlab==1.6.0
 
 gpu-check: $(READY)
 	$(BIN)/gpusim bench bench=gpu_check $(ARGS)
