@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from gpusim.env.env import Env
     from gpusim.errors import GpusimError
     from gpusim.hydra_config import make
+    from gpusim.render.factory import make_camera
     from gpusim.service.client import connect
 
 __version__ = "0.1.0"
@@ -19,6 +20,7 @@ __all__ = [
     "Simulator",
     "connect",
     "make",
+    "make_camera",
     "make_sim",
     "to_gymnasium",
     "to_sb3",
@@ -31,6 +33,7 @@ _MODULES = {
     "Simulator": "backends.simulator",
     "connect": "service.client",
     "make": "hydra_config",
+    "make_camera": "render.factory",
     "make_sim": "backends.factory",
     "to_gymnasium": "env.bridges",
     "to_sb3": "env.bridges",

@@ -5,6 +5,7 @@ from typing import Any, overload
 import torch
 
 from gpusim.env.base import VectorEnv
+from gpusim.env.cameras import CameraEnv
 from gpusim.env.config import TaskConfig
 from gpusim.env.env import Env
 from gpusim.env.terms import bind_terms
@@ -39,7 +40,8 @@ def make_env(  # type: ignore[misc]
     require_count("seed", seed, least=0)
     setup = (num_envs, seed, backend, device, threads)
     if isinstance(config, TaskConfig):
-        return Env(config, bind_terms(config, LIBRARY), *setup)
+        kind = CameraEnv if any(config.cameras.values()) else Env
+        return kind(config, bind_terms(config, LIBRARY), *setup)
     if isinstance(config, PixelsConfig):
-        return pixels.make(config, *setup)
+        return pixels.CartPolePixels(config, *setup)
     return standard.make(config, *setup)

@@ -31,6 +31,7 @@ observations:  # a term takes `scale`, and `noise`: a uniform half-width, before
     joint_vel: {scale: 0.1}
     last_action: {}
 history: {}  # frames per group, such as {policy: 5}
+cameras: {}  # each gives an observation group of images; go1_depth.yaml has the keys
 
 rewards:  # per second
   track_lin_vel: {weight: 1.5}

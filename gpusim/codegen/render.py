@@ -78,6 +78,8 @@ _VALUES = _ARITHMETIC | {
     "real": "(real)(float){}",
     "argument": "{}",
     "load_row": "ROW({})",
+    "load_uniform": "(real)data[({} + {}) * stride + env]",
+    "pixel": "PIXEL_{}",
     "load": "{}[{}]",
     "gather": "EACH_LANE({}[(int)LANE({})])",
     "gather_shared": "EACH_LANE((shared + {})[(int)LANE({})])",
@@ -89,9 +91,10 @@ _EFFECTS = {
     "store": "{}[{}] = {};",
     "store_row": "ROW({}) = {};",
     "store_at": "STORE_AT({}, {}, {})",
+    "store_pixel": "STORE_{}({}, {});",
     "break_unless": "if (!ANY({})) break;",
 }
-_ALWAYS_KEPT = ("store_row", "store_at", "break_unless", "loop", "when")
+_ALWAYS_KEPT = ("store_pixel", "store_row", "store_at", "break_unless", "loop", "when")
 
 
 @dataclass(frozen=True)

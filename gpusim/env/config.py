@@ -14,6 +14,7 @@ from gpusim.config import (
     PositiveRange,
     Range,
 )
+from gpusim.render.config import CameraConfig
 from gpusim.robots.robot import RobotConfig
 from gpusim.terrain import TerrainConfig
 
@@ -95,6 +96,7 @@ class TaskConfig(BaseTask):
     motor: MotorConfig | None = None
     terrain: TerrainConfig | None = None
     curriculum: CurriculumConfig = field(default_factory=CurriculumConfig)
+    cameras: dict[str, CameraConfig | None] = field(default_factory=dict)
     nconmax: Count | None = None
     njmax: Count | None = None
     kind: Literal["legged"] = "legged"

@@ -86,6 +86,7 @@ class Env(VectorEnv):
         self.command = self.commands.value
         self.action, self.previous_action = self.servos.action, self.servos.previous_action
         self.previous_qvel = memory.zeros("previous_qvel", robot.model.nv)
+        self.final_qpos = self.sim.qpos.clone() if config.cameras else None  # before the resets
         self.steps = memory.zeros("steps", dtype=torch.int32)  # in the current episode
         self.terminated = memory.zeros("terminated", dtype=torch.bool)
         self._read_state()
@@ -123,6 +124,8 @@ class Env(VectorEnv):
         self._randomizer.before_step(self.dt)
         self.previous_qvel.copy_(self.sim.qvel)
         self.sim.step(self.servos.control(actions), self.scene.substeps)
+        if self.final_qpos is not None:
+            self.final_qpos.copy_(self.sim.qpos)
         self.steps += 1
         state = self._read_state()
         self.gait.update(state.foot_contact)

@@ -1,0 +1,165 @@
+"""Cameras as observation groups."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import mujoco
+import torch
+from torch import Tensor
+
+from gpusim.backends.devices import resolve_threads
+from gpusim.backends.simulator import assign, per_env
+from gpusim.env.base import Observations, State, Transition
+from gpusim.env.config import TaskConfig
+from gpusim.env.env import Env
+from gpusim.env.terms import Terms
+from gpusim.errors import GpusimError
+from gpusim.render.camera import Camera, require_image_memory
+from gpusim.render.config import CameraConfig
+from gpusim.render.factory import camera_class
+from gpusim.render.view import resolve_view
+
+_STACK_COPIES = 5  # the history, and two steps' observations and final observations
+
+
+class FrameStack:
+    """A camera's last frames. Between two renderings, each step repeats the newest."""
+
+    def __init__(self, camera: Camera) -> None:
+        self.camera, self._config = camera, camera.config
+        self._image = image = camera.frames.image
+        self._ring = image.new_zeros(len(image), self._config.frames, *image.shape[1:])
+        self._newest = 0
+        self._age = torch.zeros(len(image), dtype=torch.int32, device=image.device)
+
+    def advance(self, qpos: Tensor, done: Tensor) -> None:
+        due = None
+        if self._config.interval > 1:
+            due = done | (self._age.add_(1) >= self._config.interval)
+            self._age.masked_fill_(due, 0)
+        if not self._config.blank:
+            self.camera.render(qpos, due)
+        self._newest = (self._newest + 1) % self._config.frames
+        self._ring[:, self._newest] = self._image
+
+    def restart(self, qpos: Tensor, fresh: Tensor) -> None:
+        if not self._config.blank:
+            self.camera.render(qpos, fresh)
+        self._age.masked_fill_(fresh, 0)
+        if fresh.is_cpu:  # it picks out the envs for free, where a GPU would have to be waited for
+            envs = fresh.numpy().nonzero()[0]
+            self._ring.numpy()[envs] = self._image.numpy()[envs, None]
+        else:
+            assign(self._ring, self._image[:, None], fresh)
+
+    def current(self) -> Tensor:
+        oldest = self._newest + 1
+        return torch.cat([self._ring[:, oldest:], self._ring[:, :oldest]], 1).flatten(1, 2)
+
+    def state_dict(self) -> dict[str, Tensor]:
+        return {"frames": self.current().cpu(), "age": self._age.to("cpu", copy=True)}
+
+    def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
+        self._ring.copy_(state["frames"].view_as(self._ring))
+        self._newest = self._config.frames - 1
+        self._image.copy_(self._ring[:, -1])
+        self._age.copy_(state["age"])
+
+
+class Rig:
+    """A task's cameras. Each gives the observation group that has its name."""
+
+    @torch.inference_mode(False)
+    def __init__(
+        self,
+        model: mujoco.MjModel,
+        configs: Mapping[str, CameraConfig | None],
+        taken: Collection[str],
+        qpos: Tensor,
+        threads: int | None,
+    ) -> None:
+        wanted = {name: config for name, config in configs.items() if config}
+        placed = [name for name, config in wanted.items() if config.pos]
+        views = [resolve_view(model, name, config, placed) for name, config in wanted.items()]
+        if clash := sorted(set(wanted) & set(taken)):
+            raise GpusimError(f"camera {clash[0]} has the name of an observation group. Rename it.")
+        needed = sum(camera_class(view).bytes_per_env(model, view) for view in views) + sum(
+            _STACK_COPIES * c.frames * c.channels * c.height * c.width for c in wanted.values()
+        )
+        require_image_memory(views, len(qpos), needed, qpos.device)
+        setup = (len(qpos), qpos.device, resolve_threads(threads))
+        self.cameras = {view.name: camera_class(view)(model, view, *setup) for view in views}
+        self.frame_stacks = {name: config.frames for name, config in wanted.items()}
+        self._stacks = {name: FrameStack(camera) for name, camera in self.cameras.items()}
+        self.reset(qpos)
+
+    def reset(self, qpos: Tensor) -> None:
+        everyone = torch.ones(len(qpos), dtype=torch.bool, device=qpos.device)
+        for stack in self._stacks.values():
+            stack.restart(qpos, everyone)
+
+    def step(self, transition: Transition, final_qpos: Tensor, qpos: Tensor) -> Transition:
+        """Add the images to a step that ended in `final_qpos`, and after its resets in `qpos`."""
+        obs, reward, terminated, truncated, info = transition
+        done, diverged = terminated | truncated, info["diverged"]
+        for name, stack in self._stacks.items():
+            stack.advance(final_qpos, done)
+            final = info["final_obs"][name] = stack.current()
+            if not diverged.is_cpu or diverged.any():
+                final.masked_fill_(per_env(diverged, final), 0)
+            stack.restart(qpos, done)
+        return obs | self.observe(), reward, terminated, truncated, info
+
+    def observe(self) -> Observations:
+        return {name: stack.current() for name, stack in self._stacks.items()}
+
+    def state_dict(self) -> State:
+        return {f"camera/{name}": stack.state_dict() for name, stack in self._stacks.items()}
+
+    def load_state_dict(self, state: State) -> None:
+        for name, stack in self._stacks.items():
+            stack.load_state_dict(state[f"camera/{name}"])
+
+
+class CameraEnv(Env):
+    """The legged env with cameras. `cameras[name].frames` has the newest frame's metric depth."""
+
+    def __init__(
+        self,
+        config: TaskConfig,
+        terms: Terms,
+        num_envs: int,
+        seed: int = 0,
+        backend: str = "auto",
+        device: str | torch.device = "auto",
+        threads: int | None = None,
+    ) -> None:
+        self._rig: Rig | None = None  # the env resets itself before it has a model to draw
+        super().__init__(config, terms, num_envs, seed, backend, device, threads)
+        self._rig = Rig(self.sim.model, config.cameras, terms.observations, self.sim.qpos, threads)
+        self.cameras, self.frame_stacks = self._rig.cameras, self._rig.frame_stacks
+
+    @torch.inference_mode(False)
+    def reset(self, seed: int | None = None) -> tuple[Observations, dict[str, Any]]:
+        _, info = super().reset(seed)
+        if self._rig:
+            self._rig.reset(self.sim.qpos)
+        return self.observe(), info
+
+    @torch.inference_mode(False)
+    def step(self, actions: Any) -> Transition:
+        transition = super().step(actions)
+        assert self._rig and self.final_qpos is not None
+        return self._rig.step(transition, self.final_qpos, self.sim.qpos)
+
+    def observe(self) -> Observations:
+        return super().observe() | (self._rig.observe() if self._rig else {})
+
+    def state_dict(self) -> State:
+        assert self._rig
+        return super().state_dict() | self._rig.state_dict()
+
+    def load_state_dict(self, state: State) -> None:
+        assert self._rig
+        super().load_state_dict(state)
+        self._rig.load_state_dict(state)

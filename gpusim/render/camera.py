@@ -1,0 +1,84 @@
+"""The interface that both renderers implement."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import mujoco
+import torch
+from torch import Tensor
+
+from gpusim.backends.devices import free_memory
+from gpusim.errors import GpusimError
+from gpusim.render.view import View
+
+SKY = (0.62, 0.75, 0.9)
+LUMA = (0.299, 0.587, 0.114)  # the shares of red, green and blue in grey (ITU-R BT.601)
+
+
+@dataclass(frozen=True)
+class Frames:
+    """One picture per env, with row 0 at the top. What the camera doesn't output is None."""
+
+    image: Tensor  # uint8 (envs, channels, H, W): all the outputs, in their order
+    rgb: Tensor | None  # uint8 (envs, 3, H, W): a view of `image`
+    depth: Tensor | None  # float32 (envs, H, W): metres along the camera's axis, at most `far`
+    segmentation: Tensor | None  # int32 (envs, H, W): the geom's id, or -1
+
+
+class Camera(ABC):
+    """One camera in each of `num_envs` copies of a model. Made by `gpusim.make_camera`."""
+
+    def __init__(
+        self, model: mujoco.MjModel, view: View, num_envs: int, device: torch.device, threads: int
+    ) -> None:
+        self.model, self.view, self.num_envs, self.device = model, view, num_envs, device
+        self.config = config = view.config
+
+        def zeros(dtype: torch.dtype, *channels: int) -> Tensor:
+            shape = (num_envs, *channels, config.height, config.width)
+            return torch.zeros(shape, dtype=dtype, device=device)
+
+        image, outputs = zeros(torch.uint8, config.channels), config.outputs
+        self.frames = Frames(
+            image,
+            image.narrow(1, outputs.index("rgb"), 3) if "rgb" in outputs else None,
+            zeros(torch.float32) if "depth" in outputs else None,
+            zeros(torch.int32) if "segmentation" in outputs else None,
+        )
+        self._everyone = torch.ones(num_envs, dtype=torch.bool, device=device)
+
+    def render(self, qpos: Any, mask: Any = None) -> Frames:
+        """Draw `qpos`, of shape (envs, nq), into `frames`. Envs outside `mask` keep their frame."""
+        qpos = torch.as_tensor(qpos, device=self.device).detach()
+        mask = self._everyone if mask is None else torch.as_tensor(mask, device=self.device)
+        if qpos.shape != (expected := (self.num_envs, self.model.nq)):
+            raise GpusimError(f"qpos has shape {tuple(qpos.shape)}, but must have {expected}.")
+        if mask.dtype != torch.bool or mask.shape != (self.num_envs,):
+            raise GpusimError(f"mask must hold {self.num_envs} booleans, one per env.")
+        if self.device.type == "cuda" or (self.device.type == "cpu" and mask.any()):
+            self._draw(qpos, mask)
+        return self.frames
+
+    @staticmethod
+    def bytes_per_env(model: mujoco.MjModel, view: View) -> int:
+        config = view.config
+        wide = len({"depth", "segmentation"} & set(config.outputs))
+        return config.width * config.height * (config.channels + 4 * wide)
+
+    @abstractmethod
+    def _draw(self, qpos: Tensor, mask: Tensor) -> None: ...
+
+
+def require_image_memory(
+    views: list[View], num_envs: int, bytes_per_env: int, device: torch.device
+) -> None:
+    needed, free = num_envs * bytes_per_env, free_memory(device)
+    if needed > free and device.type != "meta":
+        sizes = " and ".join(f"{view.config.width}x{view.config.height}" for view in views)
+        fitting = int(0.8 * free / bytes_per_env)
+        fewer = f", or num_envs={fitting} or fewer" if fitting else ""
+        raise GpusimError(
+            f"num_envs={num_envs:,} with images of {sizes} needs about {needed / 1e9:,.1f} GB, but"
+            f" {free / 1e9:,.1f} GB is free on {device}. Use a smaller width and height{fewer}."
+        )

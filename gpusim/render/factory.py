@@ -1,0 +1,33 @@
+"""Making a camera."""
+
+from typing import Any
+
+from gpusim.backends.devices import resolve_threads
+from gpusim.backends.simulator import Simulator
+from gpusim.config import build
+from gpusim.render.camera import Camera, require_image_memory
+from gpusim.render.config import CameraConfig
+from gpusim.render.view import View, resolve_view
+
+
+def make_camera(
+    sim: Simulator, name: str = "camera", *, threads: int | None = None, **settings: Any
+) -> Camera:
+    """A camera in each env of `sim`, on its device: `camera.render(sim.qpos)` gives the frames.
+
+    `settings` are the keys of `CameraConfig`. Without `pos`, `name` is a camera of the model.
+    """
+    view = resolve_view(sim.model, name, build(CameraConfig, settings))
+    kind = camera_class(view)
+    require_image_memory([view], sim.num_envs, kind.bytes_per_env(sim.model, view), sim.device)
+    return kind(sim.model, view, sim.num_envs, sim.device, resolve_threads(threads))
+
+
+def camera_class(view: View) -> type[Camera]:
+    if view.config.renderer == "mjwarp":
+        from gpusim.render.mjwarp import MjwarpCamera
+
+        return MjwarpCamera
+    from gpusim.render.fused import FusedCamera
+
+    return FusedCamera

@@ -1,0 +1,107 @@
+"""A camera's settings, resolved against a model: where it sits, and which geoms it can see."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import mujoco
+import numpy as np
+
+from gpusim.errors import GpusimError, unknown
+from gpusim.render.config import CameraConfig
+
+_FOV = 60.0  # degrees
+_DEFAULT_RGBA = (0.5, 0.5, 0.5, 1.0)  # any other overrides the geom's material
+
+
+@dataclass(frozen=True)
+class View:
+    """As in MuJoCo, the camera looks along its -z axis, with x to the right and y up."""
+
+    name: str
+    config: CameraConfig
+    body: int
+    pos: list[float]
+    quat: list[float]
+    fov: float
+    geoms: list[int]
+
+    @property
+    def pixel_size(self) -> float:
+        """At a depth of 1."""
+        return 2 * math.tan(math.radians(self.fov) / 2) / self.config.height
+
+
+def resolve_view(
+    model: mujoco.MjModel, name: str, config: CameraConfig, others: Iterable[str] = ()
+) -> View:
+    """`others` are the names of cameras that `name` may be a misspelling of."""
+    if config.near >= config.far:
+        raise GpusimError(f"camera {name}: near must be less than far, which is {config.far:g}.")
+    if not config.outputs or len(set(config.outputs)) < len(config.outputs):
+        raise GpusimError(f"camera {name}: outputs must name at least one kind, and each once.")
+    geoms = [
+        geom
+        for geom in range(model.ngeom)
+        if min(max(model.geom_group[geom], 0), 5) in config.groups and rgba(model, geom)[3] > 0
+    ]
+    if config.pos is None:
+        own = _model_camera(model, name, others)
+        mount = int(own.bodyid[0]), own.pos.tolist(), own.quat.tolist()
+        return View(name, config, *mount, config.fov or float(own.fovy[0]), geoms)
+    bodies = [model.body(body).name for body in range(model.nbody)]
+    if config.body is not None and config.body not in bodies:
+        raise unknown(f"body for camera {name}:", config.body, filter(None, bodies))
+    back = np.subtract(config.pos, config.look_at)
+    if not back.any():
+        raise GpusimError(f"camera {name}: look_at must differ from pos.")
+    body = bodies.index(config.body) if config.body else 0
+    return View(name, config, body, list(config.pos), _upright(back), config.fov or _FOV, geoms)
+
+
+def rgba(model: mujoco.MjModel, geom: int) -> list[float]:
+    own, material = model.geom_rgba[geom], model.geom_matid[geom]
+    use_material = material >= 0 and tuple(own) == _DEFAULT_RGBA
+    return (model.mat_rgba[material] if use_material else own).clip(0, 1).tolist()
+
+
+def geom_label(model: mujoco.MjModel, geom: int) -> str:
+    kind = mujoco.mjtGeom(model.geom_type[geom]).name.removeprefix("mjGEOM_").lower()
+    body = model.body(model.geom_bodyid[geom])
+    return f"{model.geom(geom).name or geom} ({kind} on {body.name or f'body {body.id}'})"
+
+
+def refuse_geoms(model: mujoco.MjModel, view: View, geoms: list[int], remedy: str) -> None:
+    if geoms:
+        labels = ", ".join(geom_label(model, geom) for geom in geoms[:6])
+        more = f" and {len(geoms) - 6} more" if len(geoms) > 6 else ""
+        groups = sorted({int(model.geom_group[geom]) for geom in geoms})
+        raise GpusimError(
+            f"camera {view.name}: renderer={view.config.renderer} can't draw geom {labels}{more}."
+            f" {remedy} the camera's `groups`, now {view.config.groups}, without {groups}."
+        )
+
+
+def _model_camera(model: mujoco.MjModel, name: str, others: Iterable[str]) -> mujoco.MjModel:
+    names = [model.camera(camera).name for camera in range(model.ncam)]
+    if name not in names:
+        error = unknown("camera", name, filter(None, [*names, *others]))
+        raise GpusimError(f"{error} To add a camera, give it `pos` and `look_at`.")
+    own = model.camera(name)
+    pinhole = not model.cam_projection[own.id] and not model.cam_sensorsize[own.id].any()
+    if own.mode[0] != mujoco.mjtCamLight.mjCAMLIGHT_FIXED or not pinhole:
+        raise GpusimError(
+            f'the model\'s camera {name} must have mode="fixed" and a plain `fovy`. Give it `body`,'
+            " `pos` and `look_at` in its place; follow=true makes it track the body."
+        )
+    return own
+
+
+def _upright(back: np.ndarray) -> list[float]:
+    """The orientation with z along `back` and a level x. Seen from above, x points up the image."""
+    z = back / np.linalg.norm(back)
+    x = np.cross([0.0, 0.0, 1.0] if z[:2].any() else [1.0, 0.0, 0.0], z)
+    x /= np.linalg.norm(x)
+    quat = np.zeros(4)
+    mujoco.mju_mat2Quat(quat, np.column_stack([x, np.cross(z, x), z]).ravel())
+    return quat.tolist()
