@@ -57,15 +57,19 @@ def _as_text(value: Any) -> Any:
 def write_results(out: Path, found: Mapping[str, Any], rows: list[Row], **sections: Any) -> None:
     content = {"version": RESULTS_VERSION, "machine": found, **sections, "rows": rows}
     write_json(out / "results.json", content)
+    write_csv(out / "results.csv", rows)
+
+
+def write_csv(path: Path, rows: list[Row]) -> None:
     text = io.StringIO()
     writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
-    writer.writeheader()
+    writer.writerow({key: _as_text(key) for key in writer.fieldnames})
     writer.writerows({key: _as_text(value) for key, value in row.items()} for row in rows)
-    write_bytes(out / "results.csv", text.getvalue().encode())
+    write_bytes(path, text.getvalue().encode())
 
 
 def table(rows: list[Row], columns: Mapping[str, tuple[str, str]]) -> str:
-    """`columns` gives each key's heading and format. A failed row ends in its error."""
+    """`columns` gives each key's heading and format. A row without figures ends in the reason."""
     lines = [[heading for heading, _ in columns.values()]]
     for row in rows:
         lines.append(
@@ -73,5 +77,10 @@ def table(rows: list[Row], columns: Mapping[str, tuple[str, str]]) -> str:
         )
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     text = ["  ".join(map(str.rjust, line, widths)).rstrip() for line in lines]
-    errors = ["", *(f"  failed: {row['error']}" if row.get("error") else "" for row in rows)]
-    return "\n".join(map(str.__add__, text, errors))
+    return "\n".join(map(str.__add__, text, ["", *map(_remark, rows)]))
+
+
+def _remark(row: Row) -> str:
+    if row.get("error"):
+        return f"  failed: {row['error']}"
+    return f"  {row['status']}: {row['note']}" if row.get("status") and row.get("note") else ""

@@ -5,8 +5,10 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar
 
 import numpy as np
@@ -79,32 +81,78 @@ def used_vram_mb(device: torch.device) -> float | None:
     return (total - free) / 1e6
 
 
-def _serve(pipe: Connection, function: Callable[..., Any], args: tuple[Any, ...]) -> None:
+def _serve(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends this process
-    try:
-        pipe.send((True, function(*args)))
-    except Exception as error:
-        kind = "" if isinstance(error, GpusimError) else f"{type(error).__name__}: "
-        pipe.send((False, f"{kind}{error}"))
+    with suppress(EOFError):
+        while True:
+            function, args = pipe.recv()
+            try:
+                pipe.send((True, function(*args)))
+            except Exception as error:
+                kind = "" if isinstance(error, GpusimError) else f"{type(error).__name__}: "
+                pipe.send((False, f"{kind}{error}"))
+
+
+class Worker:
+    """A process that runs calls, so that their memory and their crashes are its own.
+
+    It starts at the first call, and again after one that failed.
+    """
+
+    def __init__(self) -> None:
+        self._process: BaseProcess | None = None
+
+    def call(self, function: Callable[..., T], *args: Any, timeout: float | None = None) -> T:
+        try:
+            return self._call(self._process or self._start(), function, args, timeout)
+        except BaseException:
+            self.close()
+            raise
+
+    def _start(self) -> BaseProcess:
+        context = multiprocessing.get_context("spawn")
+        self._pipe, theirs = context.Pipe()
+        process = context.Process(target=_serve, args=(theirs,))
+        process.start()
+        theirs.close()
+        self._process = process
+        return process
+
+    def _call(
+        self, process: BaseProcess, function: Callable[..., T], args: Any, timeout: float | None
+    ) -> T:
+        started = time.monotonic()
+        try:
+            self._pipe.send((function, args))
+            while not self._pipe.poll(0.5):
+                if not process.is_alive():  # its forked children can hold the pipe open
+                    raise EOFError
+                if timeout is not None and time.monotonic() - started > timeout:
+                    raise GpusimError(f"not finished after {timeout:.0f} s")
+            succeeded, result = self._pipe.recv()
+        except (EOFError, ConnectionError):
+            process.join()
+            raise GpusimError(f"the process died with exit code {process.exitcode}") from None
+        if not succeeded:
+            raise GpusimError(result)
+        return result
+
+    def close(self) -> None:
+        process, self._process = self._process, None
+        if process is None:
+            return
+        children = []
+        with suppress(psutil.NoSuchProcess):
+            if process.is_alive():
+                children = psutil.Process(process.pid).children(recursive=True)
+        for member in (process, *children):
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
+        process.join()
+        self._pipe.close()
 
 
 def isolated(function: Callable[..., T], *args: Any, timeout: float | None = None) -> T:
-    """Call `function` in a new process, so that its memory and its crashes are its own."""
-    context = multiprocessing.get_context("spawn")
-    ours, theirs = context.Pipe(duplex=False)
-    process = context.Process(target=_serve, args=(theirs, function, args))
-    process.start()
-    theirs.close()
-    try:
-        if not ours.poll(timeout):
-            raise GpusimError(f"not finished after {timeout:.0f} s")
-        succeeded, result = ours.recv()
-    except EOFError:
-        process.join()
-        raise GpusimError(f"the process died with exit code {process.exitcode}") from None
-    finally:
-        process.kill()
-        process.join()
-    if not succeeded:
-        raise GpusimError(result)
-    return result
+    """Call `function` in a new process."""
+    with closing(Worker()) as worker:
+        return worker.call(function, *args, timeout=timeout)
