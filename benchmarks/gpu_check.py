@@ -18,7 +18,7 @@ from gpusim.config import Count, Natural, Positive, build, to_plain
 from gpusim.env.config import TaskConfig
 from gpusim.env.scene import build_scene
 from gpusim.errors import GpusimError, unknown
-from gpusim.learn.config import TrainConfig
+from gpusim.learn.config import train_config
 from gpusim.learn.run import Run
 from gpusim.learn.train import train
 
@@ -72,7 +72,7 @@ def training(config: GpuCheckConfig, task: TaskConfig, folder: Path) -> dict[str
         "checkpoint_seconds": config.train_seconds,
         "eval_episodes": 256,
     }
-    summary = train(build(TrainConfig, values | {"task": to_plain(task)}), Run(folder))
+    summary = train(train_config(values | {"task": to_plain(task)}), Run(folder))
     found = summary["eval"]
     tracks = found["lin_vel_error"] <= 0.2 and found["yaw_vel_error"] <= 0.25
     return {"passed": tracks and found["survival"] >= 0.95, **summary}

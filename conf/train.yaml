@@ -13,3 +13,6 @@ out: null  # null makes runs/TASK/TIME
 resume: null  # a run's folder
 checkpoint_seconds: 30
 eval_episodes: 256  # after training; 0 skips the evaluation
+compile: false  # apply torch.compile to the networks
+address: null  # train on the envs of a `gpusim serve`: a socket's path, or host:port
+ca: null  # with address: the certificate that vouches for a server with TLS

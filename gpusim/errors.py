@@ -13,6 +13,10 @@ class GpusimError(ValueError):
     """Bad input. The message names the cause and the fix, and is shown without a traceback."""
 
 
+class ServerLost(GpusimError):
+    """The server has stopped, died or frozen, or the network to it has failed."""
+
+
 def notice(message: str) -> None:
     _log.warning("gpusim: %s", message)
 

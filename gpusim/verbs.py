@@ -67,26 +67,36 @@ def _print_figures(figures: dict[str, Any]) -> None:
 
 
 def run_train(request: Request) -> None:
-    from gpusim.learn.config import TrainConfig
+    from gpusim.learn.config import train_config
+    from gpusim.learn.ranks import joined
     from gpusim.learn.resume import resumed_config
     from gpusim.learn.run import Run
+    from gpusim.learn.served import with_served_task
     from gpusim.learn.train import train
 
     values = _with_robot(request.values)
     out, resume = _pop_text(values, "out"), _pop_text(values, "resume")
     if resume is None:
-        config = build(TrainConfig, values)
-        run = Run(output_folder(out, Path("runs", config.task.name)))
+        config = train_config(with_served_task(values, request.typed))
     else:
-        run = Run(Path(resume).expanduser())
-        config = resumed_config(run.config(), values, request.typed)
-        if out is not None and Path(out).expanduser().resolve() != run.folder.resolve():
-            run = run.copy_to(output_folder(out, Path()))
-    summary = train(config, run, resume is not None)
-    if summary["eval"]:
+        stored = Run(Path(resume).expanduser())
+        config = resumed_config(stored.config(), values, request.typed)
+
+    def destination() -> Run:
+        if resume is None:
+            return Run(output_folder(out, Path("runs", config.task.name)))
+        if out is None or Path(out).expanduser().resolve() == stored.folder.resolve():
+            return stored
+        return stored.copy_to(output_folder(out, Path()))
+
+    with joined(config.device, config.backend) as ranks:
+        run = ranks.by_leader(destination)
+        summary = train(config, run, resume is not None, ranks)
+    if summary.get("eval"):
         print("Evaluation:")
         _print_figures(summary["eval"])
-    print(f"Results are in {run.folder}")
+    if ranks.leads:
+        print(f"Results are in {run.folder}")
 
 
 def run_eval(request: Request) -> None:
@@ -205,3 +215,9 @@ def run_serve(request: Request) -> None:
         )
 
     serve(config, ready)
+
+
+def run_gather(request: Request) -> None:
+    from gpusim.sweep.gather import GatherConfig, gather
+
+    print(f"Results are in {gather(build(GatherConfig, request.values))}")

@@ -2,3 +2,6 @@
 name: cartpole
 kind: cartpole
 episode_steps: 500
+tuned:
+  ppo:
+    all: {total_steps: 200_000}

@@ -88,26 +88,20 @@ curriculum:
 nconmax: null  # backend=mjwarp: room for contacts, per env
 njmax: null  # backend=mjwarp: room for constraint rows, per env
 
-tuned:  # what `gpusim train` takes for the keys that are null, by algorithm and device
+tuned:  # what `gpusim train` takes for the keys that you don't set, by algorithm and device
   ppo:
-    cpu:
-      num_envs: 1024
-      total_steps: 4_000_000
-      hidden_dims: [128, 64, 32]
-      epochs: 3
-      minibatches: 8
-      gamma: 0.98
-      init_std: 0.7
-      entropy_coef: 0.003
+    all: {gamma: 0.98, normalize_rewards: false, precision: auto}
+    cpu: {num_envs: 1024, total_steps: 4_000_000, hidden_dims: [128, 64, 32], epochs: 3, minibatches: 8}
+    cuda: {num_envs: 4096, total_steps: 30_000_000, hidden_dims: [256, 128, 64]}
+  sac:
+    all: {gamma: 0.97, action_limit: 3.0, precision: auto, activation: swish, init_std: 0.3}
+    cpu: {num_envs: 128, total_steps: 1_500_000, batch_size: 256, warmup_steps: 10_000, replay_size: 500_000}
     cuda:
-      num_envs: 4096
-      total_steps: 30_000_000
-      hidden_dims: [256, 128, 64]
-      epochs: 5
-      minibatches: 4
-      gamma: 0.98
-      init_std: 0.7
-      entropy_coef: 0.003
+      num_envs: 1024
+      total_steps: 20_000_000
+      hidden_dims: [512, 256, 128]
+      batch_size: 4096
+      warmup_steps: 50_000
+      replay_size: 4_000_000
   distill:
-    cpu: {num_envs: 256, total_steps: 3_000_000}
     cuda: {num_envs: 4096, total_steps: 30_000_000}

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 
 from gpusim.config import Natural, Positive, Within
+from gpusim.env.base import VectorEnv
 from gpusim.env.config import TaskConfig
 from gpusim.env.env import Env
 from gpusim.env.ground import RoughGround
@@ -20,7 +21,7 @@ from gpusim.learn.policy import batch, load_policy
 from gpusim.learn.run import Run
 from gpusim.render.video import write_video
 from gpusim.render.viewer import Viewer
-from gpusim.tasks import make_env
+from gpusim.tasks import AnyTask, make_env
 
 _VIDEO_FPS = 25
 
@@ -43,20 +44,25 @@ class PlayConfig:
     task: dict[str, Any]
 
 
-def play(config: PlayConfig, run: Run, task: TaskConfig, out: Path) -> Path | None:
+def play(config: PlayConfig, run: Run, task: AnyTask, out: Path) -> Path | None:
     """Returns the video's path, if one was made."""
     steered = config.live or config.command is not None
     if steered:
+        if not isinstance(task, TaskConfig):
+            raise GpusimError(f"live= and command= steer a legged task, and {task.name} isn't one.")
         commands = dataclasses.replace(task.commands, heading=False, standing=0.0)
         task = dataclasses.replace(task, commands=commands, episode_seconds=1e6)
     env = make_env(task, 1, config.seed, config.backend, config.device, threads=1)
-    _choose_tile(env, config.level, config.column)
-    if steered:
-        env.commands.hold(config.command or (0.0, 0.0, 0.0))
+    if env.sim is None:
+        raise GpusimError(f"{task.name} has no MuJoCo model to show. Use gpusim eval.")
     poses = _poses(env, run)
-    if config.live:
-        _show_live(config, env, poses)
-        return None
+    if isinstance(env, Env):
+        _choose_tile(env, config.level, config.column)
+        if steered:
+            env.commands.hold(config.command or (0.0, 0.0, 0.0))
+        if config.live:
+            _show_live(config, env, poses)
+            return None
     stride = max(1, round(1 / (_VIDEO_FPS * env.dt)))
     shown = list(itertools.islice(poses, 0, max(1, round((config.seconds or 5) / env.dt)), stride))
     write_video(
@@ -74,7 +80,7 @@ def _choose_tile(env: Env, level: int, column: int) -> None:
         env.ground.column.fill_(column)
 
 
-def _poses(env: Env, run: Run) -> Iterator[np.ndarray]:
+def _poses(env: VectorEnv, run: Run) -> Iterator[np.ndarray]:
     policy = load_policy(run, env)
     obs, _ = env.reset()
     while True:

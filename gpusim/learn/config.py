@@ -1,60 +1,110 @@
-"""The settings of training and evaluation. `conf/` gives their values."""
+"""The settings of training and evaluation. `conf/` gives their values.
+
+A key has a default here only if runs that were stored without it must still open.
+"""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
-from gpusim.config import Count, Fraction, Natural, NonNegative, Positive, Within, build, to_plain
-from gpusim.env.config import TaskConfig
+from gpusim.backends.devices import resolve_device
+from gpusim.config import Count, Fraction, Natural, NonNegative, Positive, Within, build
 from gpusim.errors import GpusimError, unknown
+from gpusim.tasks import AnyTask
 
-T = TypeVar("T")
 Seed = Annotated[int, Within(0, 2**32 - 1)]
 Activation = Literal["elu", "relu", "lrelu", "tanh", "swish", "gelu"]
-_MAY_BE_NULL = ("max_seconds", "threads", "rnn", "desired_kl")
+_OF_THE_RUN = ("num_envs", "total_steps")  # tuned with the algorithm, but not keys of it
+_MAY_BE_NULL = ("rnn", "desired_kl", "codec_level", "action_limit")
 
 
-@dataclass
+@dataclass(kw_only=True)
 class AlgoConfig:
-    """What the algorithms share: the policy's network, and the shape of an iteration."""
+    """What the algorithms share: the networks, the storage of images, and the optimiser."""
 
-    hidden_dims: list[Count] | None
+    hidden_dims: list[Count]
     activation: Activation
-    rnn: Literal["lstm", "gru"] | None
-    rnn_size: Count
-    init_std: Positive | None
+    rnn: Literal["lstm", "gru"] | None = None
+    rnn_size: Count = 128
+    cnn: list[tuple[Count, Count, Count]] = field(default_factory=list)  # channels, kernel, stride
+    precision: Literal["auto", "float32", "bfloat16"] = "float32"
+    codec: str = "none"
+    codec_level: int | None = None
     steps_per_env: Count
-    epochs: Count | None
     learning_rate: Positive
     max_grad_norm: Positive
 
 
-@dataclass
-class DistillConfig(AlgoConfig):
-    name: Literal["distill"]
-    teacher: str
-    gradient_length: Count
-
-
-@dataclass
+@dataclass(kw_only=True)
 class PPOConfig(AlgoConfig):
     name: Literal["ppo"]
-    minibatches: Count | None
+    init_std: Positive
+    epochs: Count
+    minibatches: Count
     desired_kl: Positive | None
     clip: Positive
-    gamma: Fraction | None
+    gamma: Fraction
     lam: Fraction
-    entropy_coef: NonNegative | None
+    entropy_coef: NonNegative
     value_loss_coef: NonNegative
+    normalize_rewards: bool = False
     symmetry: bool | Literal["auto"]
     mirror_loss_coef: NonNegative
 
 
+@dataclass(kw_only=True)
+class DistillConfig(AlgoConfig):
+    name: Literal["distill"]
+    teacher: str
+    init_std: Positive
+    epochs: Count
+    gradient_length: Count
+
+
+@dataclass(kw_only=True)
+class ReplayConfig(AlgoConfig):
+    """What the algorithms that learn from a replay buffer share."""
+
+    gradient_steps: Count
+    batch_size: Count
+    gamma: Fraction
+    return_steps: Count
+    tau: Annotated[float, Within(0, 1, open_low=True)]
+    warmup_steps: Natural
+    replay_size: Count
+    replay_device: Literal["env", "host"]
+    save_replay: bool
+
+
+@dataclass(kw_only=True)
+class SACConfig(ReplayConfig):
+    name: Literal["sac"]
+    init_std: Positive
+    action_limit: Positive | None
+    alpha: Positive
+    learn_alpha: bool
+    target_std: Positive
+    actor_interval: Count
+    critic_bins: Count
+    symmetry: bool | Literal["auto"]
+
+
+@dataclass(kw_only=True)
+class DQNConfig(ReplayConfig):
+    name: Literal["dqn"]
+    exploration_steps: Count
+    final_epsilon: Fraction
+    half_life_steps: Count
+
+
+AnyAlgo = PPOConfig | SACConfig | DQNConfig | DistillConfig
+
+
 @dataclass
 class TrainConfig:
-    task: TaskConfig
-    algo: PPOConfig | DistillConfig
-    num_envs: Count | None
-    total_steps: Count | None
+    task: AnyTask
+    algo: AnyAlgo
+    num_envs: Count
+    total_steps: Count
     max_seconds: Positive | None
     seed: Seed
     backend: str
@@ -62,6 +112,9 @@ class TrainConfig:
     threads: Count | None
     checkpoint_seconds: NonNegative
     eval_episodes: Natural
+    compile: bool = False
+    address: str | None = None
+    ca: str | None = None
 
 
 @dataclass
@@ -78,24 +131,24 @@ class EvalConfig:
     task: dict[str, Any] = field(default_factory=dict)
 
 
-def required(value: T | None) -> T:
-    """A key that `with_tuned_defaults` has filled in."""
-    assert value is not None
-    return value
-
-
-def with_tuned_defaults(config: TrainConfig, device_type: str) -> TrainConfig:
-    """Fill the null keys from the task's `tuned` table."""
-    values = to_plain(config)
-    key = f"task.tuned.{config.algo.name}.{device_type}"
-    tuned = config.task.tuned.get(config.algo.name, {}).get(device_type, {})
-    for name, value in tuned.items():
-        section = values if name in ("num_envs", "total_steps") else values["algo"]
-        if name not in section:
-            raise unknown(f"key of {key}", name, ["num_envs", "total_steps", *section])
-        if section[name] is None:
-            section[name] = value
-    for name, value in (values | values["algo"]).items():
-        if value is None and name not in _MAY_BE_NULL:
-            raise GpusimError(f"{name} must be set, on the command line or in {key}.")
-    return build(TrainConfig, values)
+def train_config(values: dict[str, Any]) -> TrainConfig:
+    """A key that isn't set comes from the task's `tuned` table, or else from `algo.preset`."""
+    backend = build(str, values["backend"], "backend")
+    device = resolve_device(build(str, values["device"], "device"), backend)
+    algo = build(dict[str, Any], values["algo"], "algo")
+    chosen = build(dict[str, Any], algo.pop("preset", {}), "algo.preset")
+    task = build(dict[str, Any], values["task"], "task")
+    tables = build(dict[str, dict[str, dict[str, Any]]], task.get("tuned", {}), "task.tuned")
+    by_device = tables.get(str(algo.get("name")), {})
+    for kind in by_device.keys() - {"all", "cpu", "cuda"}:
+        raise unknown(f"key of task.tuned.{algo['name']}", kind, ["all", "cpu", "cuda"])
+    for kind in ("all", device.type):
+        for name in by_device.get(kind, {}).keys() - {*chosen, *algo, *_OF_THE_RUN}:
+            raise unknown(f"key of task.tuned.{algo['name']}.{kind}", name, chosen)
+        chosen |= by_device.get(kind, {})
+    for name in algo.keys() & set(_OF_THE_RUN):
+        raise GpusimError(f"write {name}=, not algo.{name}=.")
+    chosen |= {k: v for k, v in algo.items() if v is not None or k in _MAY_BE_NULL}
+    sizes = {name: chosen.pop(name, None) for name in _OF_THE_RUN}
+    sizes |= {name: values[name] for name in _OF_THE_RUN if values.get(name) is not None}
+    return build(TrainConfig, values | sizes | {"algo": algo | chosen})

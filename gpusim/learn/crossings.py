@@ -11,14 +11,17 @@ from gpusim.env.env import Env
 from gpusim.env.ground import RoughGround
 from gpusim.errors import GpusimError
 from gpusim.learn.policy import batch
+from gpusim.tasks import AnyTask
 from gpusim.terrain import make_terrain
 
 _SPEED = 0.7  # m/s straight ahead, from a random heading; less if the task never asks for that
 _TRIALS_PER_TILE = 16
 
 
-def trial_task(task: TaskConfig, trials: int | None) -> tuple[TaskConfig, int]:
+def trial_task(task: AnyTask, trials: int | None) -> tuple[TaskConfig, int]:
     """The task with its commands fixed, and an env count that gives every tile the same trials."""
+    if not isinstance(task, TaskConfig):
+        raise GpusimError(f"crossings=true is for legged tasks, and {task.name} isn't one.")
     if task.terrain is None:
         raise GpusimError("crossings=true needs a terrain. Add one, as with task.terrain.levels=5.")
     speed, still = min(_SPEED, task.commands.forward[1]), (0.0, 0.0)

@@ -7,12 +7,12 @@ import torch
 from rsl_rl.models import MLPModel
 from tqdm import tqdm
 
-from gpusim.env.env import Env
+from gpusim.env.base import VectorEnv
 from gpusim.learn.policy import batch
 
 
 @torch.no_grad()
-def evaluate(env: Env, policy: MLPModel, episodes: int) -> dict[str, Any]:
+def evaluate(env: VectorEnv, policy: MLPModel, episodes: int) -> dict[str, Any]:
     """Each env runs one episode per round, so that short episodes aren't counted more often."""
     totals: dict[str, torch.Tensor] = defaultdict(
         lambda: torch.zeros((), dtype=torch.float64, device=env.device)
@@ -33,13 +33,13 @@ def evaluate(env: Env, policy: MLPModel, episodes: int) -> dict[str, Any]:
             running &= ~(terminated | truncated)
             if not running.any():
                 break
-    env.sim.check()
+    env.pop_log()  # raises what the simulator has to report
     sums = {name: total.item() for name, total in totals.items()}
     return {
         "return": sums["return"] / episodes,
         "survival": 1 - sums["fell"] / episodes,
-        **{name: sums[f"metric/{name}"] / sums["steps"] for name in env.terms.metrics},
+        **{name: sums[f"metric/{name}"] / sums["steps"] for name in env.metrics()},
         "episodes": episodes,
         "diverged": int(sums["diverged"]),
-        "backend": env.sim.backend,
+        "backend": env.backend,
     }

@@ -1,6 +1,6 @@
 """An algorithm and its env, advanced one iteration at a time.
 
-This stands in for rsl-rl's runner, which can't stop early, resume exactly or save safely.
+This stands in for rsl-rl's runners, which can't stop early, resume exactly or save safely.
 """
 
 import math
@@ -10,66 +10,95 @@ import torch
 from torch.utils._pytree import tree_map_only
 
 from gpusim.backends.devices import require_memory
-from gpusim.env.env import Env
-from gpusim.errors import GpusimError
-from gpusim.learn.config import AlgoConfig, DistillConfig, PPOConfig, required
-from gpusim.learn.distill import make_distillation
-from gpusim.learn.policy import batch
-from gpusim.learn.ppo import make_ppo
+from gpusim.env.base import VectorEnv
+from gpusim.errors import GpusimError, notice
+from gpusim.learn.config import AnyAlgo, ReplayConfig
+from gpusim.learn.distill import Distillation
+from gpusim.learn.dqn import DQN
+from gpusim.learn.policy import batch, require_fitting_actions
+from gpusim.learn.ppo import PPO
+from gpusim.learn.ranks import Ranks
+from gpusim.learn.replay import Replay
+from gpusim.learn.rollout import rollout_bytes
+from gpusim.learn.sac import SAC
+
+# Besides rsl-rl's interface, each has networks, optimizers, gradient_steps_per_update and restore.
+_ALGORITHMS: dict[str, Any] = {"ppo": PPO, "sac": SAC, "dqn": DQN, "distill": Distillation}
 
 
 class Learner:
-    def __init__(self, config: PPOConfig | DistillConfig, env: Env, seed: int) -> None:
+    def __init__(self, config: AnyAlgo, env: VectorEnv, seed: int, ranks: Ranks) -> None:
         self.env, self._config = env, config
-        observed = sum(obs.shape[1] for obs in env.observer.current().values())
-        require_memory(env.num_envs, rollout_bytes(config, observed, env.num_actions), env.device)
-        torch.manual_seed(seed)
-        self.algorithm: Any
-        if isinstance(config, PPOConfig):
-            self.algorithm = make_ppo(config, env)
-            self._networks = [self.algorithm.actor, self.algorithm.critic]
-            self._updates_per_epoch = required(config.minibatches)
-        else:
-            self.algorithm = make_distillation(config, env)
-            self._networks = [self.algorithm.student, self.algorithm.teacher]
-            self._updates_per_epoch = config.steps_per_env // config.gradient_length
+        require_fitting_actions(config, env)
+        if not isinstance(config, ReplayConfig):
+            sizes = {name: obs[0].numel() for name, obs in env.observe().items()}
+            pixels = sum(sizes.pop(name) for name in env.frame_stacks)
+            each = rollout_bytes(config, sum(sizes.values()), pixels, env.num_actions)
+            require_memory(env.num_envs, each, env.device)
+        torch.manual_seed(seed)  # every rank starts from the same weights
+        self.algorithm = _ALGORITHMS[config.name](config, env, ranks)
+        if not ranks.leads:
+            torch.manual_seed(ranks.seed(seed))
         self.algorithm.train_mode()
-        self.steps_per_iteration = config.steps_per_env * env.num_envs
+        storage = self.algorithm.storage
+        self.replay = storage if isinstance(storage, Replay) else None
+        self.saved_replay = self.replay if getattr(config, "save_replay", False) else None
+        self.steps_per_iteration = config.steps_per_env * env.num_envs * ranks.size
         self.env_steps = self.gradient_steps = 0
-        env.steps.random_(env.max_episode_steps)  # so that time-outs don't all come together
+        env.stagger()
+        self._obs = batch(env.observe())
+
+    def compile(self) -> None:
+        """Apply torch.compile to the networks' layers, if it works on this machine."""
+        try:
+            torch.compile(lambda x: x.sin() + 1)(torch.zeros(2, device=self.env.device))
+        except RuntimeError as error:
+            cause = str(error).strip().splitlines()[0][:120]
+            notice(f"torch.compile doesn't work here, so the networks run eagerly ({cause}).")
+            return
+        for network in self.algorithm.networks:
+            for part in (network.mlp, *getattr(network, "cnns", {}).values()):
+                part.compile()
 
     def iterate(self) -> dict[str, float]:
-        """Collect a rollout and learn from it. Returns what there is to log."""
-        env, algorithm = self.env, self.algorithm
-        obs = batch(env.observer.current())
-        with torch.no_grad():
-            for _ in range(self._config.steps_per_env):
-                after, reward, terminated, truncated, info = env.step(algorithm.act(obs))
-                obs = batch(after)
-                extras = {"final_obs": batch(info["final_obs"]), "time_outs": truncated}
-                algorithm.process_env_step(obs, reward, terminated | truncated, extras)
-            algorithm.compute_returns(obs)
-        log = env.pop_log()
-        losses, statistics = algorithm.update()
+        """Step the envs and learn. Returns the losses and statistics."""
+        self.collect()
+        return self.update()
+
+    @torch.no_grad()
+    def collect(self) -> None:
+        algorithm = self.algorithm
+        for _ in range(self._config.steps_per_env):
+            obs, reward, terminated, truncated, info = self.env.step(algorithm.act(self._obs))
+            self._obs = batch(obs)
+            # An episode that terminates on its last step has still terminated.
+            extras = {"final_obs": batch(info["final_obs"]), "time_outs": truncated & ~terminated}
+            algorithm.process_env_step(self._obs, reward, terminated | truncated, extras)
+        algorithm.compute_returns(self._obs)
+        self.env_steps += self.steps_per_iteration
+
+    def update(self) -> dict[str, float]:
+        losses, statistics = self.algorithm.update()
         if not all(map(math.isfinite, losses.values())):
             raise GpusimError(
                 "the loss is no longer finite. Check your observation terms for NaN, or lower"
                 " algo.learning_rate. Earlier checkpoints are whole."
             )
-        self.env_steps += self.steps_per_iteration
-        self.gradient_steps += required(self._config.epochs) * self._updates_per_epoch
-        log |= {f"loss/{name}": value for name, value in losses.items()}
+        if losses:  # none during a warm-up
+            self.gradient_steps += self.algorithm.gradient_steps_per_update
+        log = {f"loss/{name}": value for name, value in losses.items()}
         return log | {f"learner/{name.rpartition('/')[2]}": x for name, x in statistics.items()}
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self, with_env: bool = True) -> dict[str, Any]:
+        """All but the replay buffer."""
         device = self.env.device
         return {
             "env_steps": self.env_steps,
             "gradient_steps": self.gradient_steps,
             "policy": self.algorithm.get_policy().state_dict(),
             "algorithm": self.algorithm.save(),
-            "hidden": [network.get_hidden_state() for network in self._networks],
-            "env": self.env.state_dict(),
+            "hidden": [network.get_hidden_state() for network in self.algorithm.networks],
+            "env": self.env.state_dict() if with_env else None,
             "rng": torch.get_rng_state(),
             "cuda_rng": torch.cuda.get_rng_state(device) if device.type == "cuda" else None,
         }
@@ -77,18 +106,15 @@ class Learner:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         device = self.env.device
         self.env_steps, self.gradient_steps = state["env_steps"], state["gradient_steps"]
-        self.algorithm.load(state["algorithm"], None, strict=True)
-        for network, hidden in zip(self._networks, state["hidden"], strict=True):
-            network.reset(hidden_state=tree_map_only(torch.Tensor, lambda x: x.to(device), hidden))
-        if isinstance(self._config, DistillConfig):
-            self.algorithm.last_student_hidden_state = self.algorithm.student.get_hidden_state()
-        self.env.load_state_dict(state["env"])
+        if state["env"] is None:
+            notice("this checkpoint was saved without its envs, so their episodes start anew.")
+        else:
+            self.env.load_state_dict(state["env"])
+            self._obs = batch(self.env.observe())
+            for network, hidden in zip(self.algorithm.networks, state["hidden"], strict=True):
+                moved = tree_map_only(torch.Tensor, lambda x: x.to(device), hidden)
+                network.reset(hidden_state=moved)
+        self.algorithm.restore(state["algorithm"])
         torch.set_rng_state(state["rng"])
         if device.type == "cuda":
             torch.cuda.set_rng_state(state["cuda_rng"], device)
-
-
-def rollout_bytes(config: AlgoConfig, observed: int, actions: int) -> int:
-    """Per env: the rollout, its normalised copy, and a minibatch's activations and gradients."""
-    activations = 6 * sum(required(config.hidden_dims)) // getattr(config, "minibatches", 1)
-    return 4 * config.steps_per_env * (3 * observed + 4 * actions + activations)

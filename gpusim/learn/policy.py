@@ -1,45 +1,125 @@
 """rsl-rl's networks, built from our config, and a trained one loaded for use."""
 
-from collections.abc import Iterable
+import dataclasses
 from typing import Any
 
-from rsl_rl.models import MLPModel, RNNModel
-from rsl_rl.modules import GaussianDistribution
+from rsl_rl.models import CNNModel, MLPModel, QCNNModel, QMLPModel, RNNModel
+from rsl_rl.modules import GaussianDistribution, SquashedGaussianDistribution
 from tensordict import TensorDict
+from torch import Tensor
 
-from gpusim.env.base import Observations
-from gpusim.env.env import Env
+from gpusim.env.base import Observations, VectorEnv
 from gpusim.errors import GpusimError
-from gpusim.learn.config import AlgoConfig
+from gpusim.learn.config import AlgoConfig, AnyAlgo, DQNConfig, SACConfig
+from gpusim.learn.networks import Choice, ImageEncoder, MixedMLP
 from gpusim.learn.run import Run
 
 
 def batch(obs: Observations) -> TensorDict:
-    return TensorDict(obs, batch_size=[len(obs["policy"])])
+    return TensorDict(obs, batch_size=[len(next(iter(obs.values())))])
 
 
-def network(algo: AlgoConfig, env: Env, groups: Iterable[str], actor: bool) -> MLPModel:
-    """An actor, or else a critic, that sees these observation groups."""
-    options: dict[str, Any] = {
-        "hidden_dims": algo.hidden_dims,
-        "activation": algo.activation,
-        "obs_normalization": True,
-    }
-    if actor:
-        options["distribution_cfg"] = {
-            "class_name": GaussianDistribution,
-            "init_std": algo.init_std,
-        }
+def policy_groups(env: VectorEnv) -> list[str]:
+    return list(dict.fromkeys(["policy", *(name for name in env.frame_stacks if name != "critic")]))
+
+
+def critic_groups(env: VectorEnv) -> list[str]:
+    return ["critic"] if "critic" in env.observe() else policy_groups(env)
+
+
+def require_fitting_actions(algo: AnyAlgo, env: VectorEnv) -> None:
+    if env.discrete and isinstance(algo, SACConfig):
+        kinds = "continuous", "discrete", "dqn"
+    elif not env.discrete and isinstance(algo, DQNConfig):
+        kinds = "discrete", "continuous", "sac"
+    else:
+        return
+    raise GpusimError(
+        f"algo={algo.name} needs {kinds[0]} actions, and {env.config.name} has {kinds[1]} ones."
+        f" Use algo={kinds[2]} or algo=ppo."
+    )
+
+
+def make_actor(algo: AnyAlgo, env: VectorEnv, groups: list[str] | None = None) -> MLPModel:
+    distribution: dict[str, Any]
+    if env.action_range is None or isinstance(algo, DQNConfig):
+        distribution = {"class_name": Choice}
+    else:
+        distribution = {"class_name": GaussianDistribution, "init_std": algo.init_std}
+        if isinstance(algo, SACConfig):
+            bounds = _bounded(env.action_range, algo.action_limit).tolist()
+            distribution |= {"class_name": SquashedGaussianDistribution, "action_range": bounds}
+    groups = groups or policy_groups(env)
+    return _network(algo, env, groups, env.num_actions, distribution_cfg=distribution)
+
+
+def make_critic(algo: AlgoConfig, env: VectorEnv, actor: MLPModel) -> MLPModel:
+    """A state's value. Where it sees the actor's images, it shares their encoders."""
+    groups = critic_groups(env)
+    critic = _network(algo, env, groups, 1)
+    if isinstance(actor, CNNModel) and groups == policy_groups(env):
+        critic.cnns = actor.cnns
+    return critic
+
+
+def make_action_critic(algo: AlgoConfig, env: VectorEnv, outputs: int) -> MLPModel:
+    return _network(algo, env, critic_groups(env), outputs, action_dim=env.num_actions)
+
+
+def _bounded(bounds: Tensor, limit: float | None) -> Tensor:
+    if limit is not None:
+        bounds = bounds.clamp(-limit, limit)
+    if not (bounds.isfinite().all() and (bounds[0] < bounds[1]).all()):
+        raise GpusimError(
+            f"algo=sac needs a finite range for each action, and with algo.action_limit={limit}"
+            " one has none. Change that key."
+        )
+    return bounds
+
+
+def _network(
+    algo: AlgoConfig, env: VectorEnv, groups: list[str], outputs: int, **options: Any
+) -> MLPModel:
+    obs, bfloat16 = batch(env.observe()), algo.precision == "bfloat16"
+    images = [name for name in groups if name in env.frame_stacks]
+    layers = {"hidden_dims": algo.hidden_dims, "activation": algo.activation}
+    if bfloat16:
+        options["network_cfg"] = {"class_name": MixedMLP, **layers}
+    kind: Any = QMLPModel if "action_dim" in options else MLPModel
+    if algo.rnn and images:
+        raise GpusimError("rsl-rl has no recurrent model for images. Set algo.rnn=null.")
     if algo.rnn:
-        options |= {"rnn_type": algo.rnn, "rnn_hidden_dim": algo.rnn_size}
-    kind = RNNModel if algo.rnn else MLPModel
-    obs, outputs = batch(env.observer.current()), env.num_actions if actor else 1
-    return kind(obs, {"input": list(groups)}, "input", outputs, **options).to(env.device)
+        kind, options = RNNModel, options | {"rnn_type": algo.rnn, "rnn_hidden_dim": algo.rnn_size}
+    if images:
+        kind = QCNNModel if "action_dim" in options else CNNModel
+        options["cnn_cfg"] = {name: _cnn(algo, name, obs[name].shape) for name in images}
+    normalized = len(images) < len(groups)
+    model = kind(
+        obs, {"input": groups}, "input", outputs, obs_normalization=normalized, **layers, **options
+    )
+    for name in images:
+        model.cnns[name] = ImageEncoder(model.cnns[name], bfloat16)
+    return model.to(env.device)
 
 
-def load_policy(run: Run, env: Env, group: str = "policy") -> MLPModel:
-    """The actor of a run's newest checkpoint. Calling it gives the mean action."""
-    policy = network(run.config().algo, env, [group], actor=True)
+def _cnn(algo: AlgoConfig, name: str, shape: tuple[int, ...]) -> dict[str, Any]:
+    side = min(shape[2:])
+    for _, kernel, stride in algo.cnn:
+        side = (side - kernel) // stride + 1
+    if side < 1 or not algo.cnn:
+        raise GpusimError(
+            f"algo.cnn doesn't fit the {shape[3]}x{shape[2]} images of {name}. Give it layers"
+            " [channels,kernel,stride] that leave a pixel, such as algo.cnn=[[16,3,2]]."
+        )
+    channels, kernels, strides = map(list, zip(*algo.cnn, strict=True))
+    sizes = {"output_channels": channels, "kernel_size": kernels, "stride": strides}
+    return sizes | {"activation": algo.activation}
+
+
+def load_policy(run: Run, env: VectorEnv, groups: list[str] | None = None) -> MLPModel:
+    """The actor of a run's newest checkpoint, in float32. Calling it gives the likeliest action."""
+    algo = dataclasses.replace(run.config().algo, precision="float32")
+    policy = make_actor(algo, env, groups)
     try:
         policy.load_state_dict(run.load()["policy"])
     except RuntimeError as error:

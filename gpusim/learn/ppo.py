@@ -1,4 +1,4 @@
-"""rsl-rl's PPO, set up for an `Env`."""
+"""rsl-rl's PPO, set up for our envs."""
 
 from typing import Any
 
@@ -6,34 +6,75 @@ import torch
 from rsl_rl import algorithms
 from rsl_rl.extensions import Symmetry
 from rsl_rl.models import MLPModel
-from rsl_rl.storage import RolloutStorage
+from rsl_rl.modules import EmpiricalNormalization
 from tensordict import TensorDict
 from torch import Tensor
 
-from gpusim.env.env import Env
-from gpusim.env.mirror import Twins, observation_reflections
-from gpusim.errors import GpusimError, notice
-from gpusim.learn.config import PPOConfig, required
-from gpusim.learn.policy import batch, network
+from gpusim.env.base import VectorEnv
+from gpusim.errors import GpusimError
+from gpusim.learn.config import PPOConfig
+from gpusim.learn.policy import make_actor, make_critic
+from gpusim.learn.ranks import Ranks
+from gpusim.learn.rollout import Rollout
+from gpusim.learn.symmetry import mirror_samples
 
 _RATES = (1e-5, 4e-3)  # the bounds of the adaptive learning rate
-_KL_SAMPLES = 4096
+_KL_SAMPLES, _KL_IMAGES = 4096, 256
 
 
 class PPO(algorithms.PPO):
-    """rsl-rl's PPO, with two changes."""
-
     learning_rate: float
+
+    def __init__(self, config: PPOConfig, env: VectorEnv, ranks: Ranks) -> None:
+        # Recurrent minibatches are whole envs.
+        if config.minibatches > (
+            most := env.num_envs * (1 if config.rnn else config.steps_per_env)
+        ):
+            raise GpusimError(
+                f"algo.minibatches={config.minibatches} is more than the {most} in a rollout."
+            )
+        actor = make_actor(config, env)
+        super().__init__(
+            actor,
+            make_critic(config, env, actor),
+            Rollout("rl", config, env),
+            num_learning_epochs=config.epochs,
+            num_mini_batches=config.minibatches,
+            clip_param=config.clip,
+            gamma=config.gamma,
+            lam=config.lam,
+            value_loss_coef=config.value_loss_coef,
+            entropy_coef=config.entropy_coef,
+            learning_rate=config.learning_rate,
+            max_grad_norm=config.max_grad_norm,
+            schedule="adaptive" if config.desired_kl and config.rnn else "fixed",
+            desired_kl=config.desired_kl or 0.0,
+            device=str(env.device),
+            multi_gpu_cfg=ranks.for_rsl_rl(),
+        )
+        self._ranks = ranks
+        weights = self.optimizer.param_groups[0]["params"]
+        self.optimizer: torch.optim.Adam = torch.optim.Adam(weights, self.learning_rate, fused=True)
+        self._scaler = _RewardScaler(env, config.gamma) if config.normalize_rewards else None
+        if mirror := mirror_samples(config.symmetry, env, actor.is_recurrent):
+            self.symmetry = _Augmentation(env, mirror, True, True, config.mirror_loss_coef)
+        self.networks, self.optimizers = [self.actor, self.critic], [self.optimizer]
+        self.gradient_steps_per_update = config.epochs * config.minibatches
 
     def process_env_step(
         self, obs: TensorDict, rewards: Tensor, dones: Tensor, extras: dict[str, Any]
     ) -> dict[str, Tensor]:
         """A time-out bootstraps from the final observation, not from the one a step before."""
-        hidden = self.critic.get_hidden_state()
-        final_value = self.critic(extras["final_obs"]).squeeze(1)
-        self.critic.reset(hidden_state=hidden)
-        bootstrap = torch.where(extras["time_outs"], self.gamma * final_value, 0.0)
-        return super().process_env_step(obs, rewards + bootstrap, dones, {})
+        if self._scaler:
+            rewards = self._scaler(rewards, dones)
+        late, final = extras["time_outs"], extras["final_obs"]
+        if not late.is_cpu or self.critic.is_recurrent:
+            hidden = self.critic.get_hidden_state()
+            rewards = rewards + torch.where(late, self.gamma * self.critic(final).squeeze(1), 0.0)
+            self.critic.reset(hidden_state=hidden)
+        elif len(rows := late.nonzero().squeeze(1)):
+            rewards = rewards.index_add(0, rows, self.gamma * self.critic(final[rows]).squeeze(1))
+        return super().process_env_step(obs, rewards, dones, {})
 
     def update(self) -> tuple[dict[str, float], dict[str, float]]:
         """The learning rate adapts once per update, to how far the policy moved in all.
@@ -42,8 +83,10 @@ class PPO(algorithms.PPO):
         is left to do that, as its outputs can't be had for single samples.
         """
         losses, statistics = super().update()
+        if self._scaler:
+            self._scaler.update()
         if self.schedule == "fixed" and self.desired_kl:
-            statistics["kl"] = kl = self._distance_moved()
+            statistics["kl"] = kl = self._ranks.sum(self._distance_moved())[0] / self._ranks.size
             factor = min(max((self.desired_kl / max(kl, 1e-9)) ** 0.5, 1 / 1.5), 1.5)
             self.learning_rate = min(max(self.learning_rate * factor, _RATES[0]), _RATES[1])
             self.optimizer.param_groups[0]["lr"] = self.learning_rate
@@ -52,27 +95,44 @@ class PPO(algorithms.PPO):
     @torch.no_grad()
     def _distance_moved(self) -> float:
         """The KL divergence from the policy that collected the rollout."""
-        steps = -(-_KL_SAMPLES // self.storage.num_envs)
-        self.actor(self.storage.observations[-steps:].flatten(0, 1), stochastic_output=True)
-        old = tuple(p[-steps:].flatten(0, 1) for p in self.storage.distribution_params or ())
+        storage = self.storage
+        steps = -(-(_KL_IMAGES if storage.frames else _KL_SAMPLES) // storage.num_envs)
+        obs = storage.with_images(storage.observations[-steps:].flatten(0, 1))
+        self.actor(obs, stochastic_output=True)
+        old = tuple(p[-steps:].flatten(0, 1) for p in storage.distribution_params or ())
         new = self.actor.output_distribution_params
         return self.actor.get_kl_divergence(old, new).mean().item()
 
+    def save(self) -> dict[str, Any]:
+        return super().save() | ({"scaler": self._scaler.state_dict()} if self._scaler else {})
 
-class _MirrorSamples:
-    """Appends the mirror image of each sample, for rsl-rl's symmetry extension."""
+    def restore(self, saved: dict[str, Any]) -> None:
+        self.load(saved, None, strict=True)
+        if self._scaler:
+            self._scaler.load_state_dict(saved["scaler"])
 
-    def __init__(self, env: Env) -> None:
-        twins = Twins(env.robot)
-        self._action = twins.joints.on(env.device)
-        self._obs = {k: r.on(env.device) for k, r in observation_reflections(env, twins).items()}
 
-    def __call__(
-        self, env: Env, obs: TensorDict | None, actions: Tensor | None
-    ) -> tuple[TensorDict | None, Tensor | None]:
-        if obs is not None:
-            obs = batch({k: torch.cat([obs[k], mirror(obs[k])]) for k, mirror in self._obs.items()})
-        return obs, None if actions is None else torch.cat([actions, self._action(actions)])
+class _RewardScaler(torch.nn.Module):
+    """Divides rewards by the spread of the discounted returns, so that values stay near 1."""
+
+    returns: Tensor
+
+    def __init__(self, env: VectorEnv, gamma: float) -> None:
+        super().__init__()
+        self.register_buffer("returns", torch.zeros(env.num_envs))
+        self.spread = EmpiricalNormalization(1)
+        self._gamma, self._seen = gamma, list[Tensor]()
+        self.to(env.device)
+
+    def forward(self, rewards: Tensor, dones: Tensor) -> Tensor:
+        self._seen.append(self._gamma * self.returns + rewards)
+        self.returns = self._seen[-1] * ~dones
+        # With the mean too: a steady reward has no spread, and still adds up.
+        return rewards / (torch.hypot(self.spread.std, self.spread.mean / 4) + self.spread.eps)
+
+    def update(self) -> None:
+        self.spread.update(torch.cat(self._seen).unsqueeze(1))
+        self._seen.clear()
 
 
 class _Augmentation(Symmetry):
@@ -81,43 +141,3 @@ class _Augmentation(Symmetry):
         mean = actor.output_mean
         expected = self.data_augmentation_func(self.env, None, mean[:originals])[1]
         return torch.nn.functional.mse_loss(mean[originals:], expected[originals:])
-
-
-def make_ppo(config: PPOConfig, env: Env) -> PPO:
-    minibatches = required(config.minibatches)
-    # Recurrent minibatches are whole envs.
-    if minibatches > (most := env.num_envs * (1 if config.rnn else config.steps_per_env)):
-        raise GpusimError(f"algo.minibatches={minibatches} is more than the {most} in a rollout.")
-    obs, device = batch(env.observer.current()), str(env.device)
-    ppo = PPO(
-        network(config, env, ["policy"], actor=True),
-        network(config, env, ["critic" if "critic" in obs else "policy"], actor=False),
-        RolloutStorage("rl", env.num_envs, config.steps_per_env, obs, [env.num_actions], device),
-        num_learning_epochs=required(config.epochs),
-        num_mini_batches=minibatches,
-        clip_param=config.clip,
-        gamma=required(config.gamma),
-        lam=config.lam,
-        value_loss_coef=config.value_loss_coef,
-        entropy_coef=required(config.entropy_coef),
-        learning_rate=config.learning_rate,
-        max_grad_norm=config.max_grad_norm,
-        schedule="adaptive" if config.desired_kl and config.rnn else "fixed",
-        desired_kl=config.desired_kl or 0.0,
-        device=device,
-    )
-    ppo.optimizer = torch.optim.Adam(
-        ppo.optimizer.param_groups[0]["params"], config.learning_rate, fused=True
-    )
-    if config.symmetry:
-        try:
-            if config.rnn:
-                raise GpusimError("rsl-rl can't mirror a recurrent policy.")
-            ppo.symmetry = _Augmentation(
-                env, _MirrorSamples(env), True, True, config.mirror_loss_coef
-            )
-        except GpusimError as error:
-            if config.symmetry != "auto":
-                raise GpusimError(f"{error} Set algo.symmetry=false.") from error
-            notice(f"learning without symmetry, which takes more steps: {error}")
-    return ppo

@@ -16,6 +16,8 @@ _CURVES = {
     "episode/survival": "share of episodes that survive",
     "metric/lin_vel_error": "velocity error while exploring (m/s)",
     "metric/yaw_vel_error": "yaw rate error while exploring (rad/s)",
+    "metric/forward_speed": "forward speed (m/s)",
+    "learner/alpha": "entropy coefficient",
     "terrain/level": "mean terrain level",
     "loss/behavior": "distance from the teacher",
 }

@@ -7,7 +7,8 @@ from gpusim.config import build, to_plain
 from gpusim.errors import GpusimError, unknown
 from gpusim.learn.config import TrainConfig
 
-_MAY_CHANGE = ("total_steps", "max_seconds", "threads", "checkpoint_seconds", "eval_episodes")
+_MAY_CHANGE = ["total_steps", "max_seconds", "threads", "checkpoint_seconds", "eval_episodes"]
+_MAY_CHANGE += ["compile", "address", "ca", "algo.save_replay", "algo.replay_device"]
 _STORED_AS = {"task": "task.name", "algo": "algo.name", "robot": "task.robot.source"}
 
 
@@ -28,7 +29,8 @@ def resumed_config(stored: TrainConfig, asked: dict[str, Any], typed: list[str])
         if path.partition(".")[0] not in values:
             raise unknown("key", key, values)
         if key in _MAY_CHANGE:
-            values[key] = new
+            section, _, name = key.rpartition(".")
+            (values[section] if section else values)[name] = new
         elif new not in (old, "auto") and not (key == "robot" and str(old).endswith(str(new))):
             raise GpusimError(
                 f"can't resume with {key}={new}: the run has {old}. Leave it out; a resume may"

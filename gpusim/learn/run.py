@@ -1,23 +1,24 @@
-"""A run's folder: its resolved config and its checkpoints."""
+"""A run's folder: its resolved config, its checkpoints and its replay buffer."""
 
-import io
 import pickle
 import shutil
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import torch
 
 from gpusim.config import build, merged, read_yaml, to_plain, to_yaml
-from gpusim.env.config import TaskConfig
 from gpusim.errors import GpusimError, notice
-from gpusim.files import require_version, write_bytes
+from gpusim.files import require_version, write_atomically, write_bytes
 from gpusim.learn.config import TrainConfig
+from gpusim.tasks import AnyTask
 
 CONFIG_VERSION = 1
-CHECKPOINT_VERSION = 1
+CHECKPOINT_VERSION = 1  # of replay files too
 _KEPT_CHECKPOINTS = 3
 
 
@@ -48,10 +49,12 @@ class Run:
         require_version(path, values.pop("version", None), CONFIG_VERSION)
         return build(TrainConfig, values)
 
-    def task(self, changes: dict[str, Any]) -> TaskConfig:
+    def task(self, changes: dict[str, Any]) -> AnyTask:
         """The run's task with `changes`, to judge a policy on: envs spread over all levels."""
-        trained = to_plain(self.config().task) | {"curriculum": {"enabled": False}}
-        return build(TaskConfig, merged(trained, changes), "task")
+        trained = to_plain(self.config().task)
+        if "curriculum" in trained:
+            trained["curriculum"] = {"enabled": False}
+        return build(AnyTask, merged(trained, changes), "task")
 
     def copy_to(self, folder: Path) -> "Run":
         shutil.copytree(self.folder, folder, dirs_exist_ok=True)
@@ -62,28 +65,61 @@ class Run:
         return sorted((self.folder / "checkpoints").glob("step_*.pt"))
 
     def save(self, env_steps: int, content: dict[str, Any]) -> None:
-        buffer = io.BytesIO()
-        torch.save({"version": CHECKPOINT_VERSION, **content}, buffer)
         path = self.folder / "checkpoints" / f"step_{env_steps:012d}.pt"
-        write_bytes(path, buffer.getvalue())
+        _write(path, content)
         # Later ones can only be damaged ones that a resume passed over. They mustn't count.
         for old in [found for found in self.checkpoints() if found <= path][:-_KEPT_CHECKPOINTS]:
             old.unlink()
 
     def load(self) -> dict[str, Any]:
-        """The newest checkpoint that is whole. Only tensors and plain values are read: no code."""
+        """The newest checkpoint that is whole."""
         for path in reversed(self.checkpoints()):
-            try:
-                with zipfile.ZipFile(path) as archive:
-                    if archive.testzip() is not None:  # torch.load doesn't check
-                        raise zipfile.BadZipFile
-                content = torch.load(path, map_location="cpu", weights_only=True)
-            except pickle.UnpicklingError:
-                notice(f"skipping {path}: it holds more than tensors, and could run code.")
-            except (zipfile.BadZipFile, RuntimeError, OSError, EOFError, ValueError):
-                notice(f"skipping {path}: it is damaged.")
-            else:
-                version = content.get("version") if isinstance(content, dict) else None
-                require_version(path, version, CHECKPOINT_VERSION)
+            if content := _read(path):
                 return content
         raise GpusimError(f"{self.folder} has no checkpoint that can be read.")
+
+    @contextmanager
+    def saving_replay(self, env_steps: int, rank: int, content: dict[str, Any]) -> Iterator[None]:
+        """Replay is large, so only one is kept: the old one goes once the block has saved."""
+        path = self._replay_path(env_steps, rank)
+        _write(path, content)
+        yield
+        for old in set(path.parent.glob(f"replay_*_{rank}.pt")) - {path}:
+            old.unlink()
+
+    def load_replay(self, env_steps: int, rank: int) -> dict[str, Any] | None:
+        path = self._replay_path(env_steps, rank)
+        return _read(path) if path.exists() else None
+
+    def _replay_path(self, env_steps: int, rank: int) -> Path:
+        return self.folder / "checkpoints" / f"replay_{env_steps:012d}_{rank}.pt"
+
+
+def _write(path: Path, content: dict[str, Any]) -> None:
+    def write(file: BinaryIO) -> None:
+        try:
+            torch.save({"version": CHECKPOINT_VERSION, **content}, file)
+        except RuntimeError as error:  # how torch reports a write that failed
+            raise error.__context__ if isinstance(error.__context__, OSError) else error from None
+
+    write_atomically(path, write)
+
+
+def _read(path: Path) -> dict[str, Any] | None:
+    """Only tensors and plain values are read: no code."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if archive.testzip() is not None:  # torch.load doesn't check
+                raise zipfile.BadZipFile
+        # A replay buffer is mapped, or it would need its memory twice.
+        mapped = path.name.startswith("replay")
+        content = torch.load(path, map_location="cpu", weights_only=True, mmap=mapped)
+    except pickle.UnpicklingError:
+        notice(f"skipping {path}: it holds more than tensors, and could run code.")
+    except (zipfile.BadZipFile, RuntimeError, OSError, EOFError, ValueError):
+        notice(f"skipping {path}: it is damaged.")
+    else:
+        version = content.get("version") if isinstance(content, dict) else None
+        require_version(path, version, CHECKPOINT_VERSION)
+        return content
+    return None

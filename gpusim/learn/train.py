@@ -1,135 +1,173 @@
-"""A training run from start to end: set-up, the loop, checkpoints, evaluation and the summary."""
+"""A training run from start to end: set-up, the loop, evaluation and the summary."""
 
 import dataclasses
-import signal
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing
 from typing import Any
 
 import torch
 
-from gpusim.backends.devices import require_memory, resolve_device, resolve_threads
+from gpusim.backends.devices import require_memory, resolve_device
+from gpusim.env.base import VectorEnv
+from gpusim.env.config import TaskConfig
 from gpusim.env.env import BYTES_PER_ENV, Env
-from gpusim.errors import GpusimError, notice
+from gpusim.errors import GpusimError, ServerLost, notice
 from gpusim.files import SUMMARY_VERSION, write_json
-from gpusim.learn.config import DistillConfig, TrainConfig, required, with_tuned_defaults
+from gpusim.learn import checkpoint
+from gpusim.learn.config import DistillConfig, ReplayConfig, TrainConfig
 from gpusim.learn.distill import with_teacher
 from gpusim.learn.evaluate import evaluate
-from gpusim.learn.learner import Learner, rollout_bytes
+from gpusim.learn.interrupts import deferred_interrupts
+from gpusim.learn.learner import Learner
+from gpusim.learn.networks import has_fast_bfloat16
 from gpusim.learn.policy import load_policy
 from gpusim.learn.progress import Progress, plot_learning_curve
+from gpusim.learn.ranks import ALONE, Ranks
+from gpusim.learn.rollout import rollout_bytes
 from gpusim.learn.run import Run
+from gpusim.learn.served import served_env
 from gpusim.tasks import make_env
 
+_STEPS_PER_LOG = 2048  # with replay, an iteration is too short to log each one
 
-def train(config: TrainConfig, run: Run, resume: bool = False) -> dict[str, Any]:
-    """Train, and return the summary. Nothing is written until the whole set-up has worked."""
-    device = resolve_device(config.device, config.backend)
-    config = with_tuned_defaults(config, device.type)
+
+def set_up(config: TrainConfig, ranks: Ranks = ALONE) -> tuple[TrainConfig, Learner]:
+    """Also returns the config with each automatic choice written out, so that it can't change."""
+    device, threads = resolve_device(config.device, config.backend), ranks.threads(config.threads)
+    torch.set_num_threads(threads)
+    task, algo, num_envs = config.task, config.algo, config.num_envs
+    if config.address:
+        env = served_env(config, config.address, ranks)
+    else:
+        if isinstance(task, TaskConfig) and not isinstance(algo, ReplayConfig):
+            # With a quadruped's sizes, before anything is allocated. Each part then checks its own.
+            require_memory(num_envs, BYTES_PER_ENV + rollout_bytes(algo, 48, 0, 12), device)
+        env = make_env(task, num_envs, ranks.seed(config.seed), config.backend, device, threads)
+    if isinstance(env, Env):
+        task = dataclasses.replace(env.config, robot=env.robot.config, substeps=env.scene.substeps)
+        if len(env.robot.feet) == 2 and task.name == "velocity":
+            notice("this robot has two feet, and task=velocity is tuned for more. Try task=biped.")
+    if algo.precision == "auto":
+        fast = ranks.sum(has_fast_bfloat16(env.device))[0] == ranks.size
+        algo = dataclasses.replace(algo, precision="bfloat16" if fast else "float32")
+    named = str(env.device) if env.device.index and ranks.size == 1 else env.device.type
+    backend = env.backend if env.sim or config.address else config.backend
+    config = dataclasses.replace(
+        config, task=task, algo=algo, backend=backend, device=named, threads=threads
+    )
+    try:
+        learner = Learner(algo, env, config.seed, ranks)
+    except GpusimError:
+        env.close()
+        raise
+    if config.compile:
+        learner.compile()
+    return config, learner
+
+
+def train(
+    config: TrainConfig, run: Run, resume: bool = False, ranks: Ranks = ALONE
+) -> dict[str, Any]:
+    """Returns the summary, which is empty but for the leader.
+
+    Nothing is written until the whole set-up has worked.
+    """
     if isinstance(config.algo, DistillConfig) and not resume:
         config = with_teacher(config, config.algo)
-    threads = resolve_threads(config.threads)
-    torch.set_num_threads(threads)
-    # With a quadruped's sizes, before anything is allocated. Each part then checks its own.
-    num_envs = required(config.num_envs)
-    require_memory(num_envs, BYTES_PER_ENV + rollout_bytes(config.algo, 48, 12), device)
-    env = make_env(config.task, num_envs, config.seed, config.backend, device, threads)
-    config = _as_resolved(config, env, threads)
-    learner = Learner(config.algo, env, config.seed)
-    record: dict[str, Any] = {"history": [], "wall_s": 0.0, "diverged": 0}
-    if resume and run.checkpoints():
-        checkpoint = run.load()
-        try:
-            learner.load_state_dict(checkpoint)
-        except (RuntimeError, KeyError, ValueError) as error:
-            raise GpusimError(
-                f"the checkpoint in {run.folder} doesn't fit its config.yaml. Undo any change to"
-                f" that file or to the robot's. ({' '.join(str(error).split())[:160]})"
-            ) from error
-        record = checkpoint["record"]
-    if not resume:
-        run.claim()
-    run.write_config(config)
-    if len(env.robot.feet) == 2 and config.task.name == "velocity":
-        notice("this robot has two feet, and task=velocity is tuned for more. Try task=biped.")
-    print(
-        f"Training {config.task.name} with {config.algo.name}: {env.num_envs:,} envs,"
-        f" backend={env.sim.backend}, device={env.device}, out={run.folder}",
-        flush=True,
-    )
-
-    interrupted = _learn(config, learner, run, record)
-    plot_learning_curve(record["history"], config.task.name, run.folder / "learning_curve.png")
-    if interrupted:
-        notice(f"saved a checkpoint. Continue with: gpusim train resume={run.folder}")
-        raise KeyboardInterrupt
-    summary = {
-        "version": SUMMARY_VERSION,
-        "env_steps": learner.env_steps,
-        "gradient_steps": learner.gradient_steps,
-        "wall_s": record["wall_s"],
-        "diverged": record["diverged"],
-        "eval": None,
-    }
-    write_json(run.folder / "summary.json", summary)
-    del learner, env
-    if config.eval_episodes:
-        count = min(config.eval_episodes, max(num_envs, 256))
-        env = make_env(run.task({}), count, config.seed + 1, config.backend, device, threads)
-        summary["eval"] = evaluate(env, load_policy(run, env), config.eval_episodes)
+    config, learner = set_up(config, ranks)
+    with closing(learner.env) as env:
+        record: checkpoint.Record = {"history": [], "wall_s": 0.0, "diverged": 0}
+        if resume and ranks.by_leader(run.checkpoints):
+            record = checkpoint.restore(learner, run, ranks)
+        if not resume:
+            ranks.by_leader(run.claim)
+        ranks.by_leader(lambda: run.write_config(config))
+        if ranks.leads:
+            each = f" on each of {ranks.size} ranks" if ranks.size > 1 else ""
+            print(
+                f"Training {config.task.name} with {config.algo.name} in {config.algo.precision}:"
+                f" {env.num_envs:,} envs{each}, backend={env.backend}, device={env.device},"
+                f" out={run.folder}",
+                flush=True,
+            )
+        interrupted = _learn(config, learner, run, record, ranks)
+        if ranks.leads:
+            curve = run.folder / "learning_curve.png"
+            plot_learning_curve(record["history"], config.task.name, curve)
+        if interrupted:
+            if ranks.leads:
+                notice(f"saved a checkpoint. Continue with: gpusim train resume={run.folder}")
+            raise KeyboardInterrupt
+        if not ranks.leads:
+            return {}
+        summary = {
+            "version": SUMMARY_VERSION,
+            "env_steps": learner.env_steps,
+            "gradient_steps": learner.gradient_steps,
+            "wall_s": record["wall_s"],
+            "diverged": record["diverged"],
+            "eval": None,
+        }
         write_json(run.folder / "summary.json", summary)
-    return summary
+        del learner
+        if config.eval_episodes:
+            summary["eval"] = _final_evaluation(config, run, env)
+            write_json(run.folder / "summary.json", summary)
+        return summary
 
 
-def _as_resolved(config: TrainConfig, env: Env, threads: int) -> TrainConfig:
-    """With every automatic choice written out, so that a later default can't change the run."""
-    task = dataclasses.replace(config.task, robot=env.robot.config, substeps=env.scene.substeps)
-    backend, device = env.sim.backend, env.device.type if not env.device.index else str(env.device)
-    return dataclasses.replace(config, task=task, backend=backend, device=device, threads=threads)
+def _final_evaluation(config: TrainConfig, run: Run, trained_on: VectorEnv) -> dict[str, Any]:
+    """On new envs, unless they are served: this machine may be unable to simulate them."""
+    env = trained_on
+    if not config.address:
+        count = min(config.eval_episodes, max(config.num_envs, 256))
+        env = make_env(
+            run.task({}), count, config.seed + 1, config.backend, env.device, config.threads
+        )
+    with closing(env):
+        return evaluate(env, load_policy(run, env), config.eval_episodes)
 
 
-def _learn(config: TrainConfig, learner: Learner, run: Run, record: dict[str, Any]) -> bool:
+def _learn(
+    config: TrainConfig, learner: Learner, run: Run, record: checkpoint.Record, ranks: Ranks
+) -> bool:
     """Iterate until a limit is reached. Returns whether the user stopped it first."""
-    total, earlier = required(config.total_steps), record["wall_s"]
-    planned = -(-total // learner.steps_per_iteration) * learner.steps_per_iteration
-    progress = Progress(run.folder, record["history"], learner.env_steps, planned)
-    started = saved = time.monotonic()
-    finished = learner.env_steps >= total
-    try:
-        with _deferred_interrupts() as stop:
+    total, each, earlier = config.total_steps, learner.steps_per_iteration, record["wall_s"]
+    stride = -(-_STEPS_PER_LOG // each) if learner.replay else 1
+    finished, stopped = learner.env_steps >= total, 0.0
+    with ExitStack() as stack:
+        if ranks.leads:
+            planned = -(-total // each) * each
+            progress = Progress(run.folder, record["history"], learner.env_steps, planned)
+            stack.callback(progress.close)
+        stop = stack.enter_context(deferred_interrupts())
+        started = saved = time.monotonic()
+        try:
             while not finished:
-                log = learner.iterate()
-                progress.add(learner.env_steps, log)
+                for _ in range(min(stride, -(-(total - learner.env_steps) // each))):
+                    log = learner.iterate()
+                log |= learner.env.pop_log()
                 now = time.monotonic()
+                late = config.max_seconds is not None and now - started >= config.max_seconds
+                due = now - saved >= config.checkpoint_seconds
+                # The ranks' clocks and signals differ, and they must all act alike.
+                log["episode/diverged"], stopped, out_of_time, saving = ranks.sum(
+                    log["episode/diverged"], stop.is_set(), late, due
+                )
+                if ranks.leads:
+                    progress.add(learner.env_steps, log)
                 record["wall_s"] = earlier + now - started
                 record["diverged"] += int(log["episode/diverged"])
-                late = config.max_seconds is not None and now - started >= config.max_seconds
-                finished = learner.env_steps >= total or late or stop.is_set()
-                if finished or now - saved >= config.checkpoint_seconds:
-                    run.save(learner.env_steps, learner.state_dict() | {"record": record})
-                    saved = now
-    finally:
-        progress.close()
-    return stop.is_set()
-
-
-@contextmanager
-def _deferred_interrupts() -> Iterator[threading.Event]:
-    """Ctrl-C and SIGTERM wait for the iteration's end, where all can be saved. A second doesn't."""
-    stop = threading.Event()
-
-    def handle(*_: object) -> None:
-        if stop.is_set():
-            raise KeyboardInterrupt
-        stop.set()
-        notice("stopping after this iteration. A second Ctrl-C stops at once, without saving.")
-
-    in_main = threading.current_thread() is threading.main_thread()
-    before = {s: signal.signal(s, handle) for s in (signal.SIGINT, signal.SIGTERM) if in_main}
-    try:
-        yield stop
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+                finished = bool(learner.env_steps >= total or out_of_time or stopped)
+                if finished or saving:
+                    checkpoint.save(learner, record, run, ranks)
+                    saved = time.monotonic()
+        except ServerLost as error:
+            if ranks.size > 1:  # the others are waiting for something else
+                raise
+            checkpoint.save(learner, record, run, ranks, with_env=False)
+            raise GpusimError(
+                f"{error} A checkpoint is saved. Once a server is back, continue with:"
+                f" gpusim train resume={run.folder}"
+            ) from error
+    return bool(stopped)

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import grpc
 
-from gpusim.errors import GpusimError
+from gpusim.errors import GpusimError, ServerLost
 from gpusim.service import wire
 from gpusim.service.address import CA_VARIABLE, Socket, parse_address, read_pem, require_token
 from gpusim.service.wire import Message
@@ -31,10 +31,6 @@ _REFUSALS = (
     grpc.StatusCode.FAILED_PRECONDITION,
     grpc.StatusCode.RESOURCE_EXHAUSTED,
 )
-
-
-class ServerLost(GpusimError):
-    """The server has stopped, died or frozen, or the network to it has failed."""
 
 
 class Channel:

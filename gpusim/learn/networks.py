@@ -1,0 +1,87 @@
+"""The parts that rsl-rl's models lack: discrete actions, uint8 images and bfloat16 layers."""
+
+import torch
+from rsl_rl.modules import MLP, Distribution
+from torch import Tensor, nn
+
+
+class Choice(Distribution):
+    """A categorical distribution over `output_dim` actions, from their logits or values."""
+
+    def update(self, mlp_output: Tensor) -> None:
+        self._log_p = mlp_output.log_softmax(-1)
+
+    def sample(self) -> Tensor:
+        p = self._log_p.detach().exp()
+        return (p / torch.empty_like(p).exponential_()).argmax(-1)  # multinomial would synchronise
+
+    def deterministic_output(self, mlp_output: Tensor) -> Tensor:
+        return mlp_output.argmax(-1)
+
+    def as_deterministic_output_module(self) -> nn.Module:
+        return _Best()
+
+    @property
+    def input_dim(self) -> int:
+        return self.output_dim
+
+    @property
+    def std(self) -> Tensor:
+        """Of the one-hot action."""
+        p = self._log_p.exp()
+        return (p * (1 - p)).sqrt()
+
+    @property
+    def entropy(self) -> Tensor:
+        return -(self._log_p.exp() * self._log_p).sum(-1)
+
+    @property
+    def params(self) -> tuple[Tensor, ...]:
+        return (self._log_p,)
+
+    def log_prob(self, outputs: Tensor) -> Tensor:
+        return self._log_p.gather(-1, outputs.long().unsqueeze(-1)).squeeze(-1)
+
+    def kl_divergence(self, old: tuple[Tensor, ...], new: tuple[Tensor, ...]) -> Tensor:
+        return (old[0].exp() * (old[0] - new[0])).sum(-1)
+
+
+class _Best(nn.Module):
+    def forward(self, scores: Tensor) -> Tensor:
+        return scores.argmax(-1)
+
+
+class MixedMLP(MLP):
+    """Hidden layers in bfloat16. The weights and the output layer stay in float32."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        layers = list(self)
+        last = layers.index(self.output_layer)
+        with torch.autocast(x.device.type, torch.bfloat16):
+            for layer in layers[:last]:
+                x = layer(x)
+        x = x.float()
+        for layer in layers[last:]:
+            x = layer(x)
+        return x
+
+
+class ImageEncoder(nn.Module):
+    """An rsl-rl CNN that takes uint8 images."""
+
+    def __init__(self, cnn: nn.Module, bfloat16: bool) -> None:
+        super().__init__()
+        self.cnn, self._bfloat16 = cnn, bfloat16
+
+    def forward(self, images: Tensor) -> Tensor:
+        # Convolutions are fastest with the channels last, and bytes are the cheapest to move.
+        images = images.contiguous(memory_format=torch.channels_last)
+        x = images.to(torch.bfloat16 if self._bfloat16 else torch.float32).sub_(128).mul_(1 / 64)
+        with torch.autocast(x.device.type, torch.bfloat16, enabled=self._bfloat16):
+            return self.cnn(x).float()
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    """On a GPU it has not been tried, so it isn't chosen there."""
+    features = getattr(torch.cpu, "get_capabilities", dict)()  # older releases lack it
+    return device.type == "cpu" and any(map(features.get, ("avx512_bf16", "amx_bf16")))
