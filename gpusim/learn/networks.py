@@ -1,8 +1,40 @@
 """The parts that rsl-rl's models lack: discrete actions, uint8 images and bfloat16 layers."""
 
+import math
+
 import torch
-from rsl_rl.modules import MLP, Distribution
+from rsl_rl.modules import MLP, Distribution, GaussianDistribution
 from torch import Tensor, nn
+
+
+class Gaussian(GaussianDistribution):
+    """rsl-rl's, but faster: it takes the logarithm of one std per action, not one per sample."""
+
+    def update(self, mlp_output: Tensor) -> None:
+        self._mean, self._std = mlp_output, self.std_param.clamp(*self.std_range)
+
+    def sample(self) -> Tensor:
+        if torch.is_grad_enabled():  # an update, which asks for a sample and drops it
+            return self._mean
+        return torch.randn_like(self._mean).mul_(self._std).add_(self._mean)
+
+    @property
+    def mean(self) -> Tensor:
+        return self._mean
+
+    @property
+    def std(self) -> Tensor:
+        return self._std.expand_as(self._mean)
+
+    @property
+    def entropy(self) -> Tensor:
+        return (self._log_volume() + self.output_dim / 2).expand(self._mean.shape[:-1])
+
+    def log_prob(self, outputs: Tensor) -> Tensor:
+        return (outputs - self._mean).square() @ (-0.5 / self._std.square()) - self._log_volume()
+
+    def _log_volume(self) -> Tensor:
+        return (self._std * math.sqrt(2 * math.pi)).log().sum()
 
 
 class Choice(Distribution):

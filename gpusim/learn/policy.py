@@ -4,14 +4,14 @@ import dataclasses
 from typing import Any
 
 from rsl_rl.models import CNNModel, MLPModel, QCNNModel, QMLPModel, RNNModel
-from rsl_rl.modules import GaussianDistribution, SquashedGaussianDistribution
+from rsl_rl.modules import SquashedGaussianDistribution
 from tensordict import TensorDict
 from torch import Tensor
 
 from gpusim.env.base import Observations, VectorEnv
 from gpusim.errors import GpusimError
 from gpusim.learn.config import AlgoConfig, AnyAlgo, DQNConfig, SACConfig
-from gpusim.learn.networks import Choice, ImageEncoder, MixedMLP
+from gpusim.learn.networks import Choice, Gaussian, ImageEncoder, MixedMLP
 from gpusim.learn.run import Run
 
 
@@ -45,7 +45,7 @@ def make_actor(algo: AnyAlgo, env: VectorEnv, groups: list[str] | None = None) -
     if env.action_range is None or isinstance(algo, DQNConfig):
         distribution = {"class_name": Choice}
     else:
-        distribution = {"class_name": GaussianDistribution, "init_std": algo.init_std}
+        distribution = {"class_name": Gaussian, "init_std": algo.init_std}
         if isinstance(algo, SACConfig):
             bounds = _bounded(env.action_range, algo.action_limit).tolist()
             distribution |= {"class_name": SquashedGaussianDistribution, "action_range": bounds}

@@ -1,11 +1,13 @@
 """rsl-rl's rollout storage, with images kept apart so that each frame is stored once."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import torch
 from rsl_rl.storage import RolloutStorage
 from tensordict import TensorDict
+from torch import Tensor
 
 from gpusim.env.base import VectorEnv
 from gpusim.learn.codecs import make_codec
@@ -53,20 +55,32 @@ class Rollout(RolloutStorage):
         return stored.exclude(_PLACE).update(images)
 
     def generator(self) -> Iterator[RolloutStorage.Batch]:
-        return map(self._completed, super().generator())
+        for step in super().generator():
+            step.observations = self.with_images(step.observations)
+            yield step
 
-    def mini_batch_generator(self, *sizes: int) -> Iterator[RolloutStorage.Batch]:
-        return map(self._completed, super().mini_batch_generator(*sizes))
-
-    def _completed(self, samples: RolloutStorage.Batch) -> RolloutStorage.Batch:
-        samples.observations = self.with_images(samples.observations)
-        return samples
+    def mini_batch_generator(self, count: int, epochs: int) -> Iterator[RolloutStorage.Batch]:
+        """As rsl-rl's, but `index_select` copies rows several times as fast as indexing."""
+        order = torch.randperm(self.num_envs * self.num_transitions_per_env, device=self.device)
+        for rows in order.tensor_split(count) * epochs:
+            take = partial(_take, rows)
+            obs = batch({name: take(value) for name, value in self.observations.items()})
+            yield RolloutStorage.Batch(
+                self.with_images(obs),
+                *map(take, (self.actions, self.values, self.advantages, self.returns)),
+                old_actions_log_prob=take(self.actions_log_prob),
+                old_distribution_params=tuple(map(take, self.distribution_params)),
+            )
 
     def _less_images(self, obs: Any) -> TensorDict:
         kept = {name: value for name, value in obs.items() if name not in self.frames}
         if self.frames:
             kept[_PLACE] = torch.stack([torch.full_like(self._envs, self.step), self._envs], 1)
         return batch(kept)
+
+
+def _take(rows: Tensor, table: Tensor) -> Tensor:
+    return table.flatten(0, 1).index_select(0, rows)
 
 
 def rollout_bytes(config: AlgoConfig, numbers: int, pixels: int, actions: int) -> int:
