@@ -67,8 +67,8 @@ class CartPolePixels(VectorEnv):
         self.config, self.num_envs, self.device = config, num_envs, env.device
         self.num_actions, self.action_range = env.num_actions, env.action_range
         self.backend, self.dt, self.max_episode_steps = env.backend, env.dt, env.max_episode_steps
-        model = mujoco.MjModel.from_xml_string(SCENE)
-        self._rig = Rig(model, config.cameras, ["critic"], _qpos(env.observe()), threads)
+        spec, qpos = mujoco.MjSpec.from_string(SCENE), _qpos(env.observe())
+        self._rig = Rig(spec.compile(), spec, config.cameras, ["critic"], qpos, threads)
         self.cameras, self.frame_stacks = self._rig.cameras, self._rig.frame_stacks
 
     def reset(self, seed: int | None = None) -> tuple[Observations, dict[str, Any]]:

@@ -72,7 +72,7 @@ class Simulator(ABC):
 
     def __init__(self, setup: Setup) -> None:
         self.model, self.num_envs, self.device = setup.model, setup.num_envs, setup.device
-        self.per_env = tuple(setup.per_env)
+        self.spec, self.per_env = setup.spec, tuple(setup.per_env)
         self.reported = {}
         self._qpos0 = torch.tensor(self.model.qpos0, device=self.device)
         self._at_rest = torch.zeros(self.model.nv, device=self.device)

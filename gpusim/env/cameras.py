@@ -73,6 +73,7 @@ class Rig:
     def __init__(
         self,
         model: mujoco.MjModel,
+        spec: mujoco.MjSpec | None,
         configs: Mapping[str, CameraConfig | None],
         taken: Collection[str],
         qpos: Tensor,
@@ -80,15 +81,15 @@ class Rig:
     ) -> None:
         wanted = {name: config for name, config in configs.items() if config}
         placed = [name for name, config in wanted.items() if config.pos]
-        views = [resolve_view(model, name, config, placed) for name, config in wanted.items()]
+        views = [resolve_view(model, spec, name, config, placed) for name, config in wanted.items()]
         if clash := sorted(set(wanted) & set(taken)):
             raise GpusimError(f"camera {clash[0]} has the name of an observation group. Rename it.")
-        needed = sum(camera_class(view).bytes_per_env(model, view) for view in views) + sum(
+        needed = sum(camera_class(view).bytes_per_env(view) for view in views) + sum(
             _STACK_COPIES * c.frames * c.channels * c.height * c.width for c in wanted.values()
         )
         require_image_memory(views, len(qpos), needed, qpos.device)
         setup = (len(qpos), qpos.device, resolve_threads(threads))
-        self.cameras = {view.name: camera_class(view)(model, view, *setup) for view in views}
+        self.cameras = {view.name: camera_class(view)(view, *setup) for view in views}
         self.frame_stacks = {name: config.frames for name, config in wanted.items()}
         self._stacks = {name: FrameStack(camera) for name, camera in self.cameras.items()}
         self.reset(qpos)
@@ -136,7 +137,8 @@ class CameraEnv(Env):
     ) -> None:
         self._rig: Rig | None = None  # the env resets itself before it has a model to draw
         super().__init__(config, terms, num_envs, seed, backend, device, threads)
-        self._rig = Rig(self.sim.model, config.cameras, terms.observations, self.sim.qpos, threads)
+        sim = self.sim
+        self._rig = Rig(sim.model, sim.spec, config.cameras, terms.observations, sim.qpos, threads)
         self.cameras, self.frame_stacks = self._rig.cameras, self._rig.frame_stacks
 
     @torch.inference_mode(False)

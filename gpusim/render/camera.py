@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
-import mujoco
 import torch
 from torch import Tensor
 
@@ -29,10 +28,8 @@ class Frames:
 class Camera(ABC):
     """One camera in each of `num_envs` copies of a model. Made by `gpusim.make_camera`."""
 
-    def __init__(
-        self, model: mujoco.MjModel, view: View, num_envs: int, device: torch.device, threads: int
-    ) -> None:
-        self.model, self.view, self.num_envs, self.device = model, view, num_envs, device
+    def __init__(self, view: View, num_envs: int, device: torch.device, threads: int) -> None:
+        self.view, self.num_envs, self.device = view, num_envs, device
         self.config = config = view.config
 
         def zeros(dtype: torch.dtype, *channels: int) -> Tensor:
@@ -52,7 +49,7 @@ class Camera(ABC):
         """Draw `qpos`, of shape (envs, nq), into `frames`. Envs outside `mask` keep their frame."""
         qpos = torch.as_tensor(qpos, device=self.device).detach()
         mask = self._everyone if mask is None else torch.as_tensor(mask, device=self.device)
-        if qpos.shape != (expected := (self.num_envs, self.model.nq)):
+        if qpos.shape != (expected := (self.num_envs, self.view.model.nq)):
             raise GpusimError(f"qpos has shape {tuple(qpos.shape)}, but must have {expected}.")
         if mask.dtype != torch.bool or mask.shape != (self.num_envs,):
             raise GpusimError(f"mask must hold {self.num_envs} booleans, one per env.")
@@ -61,7 +58,7 @@ class Camera(ABC):
         return self.frames
 
     @staticmethod
-    def bytes_per_env(model: mujoco.MjModel, view: View) -> int:
+    def bytes_per_env(view: View) -> int:
         config = view.config
         wide = len({"depth", "segmentation"} & set(config.outputs))
         return config.width * config.height * (config.channels + 4 * wide)

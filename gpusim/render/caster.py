@@ -1,8 +1,7 @@
-"""The second kernel of a frame. With one pixel to a lane, it finds the nearest geom and shades it."""
+"""The second kernel of a frame. With one pixel to a lane, it shades the nearest geom."""
 
 from dataclasses import dataclass
 
-import mujoco
 from mujoco import mjtGeom
 
 from gpusim import codegen
@@ -30,7 +29,7 @@ class _Seen:
     normal: Vec3  # in the camera's frame, of any length
 
 
-def generate(model: mujoco.MjModel, view: View, layout: Layout, lanes: int) -> codegen.Source:
+def generate(view: View, layout: Layout, lanes: int) -> codegen.Source:
     config = view.config
     with codegen.trace() as program:
         column, row = pixel()
@@ -40,8 +39,8 @@ def generate(model: mujoco.MjModel, view: View, layout: Layout, lanes: int) -> c
         overview = read(Overview(), layout.overview)
         seen = Cell(_Seen(config.far, -1.0, Vec3(), -direction))
         for _ in when(overview.window.contains(x, y)):
-            _cast_solids(model, view, layout, direction, seen)
-        _cast_grounds(model, view, layout, direction, seen)
+            _cast_solids(view, layout, direction, seen)
+        _cast_grounds(view, layout, direction, seen)
         _store(view, seen.value, _shade(seen.value, direction, overview.light, config.far))
     shape = (config.channels, config.height, config.width)
     return render_pixels(program, lanes, shape, layout.wanted, layout.size)
@@ -57,9 +56,8 @@ def _keep_nearest(
     seen.value = where((hit.distance >= near) & (hit.distance < before.depth), found, before)
 
 
-def _cast_solids(
-    model: mujoco.MjModel, view: View, layout: Layout, direction: Vec3, seen: Cell[_Seen]
-) -> None:
+def _cast_solids(view: View, layout: Layout, direction: Vec3, seen: Cell[_Seen]) -> None:
+    model = view.model
     for kind, solid in SOLIDS.items():
         entries = [
             (row, float(geom), Vec3(*model.geom_size[geom].tolist()), Vec3(*rgba(model, geom)[:3]))
@@ -73,9 +71,8 @@ def _cast_solids(
                 _keep_nearest(seen, placed, hit, geom, colour, view.config.near)
 
 
-def _cast_grounds(
-    model: mujoco.MjModel, view: View, layout: Layout, direction: Vec3, seen: Cell[_Seen]
-) -> None:
+def _cast_grounds(view: View, layout: Layout, direction: Vec3, seen: Cell[_Seen]) -> None:
+    model = view.model
     for geom, row in layout.geoms.items():
         if model.geom_type[geom] not in GROUNDS:
             continue

@@ -5,6 +5,7 @@ from typing import Any
 from gpusim.backends.devices import resolve_threads
 from gpusim.backends.simulator import Simulator
 from gpusim.config import build
+from gpusim.errors import import_extra
 from gpusim.render.camera import Camera, require_image_memory
 from gpusim.render.config import CameraConfig
 from gpusim.render.view import View, resolve_view
@@ -17,14 +18,15 @@ def make_camera(
 
     `settings` are the keys of `CameraConfig`. Without `pos`, `name` is a camera of the model.
     """
-    view = resolve_view(sim.model, name, build(CameraConfig, settings))
+    view = resolve_view(sim.model, sim.spec, name, build(CameraConfig, settings))
     kind = camera_class(view)
-    require_image_memory([view], sim.num_envs, kind.bytes_per_env(sim.model, view), sim.device)
-    return kind(sim.model, view, sim.num_envs, sim.device, resolve_threads(threads))
+    require_image_memory([view], sim.num_envs, kind.bytes_per_env(view), sim.device)
+    return kind(view, sim.num_envs, sim.device, resolve_threads(threads))
 
 
 def camera_class(view: View) -> type[Camera]:
     if view.config.renderer == "mjwarp":
+        import_extra("mujoco_warp", "mjwarp", "renderer=mjwarp")
         from gpusim.render.mjwarp import MjwarpCamera
 
         return MjwarpCamera

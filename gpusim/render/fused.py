@@ -13,7 +13,7 @@ import warp as wp
 from torch import Tensor
 
 from gpusim.backends.fused.occupancy import simd_lanes
-from gpusim.backends.fused.warp_launcher import WarpLauncher, _direct_call, _load
+from gpusim.backends.fused.warp_launcher import WarpLauncher, direct_call, load_kernel
 from gpusim.backends.team import run_together
 from gpusim.backends.warp_runtime import start_warp, torch_stream
 from gpusim.codegen import Source
@@ -21,24 +21,23 @@ from gpusim.errors import GpusimError, notice
 from gpusim.render import caster, placement
 from gpusim.render.camera import Camera
 from gpusim.render.shapes import SOLIDS
-from gpusim.render.view import View, geom_label, refuse_geoms
+from gpusim.render.view import View
 
 _ALIGNMENT = 32  # floats: a GPU warp's 128 bytes, and a whole number of SIMD registers
 _BLOCK = 128  # pixels in a CUDA thread block
 _PIXELS_PER_THREAD = 16_384  # with fewer, waking a thread costs more than it saves
 _SLICES_PER_THREAD = 4
+_NAMED = 6  # geoms in a message
 
 
 class FusedCamera(Camera):
-    def __init__(
-        self, model: mujoco.MjModel, view: View, num_envs: int, device: torch.device, threads: int
-    ) -> None:
-        _check_coverage(model, view)
-        super().__init__(model, view, num_envs, device, threads)
+    def __init__(self, view: View, num_envs: int, device: torch.device, threads: int) -> None:
+        _check_coverage(view)
+        super().__init__(view, num_envs, device, threads)
         if device.type == "meta":
             return
-        layout, lanes = placement.Layout(model, view), simd_lanes(device)
-        source = caster.generate(model, view, layout, lanes)
+        layout, lanes = placement.Layout(view), simd_lanes(device)
+        source = caster.generate(view, layout, lanes)
         shared = np.concatenate([np.zeros(0, np.float32), *source.shared])
         # An odd number of alignment units, or all of an env's rows would share a few cache sets.
         stride = (-(-num_envs // _ALIGNMENT) | 1) * _ALIGNMENT
@@ -46,14 +45,17 @@ class FusedCamera(Camera):
             layout.size + -(-len(shared) // stride), stride, dtype=torch.float32, device=device
         )
         buffer[layout.size :].view(-1)[: len(shared)].copy_(torch.from_numpy(shared))
-        self._qpos, self._wanted = buffer[: model.nq, :num_envs].T, buffer[layout.wanted, :num_envs]
-        places = placement.generate(model, view, layout, lanes)
+        self._qpos, self._wanted = (
+            buffer[: view.model.nq, :num_envs].T,
+            buffer[layout.wanted, :num_envs],
+        )
+        places = placement.generate(view, layout, lanes)
         self._place = WarpLauncher(places, buffer, num_envs, threads)
         self._cast = self._launcher(pixel_kernel(replace(source, shared=())), buffer, threads)
 
     @staticmethod
-    def bytes_per_env(model: mujoco.MjModel, view: View) -> int:
-        return Camera.bytes_per_env(model, view) + 4 * placement.Layout(model, view).size
+    def bytes_per_env(view: View) -> int:
+        return Camera.bytes_per_env(view) + 4 * placement.Layout(view).size
 
     def _draw(self, qpos: Tensor, mask: Tensor) -> None:
         self._qpos.copy_(qpos)
@@ -67,7 +69,7 @@ class FusedCamera(Camera):
         self._arrays = arrays = [wp.from_torch(buffer), *planes]
         device, pixels = wp.device_from_torch(self.device), self.config.width * self.config.height
         block = _BLOCK if device.is_cuda else 1
-        _load(kernel, device, block)
+        load_kernel(kernel, device, block)
 
         def record(start: int, stop: int) -> Any:
             shape = (stop - start, pixels if device.is_cuda else 1)
@@ -81,7 +83,7 @@ class FusedCamera(Camera):
         threads = max(1, min(threads, self.num_envs, self.num_envs * pixels // _PIXELS_PER_THREAD))
         slices = 1 if threads == 1 else min(self.num_envs, threads * _SLICES_PER_THREAD)
         edges = [self.num_envs * k // slices for k in range(slices + 1)]
-        calls = [_direct_call(record(start, stop)) for start, stop in pairwise(edges)]
+        calls = [direct_call(record(start, stop)) for start, stop in pairwise(edges)]
         return partial(run_together, calls, threads)
 
 
@@ -118,11 +120,17 @@ def pixel_kernel(source: Source) -> Any:
     return wp.kernel(fused_camera, module="unique", enable_backward=False, module_options=options)
 
 
-def _check_coverage(model: mujoco.MjModel, view: View) -> None:
+def _check_coverage(view: View) -> None:
+    model, groups = view.model, view.config.groups
     others = [g for g in view.geoms if model.geom_type[g] not in (*SOLIDS, *caster.GROUNDS)]
-    refuse_geoms(model, view, others, "Use renderer=mjwarp, or set")
+    if others:
+        theirs = sorted({int(model.geom_group[geom]) for geom in others})
+        raise GpusimError(
+            f"camera {view.name}: renderer=fused can't draw geom {_labels(model, others)}. Use"
+            f" renderer=mjwarp, or take {theirs} out of the camera's groups, which are {groups}."
+        )
     for flex in range(model.nflex):
-        if model.flex_group[flex] in view.config.groups:
+        if model.flex_group[flex] in groups:
             name = mujoco.mj_id2name(model, mujoco.mjtObj.mjOBJ_FLEX, flex)
             raise GpusimError(
                 f"camera {view.name}: renderer=fused can't draw flex {name}. Use renderer=mjwarp."
@@ -130,7 +138,17 @@ def _check_coverage(model: mujoco.MjModel, view: View) -> None:
     materials = {geom: model.geom_matid[geom] for geom in view.geoms}
     textured = [g for g, m in materials.items() if m >= 0 and (model.mat_texid[m] >= 0).any()]
     if textured and {"rgb", "grey"} & set(view.config.outputs):
-        labels = ", ".join(geom_label(model, geom) for geom in textured[:6])
         notice(
-            f"camera {view.name} draws geom {labels} without textures. renderer=mjwarp has them."
+            f"camera {view.name} draws geom {_labels(model, textured)} in plain colour. For"
+            " textures, use renderer=mjwarp."
         )
+
+
+def _labels(model: mujoco.MjModel, geoms: list[int]) -> str:
+    def label(geom: int) -> str:
+        kind = mujoco.mjtGeom(model.geom_type[geom]).name.removeprefix("mjGEOM_").lower()
+        body = model.body(model.geom_bodyid[geom])
+        return f"{model.geom(geom).name or geom} ({kind} on {body.name or f'body {body.id}'})"
+
+    more = f" and {len(geoms) - _NAMED} more" if len(geoms) > _NAMED else ""
+    return ", ".join(map(label, geoms[:_NAMED])) + more

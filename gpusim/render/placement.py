@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import TypeVar
 
-import mujoco
-
 from gpusim import codegen
 from gpusim.codegen import Index, Mask, Scalar, absolute, maximum, minimum, where
 from gpusim.codegen.pixels import load_uniform
@@ -57,8 +55,8 @@ class Overview:
 class Layout:
     """The rows of the (rows, envs) buffer: qpos, whether to draw, `Overview`, and each `Placed`."""
 
-    def __init__(self, model: mujoco.MjModel, view: View) -> None:
-        self.wanted, self.overview = model.nq, model.nq + 1
+    def __init__(self, view: View) -> None:
+        self.wanted, self.overview = view.model.nq, view.model.nq + 1
         first, each = self.overview + len(leaves(Overview())), len(leaves(Placed()))
         self.geoms = {geom: first + each * k for k, geom in enumerate(view.geoms)}
         self.size = first + each * len(view.geoms)
@@ -69,9 +67,9 @@ def read(like: T, row: Index) -> T:
     return rebuild(like, [load_uniform(row, offset) for offset in range(len(leaves(like)))])
 
 
-def generate(model: mujoco.MjModel, view: View, layout: Layout, lanes: int) -> codegen.Source:
+def generate(view: View, layout: Layout, lanes: int) -> codegen.Source:
     with codegen.trace() as program:
-        m = Model(model)
+        m = Model(view.model)
         tree = kinematics(m, [codegen.load_row(row) for row in range(m.nq)])
         body = tree.body_pose(view.body)
         mount = Pose(body.pos) if view.config.follow else body

@@ -80,7 +80,7 @@ def ellipsoid(ray: Ray, size: Vec3) -> Hit:
 
 
 def capsule(ray: Ray, size: Vec3) -> Hit:
-    """The ray hits the ball on the axis that is level with, or nearest to, its entry to the tube."""
+    """The ray hits the ball on the axis that is nearest to where it enters the tube."""
     entry, _, _ = _tube(ray, size.x)
     level = clamp(ray.at(entry).z, -size.y, size.y)
     return sphere(Ray(ray.origin - Z * level, ray.direction), size)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -18,6 +19,8 @@ _DEFAULT_RGBA = (0.5, 0.5, 0.5, 1.0)  # any other overrides the geom's material
 class View:
     """As in MuJoCo, the camera looks along its -z axis, with x to the right and y up."""
 
+    model: mujoco.MjModel
+    spec: mujoco.MjSpec | None  # the model's source, where there is one
     name: str
     config: CameraConfig
     body: int
@@ -33,7 +36,11 @@ class View:
 
 
 def resolve_view(
-    model: mujoco.MjModel, name: str, config: CameraConfig, others: Iterable[str] = ()
+    model: mujoco.MjModel,
+    spec: mujoco.MjSpec | None,
+    name: str,
+    config: CameraConfig,
+    others: Iterable[str] = (),
 ) -> View:
     """`others` are the names of cameras that `name` may be a misspelling of."""
     if config.near >= config.far:
@@ -48,15 +55,17 @@ def resolve_view(
     if config.pos is None:
         own = _model_camera(model, name, others)
         mount = int(own.bodyid[0]), own.pos.tolist(), own.quat.tolist()
-        return View(name, config, *mount, config.fov or float(own.fovy[0]), geoms)
+        return View(model, spec, name, config, *mount, config.fov or float(own.fovy[0]), geoms)
     bodies = [model.body(body).name for body in range(model.nbody)]
     if config.body is not None and config.body not in bodies:
         raise unknown(f"body for camera {name}:", config.body, filter(None, bodies))
     back = np.subtract(config.pos, config.look_at)
     if not back.any():
         raise GpusimError(f"camera {name}: look_at must differ from pos.")
-    body = bodies.index(config.body) if config.body else 0
-    return View(name, config, body, list(config.pos), _upright(back), config.fov or _FOV, geoms)
+    body = bodies.index(config.body) if config.body is not None else 0
+    return View(
+        model, spec, name, config, body, list(config.pos), _upright(back), config.fov or _FOV, geoms
+    )
 
 
 def rgba(model: mujoco.MjModel, geom: int) -> list[float]:
@@ -65,24 +74,7 @@ def rgba(model: mujoco.MjModel, geom: int) -> list[float]:
     return (model.mat_rgba[material] if use_material else own).clip(0, 1).tolist()
 
 
-def geom_label(model: mujoco.MjModel, geom: int) -> str:
-    kind = mujoco.mjtGeom(model.geom_type[geom]).name.removeprefix("mjGEOM_").lower()
-    body = model.body(model.geom_bodyid[geom])
-    return f"{model.geom(geom).name or geom} ({kind} on {body.name or f'body {body.id}'})"
-
-
-def refuse_geoms(model: mujoco.MjModel, view: View, geoms: list[int], remedy: str) -> None:
-    if geoms:
-        labels = ", ".join(geom_label(model, geom) for geom in geoms[:6])
-        more = f" and {len(geoms) - 6} more" if len(geoms) > 6 else ""
-        groups = sorted({int(model.geom_group[geom]) for geom in geoms})
-        raise GpusimError(
-            f"camera {view.name}: renderer={view.config.renderer} can't draw geom {labels}{more}."
-            f" {remedy} the camera's `groups`, now {view.config.groups}, without {groups}."
-        )
-
-
-def _model_camera(model: mujoco.MjModel, name: str, others: Iterable[str]) -> mujoco.MjModel:
+def _model_camera(model: mujoco.MjModel, name: str, others: Iterable[str]) -> Any:
     names = [model.camera(camera).name for camera in range(model.ncam)]
     if name not in names:
         error = unknown("camera", name, filter(None, [*names, *others]))

@@ -39,7 +39,7 @@ def warp_kernel(source: Source) -> Any:
     return wp.kernel(fused_step, module="unique", enable_backward=False, module_options=options)
 
 
-def _load(kernel: Any, device: Any, block_dim: int) -> None:
+def load_kernel(kernel: Any, device: Any, block_dim: int) -> None:
     """Take the kernel from Warp's cache, or say that the user has to wait, and compile it."""
     name = kernel.module.get_module_identifier(block_dim)
     if not any(Path(str(wp.config.kernel_cache_dir), name).glob("*.meta")):
@@ -47,7 +47,7 @@ def _load(kernel: Any, device: Any, block_dim: int) -> None:
     wp.load_module(kernel.module, device=device, block_dim=block_dim)
 
 
-def _direct_call(launch: Any) -> Callable[[], None]:
+def direct_call(launch: Any) -> Callable[[], None]:
     """A recorded CPU launch with its arguments packed once, where Warp packs them at each call."""
     bounds, *values = launch.params
     fields = [(f"_{k}", type(value)) for k, value in enumerate(values)]
@@ -64,7 +64,7 @@ class WarpLauncher:
         blocks = -(-num_envs // source.lanes)
         on_gpu = buffer.is_cuda
         self._block_dim = block_size(num_envs, multiprocessors(buffer.device)) if on_gpu else 1
-        _load(self._kernel, self._array.device, self._block_dim)
+        load_kernel(self._kernel, self._array.device, self._block_dim)
 
         worth = min(blocks, blocks * source.operations // _OPERATIONS_PER_THREAD)
         self._threads = 1 if on_gpu else max(1, min(threads, worth))
@@ -91,5 +91,5 @@ class WarpLauncher:
         ]
         if (device := self._device).type == "cuda":
             return lambda: launches[0].launch(torch_stream(device))
-        calls = [_direct_call(launch) for launch in launches]
+        calls = [direct_call(launch) for launch in launches]
         return calls[0] if len(calls) == 1 else partial(run_together, calls, self._threads)
