@@ -19,6 +19,7 @@ VERBS = {
     "play": ("watch a policy, as a video or live in a browser", ()),
     "export": ("write a policy as ONNX, and check it in plain MuJoCo", ()),
     "serve": ("host a batch of envs for a learner in another process", ("task",)),
+    "gather": ("turn a sweep's runs into a table and a plot", ()),
 }
 
 
@@ -67,6 +68,7 @@ def _run_verb(verb: str, arguments: list[str]) -> None:
     from hydra.core.global_hydra import GlobalHydra
 
     from gpusim.hydra_config import BUILT_IN, Configs, plain_errors
+    from gpusim.sweep.launch import Sweep, plain_launcher_errors
 
     parser = _parser(verb)
     args = parser.parse_intermixed_args(arguments)
@@ -85,20 +87,23 @@ def _run_verb(verb: str, arguments: list[str]) -> None:
         outs = [o.partition("=")[2] for o in overrides if o.lstrip("+").startswith("out=")]
         overrides += [f"hydra.sweep.dir={out}" for out in outs if out != "null"]
     version.setbase("1.3")
-    job = _Job(verb, configs)
+    job, ended = _Job(verb, configs, Sweep(given) if args.multirun and not args.cfg else None), []
     try:
         hydra = Hydra.create_main_hydra2(verb, configs.search_path())
-        with plain_errors():
+        with plain_errors(), plain_launcher_errors():
             if args.cfg:
                 hydra.show_cfg(args.config_name, overrides, args.cfg, args.package, args.resolve)
             elif args.multirun:
-                hydra.multirun(args.config_name, job, [*overrides, "hydra.mode=MULTIRUN"])
+                batches = hydra.multirun(args.config_name, job, [*overrides, "hydra.mode=MULTIRUN"])
+                ended = [run for batch in batches or () for run in batch]
+                if ended:
+                    print(f"To compare: gpusim gather sweep={ended[0].hydra_cfg.hydra.sweep.dir}")
             else:
-                hydra.run(args.config_name, job, [*overrides, "hydra.mode=RUN"])
+                ended = [hydra.run(args.config_name, job, [*overrides, "hydra.mode=RUN"])]
     finally:
         GlobalHydra.instance().clear()
-    if job.errors:
-        raise GpusimError("\n".join(job.errors))
+    if errors := [run.return_value for run in ended if run.return_value]:
+        raise GpusimError("\n".join(errors))
 
 
 def _for_bench(override: str) -> str:
@@ -113,27 +118,31 @@ def _keys(path: Path) -> str:
 
 
 class _Job:
-    """What Hydra calls for each run. It keeps errors, so that the rest of a sweep goes on."""
+    """What Hydra calls for each run. It returns its error, so that the rest of a sweep goes on."""
 
-    def __init__(self, verb: str, configs: Any) -> None:
-        self._verb, self._configs = verb, configs
-        self.errors: list[str] = []
+    def __init__(self, verb: str, configs: Any, sweep: Any) -> None:
+        self._verb, self._configs, self._sweep = verb, configs, sweep
 
-    def __call__(self, config: Any) -> None:
+    def __call__(self, config: Any) -> str | None:
         from hydra.core.hydra_config import HydraConfig
-        from hydra.types import RunMode
 
-        from gpusim import verbs
         from gpusim.hydra_config import plain, plain_errors
 
         hydra = HydraConfig.get()
-        sweep = hydra.mode == RunMode.MULTIRUN
         typed = [override.lstrip("+~").partition("=")[0] for override in hydra.overrides.task]
         try:
             with plain_errors():
                 values = plain(config)
-            if sweep:
-                values["out"] = str(Path(hydra.sweep.dir, str(hydra.job.num)))
-            getattr(verbs, f"run_{self._verb}")(verbs.Request(values, typed, self._configs))
+            if self._sweep:
+                folder = Path(hydra.sweep.dir, str(hydra.job.num)).expanduser()
+                self._sweep.run(self._work, values, typed, folder)
+            else:
+                self._work(values, typed)
         except GpusimError as error:
-            self.errors.append(f"run {hydra.job.num}: {error}" if sweep else str(error))
+            return f"run {hydra.job.num}: {error}" if self._sweep else str(error)
+        return None
+
+    def _work(self, values: dict[str, Any], typed: list[str]) -> None:
+        from gpusim import verbs
+
+        getattr(verbs, f"run_{self._verb}")(verbs.Request(values, typed, self._configs))

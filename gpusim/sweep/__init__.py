@@ -1,0 +1,1 @@
+"""The runs of `--multirun`: launching them, resuming them and gathering their results."""
