@@ -107,7 +107,8 @@ def _run_verb(verb: str, arguments: list[str]) -> None:
 
 
 def _for_bench(override: str) -> str:
-    """Benchmarks sweep lists of tasks, and Hydra keeps the key `task` for its config group."""
+    """Benchmarks sweep lists of tasks and algorithms, and Hydra keeps those keys for its groups."""
+    override = re.sub(r"^\+*algo=", "compared=", override)
     return re.sub(r"^\+*task\.", "each_task.", re.sub(r"^\+*task=", "tasks=", override))
 
 

@@ -15,3 +15,24 @@ cameras:
     outputs: [grey]
     frames: 4
     blank: false
+
+tuned:
+  ppo:
+    all:
+      total_steps: 300_000
+      cnn: [[16, 6, 6], [32, 2, 2]]
+      hidden_dims: [128]
+      activation: relu
+      steps_per_env: 32
+      epochs: 3
+      minibatches: 8
+      precision: auto
+  dqn:
+    all:
+      total_steps: 150_000
+      cnn: [[16, 6, 6], [32, 2, 2]]
+      hidden_dims: [128]
+      batch_size: 64
+      learning_rate: 1e-3
+      precision: auto
+      replay_size: 100_000

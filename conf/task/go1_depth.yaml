@@ -23,3 +23,11 @@ cameras:
     renderer: fused  # or mjwarp, which draws meshes and textures
     groups: [0, 1, 2]  # of the geoms to draw
     blank: false  # true gives zeros, to see what a policy does without it
+
+tuned:
+  ppo:
+    all: {cnn: [[8, 4, 4], [16, 3, 2]]}
+  sac:
+    all: {cnn: [[8, 4, 4], [16, 3, 2]]}
+  distill:
+    all: {cnn: [[8, 4, 4], [16, 3, 2]]}

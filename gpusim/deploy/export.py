@@ -1,191 +1,85 @@
-"""`gpusim export`: a policy as ONNX and `deploy.json`, checked by driving the robot from them."""
+"""`gpusim export`: a policy as ONNX and `deploy.json`, and a check of both."""
 
-import dataclasses
-import io
-import json
-import subprocess
-import sys
-import warnings
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-import mujoco
 import numpy as np
 import torch
 from rsl_rl.models import MLPModel
 
-from gpusim.env.config import CommandConfig, RandomConfig, ResetConfig, TaskConfig
+from gpusim.config import to_plain
+from gpusim.deploy import legged
+from gpusim.deploy.onnx_policy import onnx_inputs, open_session, to_onnx
+from gpusim.env.base import VectorEnv
+from gpusim.env.config import TaskConfig
 from gpusim.env.env import Env
-from gpusim.env.servos import ACTION_LIMIT
-from gpusim.errors import GpusimError, import_extra
+from gpusim.errors import import_extra
 from gpusim.files import SUMMARY_VERSION, write_bytes, write_json
 from gpusim.learn.policy import batch, load_policy
 from gpusim.learn.run import Run
-from gpusim.tasks import make_env, observations
+from gpusim.tasks import make_env
 
 DEPLOY_VERSION = 1
-_RUNNER = Path(__file__).with_name("run_policy.py")
-_COMPARED_STEPS = 20  # later, contacts make any two runs drift apart
-_TOLERANCE = 5e-3  # rad
+_COMPARED_STEPS = 50
+_TOLERANCE = 1e-4
 
 
 def export(run: Run, out: Path) -> dict[str, Any]:
     """Write the files, and return the check's summary."""
     import_extra("onnxruntime", "export", "gpusim export")
-    task = _nominal(run.config().task)
-    env = make_env(task, 1, backend="mujoco", device="cpu", threads=1)
-    policy = load_policy(run, env)
-    onnx, recurrent_state = _onnx(policy)
-    deploy = _description(env) | {"recurrent_state": recurrent_state, "mjcf": _mjcf(env)}
-    write_bytes(out / "policy.onnx", onnx)
-    write_json(out / "deploy.json", deploy)
-    write_bytes(out / _RUNNER.name, _RUNNER.read_bytes())
-    summary = {"version": SUMMARY_VERSION, **check(env, policy, out)}
+    task, backend = run.config().task, "auto"
+    if isinstance(task, TaskConfig):
+        task, backend = legged.nominal(task), "mujoco"
+    with closing(make_env(task, 1, backend=backend, device="cpu", threads=1)) as env:
+        policy = load_policy(run, env)
+        onnx, recurrent_state = to_onnx(policy, env)
+        deploy = _description(env) | {"recurrent_state": recurrent_state}
+        write_bytes(out / "policy.onnx", onnx)
+        write_json(
+            out / "deploy.json", deploy | (legged.description(env) if isinstance(env, Env) else {})
+        )
+        if isinstance(env, Env) and not env.frame_stacks:
+            write_bytes(out / legged.RUNNER.name, legged.RUNNER.read_bytes())
+            found = legged.check(env, policy, out)
+        else:
+            found = _compare_actions(env, policy, onnx, recurrent_state)
+    summary = {"version": SUMMARY_VERSION, **found}
     write_json(out / "summary.json", summary)
     return summary
 
 
-def _nominal(task: TaskConfig) -> TaskConfig:
-    """The task with nothing left to chance: flat ground, no noise, and a steady walk forwards."""
-    speed, still = task.commands.forward[1] / 2, (0.0, 0.0)
-    terms = task.observations["policy"] or {}
-    quiet = {name: None if term is None else term | {"noise": 0.0} for name, term in terms.items()}
-    return dataclasses.replace(
-        task,
-        observations={"policy": quiet},
-        history={"policy": task.history.get("policy", 1)},
-        commands=CommandConfig((speed, speed), still, still, 1e6, 0.0, False),
-        reset=ResetConfig(0.0, 0.0, 0.0),
-        randomize=RandomConfig(),
-        motor=None,
-        terrain=None,
-    )
-
-
-def _onnx(policy: MLPModel) -> tuple[bytes, dict[str, list[int]]]:
-    """The network with its normaliser, and the shapes of its recurrent inputs."""
-    module: Any = policy.as_onnx().eval()
-    inputs, file = module.get_dummy_inputs(), io.BytesIO()
-    names = {"input_names": module.input_names, "output_names": module.output_names}
-    batched = {name: {0: "batch"} for name in ("obs", "actions") if not policy.is_recurrent}
-    # The tracing exporter gives one self-contained file, and takes a fraction of the time.
-    with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(module, inputs, file, dynamo=False, dynamic_axes=batched, **names)  # type: ignore[arg-type]
-    shapes = {name: list(x.shape) for name, x in zip(module.input_names, inputs, strict=True)}
-    return file.getvalue(), {name: shape for name, shape in shapes.items() if name != "obs"}
-
-
-def _description(env: Env) -> dict[str, Any]:
-    model, robot, group = env.robot.model, env.robot, env.observer.groups["policy"]
-
-    def ranges(limited: np.ndarray, values: np.ndarray) -> list[list[float] | None]:
-        return [pair if on else None for on, pair in zip(limited, values.tolist(), strict=True)]
-
-    terms = [
-        {
-            "name": name,
-            "func": _function_name(term.function),
-            "size": group.sizes[name],
-            "scale": term.scale,
-            "params": term.params,
-        }
-        for name, term in group.terms.items()
-    ]
+def _description(env: VectorEnv) -> dict[str, Any]:
+    inputs = {
+        name: {"shape": list(x.shape[1:]), "dtype": x.numpy().dtype.name}
+        for name, x in onnx_inputs(env, env.observe()).items()
+    }
+    ranges = None if env.action_range is None else env.action_range.T.tolist()
     return {
         "version": DEPLOY_VERSION,
-        "joint_names": env.parts.joint_names,
-        "default_pose": robot.qpos[model.jnt_qposadr[model.actuator_trnid[:, 0]]].tolist(),
-        "action_scale": robot.action_scale.tolist(),
-        "action_limit": ACTION_LIMIT,
-        "kp": model.actuator_gainprm[:, 0].tolist(),
-        "kd": (0.0 - model.actuator_biasprm[:, 2]).tolist(),
-        "torque_range": ranges(model.actuator_forcelimited, model.actuator_forcerange),
-        "target_range": ranges(model.actuator_ctrllimited, model.actuator_ctrlrange),
+        "task": env.config.name,
         "control_period": env.dt,
-        "substeps": env.scene.substeps,
-        "observation": {"history": group.history, "terms": terms},
-        "feet": [env.parts.body_names[foot] for foot in robot.feet],
-        "standing_qpos": robot.qpos.tolist(),
-        "max_tilt": robot.max_tilt,
-        "min_height": robot.min_height,
+        "inputs": inputs,
+        "cameras": to_plain(getattr(env.config, "cameras", {})),
+        "num_actions": env.num_actions,
+        "action_range": ranges and [[x if np.isfinite(x) else None for x in r] for r in ranges],
     }
-
-
-def _function_name(function: Any) -> str:
-    built_in = function.__module__ == observations.__name__
-    return function.__name__ if built_in else f"{function.__module__}.{function.__name__}"
-
-
-def _mjcf(env: Env) -> str:
-    """The robot on flat ground as one text that names no file: no actuators, and no decoration."""
-    spec = env.scene.spec.copy()
-    model = spec.compile()
-    paired = {*model.pair_geom1, *model.pair_geom2}
-    for body in spec.bodies[1:]:  # so that a mass doesn't leave with the geom that gave it
-        own = model.body(body.id)
-        body.explicitinertial, body.mass, body.inertia = True, own.mass[0], own.inertia
-        body.ipos, body.iquat, body.fullinertia = own.ipos, own.iquat, [np.nan] * 6
-    spec.compiler.inertiafromgeom = False
-    solid = [g for g in spec.geoms if g.contype or g.conaffinity or g.id in paired]
-    hulls = {}
-    for geom in solid:
-        if (mesh := model.geom_dataid[geom.id]) >= 0:
-            vertices = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
-            turn = np.zeros(9)
-            mujoco.mju_quat2Mat(turn, model.mesh_quat[mesh])
-            hulls[geom.meshname] = vertices @ turn.reshape(3, 3).T + model.mesh_pos[mesh]
-    decoration = [geom for geom in spec.geoms if geom.id not in {g.id for g in solid}]
-    for element in (
-        *spec.keys,
-        *spec.sensors,
-        *spec.actuators,
-        *decoration,
-        *spec.meshes,
-        *spec.textures,
-    ):
-        spec.delete(element)
-    for material in spec.materials:
-        material.textures = [""] * len(material.textures)
-    for name, vertices in hulls.items():
-        spec.add_mesh(name=name, uservert=vertices.ravel().tolist(), scale=[1, 1, 1])
-    spec.meshdir = spec.texturedir = ""
-    spec.compile()
-    return spec.to_xml()
 
 
 @torch.no_grad()
-def check(env: Env, policy: MLPModel, folder: Path) -> dict[str, Any]:
-    """Run the example on the files in a process of its own, and compare it with `env`."""
-    terms = env.observer.groups["policy"].terms.values()
-    if own := [name for term in terms if "." in (name := _function_name(term.function))]:
-        reason = f"run_policy.py can't compute your term {own[0]}. Add it to `Sensors` there"
-        return {"passed": False, "reason": reason}
+def _compare_actions(
+    env: VectorEnv, policy: MLPModel, onnx: bytes, recurrent_state: dict[str, list[int]]
+) -> dict[str, Any]:
+    """Give onnxruntime what the policy observes as it drives the env."""
+    session, difference = open_session(onnx, threads=1), 0.0
+    memory = {name: np.zeros(shape, np.float32) for name, shape in recurrent_state.items()}
     obs, _ = env.reset()
     policy.reset()
-    start = ["--qpos", json.dumps(env.sim.qpos[0].tolist()), "--command"]
-    start += [f"{value:.9f}" for value in env.command[0].tolist()]
-    expected = []
     for _ in range(_COMPARED_STEPS):
-        obs, _, terminated, truncated, _ = env.step(policy(batch(obs)))
-        if terminated or truncated:
-            break
-        expected.append(env.state.joint_pos[0].tolist())
-
-    command = [sys.executable, "-P", str(folder / _RUNNER.name), str(folder), "--trace", *start]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise GpusimError(
-            f"run_policy.py failed on {folder}: {done.stderr.strip().splitlines()[-1]}"
-        )
-    result = json.loads(done.stdout.splitlines()[-1])
-    driven = result.pop("joint_pos")[: len(expected)]
-    if not expected or len(driven) < len(expected):
-        return {"passed": False, "reason": "the robot fell before it could be compared", **result}
-    difference = float(np.abs(np.subtract(driven, expected)).max())
-    reason = f"its joints stay within {difference:.1g} rad of gpusim's for {len(driven)} steps"
-    return {
-        "passed": difference <= _TOLERANCE,
-        "reason": reason,
-        "difference": difference,
-        **result,
-    }
+        inputs = {name: x.numpy() for name, x in onnx_inputs(env, obs).items()}
+        found, *carried = session.run(None, inputs | memory)
+        memory, actions = dict(zip(memory, carried, strict=True)), policy(batch(obs))
+        difference = max(float(np.abs(found - actions.numpy()).max()), difference)
+        obs = env.step(actions)[0]
+    reason = f"its actions stay within {difference:.1g} of PyTorch's for {_COMPARED_STEPS} steps"
+    return {"passed": difference <= _TOLERANCE, "reason": reason, "difference": difference}

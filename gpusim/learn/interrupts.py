@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM wait for an iteration's end, where all can be saved. A second doesn't."""
+"""Ctrl-C and SIGTERM wait for an iteration's end, where all can be saved."""
 
 import signal
 import threading
@@ -12,11 +12,12 @@ from gpusim.errors import notice
 def deferred_interrupts() -> Iterator[threading.Event]:
     stop = threading.Event()
 
-    def handle(*_: object) -> None:
-        if stop.is_set():
+    def handle(number: int, _: object) -> None:
+        if not stop.is_set():
+            stop.set()
+            notice("stopping after this iteration. A second Ctrl-C stops at once, without saving.")
+        elif number == signal.SIGINT:  # schedulers send SIGTERM more than once
             raise KeyboardInterrupt
-        stop.set()
-        notice("stopping after this iteration. A second Ctrl-C stops at once, without saving.")
 
     in_main = threading.current_thread() is threading.main_thread()
     before = {s: signal.signal(s, handle) for s in (signal.SIGINT, signal.SIGTERM) if in_main}

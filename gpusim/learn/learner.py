@@ -7,6 +7,7 @@ import math
 from typing import Any
 
 import torch
+from rsl_rl.modules import MLP
 from torch.utils._pytree import tree_map_only
 
 from gpusim.backends.devices import require_memory
@@ -15,6 +16,7 @@ from gpusim.errors import GpusimError, notice
 from gpusim.learn.config import AnyAlgo, ReplayConfig
 from gpusim.learn.distill import Distillation
 from gpusim.learn.dqn import DQN
+from gpusim.learn.networks import ImageEncoder
 from gpusim.learn.policy import batch, require_fitting_actions
 from gpusim.learn.ppo import PPO
 from gpusim.learn.ranks import Ranks
@@ -57,8 +59,9 @@ class Learner:
             notice(f"torch.compile doesn't work here, so the networks run eagerly ({cause}).")
             return
         for network in self.algorithm.networks:
-            for part in (network.mlp, *getattr(network, "cnns", {}).values()):
-                part.compile()
+            for part in network.modules():
+                if isinstance(part, MLP | ImageEncoder):
+                    part.compile()
 
     def iterate(self) -> dict[str, float]:
         """Step the envs and learn. Returns the losses and statistics."""

@@ -99,18 +99,37 @@ class MixedMLP(MLP):
 
 
 class ImageEncoder(nn.Module):
-    """An rsl-rl CNN that takes uint8 images."""
+    """An rsl-rl CNN that takes uint8 images, and sees them as 0 to 1."""
 
-    def __init__(self, cnn: nn.Module, bfloat16: bool) -> None:
+    def __init__(self, cnn: nn.Sequential, bfloat16: bool) -> None:
         super().__init__()
         self.cnn, self._bfloat16 = cnn, bfloat16
 
     def forward(self, images: Tensor) -> Tensor:
-        # Convolutions are fastest with the channels last, and bytes are the cheapest to move.
-        images = images.contiguous(memory_format=torch.channels_last)
-        x = images.to(torch.bfloat16 if self._bfloat16 else torch.float32).sub_(128).mul_(1 / 64)
+        # Each type gets the memory layout in which the CPU convolves it fastest.
+        if self._bfloat16:
+            x = images.bfloat16()
+        else:
+            x = images.contiguous(memory_format=torch.channels_last).float()
         with torch.autocast(x.device.type, torch.bfloat16, enabled=self._bfloat16):
-            return self.cnn(x).float()
+            return self.cnn(x.mul_(1 / 255)).float()
+
+
+class SharedEncoder(nn.Module):
+    """The actor's encoder for a critic. It reuses the result if the actor saw the same images."""
+
+    def __init__(self, encoder: nn.Module) -> None:
+        super().__init__()
+        self.encoder, self._latest = encoder, list[tuple[Tensor, Tensor]]()
+        encoder.register_forward_hook(self._remember)
+
+    def _remember(self, _: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+        self._latest[:] = [(inputs[0], output)]
+
+    def forward(self, images: Tensor) -> Tensor:
+        if not self._latest or self._latest[0][0] is not images:
+            self.encoder(images)
+        return self._latest.pop()[1]
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:

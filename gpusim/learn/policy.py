@@ -11,8 +11,12 @@ from torch import Tensor
 from gpusim.env.base import Observations, VectorEnv
 from gpusim.errors import GpusimError
 from gpusim.learn.config import AlgoConfig, AnyAlgo, DQNConfig, SACConfig
-from gpusim.learn.networks import Choice, Gaussian, ImageEncoder, MixedMLP
+from gpusim.learn.networks import Choice, Gaussian, ImageEncoder, MixedMLP, SharedEncoder
 from gpusim.learn.run import Run
+
+
+class WrongActions(GpusimError):
+    """The algorithm can't produce the env's kind of action."""
 
 
 def batch(obs: Observations) -> TensorDict:
@@ -34,7 +38,7 @@ def require_fitting_actions(algo: AnyAlgo, env: VectorEnv) -> None:
         kinds = "discrete", "continuous", "sac"
     else:
         return
-    raise GpusimError(
+    raise WrongActions(
         f"algo={algo.name} needs {kinds[0]} actions, and {env.config.name} has {kinds[1]} ones."
         f" Use algo={kinds[2]} or algo=ppo."
     )
@@ -58,7 +62,7 @@ def make_critic(algo: AlgoConfig, env: VectorEnv, actor: MLPModel) -> MLPModel:
     groups = critic_groups(env)
     critic = _network(algo, env, groups, 1)
     if isinstance(actor, CNNModel) and groups == policy_groups(env):
-        critic.cnns = actor.cnns
+        critic.cnns.update({name: SharedEncoder(cnn) for name, cnn in actor.cnns.items()})
     return critic
 
 
@@ -116,15 +120,21 @@ def _cnn(algo: AlgoConfig, name: str, shape: tuple[int, ...]) -> dict[str, Any]:
     return sizes | {"activation": algo.activation}
 
 
+def float32_copy(
+    algo: AnyAlgo, env: VectorEnv, weights: dict[str, Tensor], groups: list[str] | None = None
+) -> MLPModel:
+    """An actor with these weights, for use. Calling it gives the likeliest action."""
+    policy = make_actor(dataclasses.replace(algo, precision="float32"), env, groups)
+    policy.load_state_dict(weights)
+    return policy.eval()
+
+
 def load_policy(run: Run, env: VectorEnv, groups: list[str] | None = None) -> MLPModel:
-    """The actor of a run's newest checkpoint, in float32. Calling it gives the likeliest action."""
-    algo = dataclasses.replace(run.config().algo, precision="float32")
-    policy = make_actor(algo, env, groups)
+    """The actor of a run's newest checkpoint."""
     try:
-        policy.load_state_dict(run.load()["policy"])
+        return float32_copy(run.config().algo, env, run.load()["policy"], groups)
     except RuntimeError as error:
         raise GpusimError(
             f"the policy in {run.folder} doesn't fit this task's observations and actions:"
             f" {str(error).splitlines()[1].strip()}"
         ) from error
-    return policy.eval()

@@ -34,6 +34,9 @@ class PPO(algorithms.PPO):
                 f"algo.minibatches={config.minibatches} is more than the {most} in a rollout."
             )
         actor = make_actor(config, env)
+        with torch.no_grad():  # it starts with its noise alone, whatever the observations' size
+            for weights in actor.mlp.output_layer.parameters():
+                weights *= 0.01
         super().__init__(
             actor,
             make_critic(config, env, actor),
@@ -53,8 +56,7 @@ class PPO(algorithms.PPO):
             multi_gpu_cfg=ranks.for_rsl_rl(),
         )
         self._ranks = ranks
-        weights = self.optimizer.param_groups[0]["params"]
-        self.optimizer: torch.optim.Adam = torch.optim.Adam(weights, self.learning_rate, fused=True)
+        self.optimizer.param_groups[0]["fused"] = True
         self._scaler = _RewardScaler(env, config.gamma) if config.normalize_rewards else None
         if mirror := mirror_samples(config.symmetry, env, actor.is_recurrent):
             self.symmetry = _Augmentation(env, mirror, True, True, config.mirror_loss_coef)
@@ -82,6 +84,9 @@ class PPO(algorithms.PPO):
         Adapting at each of many minibatches makes it swing between its bounds. A recurrent policy
         is left to do that, as its outputs can't be had for single samples.
         """
+        if self._scaler and not self._scaler.spread.count:
+            self._calibrate(self._scaler)
+            return {}, {}
         losses, statistics = super().update()
         if self._scaler:
             self._scaler.update()
@@ -91,6 +96,13 @@ class PPO(algorithms.PPO):
             self.learning_rate = min(max(self.learning_rate * factor, _RATES[0]), _RATES[1])
             self.optimizer.param_groups[0]["lr"] = self.learning_rate
         return losses, statistics
+
+    def _calibrate(self, scaler: "_RewardScaler") -> None:
+        """Where the sizes of rewards and observations are unknown, the first rollout finds them."""
+        for network in self.networks:
+            network.update_normalization(self.storage.observations.flatten(0, 1))
+        scaler.update()
+        self.storage.clear()
 
     @torch.no_grad()
     def _distance_moved(self) -> float:

@@ -39,6 +39,12 @@ class Rollout(RolloutStorage):
         self.step = 0
         super().__init__(kind, env.num_envs, steps, self._less_images(obs), shape, str(env.device))
 
+    @property
+    def nbytes(self) -> int:
+        tables = [*vars(self).values(), *self.observations.values(), *self.frames.values()]
+        tables += self.distribution_params or ()
+        return sum(x.nbytes for x in tables if isinstance(x, Tensor | FrameStore))
+
     def add_transition(self, transition: RolloutStorage.Transition) -> None:
         for name, frames in self.frames.items():
             frames.add(transition.observations[name], None, transition.dones)
