@@ -31,7 +31,7 @@ def every_call(env):
     return calls | {"third": trajectory(env, 3)}
 
 
-@pytest.mark.parametrize("task", [SHORT_GO1, ("cartpole", 16)], ids=lambda task: task[0])
+@pytest.mark.parametrize("task", [SHORT_GO1, ("cartpole_pixels", 4)], ids=lambda task: task[0])
 def test_every_call_gives_the_local_result_bit_for_bit(anywhere, task):
     local = maker(*task)()
     expected = every_call(local)
@@ -43,6 +43,7 @@ def test_every_call_gives_the_local_result_bit_for_bit(anywhere, task):
             assert_same(served, expected)
     for name in ("config", "num_envs", "num_actions", "dt", "max_episode_steps", "backend"):
         assert getattr(env, name) == getattr(local, name)
+    assert dict(env.frame_stacks) == dict(local.frame_stacks)
     assert_same(env.action_range, local.action_range)
 
 

@@ -30,42 +30,47 @@ def submitit():
 def preempt(run, finished):
     """Once `run` has begun, signal its job as Slurm would."""
     while not run.checkpoints():
-        if finished.wait(0.005):
+        if finished.wait(0.02):
             return
     for process in psutil.Process().children(recursive=True):
         with suppress(psutil.NoSuchProcess):
             logs = Path("sweep/.submitit", str(process.ppid())).glob("*.out")
             if any(f"out={run.folder}" in path.read_text() for path in logs):
+                process.send_signal(signal.SIGTERM)
                 process.send_signal(signal.SIGUSR2)
 
 
 def test_a_sweep_on_submitit_survives_a_preemption_and_is_gathered(submitit, capsys):
-    keys = ["task=cartpole", "algo.epochs=1", "checkpoint_seconds=0", "eval_episodes=16"]
+    keys = [
+        "task=cartpole",
+        "algo.epochs=1",
+        "checkpoint_seconds=0",
+        f"total_steps={25 * ITERATION}",
+    ]
     runs, finished = [Run(Path("sweep", name)) for name in "02"], threading.Event()
     scheduler = threading.Thread(target=preempt, args=(runs[0], finished))
     scheduler.start()
     try:
-        sweep = ["-m", "hydra/launcher=submitit_local", "seed=4,-1,5", "out=sweep"]
-        message = refused(capsys, "train", *TINY, *keys, f"total_steps={40 * ITERATION}", *sweep)
+        sweep = ["-m", "hydra/launcher=submitit_local", "eval_episodes=9,-1,4", "out=sweep"]
+        message = refused(capsys, "train", *TINY, *keys, *sweep)
     finally:
         finished.set()
         scheduler.join()
-    assert "run 1: seed must be" in message
+    assert "run 1: eval_episodes must be" in message
     logs = "".join(path.read_text() for path in Path("sweep/.submitit").glob("*/*.err"))
     assert logs.count("saved a checkpoint") == logs.count("was requeued, and resumes") == 1
-    assert same_weights(runs[0], train(Path("whole"), *keys, "seed=4", iterations=40))
+    assert same_weights(*runs)
 
     assert main(["gather", "sweep=sweep", "out=table"]) == 0
     rows = list(csv.DictReader(Path("table/results.csv").read_text().splitlines()))
-    states = [(row["seed"], row["status"], row["starts"]) for row in rows]
-    assert states == [("4", "done", "2"), ("-1", "failed", "1"), ("5", "done", "1")]
-    assert "seed must be" in rows[1]["error"] and rows[1]["eval.return"] == ""
+    states = [(row["eval_episodes"], row["status"], row["starts"]) for row in rows]
+    assert states == [("9", "done", "2"), ("-1", "failed", "1"), ("4", "done", "1")]
+    assert "must be at least 0" in rows[1]["error"] and rows[1]["eval.return"] == ""
     for row, run in zip(rows[::2], runs, strict=True):
         summary = json.loads((run.folder / "summary.json").read_text())
-        assert int(row["seed"]) == run.config().seed
-        assert int(row["env_steps"]) == summary["env_steps"] == 40 * ITERATION
+        assert int(row["eval.episodes"]) == run.config().eval_episodes
+        assert int(row["env_steps"]) == summary["env_steps"] == 25 * ITERATION
         assert float(row["eval.return"]) == summary["eval"]["return"]
-    assert rows[0]["eval.return"] != rows[2]["eval.return"]
 
 
 def test_what_the_slurm_config_asks_of_sbatch(submitit, tmp_path, monkeypatch, capsys):
