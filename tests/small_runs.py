@@ -3,6 +3,9 @@
 import torch
 
 from gpusim.cli import main
+from gpusim.config import read_yaml
+from gpusim.hydra_config import BUILT_IN
+from gpusim.learn.config import train_config
 from gpusim.learn.run import Run
 
 ITERATION = 32 * 8
@@ -15,6 +18,16 @@ TINY = [
     "eval_episodes=0",
 ]
 SMALL_TERRAIN = ["task.terrain.levels=3", "task.terrain.columns=5", "task.terrain.border=1"]
+
+
+def algo_config(name, **keys):
+    """An algorithm's preset, with these keys changed."""
+    values = read_yaml(BUILT_IN / "train.yaml") | {
+        "task": {"name": "plain", "kind": "cartpole", "episode_steps": 1},
+        "algo": read_yaml(BUILT_IN / f"algo/{name}.yaml") | keys,
+    }
+    unused = ("defaults", "robot", "out", "resume")
+    return train_config({key: values[key] for key in values if key not in unused}).algo
 
 
 def train(out, *overrides, iterations=2):

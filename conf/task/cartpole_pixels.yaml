@@ -19,7 +19,7 @@ cameras:
 tuned:
   ppo:
     all:
-      total_steps: 300_000
+      total_steps: 200_000
       cnn: [[16, 6, 6], [32, 2, 2]]
       hidden_dims: [128]
       activation: relu

@@ -5,7 +5,7 @@ episode_steps: 1000
 tuned:
   ppo:
     all: {init_std: 0.2, entropy_coef: 0.0, steps_per_env: 32, precision: auto}
-    cpu: {num_envs: 512, total_steps: 10_000_000, hidden_dims: [256, 128], epochs: 4, minibatches: 8}
+    cpu: {num_envs: 512, total_steps: 4_000_000, hidden_dims: [256, 128], epochs: 4, minibatches: 8}
     cuda: {num_envs: 4096, total_steps: 50_000_000, hidden_dims: [512, 256, 128]}
   sac:
     all: {hidden_dims: [256, 256], precision: auto, warmup_steps: 10_000}

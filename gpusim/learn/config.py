@@ -74,6 +74,10 @@ class ReplayConfig(AlgoConfig):
     replay_device: Literal["env", "host"]
     save_replay: bool
 
+    def __post_init__(self) -> None:
+        if self.rnn:
+            raise GpusimError("a recurrent policy can't learn from replay. Use algo=ppo.")
+
 
 @dataclass(kw_only=True)
 class SACConfig(ReplayConfig):

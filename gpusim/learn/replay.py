@@ -145,8 +145,6 @@ class Replay(ReplayBuffer):
 
 
 def make_replay(config: ReplayConfig, env: VectorEnv, groups: list[str]) -> Replay:
-    if config.rnn:
-        raise GpusimError("a recurrent policy can't learn from replay. Use algo=ppo.")
     steps = max(config.return_steps, config.steps_per_env, -(-config.warmup_steps // env.num_envs))
     if config.replay_size < steps * env.num_envs:
         raise GpusimError(

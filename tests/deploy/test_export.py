@@ -15,7 +15,7 @@ from small_runs import SMALL_TERRAIN, refused, train
 
 import gpusim
 from gpusim.cli import main
-from gpusim.deploy import export
+from gpusim.deploy import legged
 from gpusim.learn.policy import batch, load_policy
 from gpusim.render.viewer import Viewer
 from gpusim.tasks import make_env
@@ -81,12 +81,12 @@ def test_shuffled_actuators_with_different_gains_and_a_mesh(tmp_path):
 
     deploy["kp"].reverse()  # the check must notice a mix-up
     (out / "deploy.json").write_text(json.dumps(deploy))
-    env = make_env(export._nominal(run.config().task), 1, backend="mujoco")
-    assert not export.check(env, load_policy(run, env), out)["passed"]
+    env = make_env(legged.nominal(run.config().task), 1, backend="mujoco")
+    assert not legged.check(env, load_policy(run, env), out)["passed"]
 
 
 def test_the_example_imports_neither_torch_nor_gpusim():
-    tree = ast.parse(export._RUNNER.read_text())
+    tree = ast.parse(legged.RUNNER.read_text())
     imported = {node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)}
     imported |= {
         name.name for node in ast.walk(tree) if isinstance(node, ast.Import) for name in node.names
