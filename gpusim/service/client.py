@@ -20,6 +20,8 @@ from gpusim.tasks import AnyTask
 
 __all__ = ["ServedEnv", "ServerLost", "connect", "status"]
 
+_HOST = torch.device("cpu")
+
 
 def connect(
     address: str | os.PathLike[str],
@@ -138,8 +140,9 @@ class ServedEnv(VectorEnv):
                     reply = shared.step(request["actions"], self._channel.ended)
                 if reply is None:
                     raise self._channel.failure()
-                if self.device.type != "cpu" or (shared and shared.device.type != "cpu"):
-                    reply = reply if request["call"] == "state_dict" else _moved(reply, self.device)
+                arrived_on = shared.device if shared else _HOST
+                if arrived_on != self.device and request["call"] != "state_dict":
+                    reply = _moved(reply, self.device)
         except GpusimError as error:
             self._end(type(error)(*error.args))
             raise

@@ -12,9 +12,10 @@ import mmap
 import os
 import select
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -22,7 +23,7 @@ from gpusim.backends.devices import synchronize
 from gpusim.env.base import VectorEnv
 from gpusim.errors import GpusimError
 from gpusim.service import cuda_ipc, wire
-from gpusim.service.wire import Field, Message
+from gpusim.service.wire import Field, Layout, Message
 
 # Slot 0 is copied from. The others are lent to the caller for as long as it holds their tensors.
 _SLOTS = 6
@@ -75,29 +76,31 @@ class Offer:
             for name, descriptor in self._descriptors.items()
         }
         self._actions = action_field(env).on_device(self._memory)
-        self._views: dict[int, tuple[bytes, list[Tensor]]] = {}
+        self._plans: dict[int, tuple[Layout, bytes, list[Tensor]]] = {}
 
     def answer(self, call: Callable[[Message], Message]) -> None:
         """Serve the step that the bell announces."""
         slot = os.read(self.bell, 1)[0]
         # A copy, since an env may keep its actions.
-        header, tensors = wire.split(call({"call": "step", "actions": self._actions.clone()}))
+        layout, tensors = wire.split(call({"call": "step", "actions": self._actions.clone()}))
         try:
-            for view, tensor in zip(self._views_of(slot, header), tensors, strict=True):
+            header, views = self._plan(slot, layout)
+            for view, tensor in zip(views, tensors, strict=True):
                 view.copy_(tensor)
         except GpusimError as error:
-            header, _ = wire.split({"error": str(error)})
+            header = wire.header_of(({"error": str(error)}, []))
         synchronize(self._memory.device)
         os.write(self._answer, header)
 
-    def _views_of(self, slot: int, header: bytes) -> list[Tensor]:
-        if slot not in self._views or self._views[slot][0] != header:
+    def _plan(self, slot: int, layout: Layout) -> tuple[bytes, list[Tensor]]:
+        """The header, and where each tensor goes. Every step has the same."""
+        if slot not in self._plans or self._plans[slot][0] != layout:
             buffers = self._memory[self._slots[slot]] if slot < _SLOTS else self._memory[:0]
-            fields = wire.fields(header)
+            fields = wire.fields(header := wire.header_of(layout))
             if any(field.end > len(buffers) for field in fields):
                 raise GpusimError("a step doesn't fit the shared memory. Serve on host:port.")
-            self._views[slot] = header, [field.on_device(buffers) for field in fields]
-        return self._views[slot][1]
+            self._plans[slot] = layout, header, [field.on_device(buffers) for field in fields]
+        return self._plans[slot][1:]
 
     def close(self) -> None:
         for descriptor in (self.bell, self._answer, *self._descriptors.values()):
@@ -109,7 +112,8 @@ class Attachment:
 
     def __init__(self, description: Message, env: VectorEnv) -> None:
         self._slots = [_slot(env, description["slot_bytes"], number) for number in range(_SLOTS)]
-        self._loans: list[Callable[[], object]] = [lambda: None] * _SLOTS
+        self._loans: list[list[weakref.ref[np.ndarray]]] = [[] for _ in self._slots]
+        self._arrays: dict[int, tuple[bytes, list[np.ndarray]]] = {}
         with ExitStack() as opened:
             # Reading the first pipe too means that writing to it never raises SIGPIPE.
             self._ring = _open(description, "ring", os.O_RDWR, opened)
@@ -117,34 +121,41 @@ class Attachment:
             if "cuda" in description:
                 self._memory = cuda_ipc.attach(description["cuda"])
             else:
-                self._map = memoryview(
-                    mmap.mmap(_open(description, "memory", os.O_RDWR, opened), 0)
-                )
-                self._memory = torch.frombuffer(self._map, dtype=torch.uint8)
+                mapped = mmap.mmap(_open(description, "memory", os.O_RDWR, opened), 0)
+                self._memory = torch.frombuffer(mapped, dtype=torch.uint8)
             self.close = weakref.finalize(self, opened.pop_all().close)
         self.device = self._memory.device
         self._actions = action_field(env).on_device(self._memory)
+        self._host_actions = self._actions.cpu().numpy()  # a view, if the memory is the host's
         self._poll = select.poll()
         self._poll.register(self._listen, select.POLLIN)
 
     def step(self, actions: Tensor, ended: Callable[[], bool]) -> Message | None:
         """The server's reply, or None if the session has `ended` without one."""
-        if self.device.type == "cuda":
-            self._actions.copy_(actions)
+        if self._memory.is_cuda:
+            self._actions.copy_(actions.detach())
             synchronize(self.device)  # which also ends the copies out of the slot
             header = self._exchange(0, ended)
-            buffers = self._memory[self._slots[0]]
-            return wire.join(header, lambda f: f.on_device(buffers).clone()) if header else None
+            copies = (view.clone() for view in self._views(0, header))
+            return wire.join(header, copies) if header else None
 
-        # NumPy's copy wakes none of PyTorch's workers, which would spin against the server's.
-        self._actions.numpy()[...] = actions.numpy(force=True)
-        slot = next((n for n in range(1, _SLOTS) if self._loans[n]() is None), 0)
+        # NumPy's copies wake none of PyTorch's workers, which would spin against the server's.
+        # Its calls also cost far less once a step has pushed their code out of the caches.
+        self._host_actions[...] = actions.numpy(force=True)
+        free = (n for n in range(1, _SLOTS) if all(loan() is None for loan in self._loans[n]))
+        slot = next(free, 0)
         if not (header := self._exchange(slot, ended)):
             return None
-        loan = self._map[self._slots[slot]]
-        self._loans[slot] = weakref.ref(loan)
+        if slot not in self._arrays or self._arrays[slot][0] != header:
+            self._arrays[slot] = header, [view.numpy() for view in self._views(slot, header)]
         # Rewards and flags are small and often collected in lists, so they don't hold a slot.
-        return wire.join(header, lambda f: f.view(loan) if slot and f.shape[1:] else f.copy(loan))
+        arrays = [a.view() if slot and a.ndim > 1 else a.copy("K") for a in self._arrays[slot][1]]
+        self._loans[slot] = [weakref.ref(array) for array in arrays if array.base is not None]
+        return wire.join(header, map(torch.from_numpy, arrays))
+
+    def _views(self, slot: int, header: bytes) -> Iterator[Tensor]:
+        for field in wire.fields(header):
+            yield field.on_device(self._memory[self._slots[slot]])
 
     def _exchange(self, slot: int, ended: Callable[[], bool]) -> bytes:
         os.write(self._ring, bytes([slot]))

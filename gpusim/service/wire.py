@@ -5,8 +5,7 @@ order that its axes have in memory, so neither side pays for a transpose.
 """
 
 import json
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -22,12 +21,12 @@ PROTOCOL_KEY, TOKEN_KEY = "gpusim-protocol", "gpusim-token-bin"
 ALIGNMENT = 64  # bytes
 
 Message = dict[str, Any]
+# A message with None for each tensor, and each tensor's keys, dtype, shape and strides.
+Layout = tuple[Message, list[tuple[tuple[str, ...], torch.dtype, torch.Size, tuple[int, ...]]]]
 
-_DTYPES = {
-    f"torch.{name}": getattr(torch, name)
-    for name in ("bool", "uint8", "int8", "int16", "int32", "int64")
-    + ("bfloat16", "float16", "float32", "float64")
-}
+_INTEGERS = (torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
+_FLOATS = (torch.bfloat16, torch.float16, torch.float32, torch.float64)
+_DTYPES = {str(dtype): dtype for dtype in (*_INTEGERS, *_FLOATS)}
 
 
 @dataclass(frozen=True)
@@ -45,20 +44,11 @@ class Field:
         """A view of `buffers`, a uint8 tensor."""
         return buffers[self.start : self.end].view(self.dtype).as_strided(self.shape, self.strides)
 
-    def view(self, buffers: memoryview) -> Tensor:
-        """A view that keeps `buffers` alive."""
-        return self._over(buffers, self.start)
-
     def copy(self, buffers: memoryview) -> Tensor:
-        # A plain memcpy. PyTorch's would wake workers that then spin against the other process.
-        return self._over(bytearray(buffers[self.start : self.end]), 0)
-
-    def _over(self, memory: memoryview | bytearray, offset: int) -> Tensor:
         if self.start == self.end:
             return torch.empty(self.shape, dtype=self.dtype)
-        flat = torch.frombuffer(
-            memory, dtype=self.dtype, count=math.prod(self.shape), offset=offset
-        )
+        # A plain memcpy. PyTorch's would wake workers that then spin against the other process.
+        flat = torch.frombuffer(bytearray(buffers[self.start : self.end]), dtype=self.dtype)
         return flat.as_strided(self.shape, self.strides)
 
 
@@ -66,8 +56,8 @@ def aligned(size: int) -> int:
     return -(-size // ALIGNMENT) * ALIGNMENT
 
 
-def split(message: Message) -> tuple[bytes, list[Tensor]]:
-    """The header, and the tensors in the order in which it lists them."""
+def split(message: Message) -> tuple[Layout, list[Tensor]]:
+    """All but the tensors' values, and the tensors in the order in which that lists them."""
     tensors, listed = [], []
 
     def without_tensors(node: Any, path: tuple[str, ...]) -> Any:
@@ -75,13 +65,19 @@ def split(message: Message) -> tuple[bytes, list[Tensor]]:
             return {key: without_tensors(value, (*path, key)) for key, value in node.items()}
         if not isinstance(node, Tensor):
             return node
-        strides = node.stride()
-        axes = sorted(range(len(strides)), key=lambda axis: -strides[axis])
         tensors.append(node)
-        listed.append((path, str(node.dtype), node.shape, axes))
+        listed.append((path, node.dtype, node.shape, node.stride()))
         return None
 
-    return json.dumps([without_tensors(message, ()), listed]).encode(), tensors
+    return (without_tensors(message, ()), listed), tensors
+
+
+def header_of(layout: Layout) -> bytes:
+    listed = [
+        (path, str(dtype), shape, sorted(range(len(shape)), key=strides.__getitem__, reverse=True))
+        for path, dtype, shape, strides in layout[1]
+    ]
+    return json.dumps([layout[0], listed]).encode()
 
 
 @lru_cache(maxsize=8)  # every step has the same header
@@ -105,21 +101,22 @@ def _fields(listed: list[Any]) -> Iterator[Field]:
         yield Field(tuple(path), _DTYPES[name], tuple(shape), tuple(strides), start, end)
 
 
-def join(header: bytes, read: Callable[[Field], Tensor]) -> Message:
-    """The inverse of `split`."""
+def join(header: bytes, tensors: Iterable[Tensor]) -> Message:
+    """The message, given a tensor for each of the header's fields."""
     message = json.loads(header)[0]
     if not isinstance(message, dict):
         raise ValueError("its header holds no JSON object")
-    for field in fields(header):
+    for field, tensor in zip(fields(header), tensors, strict=True):
         node = message
         for key in field.path[:-1]:
             node = node[key]
-        node[field.path[-1]] = read(field)
+        node[field.path[-1]] = tensor
     return message
 
 
 def encode(message: Message) -> bytes:
-    header, tensors = split(message)
+    layout, tensors = split(message)
+    header = header_of(layout)
     parts: list[Any] = [len(header).to_bytes(4, "little"), header]
     end = 0
     for field, tensor in zip(fields(header), tensors, strict=True):
@@ -145,7 +142,7 @@ def decode(data: bytes) -> Message:
         expected = max((field.end for field in fields(header)), default=0)
         if len(buffers) != expected:
             raise ValueError(f"it has {len(buffers):,} bytes of tensors and lists {expected:,}")
-        return join(header, lambda field: field.copy(buffers))
+        return join(header, (field.copy(buffers) for field in fields(header)))
     except GpusimError:
         raise
     except (ValueError, TypeError, LookupError, RuntimeError) as error:
