@@ -85,6 +85,7 @@ curriculum:
   enabled: true  # false spreads the envs over all levels
   start_level: null  # the highest level that envs start on; null is the last
 
+fuse: true  # on a CPU, trace the terms into a kernel; false calls them at every step, to debug
 nconmax: null  # backend=mjwarp: room for contacts, per env
 njmax: null  # backend=mjwarp: room for constraint rows, per env
 

@@ -46,14 +46,19 @@ typedef real unaligned __attribute__((aligned(4)));
 #define ROW(r) (*(unaligned*)(data + (r) * stride + env))
 """  # noqa: E501
 
-# For `external`, where `data` is the table of addresses.
+# For `external`, where `data` is the table of addresses. There are too many rows for the
+# hardware's prefetcher, and inlining hundreds of gathers would take most of a minute to compile.
 _EXTERNAL = """\
 #define AT(slot, type) (((type* const*)data)[slot])
-#define LANES_OF(type) typedef type lanes __attribute__((ext_vector_type({lanes}), aligned(1)))
-#define LOAD_AT(slot, type) \\
-    ({{ LANES_OF(type); __builtin_convertvector(*(lanes*)(AT(slot, type) + env), real); }})
-#define STORE_AT(slot, type, x) \\
-    {{ LANES_OF(type); *(lanes*)(AT(slot, type) + env) = __builtin_convertvector(x, lanes); }}"""
+#define LANES_AT(slot, type) \\
+    typedef type lanes __attribute__((ext_vector_type({lanes}), aligned(1))); \\
+    lanes* const at = (lanes*)(AT(slot, type) + env); __builtin_prefetch(at + 2)
+#define LOAD_AT(slot, type) ({{ LANES_AT(slot, type); __builtin_convertvector(*at, real); }})
+#define STORE_AT(slot, type, x) {{ LANES_AT(slot, type); *at = __builtin_convertvector(x, lanes); }}
+const auto gather = [](const auto* from, real index) __attribute__((noinline)) {{
+    const mask place = __builtin_convertvector(index, mask);
+    return EACH_LANE(from[LANE(place)]);
+}};"""
 
 _ARITHMETIC = {
     "add": "{} + {}",
@@ -85,7 +90,7 @@ _VALUES = _ARITHMETIC | {
     "gather_shared": "EACH_LANE((shared + {})[(int)LANE({})])",
     "load_at": "LOAD_AT({}, {})",
     "entry_at": "(real)(float)AT({}, {})[{}]",
-    "gather_at": "EACH_LANE(AT({}, {})[(int)LANE({})])",
+    "gather_at": "gather(AT({}, {}), {})",
 }
 _EFFECTS = {
     "store": "{}[{}] = {};",

@@ -17,7 +17,7 @@ _HEADING_GAIN = 0.5  # rad/s of yaw rate per rad of heading error, as in legged_
 class Commands:
     def __init__(self, config: CommandConfig, memory: Memory, dt: float) -> None:
         self._config, self._memory = config, memory
-        self._period = max(1, round(config.seconds / dt))
+        self._period = memory.constant(max(1, round(config.seconds / dt)))
         # In heading mode the third column is the heading. The fourth decides who stands still.
         third = (-math.pi, math.pi) if config.heading else config.yaw_rate
         self._low, self._high = memory.constant([config.forward, config.sideways, third, (0, 1)]).T

@@ -97,6 +97,7 @@ class TaskConfig(BaseTask):
     terrain: TerrainConfig | None = None
     curriculum: CurriculumConfig = field(default_factory=CurriculumConfig)
     cameras: dict[str, CameraConfig | None] = field(default_factory=dict)
+    fuse: bool = True
     nconmax: Count | None = None
     njmax: Count | None = None
     kind: Literal["legged"] = "legged"

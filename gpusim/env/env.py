@@ -1,17 +1,19 @@
 """The legged env. `step` has static shapes and never reads a value back from the device."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from gpusim.backends.devices import require_memory, resolve_device
+from gpusim.backends.devices import require_memory, resolve_device, resolve_threads
 from gpusim.backends.factory import make_sim
-from gpusim.backends.simulator import Simulator
+from gpusim.backends.simulator import Simulator, assign
 from gpusim.env.base import Observations, State, Transition, VectorEnv
 from gpusim.env.commands import Commands
 from gpusim.env.config import TaskConfig
+from gpusim.env.fusion import Untraceable, fuse
 from gpusim.env.gait import Gait
 from gpusim.env.graph import GraphedStep
 from gpusim.env.ground import Ground, RoughGround
@@ -24,6 +26,7 @@ from gpusim.env.scoreboard import Scoreboard
 from gpusim.env.servos import ACTION_LIMIT, Servos
 from gpusim.env.spawn import Spawner
 from gpusim.env.terms import Terms
+from gpusim.errors import notice
 
 EXPLODED_SPEED = 1e3  # m/s or rad/s in any dof
 BYTES_PER_ENV = 6_000  # the simulator, the env's tensors and a step's temporaries, for a quadruped
@@ -39,6 +42,7 @@ class Env(VectorEnv):
     config: TaskConfig
     sim: Simulator
 
+    @torch.inference_mode(False)
     def __init__(
         self,
         config: TaskConfig,
@@ -69,9 +73,11 @@ class Env(VectorEnv):
         self.max_episode_steps = max(1, round(config.episode_seconds / self.dt))
 
         self.memory = memory = Memory(num_envs, self.device, seed)
+        # A tensor, which a kernel reads at run time, so that another length needs no compiling.
+        self._time_limit = memory.constant(self.max_episode_steps)
         self.parts = parts = Parts(robot, memory)
         self.ground = (
-            RoughGround(memory, scene.terrain, config.curriculum, self.max_episode_steps)
+            RoughGround(memory, scene.terrain, config.curriculum, self._time_limit)
             if scene.terrain
             else Ground(memory)
         )
@@ -86,9 +92,15 @@ class Env(VectorEnv):
         self.command = self.commands.value
         self.action, self.previous_action = self.servos.action, self.servos.previous_action
         self.previous_qvel = memory.zeros("previous_qvel", robot.model.nv)
-        self.final_qpos = self.sim.qpos.clone() if config.cameras else None  # before the resets
+        self.final_qpos = (
+            memory.scratch(robot.model.nq) if config.cameras else None
+        )  # before resets
         self.steps = memory.zeros("steps", dtype=torch.int32)  # in the current episode
         self.terminated = memory.zeros("terminated", dtype=torch.bool)
+        # What the stages of a step hand to each other.
+        self._given, self._ctrl = (memory.scratch(self.num_actions) for _ in range(2))
+        self._done, self._diverged = (memory.scratch(dtype=torch.bool) for _ in range(2))
+        self._results = (memory.scratch(), *(memory.scratch(dtype=torch.bool) for _ in range(2)))
         self._read_state()
 
         for term in (*terms.terminations.values(), *terms.metrics.values()):
@@ -98,74 +110,117 @@ class Env(VectorEnv):
         self._graph: Callable[[Tensor], Transition] | None = None
         if self.device.type == "cuda" and self.sim.capturable:
             self._graph = GraphedStep(self._step, self.sim, memory.generator)
+        stages = {"actions": self._act, "rewards": self._judge, "observations": self._look}
+        self._stages: list[Callable[[], None]] = list(stages.values())
+        if config.fuse and self.device.type == "cpu" and self.backend == "fused":
+            self._stages = [
+                self._fused(*stage, resolve_threads(threads)) for stage in stages.items()
+            ]
         self.reset()
+
+    def _fused(self, name: str, stage: Callable[[], None], threads: int) -> Callable[[], None]:
+        def traced() -> None:
+            try:
+                stage()
+            finally:
+                self._read_state()  # drops the readings of the trace
+
+        sim = self.sim
+        fields = [*sim.state.values(), *sim.params.values(), *vars(sim.bodies).values()]
+        try:
+            return fuse(traced, self.memory, fields, threads, f"the task's {name}")
+        except Untraceable as error:
+            culprit = getattr(error, "__notes__", ["the step"])[0]
+            notice(
+                f"{culprit} can't be traced into a kernel: it {error}. So the task's {name} run"
+                " in plain PyTorch, which is slower."
+            )
+            return stage
 
     @torch.inference_mode(False)
     @torch.no_grad()
     def reset(self, seed: int | None = None) -> tuple[Observations, dict[str, Any]]:
         if seed is not None:
             self.memory.generator.manual_seed(seed)
-        everyone = torch.ones_like(self.terminated)
-        self._restart(everyone, everyone, graded=False)
-        self.observer.restart(self, self.observer.draw_noise(self.memory), everyone)
+        self._done.fill_(True)
+        self._restart(graded=False)
+        self.sim.reset(self.sim.qpos, self.sim.qvel, self._done)
+        self.commands.update(self._done, self._read_state())
+        self.observer.draw_noise(self.memory)
+        self.observer.restart(self, self._done)
         return self.observer.current(), {}
 
     @torch.inference_mode(False)
     @torch.no_grad()
     def step(self, actions: Any) -> Transition:
         actions = self._checked(actions)
-        if self._graph is None:
-            return self._step(actions)
-        transition = self._graph(actions)
+        transition = (self._graph or self._step)(actions)
         self._read_state()
         return transition
 
     def _step(self, actions: Tensor) -> Transition:
+        """The stages only change tensors in place, each env's alone, so they can be kernels."""
+        act, judge, look = self._stages
+        self._given.copy_(actions)
+        act()
+        self.sim.step(self._ctrl, self.scene.substeps)
+        judge()
+        self.sim.reset(self.sim.qpos, self.sim.qvel, self._done)
+        look()
+        reward, terminated, truncated = map(Tensor.clone, self._results)
+        info = {"final_obs": self.observer.final(), "diverged": self._diverged.clone()}
+        return self.observer.current(), reward, terminated, truncated, info
+
+    def _act(self) -> None:
         self._randomizer.before_step(self.dt)
         self.previous_qvel.copy_(self.sim.qvel)
-        self.sim.step(self.servos.control(actions), self.scene.substeps)
+        self._ctrl.copy_(self.servos.control(self._given))
+
+    def _judge(self) -> None:
+        """Score the step, and put the envs that it ends at their next start."""
         if self.final_qpos is not None:
             self.final_qpos.copy_(self.sim.qpos)
         self.steps += 1
         state = self._read_state()
         self.gait.update(state.foot_contact)
-
-        # Zero times NaN or infinity is NaN, which fails the comparison.
-        broken = 0.0 * (state.qpos.sum(1) + self.action.sum(1))
-        diverged = ~(state.qvel.abs().amax(1) + broken < EXPLODED_SPEED)
+        finite = (state.qpos.sum(1) + self.action.sum(1)).abs() < math.inf
+        sound = finite & (state.qvel.abs().amax(1) < EXPLODED_SPEED)  # NaN fails both
+        diverged = self._diverged.copy_(~sound)
         terminated = diverged.clone()
         for term in self.terms.terminations.values():
             terminated.logical_or_(term(self))
         self.terminated.copy_(terminated)
-        done = terminated | (self.steps >= self.max_episode_steps)
-        if (
-            outside := self.ground.track(state.base_pos, state.base_lin_vel, self.command)
-        ) is not None:
-            done |= outside
+        done = terminated | (self.steps >= self._time_limit)
+        outside = self.ground.track(state.base_pos, state.base_lin_vel, self.command)
+        done = self._done.copy_(done if outside is None else done | outside)
         reward = self._scoreboard.reward(self, terminated, diverged)
         self._scoreboard.count(reward, self.steps, done, terminated, diverged)
+        for result, value in zip(
+            self._results, (reward, terminated, done ^ terminated), strict=True
+        ):
+            result.copy_(value)
+        self.observer.draw_noise(self.memory)
+        self.observer.advance(self, diverged)
+        self._restart(graded=True)
 
-        noise = self.observer.draw_noise(self.memory)
-        final_obs = self.observer.advance(self, noise)
-        for observation in final_obs.values():
-            observation.masked_fill_(diverged[:, None], 0.0)
-        self._restart(done, done | self.commands.tick(), graded=True)
-        self.observer.restart(self, noise, done)
-        info = {"final_obs": final_obs, "diverged": diverged}
-        return self.observer.current(), reward, terminated, done ^ terminated, info
-
-    def _restart(self, mask: Tensor, new_command: Tensor, graded: bool) -> None:
+    def _restart(self, graded: bool) -> None:
+        mask = self._done
         self.ground.place(mask, graded)
         self._randomizer.reset(mask)
         qpos, qvel = self._spawner.draw(self.ground)
-        self.sim.reset(qpos, qvel, mask)
-        torch.where(mask[:, None], qvel, self.previous_qvel, out=self.previous_qvel)
+        assign(self.sim.qpos, qpos, mask)
+        assign(self.sim.qvel, qvel, mask)
+        assign(self.previous_qvel, qvel, mask)
         self.steps.masked_fill_(mask, 0)
         self.terminated.zero_()
         self.servos.reset(mask)
         self.gait.reset(~mask)
         self._scoreboard.reset(mask)
-        self.commands.update(new_command, self._read_state())
+
+    def _look(self) -> None:
+        """Observe the state after the resets."""
+        self.commands.update(self._done | self.commands.tick(), self._read_state())
+        self.observer.restart(self, self._done)
 
     def _read_state(self) -> Readings:
         self.state = Readings(self.sim, self.parts, self.ground)
@@ -175,7 +230,7 @@ class Env(VectorEnv):
         return self.observer.current()
 
     def stagger(self) -> None:
-        self.steps.random_(self.max_episode_steps)
+        self.steps.random_(self.max_episode_steps, generator=self.memory.generator)
 
     def metrics(self) -> dict[str, Tensor]:
         return {name: term(self).float() for name, term in self.terms.metrics.items()}

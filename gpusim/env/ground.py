@@ -38,7 +38,7 @@ class RoughGround(Ground):
     """
 
     def __init__(
-        self, memory: Memory, terrain: Terrain, config: CurriculumConfig, episode_steps: int
+        self, memory: Memory, terrain: Terrain, config: CurriculumConfig, episode_steps: Tensor
     ) -> None:
         super().__init__(memory)
         self._memory, self._graded, self._episode_steps = memory, config.enabled, episode_steps
@@ -53,7 +53,7 @@ class RoughGround(Ground):
             else config.start_level
         )
         envs = torch.arange(memory.num_envs, device=memory.device)
-        self.column = envs % columns
+        self.column = memory.scratch(dtype=torch.long).copy_(envs % columns)
         self.level = memory.zeros("level", dtype=torch.long)
         self.level.copy_(envs // columns % (min(highest, self.levels - 1) + 1))
         self.left_tile = memory.zeros("left_tile", dtype=torch.bool)

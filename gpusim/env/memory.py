@@ -1,13 +1,16 @@
 """Everything that an env remembers from one step to the next: tensors, and random numbers."""
 
+import math
 from typing import Any
 
 import torch
 from torch import Tensor
 
+_ALIGNMENT = 16  # entries: a whole number of SIMD registers
+
 
 class Memory:
-    """Tensors are changed in place only, so that a CUDA graph can replay a step.
+    """Tensors are changed in place only, so that a CUDA graph or a kernel can replay a step.
 
     They have the env as first axis but adjacent in memory, as the fused engine's fields do: an
     operation on a few columns then runs along contiguous rows.
@@ -15,15 +18,24 @@ class Memory:
 
     def __init__(self, num_envs: int, device: torch.device, seed: int) -> None:
         self.num_envs, self.device = num_envs, device
-        self.tensors: dict[str, Tensor] = {}
+        self.per_env: list[Tensor] = []
+        self._saved: dict[str, Tensor] = {}
         self.generator = torch.Generator("cpu" if device.type == "meta" else device)
         self.generator.manual_seed(seed)
 
     def zeros(self, name: str, *shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
-        assert name not in self.tensors
-        columns = torch.zeros(*shape, self.num_envs, dtype=dtype, device=self.device)
-        self.tensors[name] = columns.movedim(-1, 0)
-        return self.tensors[name]
+        """The (envs, *shape) tensor of this name, which starts as zeros. Checkpoints hold it."""
+        if name not in self._saved:
+            self._saved[name] = self.scratch(*shape, dtype=dtype)
+        return self._saved[name]
+
+    def scratch(self, *shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
+        """A new (envs, *shape) tensor of zeros, which checkpoints leave out."""
+        # An odd number of alignment units, or all of an env's rows would share a few cache sets.
+        pitch = (math.ceil(self.num_envs / _ALIGNMENT) | 1) * _ALIGNMENT
+        rows = torch.zeros(*shape, pitch, dtype=dtype, device=self.device)
+        self.per_env.append(rows[..., : self.num_envs].movedim(-1, 0))
+        return self.per_env[-1]
 
     def constant(self, values: Any, dtype: torch.dtype = torch.float32) -> Tensor:
         return torch.tensor(values, dtype=dtype, device=self.device)
@@ -42,9 +54,9 @@ class Memory:
         return steps.mul_(width).add_((low + high + width) / 2)
 
     def state_dict(self) -> dict[str, Tensor]:
-        return {"generator": self.generator.get_state(), **self.tensors}
+        return {"generator": self.generator.get_state(), **self._saved}
 
     def load_state_dict(self, state: dict[str, Tensor]) -> None:
         self.generator.set_state(state["generator"].cpu())
-        for name, tensor in self.tensors.items():
+        for name, tensor in self._saved.items():
             tensor.copy_(state[name])

@@ -20,37 +20,41 @@ class Group:
         columns = [term for key, term in terms.items() for _ in range(self.sizes[key])]
         self._scale = memory.constant([term.scale for term in columns])
         noise = [term.noise * term.scale for term in columns]
-        self._noise = memory.constant(noise) if any(noise) else None
+        self._reach = memory.constant(noise) if any(noise) else None
+        self._noise = memory.scratch(len(columns)) if any(noise) else None
         self._frames = memory.zeros(f"frames/{name}", history, len(columns))
+        self._final = memory.scratch(history, len(columns))  # before a step's resets
+        self._flat, self._flat_final = self._frames.flatten(1), self._final.flatten(1)
 
-    def draw_noise(self, memory: Memory) -> Tensor | None:
-        if self._noise is None:
-            return None
-        return memory.uniform(len(self._noise), -self._noise, self._noise)
+    def draw_noise(self, memory: Memory) -> None:
+        if self._noise is not None and self._reach is not None:
+            self._noise.copy_(memory.uniform(len(self._reach), -self._reach, self._reach))
 
-    def _frame(self, values: dict[str, Tensor], noise: Tensor | None) -> Tensor:
+    def _frame(self, values: dict[str, Tensor]) -> Tensor:
         rows = [values[key].reshape(len(values[key]), -1).T for key in self.terms]
         frame = torch.cat(rows).T * self._scale
-        return frame if noise is None else frame.add_(noise)
+        return frame if self._noise is None else frame.add_(self._noise)
 
-    def advance(self, values: dict[str, Tensor], noise: Tensor | None) -> Tensor:
-        """The observation with a new frame."""
-        frame = self._frame(values, noise)
-        if self.history == 1:
-            return frame
-        self._frames.copy_(self._frames.roll(-1, 1))
-        self._frames[:, -1] = frame
-        return self._frames.flatten(1).clone()
+    def advance(self, values: dict[str, Tensor], diverged: Tensor) -> None:
+        """Make room for a new frame, and keep the observation with it as the final one."""
+        if self.history > 1:
+            self._frames.copy_(self._frames.roll(-1, 1))
+            self._final[:, :-1] = self._frames[:, :-1]
+        self._final[:, -1] = self._frame(values)
+        self._final.masked_fill_(diverged[:, None, None], 0.0)
 
-    def restart(self, values: dict[str, Tensor], noise: Tensor | None, fresh: Tensor) -> None:
+    def restart(self, values: dict[str, Tensor], fresh: Tensor) -> None:
         """Replace the newest frame; and in `fresh` envs, all the others too."""
-        frame = self._frame(values, noise)
+        frame = self._frame(values)
         self._frames[:, -1] = frame
         if self.history > 1:
             assign(self._frames, frame[:, None], fresh)
 
     def current(self) -> Tensor:
-        return self._frames.flatten(1).clone(memory_format=torch.contiguous_format)
+        return self._flat.clone(memory_format=torch.contiguous_format)
+
+    def final(self) -> Tensor:
+        return self._flat_final.clone()
 
 
 class Observer:
@@ -77,17 +81,20 @@ class Observer:
             for name, group in self.groups.items()
         }
 
-    def draw_noise(self, memory: Memory) -> dict[str, Tensor | None]:
-        return {name: group.draw_noise(memory) for name, group in self.groups.items()}
+    def draw_noise(self, memory: Memory) -> None:
+        for group in self.groups.values():
+            group.draw_noise(memory)
 
-    def advance(self, env: Any, noise: dict[str, Tensor | None]) -> dict[str, Tensor]:
-        values = self.evaluate(env)
-        return {name: g.advance(values[name], noise[name]) for name, g in self.groups.items()}
+    def advance(self, env: Any, diverged: Tensor) -> None:
+        for name, values in self.evaluate(env).items():
+            self.groups[name].advance(values, diverged)
 
-    def restart(self, env: Any, noise: dict[str, Tensor | None], fresh: Tensor) -> None:
-        values = self.evaluate(env)
-        for name, group in self.groups.items():
-            group.restart(values[name], noise[name], fresh)
+    def restart(self, env: Any, fresh: Tensor) -> None:
+        for name, values in self.evaluate(env).items():
+            self.groups[name].restart(values, fresh)
 
     def current(self) -> dict[str, Tensor]:
         return {name: group.current() for name, group in self.groups.items()}
+
+    def final(self) -> dict[str, Tensor]:
+        return {name: group.final() for name, group in self.groups.items()}

@@ -72,9 +72,23 @@ class Readings:
 
     def __init__(self, sim: Simulator, parts: Parts, ground: Ground) -> None:
         self._sim, self._parts, self._ground = sim, parts, ground
-        self.qpos, self.qvel = sim.qpos.float(), sim.qvel.float()
-        self.base_pos = self.qpos[:, :3]
-        self.base_ang_vel = self.qvel[:, 3:6]  # a free joint's is in the base's axes already
+
+    @cached_property
+    def qpos(self) -> Tensor:
+        return self._sim.qpos.float()
+
+    @cached_property
+    def qvel(self) -> Tensor:
+        return self._sim.qvel.float()
+
+    @cached_property
+    def base_pos(self) -> Tensor:
+        return self.qpos[:, :3]
+
+    @cached_property
+    def base_ang_vel(self) -> Tensor:
+        """(envs, 3), in the base's axes, as a free joint's is."""
+        return self.qvel[:, 3:6]
 
     @cached_property
     def base_rotation(self) -> Tensor:

@@ -19,9 +19,7 @@ class Spawner:
 
     def __init__(self, config: ResetConfig, robot: Robot, parts: Parts, memory: Memory) -> None:
         self._config, self._parts, self._memory = config, parts, memory
-        self._qpos = memory.zeros("spawn_qpos", robot.model.nq)
-        self._qpos.copy_(memory.constant(robot.qpos))
-        self._qvel = memory.zeros("spawn_qvel", robot.model.nv)
+        self._standing, self._dofs = memory.constant(robot.qpos), robot.model.nv
         self._pos = memory.constant([0.0, 0.0, robot.qpos[2] + _CLEARANCE])
         w, x, y, z = robot.qpos[3:7]
         self._quat, self._half_turned = memory.constant([[w, x, y, z], [-z, -y, x, w]])[..., None]
@@ -29,7 +27,8 @@ class Spawner:
         self._reach = memory.constant(reach + [config.joint_pos] * robot.model.nu)
 
     def draw(self, ground: Ground) -> tuple[Tensor, Tensor]:
-        parts, qpos = self._parts, self._qpos
+        parts, envs = self._parts, self._memory.num_envs
+        qpos, qvel = self._standing.expand(envs, -1).clone(), self._pos.new_zeros(envs, self._dofs)
         draws = self._memory.uniform(len(self._reach), -self._reach, self._reach)
         qpos[:, :3] = ground.origin + self._pos
         if self._config.spread:
@@ -39,6 +38,6 @@ class Spawner:
         qpos[:, 3:7] = torch.addcmul(
             self._quat * half_yaw.cos(), self._half_turned, half_yaw.sin()
         ).T
-        self._qvel[:, :6] = draws[:, 3:9]
+        qvel[:, :6] = draws[:, 3:9]
         qpos[:, parts.qpos] = draws[:, 9:].add_(parts.standing).clamp_(parts.low, parts.high)
-        return qpos, self._qvel
+        return qpos, qvel

@@ -33,7 +33,11 @@ class Term:
     noise: float = 0.0
 
     def __call__(self, env: Any) -> Tensor:
-        return self.function(env, **self.params)
+        try:
+            return self.function(env, **self.params)
+        except Exception as error:
+            error.add_note(self.key)
+            raise
 
     def probe(self, env: Any, dims: tuple[int, ...] = (1,)) -> Tensor:
         """Call it once at start-up, so that a mistake is reported with the term's name."""

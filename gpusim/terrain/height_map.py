@@ -36,4 +36,4 @@ class HeightMap:
         return cell, place.sub_(cell)
 
     def _sample(self, index: Tensor) -> Tensor:
-        return self._heights.index_select(0, index.int().flatten()).view(index.shape)
+        return self._heights.take(index.long())

@@ -254,6 +254,7 @@ def test_the_mirrored_state_gives_the_mirrored_observation(task):
         )
     env.command[1] = env.command[0] * torch.tensor([1, -1, -1])
     env._read_state()
-    for name, obs in env.observer.advance(env, {"policy": None, "critic": None}).items():
+    env.observer.restart(env, torch.ones(2, dtype=torch.bool))
+    for name, obs in env.observe().items():
         mirror = observation_reflections(env, twins)[name].on(env.device)
         torch.testing.assert_close(mirror(obs)[0], obs[1], atol=1e-4, rtol=0)

@@ -4,24 +4,14 @@ import mujoco
 import numpy as np
 import pytest
 import torch
+from every_option import EVERYTHING
 from small_runs import SMALL_TERRAIN
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import gpusim
 from gpusim import GpusimError
-from gpusim.hydra_config import Configs
-
-EVERYTHING = [
-    *SMALL_TERRAIN,
-    "history.policy=3",
-    "observations.policy.accelerometer={}",
-    "rewards.foot_slip.weight=-0.1",
-    "rewards.joint_acc.weight=-1e-7",
-    "motor={no_load_speed:30,stall_torque:36}",
-    "randomize={com:[-0.02,0.02],armature:[1,2],kp:[0.9,1.1],kd:[0.8,1.2],motor_strength:[0.8,1.0],"
-    "joint_friction:[0,0.3],encoder_offset:[-0.02,0.02],latency:[0,2],base_mass:[-1,1]}",
-]
+from gpusim.robots.builtin import builtin_names
 
 
 def make(*overrides, task="go1_flat", num_envs=8, **options):
@@ -33,10 +23,10 @@ def actions(env, seed=0):
     return 2 * torch.rand(env.num_envs, env.num_actions, generator=generator) - 1
 
 
-@pytest.mark.parametrize(
-    "task", sorted(set(Configs().options("task")) - {"velocity", "biped", "rough"})
-)
-def test_every_task_steps(task):
+@pytest.mark.parametrize("ground", ["flat", "rough"])
+@pytest.mark.parametrize("robot", builtin_names())
+def test_every_legged_task_steps(robot, ground):
+    task = f"{robot}_{ground}"
     env = make(*(SMALL_TERRAIN if "rough" in task else ()), task=task, backend="mujoco")
     obs, _ = env.reset()
     assert ("critic" in obs) == ("rough" in task)

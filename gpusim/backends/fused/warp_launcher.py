@@ -39,11 +39,11 @@ def warp_kernel(source: Source) -> Any:
     return wp.kernel(fused_step, module="unique", enable_backward=False, module_options=options)
 
 
-def load_kernel(kernel: Any, device: Any, block_dim: int) -> None:
+def load_kernel(kernel: Any, device: Any, block_dim: int, subject: str = "this model") -> None:
     """Take the kernel from Warp's cache, or say that the user has to wait, and compile it."""
     name = kernel.module.get_module_identifier(block_dim)
     if not any(Path(str(wp.config.kernel_cache_dir), name).glob("*.meta")):
-        notice("compiling the kernel for this model (up to a minute, then cached)...")
+        notice(f"compiling the kernel for {subject} (up to a minute, then cached)...")
     wp.load_module(kernel.module, device=device, block_dim=block_dim)
 
 
@@ -58,13 +58,20 @@ def direct_call(launch: Any) -> Callable[[], None]:
 class WarpLauncher:
     """Calling it with a number of substeps runs the kernel on all envs."""
 
-    def __init__(self, source: Source, buffer: torch.Tensor, num_envs: int, threads: int) -> None:
+    def __init__(
+        self,
+        source: Source,
+        buffer: torch.Tensor,
+        num_envs: int,
+        threads: int,
+        subject: str = "this model",
+    ) -> None:
         self._kernel, self._device = warp_kernel(source), buffer.device
         self._array = wp.from_torch(buffer)
         blocks = -(-num_envs // source.lanes)
         on_gpu = buffer.is_cuda
         self._block_dim = block_size(num_envs, multiprocessors(buffer.device)) if on_gpu else 1
-        load_kernel(self._kernel, self._array.device, self._block_dim)
+        load_kernel(self._kernel, self._array.device, self._block_dim, subject)
 
         worth = min(blocks, blocks * source.operations // _OPERATIONS_PER_THREAD)
         self._threads = 1 if on_gpu else max(1, min(threads, worth))

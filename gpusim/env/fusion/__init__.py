@@ -1,0 +1,10 @@
+"""PyTorch code that treats each env alone, traced into one SIMD kernel for a CPU.
+
+A step's few hundred small tensor operations cost as much as its physics. Traced, they become
+scalar arithmetic on one env, which stays in registers. Eager PyTorch remains the definition.
+"""
+
+from gpusim.env.fusion.kernel import fuse
+from gpusim.env.fusion.value import Untraceable
+
+__all__ = ["Untraceable", "fuse"]
