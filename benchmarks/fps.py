@@ -3,38 +3,25 @@
 import dataclasses
 import itertools
 import sys
-import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-import torch
-
-from gpusim.backends.devices import resolve_device, resolve_threads
+from gpusim.backends.devices import resolve_device
 from gpusim.backends.factory import BACKENDS
 from gpusim.benchmarks import report
-from gpusim.benchmarks.fps_report import SETTINGS, plot, table
+from gpusim.benchmarks.fps_cameras import Look, Renderer, describe, own_cameras, with_look
+from gpusim.benchmarks.fps_point import Timing, measure
+from gpusim.benchmarks.fps_report import PHYSICS, contact_sheet, plot, table
 from gpusim.benchmarks.report import Row
-from gpusim.benchmarks.timer import isolated, peak_ram_mb, rates_in_turns, seconds, used_vram_mb
-from gpusim.config import Count, Natural, Positive, build
+from gpusim.benchmarks.timer import isolated
+from gpusim.config import Count, Positive, build
 from gpusim.env.config import TaskConfig
-from gpusim.env.env import Env
 from gpusim.errors import GpusimError, unknown
-from gpusim.tasks import make_env
+from gpusim.render.config import CameraConfig
+from gpusim.tasks import AnyTask
 
-
-@dataclass
-class Timing:
-    """How one point is measured."""
-
-    mode: list[Literal["physics", "env", "direct"]]
-    seconds: Positive
-    repeats: Count
-    warmup_steps: Count
-    device: str
-    threads: Count | None
-    seed: Natural
+_AS_GIVEN = Look()
 
 
 @dataclass
@@ -44,10 +31,12 @@ class FpsConfig(Timing):
     substeps: list[Count | None]
     timestep: list[Positive | None]
     iterations: list[Count | None]
-    render: list[Literal["none", "off", False]]
+    render: list[str | bool | None]
+    resolution: list[str | None]
+    renderer: list[Renderer | None]
 
 
-def run(values: dict[str, Any], tasks: list[TaskConfig], out: Path) -> None:
+def run(values: dict[str, Any], tasks: list[AnyTask], out: Path) -> None:
     config = build(FpsConfig, values)
     for key, value in values.items():
         if value == []:
@@ -56,124 +45,74 @@ def run(values: dict[str, Any], tasks: list[TaskConfig], out: Path) -> None:
         if backend not in BACKENDS:
             raise unknown("backend", backend, BACKENDS)
     resolve_device(config.device)
-    machine, rows = report.machine(), list[Row]()
-    points = list(itertools.product(_variants(config, tasks), config.backend, config.num_envs))
+    machine, rows, sheet = report.machine(), list[Row](), list[Row]()
+    points = [
+        (task, backend, num_envs, look)
+        for task in _variants(config, tasks)
+        for look, backend, num_envs in itertools.product(
+            _looks(config, task), config.backend, config.num_envs
+        )
+    ]
     try:
-        for number, point in enumerate(points, 1):
-            task, backend, num_envs = point
-            print(
-                f"[{number}/{len(points)}] {task.name}, {backend}, {num_envs:,} envs",
-                file=sys.stderr,
-            )
-            rows += measure_apart(config, *point)
+        for number, (task, backend, num_envs, look) in enumerate(points, 1):
+            seen = " ".join(filter(None, _described(task, look).values()))
+            point = f"{task.name}, {backend}, {num_envs:,} envs, render={seen}"
+            print(f"[{number}/{len(points)}] {point}", file=sys.stderr)
+            measured = measure_apart(config, task, backend, num_envs, look=look)
+            if frames := measured[0].pop("frames", None):
+                sheet.append(measured[0] | {"frames": frames})
+            rows += measured
             if any("fps" in row for row in rows):
                 report.write_results(out, machine, rows)
     finally:
         if any("fps" in row for row in rows):
             print(report.hardware_line(machine), table(rows), sep="\n")
             plot(rows, report.hardware_line(machine), out / "fps.png")
+        if sheet:
+            contact_sheet(sheet, out / "frames.png")
     if errors := [row["error"] for row in rows if row.get("error")]:
         raise GpusimError(f"{len(errors)} of {len(points)} points failed. The first: {errors[0]}")
 
 
-def _variants(config: FpsConfig, tasks: list[TaskConfig]) -> list[TaskConfig]:
-    return [
-        dataclasses.replace(
-            task,
-            substeps=substeps or task.substeps,
-            timestep=timestep or task.timestep,
-            iterations=iterations or task.iterations,
+def _variants(config: FpsConfig, tasks: list[AnyTask]) -> list[AnyTask]:
+    variants = []
+    for task, *values in itertools.product(tasks, *(getattr(config, key) for key in PHYSICS)):
+        changes = {key: value for key, value in zip(PHYSICS, values, strict=True) if value}
+        if changes and not isinstance(task, TaskConfig):
+            raise GpusimError(f"{task.name} fixes its own {next(iter(changes))}. Leave it out.")
+        variants.append(dataclasses.replace(task, **changes))
+    return variants
+
+
+def _looks(config: FpsConfig, task: AnyTask) -> list[Look]:
+    given = itertools.product(config.render, config.resolution, config.renderer)
+    looks = list(dict.fromkeys(itertools.starmap(Look.parse, given)))
+    if not own_cameras(task) and any(look.render is None and look.settings() for look in looks):
+        raise GpusimError(
+            f"{task.name} has no cameras for resolution or renderer to change. Add render=rgb."
         )
-        for task, substeps, timestep, iterations in itertools.product(
-            tasks, config.substeps, config.timestep, config.iterations
-        )
-    ]
+    return looks
+
+
+def _described(task: AnyTask, look: Look) -> Row:
+    cameras = list(own_cameras(with_look(task, look)).values())
+    if not cameras and look.settings():
+        cameras = [CameraConfig(**look.settings())]
+    return describe(cameras)
 
 
 def measure_apart(
-    config: Timing, task: TaskConfig, backend: str, num_envs: int, timeout: float | None = None
+    config: Timing,
+    task: AnyTask,
+    backend: str,
+    num_envs: int,
+    timeout: float | None = None,
+    look: Look = _AS_GIVEN,
 ) -> list[Row]:
     """A row per mode, from a process of its own; or one row with the error."""
     try:
-        return isolated(measure, config, task, backend, num_envs, timeout=timeout)
+        return isolated(measure, config, task, backend, num_envs, look, timeout=timeout)
     except GpusimError as error:
-        point = {key: getattr(task, key) for key in SETTINGS[1:]}
-        return [
-            {
-                "task": task.name,
-                "backend": backend,
-                "num_envs": num_envs,
-                **point,
-                "error": str(error),
-            }
-        ]
-
-
-def measure(config: Timing, task: TaskConfig, backend: str, num_envs: int) -> list[Row]:
-    threads = resolve_threads(config.threads)
-    torch.set_num_threads(threads)
-    started = time.perf_counter()
-    env = make_env(task, num_envs, config.seed, backend, config.device, threads)
-    setup_s = time.perf_counter() - started
-    jobs: dict[str, Callable[[], object]] = {}
-    facts: dict[str, Row] = {}
-    for mode in dict.fromkeys(config.mode):
-        if mode == "direct" and env.sim.backend == "fused":
-            continue  # it has no interface but ours
-        job = jobs[mode] = _job(env, mode, threads)
-        first = seconds(job, env.device)
-        warm = seconds(job, env.device, config.warmup_steps) / config.warmup_steps
-        setup_s += max(first - warm, 0.0)
-        facts[mode] = {
-            "peak_memory_mb": peak_ram_mb(),
-            "gpu_memory_mb": used_vram_mb(env.device),
-            "compile_s": setup_s,
-        }
-    if not jobs:
-        raise GpusimError("mode=direct is for the other backends. Use mode=[physics,env].")
-    rates = rates_in_turns(jobs, env.device, config.repeats, config.seconds)
-    env.sim.check()
-    options = env.sim.model.opt
-    return [
-        {
-            "task": task.name,
-            "backend": env.sim.backend,
-            "device": str(env.device),
-            "threads": threads,
-            "mode": name,
-            "render": "none",
-            "num_envs": num_envs,
-            "substeps": env.scene.substeps,
-            "timestep": options.timestep,
-            "iterations": options.iterations,
-            "fps": rate.median * num_envs,
-            "fps_q25": rate.low * num_envs,
-            "fps_q75": rate.high * num_envs,
-            "fps_spread": (rate.high - rate.low) / rate.median,
-            "relative": rate.relative,
-            "physics_steps_per_s": rate.median * num_envs * env.scene.substeps,
-            "real_time_factor": rate.median * env.dt,
-            "aggregate_real_time_factor": rate.median * env.dt * num_envs,
-            **facts[name],
-        }
-        for name, rate in rates.items()
-    ]
-
-
-def _job(env: Env, mode: str, threads: int) -> Callable[[], object]:
-    """One control step. Actions are uniform in [-1, 1], and drawn ahead of the timing."""
-    actions = [env.memory.uniform(env.num_actions, -1, 1).contiguous() for _ in range(16)]
-    if mode == "env":
-        upcoming = itertools.cycle(actions)
-        return lambda: env.step(next(upcoming))
-    scale = env.memory.constant(env.robot.action_scale)
-    controls = itertools.cycle([env.parts.standing + scale * action for action in actions])
-    step: Callable[[torch.Tensor, int], None] = env.sim.step
-    if mode == "direct":
-        from gpusim.benchmarks.direct import direct_stepper
-
-        sim = env.sim
-        step = direct_stepper(
-            sim.backend, sim.model, env.num_envs, env.device, threads, env.robot.qpos
-        )
-    return lambda: step(next(controls), env.scene.substeps)
+        point = {"task": task.name, "backend": backend, "num_envs": num_envs}
+        point |= {key: getattr(task, key, None) for key in PHYSICS} | _described(task, look)
+        return [point | {"error": str(error)}]

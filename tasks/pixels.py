@@ -45,6 +45,9 @@ class PixelsConfig(BaseTask):
     cameras: dict[str, CameraConfig | None]
     state_for_critic: bool = False
 
+    def without_images(self) -> StandardConfig:
+        return StandardConfig("cartpole", self.episode_steps, name=self.name)
+
 
 class CartPolePixels(VectorEnv):
     """`task=cartpole` with images in place of its observation."""
@@ -62,7 +65,7 @@ class CartPolePixels(VectorEnv):
     ) -> None:
         if not config.cameras.get("policy"):
             raise GpusimError("task.cameras.policy must be set: it is all that the policy sees.")
-        task = StandardConfig("cartpole", config.episode_steps, name=config.name)
+        task = config.without_images()
         self._env = env = standard.make(task, num_envs, seed, backend, device, threads)
         self.config, self.num_envs, self.device = config, num_envs, env.device
         self.num_actions, self.action_range = env.num_actions, env.action_range

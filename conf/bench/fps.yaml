@@ -6,8 +6,12 @@ backend: [auto]  # fused, mjwarp, mjx, mujoco
 substeps: [null]  # null keeps the task's, here and below
 timestep: [null]
 iterations: [null]
-mode: [physics, env]  # sim.step alone; the whole env.step; `direct`: the engine without gpusim
-render: [none]
+render: [null]  # none (or off), rgb (or on), depth, rgbd. A task without cameras gets one
+resolution: [null]  # such as 64 or 64x48. An added camera has 64
+renderer: [null]  # fused, mjwarp
+# physics: sim.step alone. env: the whole env.step. render: the cameras alone. direct: the engine
+# without gpusim. socket, tcp: the env in a server, over shared memory or loopback TCP.
+mode: [physics, env]
 seconds: 2  # of timing, per point and mode
 repeats: 9
 warmup_steps: 5

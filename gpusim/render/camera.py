@@ -39,7 +39,7 @@ class Camera(ABC):
         image, outputs = zeros(torch.uint8, config.channels), config.outputs
         self.frames = Frames(
             image,
-            image.narrow(1, outputs.index("rgb"), 3) if "rgb" in outputs else None,
+            image[:, config.planes["rgb"]] if "rgb" in outputs else None,
             zeros(torch.float32) if "depth" in outputs else None,
             zeros(torch.int32) if "segmentation" in outputs else None,
         )

@@ -1,6 +1,7 @@
 """The settings of a camera. Lengths are in metres."""
 
 from dataclasses import dataclass, field
+from itertools import accumulate, pairwise, starmap
 from typing import Annotated, Literal
 
 from gpusim.config import Count, Positive, Within
@@ -28,5 +29,11 @@ class CameraConfig:
     blank: bool = False  # observations are all zeros
 
     @property
+    def planes(self) -> dict[Output, slice]:
+        """Each output's channels in an image."""
+        edges = accumulate((3 if output == "rgb" else 1 for output in self.outputs), initial=0)
+        return dict(zip(self.outputs, starmap(slice, pairwise(edges)), strict=True))
+
+    @property
     def channels(self) -> int:
-        return sum(3 if output == "rgb" else 1 for output in self.outputs)
+        return self.planes[self.outputs[-1]].stop

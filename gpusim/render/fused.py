@@ -18,7 +18,7 @@ from gpusim.backends.team import run_together
 from gpusim.backends.warp_runtime import start_warp, torch_stream
 from gpusim.codegen import Source
 from gpusim.errors import GpusimError, notice
-from gpusim.render import caster, placement
+from gpusim.render import caster, placement, relief
 from gpusim.render.camera import Camera
 from gpusim.render.shapes import SOLIDS
 from gpusim.render.view import View
@@ -129,6 +129,12 @@ def _check_coverage(view: View) -> None:
             f"camera {view.name}: renderer=fused can't draw geom {_labels(model, others)}. Use"
             f" renderer=mjwarp, or take {theirs} out of the camera's groups, which are {groups}."
         )
+    for geom in view.geoms:
+        if model.geom_type[geom] == mujoco.mjtGeom.mjGEOM_HFIELD and not relief.fits(model, geom):
+            raise GpusimError(
+                f"camera {view.name}: renderer=fused can't draw geom {_labels(model, [geom])}. It"
+                " takes height fields from 2x2 to 16 million samples. Use a coarser grid."
+            )
     for flex in range(model.nflex):
         if model.flex_group[flex] in groups:
             name = mujoco.mj_id2name(model, mujoco.mjtObj.mjOBJ_FLEX, flex)

@@ -110,6 +110,8 @@ def _staged(view: View) -> mujoco.MjModel:
     model.cam_projection[0] = model.cam_sensorsize[0] = model.cam_distortion[0] = 0
     model.vis.map.znear = config.near / model.stat.extent
     model.vis.map.zfar = config.far / model.stat.extent
+    if not model.nlight:  # MuJoCo's headlight is dim, as it expects other lights
+        model.vis.headlight.ambient, model.vis.headlight.diffuse = [0.5] * 3, [0.6] * 3
     model.geom_group[:] = 1
     model.geom_group[view.geoms] = 0
     # No physics runs on this copy, so its options must not be what MuJoCo Warp refuses it for.

@@ -67,6 +67,14 @@ class _Walk:
     going: Mask
 
 
+def fits(model: mujoco.MjModel, geom: int) -> bool:
+    """Whether the map has cells, and float32 can number its samples and its pyramid's."""
+    asset = model.geom_dataid[geom]
+    rows, columns = int(model.hfield_nrow[asset]), int(model.hfield_ncol[asset])
+    largest = max(rows * columns, (rows + _LARGEST) * (columns + _LARGEST) // 2)
+    return min(rows, columns) > 1 and largest <= 2**24
+
+
 class Relief:
     """Everything between the surface and the bottom of the geom's base is solid."""
 

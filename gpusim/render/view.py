@@ -54,6 +54,8 @@ def resolve_view(
     ]
     if config.pos is None:
         own = _model_camera(model, name, others)
+        if config.body is not None or config.follow or any(config.look_at):
+            raise GpusimError(f"camera {name} needs `pos`, to go with its body, follow or look_at.")
         mount = int(own.bodyid[0]), own.pos.tolist(), own.quat.tolist()
         return View(model, spec, name, config, *mount, config.fov or float(own.fovy[0]), geoms)
     bodies = [model.body(body).name for body in range(model.nbody)]

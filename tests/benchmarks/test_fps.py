@@ -5,10 +5,14 @@ import json
 
 import pytest
 import torch
-from small_runs import refused
+from small_runs import SMALL_TERRAIN, refused
 
+from gpusim import GpusimError
 from gpusim.benchmarks import report, timer
+from gpusim.benchmarks.fps_cameras import Look
+from gpusim.benchmarks.fps_point import Timing, measure
 from gpusim.cli import main
+from gpusim.hydra_config import Configs
 
 QUICK = ["seconds=0.05", "repeats=3", "warmup_steps=1", "device=cpu"]
 
@@ -53,6 +57,91 @@ def test_a_failed_point_is_recorded_and_the_others_are_kept(tmp_path, capsys):
     failed, row, _ = results(tmp_path)["rows"]
     assert "GB is free" in failed["error"]
     assert (row["timestep"], row["iterations"], row["substeps"]) == (0.002, 3, 3)
+
+
+def sweep(folder, *overrides):
+    assert main(["bench", *QUICK, "num_envs=8", *overrides, f"out={folder}"]) == 0
+    return results(folder)["rows"]
+
+
+def test_rendering_off_and_on(tmp_path):
+    rows = sweep(tmp_path, "render=[off,none,on]", "resolution=24x16", "mode=[env,render]")
+    assert [(row["render"], row["resolution"], row["mode"]) for row in rows] == [
+        ("none", None, "env"),
+        ("rgb", "24x16", "env"),
+        ("rgb", "24x16", "render"),
+    ]
+    assert rows[0]["render_share"] == 0 and all(0 < row["render_share"] < 1 for row in rows[1:])
+    assert (tmp_path / "frames.png").stat().st_size > 5_000
+
+
+def test_the_frames_on_the_sheet_are_those_that_were_timed():
+    timing = Timing(["env"], 0.01, 1, 1, "cpu", torch.get_num_threads(), 0)
+    task = Configs().task("go1_flat")
+    [row] = measure(timing, task, "mujoco", 20, Look("rgbd", (24, 16)))
+    rgb, depth = row["frames"].values()
+    assert row["render"] == "rgbd" and rgb.shape == (8, 16, 24, 3) and depth.shape == (8, 16, 24)
+    assert len({frame.tobytes() for frame in rgb}) == 8
+    assert (depth[:, :8].min((1, 2)) < 1.2).all() and (depth[:, 0] > 3).all()
+
+
+@pytest.mark.parametrize(
+    ("task", "render", "expected"),
+    [
+        ("cartpole", None, [("env", "none")]),
+        ("cartpole_pixels", None, [("env", "grey")]),
+        ("cartpole_pixels", "none", [("env", "none")]),
+        ("go1_depth", None, [("physics", "depth"), ("env", "depth")]),
+        ("go1_depth", "none", [("physics", "none"), ("env", "none")]),
+        ("ant", "rgb", [("physics", "rgb"), ("env", "rgb")]),
+        ("gymnasium", None, [("env", "none")]),
+    ],
+)
+def test_every_kind_of_task_is_timed(task, render, expected):
+    if task in ("ant", "gymnasium"):
+        pytest.importorskip("gymnasium")
+    overrides = {"go1_depth": SMALL_TERRAIN, "gymnasium": ["id=Acrobot-v1"]}.get(task, [])
+    timing = Timing(["physics", "env"], 0.01, 1, 1, "cpu", torch.get_num_threads(), 0)
+    backend = "mujoco" if task in ("ant", "go1_depth") else "auto"
+    rows = measure(timing, Configs().task(task, overrides), backend, 4, Look(render))
+    assert [(row["mode"], row["render"]) for row in rows] == expected
+    for row in rows:
+        dt = row["substeps"] * row["timestep"]
+        assert row["real_time_factor"] == pytest.approx(row["fps"] / 4 * dt)
+
+
+def test_a_served_env_is_a_share_of_the_local_one(tmp_path):
+    local, *served = sweep(tmp_path, "task=cartpole_pixels", "mode=[socket,tcp]", "repeats=1")
+    assert [row["mode"] for row in served] == ["socket", "tcp"] and local["mode"] == "env"
+    for row in served:
+        assert row["share_of_local"] == pytest.approx(row["fps"] / local["fps"])
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        (["render=rbg"], "Did you mean rgb"),
+        (["render=rgb", "resolution=64x"], "resolution must be like 64"),
+        (["resolution=32"], "Add render=rgb"),
+        (["task=cartpole", "substeps=2"], "cartpole fixes its own substeps"),
+    ],
+)
+def test_bad_rendering_settings_are_refused(overrides, message, tmp_path, capsys):
+    assert message in refused(capsys, "bench", *QUICK, *overrides, f"out={tmp_path}")
+
+
+@pytest.mark.parametrize(
+    ("task", "mode", "render", "message"),
+    [
+        ("cartpole", "env", "rgb", "no model to draw"),
+        ("cartpole", "physics", None, "mode=physics can't run here"),
+        ("go1_flat", "render", None, "set render=rgb"),
+    ],
+)
+def test_a_point_that_has_nothing_to_time_says_why(task, mode, render, message):
+    timing = Timing([mode], 0.01, 1, 1, "cpu", torch.get_num_threads(), 0)
+    with pytest.raises(GpusimError, match=message):
+        measure(timing, Configs().task(task), "auto", 2, Look(render))
 
 
 def test_65536_envs_fit_in_3_gb(tmp_path):

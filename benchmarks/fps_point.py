@@ -1,0 +1,182 @@
+"""One point of an FPS sweep: the job that each mode times, and the rows that it gives."""
+
+import itertools
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from gpusim.backends.devices import resolve_threads
+from gpusim.benchmarks import fps_cameras
+from gpusim.benchmarks.fps_cameras import Look
+from gpusim.benchmarks.report import Row
+from gpusim.benchmarks.served import served_env
+from gpusim.benchmarks.timer import peak_ram_mb, rates_in_turns, seconds, used_vram_mb
+from gpusim.config import Count, Natural, Positive
+from gpusim.env.base import VectorEnv
+from gpusim.env.env import Env
+from gpusim.errors import GpusimError
+from gpusim.render.camera import Camera
+from gpusim.tasks import AnyTask, make_env
+
+Mode = Literal["physics", "env", "render", "direct", "socket", "tcp"]
+Job = Callable[[], object]
+_SERVED = ("socket", "tcp")
+_ACTIONS = 16  # drawn ahead of the timing, and taken in turns
+_SHARE_OF_TIME = 0.25  # of `seconds`, for finding the time spent rendering
+
+
+@dataclass
+class Timing:
+    """How one point is measured."""
+
+    mode: list[Mode]
+    seconds: Positive
+    repeats: Count
+    warmup_steps: Count
+    device: str
+    threads: Count | None
+    seed: Natural
+
+
+def measure(config: Timing, task: AnyTask, backend: str, num_envs: int, look: Look) -> list[Row]:
+    """A row per mode. The first has `frames`, a sample of those that were timed, if any were."""
+    threads = resolve_threads(config.threads)
+    torch.set_num_threads(threads)
+    started = time.perf_counter()
+    task = fps_cameras.with_look(task, look)
+    setup = (task, num_envs, config.seed, backend, config.device, threads)
+    with ExitStack() as stack:
+        env = stack.enter_context(closing(make_env(*setup)))
+        own = list(getattr(env, "cameras", {}).values())
+        wanted = not own and look.render not in (None, "none")
+        added = [fps_cameras.follower(env, look, threads)] if wanted else []
+        setup_s = time.perf_counter() - started
+        cameras, actions = own + added, _actions(env, config.seed)
+        jobs: dict[str, Job] = {}
+        facts: dict[str, Row] = {}
+        for mode in _modes(config.mode, env, own, added):
+            if mode == "socket" or mode == "tcp":
+                job = _stepping(stack.enter_context(served_env(mode, *setup)), actions)
+            else:
+                job = _job(env, mode, actions, threads)
+                job = _drawing(job, env, added if mode == "env" else cameras)
+            first = seconds(job, env.device)
+            warm = seconds(job, env.device, config.warmup_steps) / config.warmup_steps
+            setup_s += max(first - warm, 0.0)
+            jobs[mode] = job
+            facts[mode] = {
+                "peak_memory_mb": peak_ram_mb(),
+                "gpu_memory_mb": used_vram_mb(env.device),
+                "compile_s": setup_s,
+            }
+        rates = rates_in_turns(jobs, env.device, config.repeats, config.seconds)
+        frames = fps_cameras.sample(cameras)
+        for name, rate in rates.items():
+            if name in _SERVED:
+                facts[name]["share_of_local"] = rate.relative / rates["env"].relative
+            else:
+                calls = max(2, round(_SHARE_OF_TIME * config.seconds * rate.median))
+                share = fps_cameras.render_share(jobs[name], cameras, calls) if cameras else 0.0
+                facts[name]["render_share"] = share
+        if env.sim:
+            env.sim.check()
+    rows = [
+        {
+            "task": task.name,
+            "backend": env.backend,
+            "device": str(env.device),
+            "threads": threads,
+            "mode": name,
+            **fps_cameras.describe([camera.config for camera in cameras]),
+            "num_envs": num_envs,
+            "substeps": _substeps(env),
+            "timestep": env.sim.model.opt.timestep if env.sim else env.dt,
+            "iterations": env.sim.model.opt.iterations if env.sim else None,
+            "fps": rate.median * num_envs,
+            "fps_q25": rate.low * num_envs,
+            "fps_q75": rate.high * num_envs,
+            "fps_spread": (rate.high - rate.low) / rate.median,
+            "relative": rate.relative,
+            "physics_steps_per_s": rate.median * num_envs * _substeps(env) * (name != "render"),
+            "real_time_factor": rate.median * env.dt,
+            "aggregate_real_time_factor": rate.median * env.dt * num_envs,
+            **facts[name],
+        }
+        for name, rate in rates.items()
+    ]
+    return [rows[0] | {"frames": frames}, *rows[1:]] if frames else rows
+
+
+def _modes(asked: list[Mode], env: VectorEnv, own: list[Camera], added: list[Camera]) -> list[Mode]:
+    """Those that this env has. A served env is compared with the local one, so it brings that."""
+    lacking: dict[Mode, str] = {}
+    if env.sim is None:
+        lacking |= dict.fromkeys(("physics", "direct", "render"), "the task has no `sim`")
+    elif env.backend == "fused":
+        lacking["direct"] = "the fused engine has no interface but ours"
+    elif own or added:
+        lacking["direct"] = "it has no cameras"
+    if not own and not added:
+        lacking["render"] = "nothing is rendered: set render=rgb"
+    if set(_SERVED) & set(asked):
+        if added:
+            raise GpusimError(
+                "a server renders only a task's own cameras. Use render=none, task=go1_depth or"
+                " task.cameras."
+            )
+        asked = asked if "env" in asked else ["env", *asked]
+    if modes := [mode for mode in dict.fromkeys(asked) if mode not in lacking]:
+        return modes
+    raise GpusimError(f"mode={asked[0]} can't run here, as {lacking[asked[0]]}. Use mode=env.")
+
+
+def _substeps(env: VectorEnv) -> int:
+    return round(env.dt / env.sim.model.opt.timestep) if env.sim else 1
+
+
+def _actions(env: VectorEnv, seed: int) -> list[Tensor]:
+    """Uniform over the choices, or over the part of [-1, 1] that is in the env's range."""
+    generator = torch.Generator().manual_seed(seed)
+    if env.action_range is None:
+        choices = torch.randint(env.num_actions, (_ACTIONS, env.num_envs), generator=generator)
+        return list(choices.to(env.device))
+    shares = torch.rand(_ACTIONS, env.num_envs, env.num_actions, generator=generator)
+    low, high = env.action_range.clamp(-1, 1)
+    return list(shares.to(env.device).mul_(high - low).add_(low))
+
+
+def _stepping(env: VectorEnv, actions: list[Tensor]) -> Job:
+    upcoming = itertools.cycle(actions)
+    return lambda: env.step(next(upcoming))
+
+
+def _drawing(job: Job, env: VectorEnv, cameras: list[Camera]) -> Job:
+    def step_and_draw() -> None:
+        job()
+        for camera in cameras:
+            camera.render(env.sim.qpos)
+
+    return step_and_draw if cameras else job
+
+
+def _job(env: VectorEnv, mode: Mode, actions: list[Tensor], threads: int) -> Job:
+    if mode == "env":
+        return _stepping(env, actions)
+    if mode == "render":
+        return lambda: None
+    sim, substeps, start = env.sim, _substeps(env), env.sim.model.qpos0
+    if isinstance(env, Env):
+        scale, start = env.memory.constant(env.robot.action_scale), env.robot.qpos
+        actions = [env.parts.standing + scale * action for action in actions]
+    step: Callable[[Tensor, int], None] = sim.step
+    if mode == "direct":
+        from gpusim.benchmarks.direct import direct_stepper
+
+        step = direct_stepper(sim.backend, sim.model, env.num_envs, env.device, threads, start)
+    controls = itertools.cycle(actions)
+    return lambda: step(next(controls), substeps)
