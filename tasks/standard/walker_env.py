@@ -52,11 +52,15 @@ class WalkerEnv(VectorEnv):
         self._memory = memory = Memory(num_envs, self.device, seed)
         self.action_range = memory.constant(sim.model.actuator_ctrlrange.T)
         self._qpos0 = memory.constant(sim.model.qpos0)
-        self._obs = memory.zeros("obs", self._walker.observe().shape[1])
+        self._obs = memory.zeros("obs", self._walker.observe()[0].shape[1])
+        self._height = self._obs[:, 0]
         self._position = memory.zeros("position", dtype=sim.qpos.dtype)
         self._speed, self._return = memory.zeros("speed"), memory.zeros("return")
         self._steps = memory.zeros("steps", dtype=torch.int32)
         self._totals = memory.constant([0.0] * len(TOTALS), torch.float64)
+        # As tensors, since PyTorch would make one of each number at every step.
+        self._period, self._max_speed = memory.constant([self.dt, EXPLODED_SPEED])
+        self._one, self._last_step = memory.constant([1, self.max_episode_steps], torch.int32)
         self._stepper: Callable[[Tensor], Transition] = self._step
         if self.device.type == "cuda" and sim.capturable:
             self._stepper = GraphedStep(self._step, sim, memory.generator)
@@ -78,22 +82,21 @@ class WalkerEnv(VectorEnv):
     def _step(self, actions: Tensor) -> Transition:
         walker, sim = self._walker, self.sim
         sim.step(actions, SUBSTEPS)
-        final_obs, position = walker.observe(), walker.position()
-        torch.div(position - self._position, self.dt, out=self._speed)
+        final_obs, position = walker.observe()
+        torch.div(position - self._position, self._period, out=self._speed)
         self._position.copy_(position)
         self._obs.copy_(final_obs)
-        self._steps += 1
+        self._steps.add_(self._one)
 
-        height = final_obs[:, 0]
-        healthy = height.clamp(*walker.heights) == height
-        reward = walker.contact_cost(final_obs).neg_()
-        reward.add_(self._speed, alpha=walker.speed_weight)
+        healthy = self._height.clamp(*walker.heights) == self._height
+        reward = self._speed * walker.speed_weight
         reward.add_(healthy, alpha=walker.healthy_reward)
-        reward.sub_(actions.square().sum(1), alpha=walker.control_weight)
+        reward.sub_((actions * actions).sum(1), alpha=walker.control_weight)
+        reward.sub_(walker.contact_cost(final_obs), alpha=walker.contact_weight)
         # Zero times NaN or infinity is NaN, which fails the comparison.
-        diverged = ~(sim.qvel.abs().amax(1).add_(reward, alpha=0.0) < EXPLODED_SPEED)
+        diverged = ~(sim.qvel.abs().amax(1).add_(reward, alpha=0.0) < self._max_speed)
         terminated = diverged | ~healthy
-        done = terminated | (self._steps >= self.max_episode_steps)
+        done = terminated | (self._steps >= self._last_step)
 
         if self._on_cpu and not done.any():
             self._return += reward
@@ -117,8 +120,9 @@ class WalkerEnv(VectorEnv):
 
     def _place(self, qpos: Any, qvel: Any, mask: Tensor) -> None:
         self.sim.reset(qpos, qvel, mask)
-        assign(self._obs, self._walker.observe(), mask)
-        assign(self._position, self._walker.position(), mask)
+        obs, position = self._walker.observe()
+        assign(self._obs, obs, mask)
+        assign(self._position, position, mask)
         self._speed.masked_fill_(mask, 0.0)
 
     def set_state(self, qpos: Any, qvel: Any) -> None:

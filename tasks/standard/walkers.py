@@ -4,6 +4,7 @@ They read `sim.reported`: MuJoCo's derived fields, which lag `qpos` by one subst
 """
 
 from abc import ABC, abstractmethod
+from functools import cache
 from typing import ClassVar
 
 import torch
@@ -24,51 +25,58 @@ class Walker(ABC):
     speed_weight: ClassVar[float]
     healthy_reward: ClassVar[float]
     control_weight: ClassVar[float]
+    contact_weight: ClassVar[float]
+    max_contact_cost: ClassVar[float] = torch.inf
     start_noise: ClassVar[float]  # the half-width in qpos
 
     def __init__(self, sim: Simulator) -> None:
         self.sim = sim
+        self._force_rows = 6 * (sim.model.nbody - 1)  # they end the observation
+        # With few envs, making views costs as much as the physics. The fused engine's stay valid.
+        self._views = cache(self._find_views) if sim.backend == "fused" else self._find_views
 
-    @abstractmethod
-    def observe(self) -> Tensor:
-        """(envs, n), in new memory."""
+    def observe(self) -> tuple[Tensor, Tensor]:
+        """The observation, of shape (envs, n), and the x whose rate is rewarded, in new memory."""
+        parts, x = self._views()
+        return torch.cat(parts).float().T, x.clone()
 
-    @abstractmethod
-    def position(self) -> Tensor:
-        """(envs,): the x whose rate is rewarded."""
-
-    @abstractmethod
     def contact_cost(self, obs: Tensor) -> Tensor:
-        """(envs,), from the contact forces that end the observation."""
+        """(envs,), before its weight."""
+        forces = obs[:, -self._force_rows :]
+        return (forces * forces).sum(1).clamp_(max=self.max_contact_cost / self.contact_weight)
 
     @abstractmethod
     def draw_velocity(self, memory: Memory) -> Tensor:
         """(envs, nv): `qvel` at the start of an episode."""
+
+    @abstractmethod
+    def _find_views(self) -> tuple[list[Tensor], Tensor]:
+        """The observation's parts as (n, envs), so that rows copy whole; and what gives x."""
+
+    def _of_bodies(self, name: str) -> Tensor:
+        return self.sim.reported[name][:, 1:].flatten(1).T
 
 
 class Ant(Walker):
     model_file = "ant.xml"
     report = ("xpos", "cfrc_ext")
     heights = (0.2, 1.0)
-    speed_weight, healthy_reward, control_weight = 1.0, 1.0, 0.5
+    speed_weight, healthy_reward, control_weight, contact_weight = 1.0, 1.0, 0.5, 5e-4
     start_noise = 0.1
 
-    def observe(self) -> Tensor:
-        sim = self.sim
-        forces = sim.reported["cfrc_ext"][:, 1:].clamp(-1.0, 1.0)
-        return _joined(sim.qpos[:, 2:], sim.qvel, forces.flatten(1))
-
-    def position(self) -> Tensor:
-        return self.sim.reported["xpos"][:, 1, 0]
-
-    def contact_cost(self, obs: Tensor) -> Tensor:
-        return 5e-4 * _squared_forces(self.sim, obs)
+    def observe(self) -> tuple[Tensor, Tensor]:
+        obs, x = super().observe()
+        obs[:, -self._force_rows :].clamp_(-1.0, 1.0)
+        return obs, x
 
     def draw_velocity(self, memory: Memory) -> Tensor:
-        shape = (self.sim.model.nv, memory.num_envs)
-        return (
-            torch.empty(shape, device=memory.device).normal_(0, 0.1, generator=memory.generator).T
-        )
+        rows = torch.empty(self.sim.model.nv, memory.num_envs, device=memory.device)
+        return rows.normal_(0, 0.1, generator=memory.generator).T
+
+    def _find_views(self) -> tuple[list[Tensor], Tensor]:
+        sim = self.sim
+        parts = [sim.qpos.T[2:], sim.qvel.T, self._of_bodies("cfrc_ext")]
+        return parts, sim.reported["xpos"][:, 1, 0]
 
 
 class Humanoid(Walker):
@@ -76,35 +84,23 @@ class Humanoid(Walker):
     report = ("xipos", "cinert", "cvel", "qfrc_actuator", "cfrc_ext")
     heights = (1.0, 2.0)
     speed_weight, healthy_reward, control_weight = 1.25, 5.0, 0.1
+    contact_weight, max_contact_cost = 5e-7, 10.0
     start_noise = 0.01
 
     def __init__(self, sim: Simulator) -> None:
         super().__init__(sim)
         self._mass_shares = sim.qpos.new_tensor(sim.model.body_mass / sim.model.body_mass.sum())
 
-    def observe(self) -> Tensor:
-        sim, reported = self.sim, self.sim.reported
-        inertia, velocity, forces = (
-            reported[name][:, 1:].flatten(1) for name in ("cinert", "cvel", "cfrc_ext")
-        )
-        torques = reported["qfrc_actuator"][:, 6:]
-        return _joined(sim.qpos[:, 2:], sim.qvel, inertia, velocity, torques, forces)
-
-    def position(self) -> Tensor:
-        """Of the centre of mass."""
-        return (self.sim.reported["xipos"][:, :, 0] * self._mass_shares).sum(1)
-
-    def contact_cost(self, obs: Tensor) -> Tensor:
-        return (5e-7 * _squared_forces(self.sim, obs)).clamp_(max=10.0)
+    def observe(self) -> tuple[Tensor, Tensor]:
+        obs, x = super().observe()
+        return obs, x.mul_(self._mass_shares).sum(1)  # of the centre of mass
 
     def draw_velocity(self, memory: Memory) -> Tensor:
         return memory.uniform(self.sim.model.nv, -0.01, 0.01)
 
-
-def _joined(*parts: Tensor) -> Tensor:
-    """Side by side, with envs adjacent in memory as in the fused engine, so rows copy whole."""
-    return torch.cat([part.T for part in parts]).T.float()
-
-
-def _squared_forces(sim: Simulator, obs: Tensor) -> Tensor:
-    return obs[:, -6 * (sim.model.nbody - 1) :].square().sum(1)
+    def _find_views(self) -> tuple[list[Tensor], Tensor]:
+        sim = self.sim
+        inertia, velocity, forces = map(self._of_bodies, ("cinert", "cvel", "cfrc_ext"))
+        torques = sim.reported["qfrc_actuator"].T[6:]
+        parts = [sim.qpos.T[2:], sim.qvel.T, inertia, velocity, torques, forces]
+        return parts, sim.reported["xipos"][:, :, 0]

@@ -1,5 +1,9 @@
 """The standard tasks against Gymnasium's own envs, from the same state and action at each step."""
 
+import itertools
+import re
+from pathlib import Path
+
 import gymnasium
 import numpy as np
 import pytest
@@ -86,3 +90,99 @@ def test_episodes_start_as_gymnasiums_do(task):
         np.testing.assert_allclose(
             env.action_range, [other.action_space.low, other.action_space.high]
         )
+
+
+def random_actions(env, steps):
+    generator = torch.Generator().manual_seed(0)
+    if env.discrete:
+        return torch.randint(env.num_actions, (steps, env.num_envs), generator=generator)
+    low, high = env.action_range
+    return low + (high - low) * torch.rand(steps, env.num_envs, len(low), generator=generator)
+
+
+def rollout(env, actions):
+    """Each field over time. It is stacked at the end, so a tensor that was reused would show."""
+    steps = [env.step(action) for action in actions]
+    fields = [(o["policy"], r, t, u, i["final_obs"]["policy"]) for o, r, t, u, i in steps]
+    return [torch.stack(field) for field in zip(*fields, strict=True)]
+
+
+@pytest.mark.parametrize("task", IDS)
+def test_episodes_end_restart_and_are_logged(task):
+    env = make(task, overrides=["episode_steps=25"])
+    obs, reward, terminated, truncated, final = rollout(env, random_actions(env, 60))
+    done = terminated | truncated
+    assert torch.equal((obs != final).any(2), done) and not (terminated & truncated).any()
+    returns = []
+    for k in range(ENVS):
+        edges = [0, *(done[:, k].nonzero()[:, 0] + 1).tolist()]
+        for start, stop in itertools.pairwise(edges):
+            assert stop - start == 25 if truncated[stop - 1, k] else stop - start <= 25
+            returns.append(reward[start:stop, k].sum())
+    log = env.pop_log()
+    assert log["episode/return"] == pytest.approx(np.mean(returns), rel=1e-4)
+    assert log["episode/survival"] == pytest.approx((truncated.sum() / done.sum()).item())
+    assert "episode/return" not in env.pop_log()
+
+
+@pytest.mark.parametrize("task", IDS)
+def test_a_seed_or_a_saved_state_repeats_what_follows(task):
+    env, twin = (make(task, seed=seed, overrides=["episode_steps=7"]) for seed in (1, 2))
+    actions = random_actions(env, 16)
+    assert not torch.equal(env.observe()["policy"], twin.observe()["policy"])
+    twin.reset(seed=1)
+    assert all(map(torch.equal, rollout(env, actions), rollout(twin, actions)))
+    env.stagger()
+    twin.reset(seed=3)
+    twin.load_state_dict(env.state_dict())
+    assert all(map(torch.equal, rollout(env, actions), rollout(twin, actions)))
+
+
+@pytest.mark.parametrize("task", ["pendulum", "ant", "humanoid"])
+def test_an_action_of_nan_ends_only_its_own_episode(task):
+    env, twin = make(task), make(task)
+    [actions] = random_actions(env, 1)
+    expected = twin.step(actions)[0]["policy"]
+    actions[3] = torch.nan
+    obs, reward, terminated, _, info = env.step(actions)
+    assert info["diverged"].nonzero().tolist() == terminated.nonzero().tolist() == [[3]]
+    assert reward[3] == 0 and not info["final_obs"]["policy"][3].any()
+    assert obs["policy"].isfinite().all() and torch.equal(obs["policy"][4:], expected[4:])
+    assert env.pop_log()["episode/diverged"] == 1
+
+
+def test_forward_speed_is_gymnasiums_x_velocity():
+    env, theirs = make("humanoid"), oracles("humanoid")
+    for other in theirs:
+        other.data.qvel[0] = 1.5
+    align(env, theirs)
+    env.step(np.zeros((ENVS, 17)))
+    expected = [other.step(np.zeros(17))[-1]["x_velocity"] for other in theirs]
+    np.testing.assert_allclose(env.metrics()["forward_speed"], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("task", IDS)
+def test_a_step_reads_nothing_back_from_the_device(task):
+    env, real = gpusim.make(task, ENVS, device="meta"), make(task)
+    obs, reward, *_ = env.step(random_actions(real, 1)[0].to("meta"))
+    assert obs["policy"].shape == real.observe()["policy"].shape and reward.is_meta
+
+
+@pytest.mark.parametrize(
+    ("actions", "message"),
+    [([0, 2], "env 1 got action 2"), ([-1, 0], "0 to 1"), ([0.0, 1.0], "integers"), ([0], "shape")],
+)
+def test_a_bad_choice_is_refused_and_changes_nothing(actions, message):
+    env = make("cartpole", 2)
+    before = env.observe()["policy"]
+    with pytest.raises(gpusim.GpusimError, match=message):
+        env.step(actions)
+    assert torch.equal(env.observe()["policy"], before)
+
+
+def test_the_manuals_example_runs():
+    page = Path(__file__).parents[2] / "docs/standard_tasks.md"
+    names = {}
+    for block in re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL):
+        exec(block.replace("80_000", "1"), names)
+    assert names["obs"].shape == (64, 3) and names["model"].num_timesteps == 64 * 32
