@@ -1,4 +1,4 @@
-"""From YAML and plain values to typed, checked config dataclasses."""
+"""From plain values to typed, checked config dataclasses, and back."""
 
 import dataclasses
 import math
@@ -7,7 +7,6 @@ import types
 import typing
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 import yaml
@@ -140,55 +139,19 @@ def _scalar(kind: type, value: Any, key: str) -> Any:
         and not isinstance(value, bool)
     ):
         try:
-            number = float(value)  # YAML reads 1e6 as text
+            number = float(str(value).replace("\N{MINUS SIGN}", "-"))  # YAML reads 1e6 as text
         except ValueError:
             number = math.nan
         if math.isfinite(number) and (kind is float or number.is_integer()):
             return value if isinstance(value, kind) else kind(number)
     elif type(value) is kind:
         return value
-    raise _WrongType(f"{key} must be {_EXPECTED.get(kind, kind.__name__)}, not {value!r}.")
-
-
-def read_text(path: Path) -> str:
-    """A text file as editors save it: UTF-8 or UTF-16, with or without a BOM, or Windows-1252."""
-    try:
-        raw = path.read_bytes()
-    except OSError as error:
-        raise GpusimError(f"can't read {path}: {error.strerror}.") from error
-    try:
-        text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252", errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-class _Loader(yaml.SafeLoader):
-    def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for name in (name for name, _ in node.value if isinstance(name, yaml.ScalarNode)):
-            if name.value in seen:  # PyYAML would keep the last without a word
-                raise yaml.MarkedYAMLError(
-                    None, None, f"{name.value} is set twice", name.start_mark
-                )
-            seen.add(name.value)
-        return super().construct_mapping(node, deep)
-
-
-def read_yaml(path: Path) -> dict[str, Any]:
-    text = re.sub(r"(?m)(?<=:)\xa0|^[ \xa0]+", lambda m: " " * len(m[0]), read_text(path))  # pasted
-    try:
-        content = yaml.load(text, _Loader)
-    except yaml.YAMLError as error:
-        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
-        if "'\\t'" in str(problem):
-            problem = "YAML doesn't allow a tab here; use spaces"
-        raise GpusimError(
-            f"{path}{f', line {mark.line + 1}' if mark else ''}: {problem}."
-        ) from error
-    if not isinstance(content, dict):
-        raise GpusimError(f"{path} must hold `key: value` lines.")
-    return content
+    fix = ""
+    if kind in (int, float) and re.fullmatch(r"[-+]?\d[\d.]*([, '\xa0][\d.]+)+", str(value)):
+        fix = " Use a decimal point, and no separator but _."
+    elif kind is str and isinstance(value, bool):
+        fix = " Put quotes around it."
+    raise _WrongType(f"{key} must be {_EXPECTED.get(kind, kind.__name__)}, not {value!r}.{fix}")
 
 
 def merged(base: Any, patch: Any) -> Any:

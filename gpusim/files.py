@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -19,6 +20,11 @@ _RESULTS = (
     "checkpoints",
     "play.mp4",
 )
+
+
+def folder_name(name: str) -> str:
+    """A name from a user's file as one part of a path."""
+    return re.sub(r"[/\\\0]|^\.", "_", name)
 
 
 def output_folder(out: str | None, default_parent: Path, prefix: str = "") -> Path:

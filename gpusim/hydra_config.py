@@ -9,18 +9,22 @@ from typing import TYPE_CHECKING, Any, get_args, get_type_hints
 
 import yaml
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.core_plugins.file_config_source import FileConfigSource
+from hydra._internal.sources_registry import SourcesRegistry
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import ConfigSearchPath, SearchPathQuery
 from hydra.core.config_store import ConfigStore
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from hydra.plugins.config_source import ConfigResult
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from gpusim import conf
-from gpusim.config import build, merged, read_yaml
+from gpusim.config import build, merged
 from gpusim.errors import GpusimError, unknown
+from gpusim.text_files import read_text, read_yaml
 
 if TYPE_CHECKING:
     import torch
@@ -31,6 +35,19 @@ BUILT_IN = Path(conf.__file__).parent
 _SUFFIXES = (".yaml", ".yml")
 _PATH_KEYS = {"out", "run", "resume", "robot", "source", "file", "teacher", "sweep"}
 _PATH_KEYS |= {"address", "ca", "cert", "key"}
+
+
+class _UsersFiles(FileConfigSource):
+    """What Hydra finds in the user's folder, such as through `defaults`, is read like any file."""
+
+    @staticmethod
+    def scheme() -> str:
+        return "user"
+
+    def load_config(self, config_path: str) -> ConfigResult:
+        path = Path(self.path, self._normalize_file_name(config_path))
+        config, header = OmegaConf.create(read_yaml(path)), self._get_header_dict(read_text(path))
+        return ConfigResult(self.provider, f"{self.scheme()}://{self.path}", config, header)
 
 
 class Configs:
@@ -53,8 +70,13 @@ class Configs:
 
     def search_path(self) -> ConfigSearchPath:
         path = create_config_search_path("pkg://gpusim.conf")
+        SourcesRegistry.instance().register(_UsersFiles)
         for folder in self._folders[1:]:
-            path.prepend("command-line", f"file://{folder}", SearchPathQuery(provider="schema"))
+            path.prepend(
+                "command-line",
+                f"{_UsersFiles.scheme()}://{folder}",
+                SearchPathQuery(provider="schema"),
+            )
         return path
 
     def options(self, group: str) -> dict[str, Path]:
@@ -83,7 +105,8 @@ class Configs:
             if isinstance(defaults, list) and "_self_" not in defaults:
                 defaults.append("_self_")
         stored = "user_" + "".join(c if c.isascii() and c.isalnum() else "_" for c in path.stem)
-        ConfigStore.instance().store(stored, content, group)
+        with plain_errors():
+            ConfigStore.instance().store(stored, content, group)
         return stored
 
     def overrides(

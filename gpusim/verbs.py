@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from gpusim.config import build, merged
 from gpusim.errors import GpusimError
-from gpusim.files import SUMMARY_VERSION, output_folder, write_bytes, write_json
+from gpusim.files import SUMMARY_VERSION, folder_name, output_folder, write_bytes, write_json
 from gpusim.hydra_config import Configs, refuse_needless_robot
 
 
@@ -84,7 +84,7 @@ def run_train(request: Request) -> None:
 
     def destination() -> Run:
         if resume is None:
-            return Run(output_folder(out, Path("runs", config.task.name)))
+            return Run(output_folder(out, Path("runs", folder_name(config.task.name))))
         if out is None or Path(out).expanduser().resolve() == stored.folder.resolve():
             return stored
         return stored.copy_to(output_folder(out, Path()))

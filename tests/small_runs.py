@@ -3,10 +3,10 @@
 import torch
 
 from gpusim.cli import main
-from gpusim.config import read_yaml
 from gpusim.hydra_config import BUILT_IN
 from gpusim.learn.config import train_config
 from gpusim.learn.run import Run
+from gpusim.text_files import read_yaml
 
 ITERATION = 32 * 8
 TINY = [

@@ -120,6 +120,32 @@ def test_check_writes_a_robot_that_trains(tmp_path):
     assert len(list(tmp_path.glob("runs/velocity/*/summary.json"))) == 1
 
 
+def test_numbers_dates_and_tabs_as_people_type_them(tmp_path):
+    (tmp_path / "mine.yaml").write_text(
+        "defaults: [go1_flat]\nname: 2026-01-31\n\t\nsubsteps:\t010\t# ten\nnjmax: 4_096\t\n"
+        "commands: {forward: [\N{MINUS SIGN}2,\t1]}\n",
+        encoding="utf-8",
+    )
+    task = Configs().task("mine.yaml")
+    assert (task.name, task.substeps, task.njmax) == ("2026-01-31", 10, 4096)
+    assert task.commands.forward == (-2, 1)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_file_that_only_defaults_names_is_read_like_any_other(tmp_path, encoding):
+    folder = tmp_path / "my configs (2)" / "task"
+    folder.mkdir(parents=True)
+    (folder / "top.yaml").write_text("defaults: [base]\n")
+    base = "# é\r\ndefaults: [go1_flat, _self_]\r\nsubsteps:\t1e1\r\n"
+    (folder / "base.yaml").write_bytes(base.encode(encoding))
+    assert Configs(folder.parent).task("top").substeps == 10
+
+
+def test_a_tasks_name_is_one_folder(tmp_path):
+    assert main(["train", *TINY, "task=cartpole", "task.name=../up", "total_steps=1"]) == 0
+    assert len(list(tmp_path.glob("runs/_._up/*/summary.json"))) == 1
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_task_files_as_editors_save_them(tmp_path, encoding):
     text = (
@@ -137,7 +163,12 @@ def test_task_files_as_editors_save_them(tmp_path, encoding):
         ("substeps: 1\nsubsteps: 2\n", "set twice"),
         ("defaults: [go1_falt]\n", "go1_falt"),
         ("defaults: [go1_flat]\nreward: {}\n", "Did you mean task.rewards"),
-        ("", "key: value"),
+        ("", "is empty"),
+        ("```yaml\nsubsteps: 1\n```\n", "line 1: remove the ``` lines"),
+        ("defaults: [go1_flat]\nsubsteps: 1,000\n", "no separator"),
+        ("defaults: [go1_flat]\nepisode_seconds: 1:30\n", "not '1:30'"),
+        ('robot: "C:\\Users\\dog.urdf"\n', "use single quotes"),
+        ("name: ${x\n", "${x"),
     ],
 )
 def test_mistakes_in_a_task_file(tmp_path, capsys, text, hint):

@@ -11,11 +11,12 @@ from typing import Any, BinaryIO
 
 import torch
 
-from gpusim.config import build, merged, read_yaml, to_plain, to_yaml
+from gpusim.config import build, merged, to_plain, to_yaml
 from gpusim.errors import GpusimError, notice
 from gpusim.files import require_version, write_atomically, write_bytes
 from gpusim.learn.config import TrainConfig
 from gpusim.tasks import AnyTask
+from gpusim.text_files import read_yaml
 
 CONFIG_VERSION = 1
 CHECKPOINT_VERSION = 1  # of replay files too

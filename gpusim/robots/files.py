@@ -7,9 +7,9 @@ from xml.parsers import expat
 
 import mujoco
 
-from gpusim.config import read_text
 from gpusim.errors import GpusimError
 from gpusim.robots.urdf import urdf_spec
+from gpusim.text_files import read_text
 
 _IGNORED = re.compile(r"<!--.*?-->|<\?xml.*?\?>", re.DOTALL)
 

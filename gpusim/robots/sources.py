@@ -5,10 +5,11 @@ import os
 from pathlib import Path
 from typing import Any
 
-from gpusim.config import build, read_yaml, to_plain
+from gpusim.config import build, to_plain
 from gpusim.errors import GpusimError, import_extra, unknown
 from gpusim.robots.builtin import builtin_names, builtin_settings
 from gpusim.robots.robot import RobotConfig
+from gpusim.text_files import read_yaml
 
 MENAGERIE = "menagerie:"
 VERSION = 1  # of the robot YAML

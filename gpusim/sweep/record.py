@@ -5,9 +5,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from gpusim.config import Count, build, read_text
+from gpusim.config import Count, build
 from gpusim.errors import GpusimError
 from gpusim.files import require_version, write_json
+from gpusim.text_files import read_text
 
 RECORD_VERSION = 1
 RECORD_NAME = "job.json"
