@@ -154,7 +154,8 @@ def run(values: dict[str, Any], tasks: list[AnyTask], out: Path) -> None:
             print(f"{len(rows)}/{len(points)} {row['algo']}, seed {point.seed}: {row['result']}")
             sections = {"max_seconds": config.max_seconds, "summary": summarise(rows)}
             report.write_results(out, machine, rows, **sections, curves=curves)
-            _plot(rows, curves, out / "cost.png")
+            if any(curves):
+                _plot(rows, curves, out / "cost.png")
     finally:
         outcome = {"seed": ("seed", ""), "result": ("result", ""), "return": ("return", ",.0f")}
         print(report.table(rows, _NAMES | outcome | _COSTS), end="\n\nMedians:\n")
