@@ -1,6 +1,10 @@
 """What each verb does with its composed config."""
 
+import gc
 import importlib
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -66,13 +70,27 @@ def _print_figures(figures: dict[str, Any]) -> None:
             )
 
 
+@contextmanager
+def _importing() -> Iterator[None]:
+    """PyTorch's modules are a million lasting objects, which the collector would keep scanning."""
+    first = "gpusim.learn.train" not in sys.modules
+    gc.disable()
+    try:
+        yield
+    finally:
+        if first:
+            gc.freeze()
+        gc.enable()
+
+
 def run_train(request: Request) -> None:
-    from gpusim.learn.config import train_config
-    from gpusim.learn.ranks import joined
-    from gpusim.learn.resume import resumed_config
-    from gpusim.learn.run import Run
-    from gpusim.learn.served import with_served_task
-    from gpusim.learn.train import train
+    with _importing():
+        from gpusim.learn.config import train_config
+        from gpusim.learn.ranks import joined
+        from gpusim.learn.resume import resumed_config
+        from gpusim.learn.run import Run
+        from gpusim.learn.served import with_served_task
+        from gpusim.learn.train import train
 
     values = _with_robot(request.values)
     out, resume = _pop_text(values, "out"), _pop_text(values, "resume")
