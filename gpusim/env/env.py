@@ -36,7 +36,8 @@ class Env(VectorEnv):
     """A batch of robots that follow velocity commands. Made by `gpusim.make`.
 
     Terms read `state`, `command`, `action`, `previous_action`, `previous_qvel`, `gait`, `parts`,
-    `ground`, `robot`, `steps`, `terminated` and `dt`, and must not change them.
+    `ground`, `robot`, `steps`, `terminated` and `dt`, and must not change them. They keep what
+    they need of earlier steps in `memory`.
     """
 
     config: TaskConfig
@@ -128,9 +129,11 @@ class Env(VectorEnv):
         sim = self.sim
         fields = [*sim.state.values(), *sim.params.values(), *vars(sim.bodies).values()]
         try:
-            return fuse(traced, self.memory, fields, threads, f"the task's {name}")
+            return fuse(
+                traced, self.memory, fields, threads, f"the task's {name}", self.terms.built_in
+            )
         except Untraceable as error:
-            culprit = getattr(error, "__notes__", ["the step"])[0]
+            culprit = getattr(error, "__notes__", ["a term"])[0]
             notice(
                 f"{culprit} can't be traced into a kernel: it {error}. So the task's {name} run"
                 " in plain PyTorch, which is slower."

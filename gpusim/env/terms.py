@@ -59,6 +59,13 @@ class Terms:
     terminations: dict[str, Term]
     metrics: dict[str, Term]
 
+    @property
+    def built_in(self) -> bool:
+        """Whether a step calls no function of the user's."""
+        tables = (*self.observations.values(), self.rewards, self.terminations)
+        modules = [term.function.__module__ for table in tables for term in table.values()]
+        return all(module.startswith("gpusim.") for module in modules)
+
 
 def bind_terms(config: TaskConfig, library: Mapping[str, ModuleType]) -> Terms:
     """`library` has the module of built-in terms for each kind."""

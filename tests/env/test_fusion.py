@@ -1,5 +1,7 @@
 """The traced kernels against eager PyTorch, which defines what they must do."""
 
+import itertools
+
 import pytest
 import torch
 from every_option import EVERYTHING
@@ -57,7 +59,7 @@ def test_traced_operations_give_pytorchs_values(envs):
         for result, function in zip(results, TRACED, strict=True):
             result.copy_(function(x, y))
 
-    kernel = fuse(run, memory, [], 1, "a test")
+    kernel = fuse(run, memory, [], 1, "a test", trusted=True)
     assert not any(result.any() for result in results)  # tracing changes nothing
     for odd in (0.0, torch.nan, torch.inf):
         x.copy_(memory.uniform(6, -2, 2))
@@ -76,7 +78,7 @@ def test_traced_operations_give_pytorchs_values(envs):
             )
 
 
-KEPT = []
+KEPT, CALLS = [], itertools.count()
 
 
 @pytest.mark.parametrize(
@@ -99,6 +101,7 @@ KEPT = []
         (lambda x: x + torch.rand_like(x), "aten.rand_like"),
         (lambda x: x + TABLE.add_(1).sum(), "changes a tensor"),
         (lambda x: KEPT.append(2 * x) or x, "keeps a tensor"),
+        (lambda x: x + next(CALLS), "changes from call to call"),
     ],
 )
 def test_what_a_kernel_cannot_do_is_refused(function, reason):
@@ -152,3 +155,33 @@ def test_a_held_command_reaches_the_kernel():
     env.commands.hold((0.5, 0.0, -0.25))
     obs, *_ = env.step(torch.zeros(3, 12))
     assert obs["policy"][:, 9:12].tolist() == [[0.5, 0.0, -0.25]] * 3
+
+
+def lift(env):
+    """Each foot's rise in the last step."""
+    before = env.memory.zeros("last_foot_height", 4)
+    rise = torch.where(env.steps[:, None] > 1, env.state.foot_height - before, 0.0)
+    before.copy_(env.state.foot_height)
+    return rise.sum(1)
+
+
+def test_a_users_term_with_memory_is_traced_and_saved(caplog):
+    overrides = [f"rewards.lift={{func:{__name__}.lift,weight:1}}"]
+    env, other = (gpusim.make("go1_flat", 4, device="cpu", overrides=overrides) for _ in range(2))
+    assert "can't be traced" not in caplog.text
+    action = torch.full((4, 12), 0.5)
+    env.step(action)
+    first = env.sim.bodies.pos[:, env.robot.feet, 2].sum().item()
+    other.load_state_dict(env.state_dict())
+    assert torch.equal(env.step(action)[1], other.step(action)[1])
+    rise = env.sim.bodies.pos[:, env.robot.feet, 2].sum().item() - first
+    assert abs(rise) > 0.01 and env.pop_log()["reward/lift"] == pytest.approx(rise / 8, rel=1e-3)
+
+
+def test_kernels_on_several_threads_give_the_same_bits():
+    def rollout(threads):
+        env = gpusim.make("go1_flat", 2001, device="cpu", threads=threads)
+        env.stagger()
+        return tree_leaves([env.step(torch.ones(2001, 12)) for _ in range(3)])
+
+    assert all(map(torch.equal, rollout(1), rollout(3)))

@@ -24,15 +24,34 @@ def fuse(
     fields: Sequence[Tensor],
     threads: int,
     subject: str,
+    trusted: bool = False,
 ) -> Callable[[], None]:
     """A kernel that changes `memory` and `fields` as `function` does. Raises `Untraceable`.
 
-    `fields` are the fused engine's. Python's own values are fixed at the trace.
+    `fields` are the fused engine's. Python's own values are fixed at the trace, so a function
+    that isn't `trusted` is traced twice, which finds those that change with every call.
     """
     from gpusim.backends.fused.warp_launcher import WarpLauncher
 
     # The engine steps the spare lanes past the last env too, so they must keep their sound state.
     live = memory.scratch(dtype=torch.bool).fill_(True)
+    source, heap, draws = _trace(function, memory, fields, live)
+    if not trusted and _trace(function, memory, fields, live)[0] != source:
+        raise Untraceable("depends on a Python value that changes from call to call")
+    addresses = torch.tensor([list(heap.slots)], dtype=torch.int64).view(torch.float32)
+    launch = WarpLauncher(source, addresses, memory.num_envs, threads, subject)
+
+    def run(owners: Any = heap.storages) -> None:  # they keep the addresses valid
+        for draw in draws:
+            draw()
+        launch(0)
+
+    return run
+
+
+def _trace(
+    function: Callable[[], object], memory: Memory, fields: Sequence[Tensor], live: Tensor
+) -> tuple[codegen.Source, Heap, list[Callable[[], object]]]:
     heap = Heap(memory.num_envs, [*memory.per_env, *fields])
     tracer = Tracer(heap)
     try:
@@ -50,19 +69,8 @@ def fuse(
         survivors = _release_temporaries(heap)
     if survivors:
         raise Untraceable("keeps a tensor for later, outside env.memory")
-
     # Without fused multiply-adds, a term gives the same bits in every kernel that has it.
-    source = codegen.render(program, simd_lanes(memory.device), contract=False)
-    addresses = torch.tensor([list(heap.slots)], dtype=torch.int64).view(torch.float32)
-    launch = WarpLauncher(source, addresses, memory.num_envs, threads, subject)
-    draws = tracer.draws
-
-    def run(owners: Any = heap.storages) -> None:  # they keep the addresses valid
-        for draw in draws:
-            draw()
-        launch(0)
-
-    return run
+    return codegen.render(program, simd_lanes(memory.device), contract=False), heap, tracer.draws
 
 
 def _release_temporaries(heap: Heap) -> bool:
