@@ -95,8 +95,21 @@ tuned:  # what `gpusim train` takes for the keys that you don't set, by algorith
     cpu: {num_envs: 1024, total_steps: 4_000_000, hidden_dims: [128, 64, 32], epochs: 3, minibatches: 8}
     cuda: {num_envs: 4096, total_steps: 30_000_000, hidden_dims: [256, 128, 64]}
   sac:
-    all: {gamma: 0.97, action_limit: 3.0, precision: auto, activation: swish, init_std: 0.3}
-    cpu: {num_envs: 128, total_steps: 1_500_000, batch_size: 256, warmup_steps: 10_000, replay_size: 500_000}
+    all:
+      gamma: 0.95
+      tau: 0.05
+      activation: swish
+      precision: auto
+      action_limit: 2.5
+      init_std: 0.2
+      target_std: 0.1
+      alpha: 0.0005  # with more noise, the rewards are all clipped to zero
+    cpu:
+      num_envs: 128
+      total_steps: 1_500_000
+      learning_rate: 2e-3
+      warmup_steps: 10_000
+      replay_size: 500_000
     cuda:
       num_envs: 1024
       total_steps: 20_000_000
