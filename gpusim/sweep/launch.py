@@ -24,6 +24,8 @@ class Sweep:
     """Hydra's launchers copy this to each job's process. `given` are the command's overrides."""
 
     def __init__(self, given: list[str]) -> None:
+        if "TORCHELASTIC_RUN_ID" in os.environ:
+            raise GpusimError("--multirun doesn't work under torchrun. Start each run by itself.")
         options = dict(override.lstrip("+").partition("=")[::2] for override in given)
         launcher = options.get("hydra/launcher", "")
         if launcher == "slurm" or launcher.startswith("submitit_"):

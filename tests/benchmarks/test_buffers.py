@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 import torch
-from small_runs import refused, train
+from small_runs import refused
 
 import gpusim
 from gpusim.benchmarks import buffers, buffers_peers
@@ -42,8 +42,8 @@ def test_memory_beside_a_peer_and_training_with_a_codec(tmp_path, monkeypatch):
 
 def test_a_camera_follows_a_policy_and_takes_half_the_memory_of_the_compressing_peer(tmp_path):
     peer = all(map(buffers_peers.find_spec, ["sb3_extra_buffers", "zstd"]))
-    run = train(tmp_path / "run", iterations=1)
-    keys = [f"run={run.folder}", f"peers=[{'sb3_extra' * peer}]", "codec=zstd", "transitions=120"]
+    keys = [f"peers=[{'sb3_extra' * peer}]", "codec=zstd", "transitions=120"]
+    keys += ["task.tuned.ppo.cpu.total_steps=1", "task.tuned.ppo.cpu.num_envs=16"]
     ours, *theirs = results(tmp_path / "out", "task=go1_flat", *keys)["rows"]
     assert ours["shape"] == "4x84x84" and 0.01 < ours["share_of_plain"] < 0.1  # not blank
     assert not peer or ours["bytes"] <= theirs[0]["bytes"] / 2

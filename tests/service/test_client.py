@@ -1,7 +1,9 @@
 """A served env against a local one with the same seed."""
 
+import re
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 
 import pytest
 import torch
@@ -95,3 +97,11 @@ def test_the_server_reports_its_spec_health_and_fps(anywhere):
     assert busy["fps"] > 0
     with pytest.raises(GpusimError, match="closed"):
         env.observe()
+
+
+def test_the_manuals_example_runs(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs/serving.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    with on_a_thread("go1.sock", maker(*SHORT_GO1)):
+        exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names := {})
+    assert names["report"]["steps"] == 1 and names["reward"].shape == (16,)

@@ -87,6 +87,11 @@ def test_what_the_slurm_config_asks_of_sbatch(submitit, tmp_path, monkeypatch, c
     assert "--array=0-2%3" in flags
 
 
+def test_torchrun_is_refused(monkeypatch, capsys):
+    monkeypatch.setenv("TORCHELASTIC_RUN_ID", "none")
+    assert "torchrun" in refused(capsys, "train", "-m", "seed=-1,-2")
+
+
 def test_a_missing_launcher_names_its_extra(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "hydra_plugins.hydra_submitit_launcher", None)
     assert "[slurm]" in refused(capsys, "train", "-m", "hydra/launcher=slurm")
