@@ -126,12 +126,19 @@ def _between_links(tree: Tree, group: PairGroup) -> Iterator[Contact]:
         reach = other.rbound + geom.rbound + surface.margin
         near = (b.pos - a.pos).dot(b.pos - a.pos) < reach * reach
         for _ in when(near):
-            for tip_a, tip_b in Table(nearest_tips(a, b, group.types[0] == CAPSULE)):
-                apart = tip_b.centre - tip_a.centre
-                dist = apart.norm() - tip_a.radius - tip_b.radius
-                touching = near & tip_a.valid & (dist < surface.margin)
-                for _ in when(touching):
-                    normal = where(apart.norm() < TINY, X, apart.unit())
-                    midway = tip_a.centre + normal * (tip_a.radius + 0.5 * dist)
-                    frame = contact_frame(normal)
-                    yield Contact(touching, dist, midway, frame, surface, geom, other, offset)
+            tips = nearest_tips(a, b, group.types[0] == CAPSULE)
+            apart, reach = (
+                tips[0][1].centre - tips[0][0].centre,
+                a.size.x + b.size.x + surface.margin,
+            )
+            close = near & (apart.dot(apart) < reach * reach)
+            for _ in when(close):
+                for tip_a, tip_b in Table(tips):
+                    apart = tip_b.centre - tip_a.centre
+                    dist = apart.norm() - tip_a.radius - tip_b.radius
+                    touching = close & tip_a.valid & (dist < surface.margin)
+                    for _ in when(touching):
+                        normal = where(apart.norm() < TINY, X, apart.unit())
+                        midway = tip_a.centre + normal * (tip_a.radius + 0.5 * dist)
+                        frame = contact_frame(normal)
+                        yield Contact(touching, dist, midway, frame, surface, geom, other, offset)

@@ -1,7 +1,7 @@
 """The active constraints of one step: friction loss, limits and contacts.
 
-They are collected in run-time lists, one list per shape of record. An entry is added when any
-lane needs it, and has zero weight in the other lanes.
+Limits and contacts are collected in run-time lists, one list per shape of record. An entry is added
+when any lane needs it, and has zero weight in the other lanes. Friction loss is always active.
 """
 
 import math
@@ -10,16 +10,23 @@ from dataclasses import dataclass
 
 import mujoco
 
-from gpusim.codegen import Index, Scalar, Stack, Table, is_zero, when, where
+from gpusim.codegen import Index, Scalar, Stack, Table, when, where
 from gpusim.physics.algebra import Quat
 from gpusim.physics.collision import collide, pair_groups
 from gpusim.physics.contact import Contact
-from gpusim.physics.costs import Cost, EllipticCone, FrictionLoss, Unilateral
-from gpusim.physics.jacobians import Jacobian, JointJacobian, LinkJacobian, Movement, PairJacobian
+from gpusim.physics.costs import Cost, EllipticCone, Unilateral
+from gpusim.physics.friction import JointFriction, joint_friction
+from gpusim.physics.jacobians import (
+    ContactRows,
+    Jacobian,
+    JointJacobian,
+    LinkJacobian,
+    Movement,
+    PairJacobian,
+)
 from gpusim.physics.kinematics import Tree, Vector
 from gpusim.physics.model import BALL, Model
 from gpusim.physics.softness import Softness
-from gpusim.physics.spatial import Force
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,7 @@ class Constraint:
 
 @dataclass
 class Constraints:
+    friction: list[JointFriction]
     lists: list[Stack[Constraint]]
     links: list[int]  # those that a contact can act on
 
@@ -42,8 +50,6 @@ def make_constraints(tree: Tree, qpos: Vector, qvel: Vector) -> Constraints:
     links = sorted({m.link_of[m.geom_bodyid[geom]] for group in groups for geom in group.geoms()})
     velocity = Movement(tree, qvel, links)
     lists: dict[object, Stack[Constraint]] = defaultdict(Stack)
-    if m.enabled("CONSTRAINT") and m.enabled("FRICTIONLOSS"):
-        _add_friction_loss(m, velocity, lists["friction"])
     if m.enabled("CONSTRAINT") and m.enabled("LIMIT"):
         for ball in (False, True):
             joints = [
@@ -55,20 +61,7 @@ def make_constraints(tree: Tree, qpos: Vector, qvel: Vector) -> Constraints:
         contacts.reserve(group.most_contacts)
         for contact in collide(tree, group):
             contacts.push(_contact_constraint(m, contact, velocity))
-    return Constraints([stack for stack in lists.values() if stack], links)
-
-
-def _add_friction_loss(m: Model, velocity: Movement, out: Stack[Constraint]) -> None:
-    rows = []
-    for dof, loss in enumerate(m.dof_frictionloss):
-        if not is_zero(loss):
-            softness = Softness.of(m, m.dof_solref[dof], m.dof_solimp[dof])
-            cost = FrictionLoss(softness.weight(0.0, m.dof_invweight0[dof]), loss)
-            rows.append((dof, cost, softness.damping))
-    out.reserve(len(rows))
-    for index, cost, damping in Table(rows):
-        aref = -damping * velocity.dof[index]
-        out.push(Constraint(JointJacobian((index,), (1.0,)), cost, (aref,)))
+    return Constraints(joint_friction(m, qvel), [stack for stack in lists.values() if stack], links)
 
 
 def _add_limits(
@@ -104,12 +97,10 @@ def _limit_sides(m: Model, joint: int, q: Vector) -> list[tuple[Scalar, JointJac
 
 
 def _contact_constraint(m: Model, contact: Contact, velocity: Movement) -> Constraint:
-    surface, frame = contact.material, contact.frame
+    surface = contact.material
     softness, friction = surface.softness, surface.friction
     violation = contact.dist - surface.margin
     weight = where(contact.touching, softness.weight(violation, surface.invweight), 0.0)
-    axes = [*(Force.at(contact.pos, axis) for axis in frame), *(Force(axis) for axis in frame)]
-    normal, *others = rows = axes[: len(friction) + 1]
     elliptic = friction and m.opt.cone == mujoco.mjtCone.mjCONE_ELLIPTIC
 
     cost: Cost = Unilateral(weight)
@@ -119,13 +110,12 @@ def _contact_constraint(m: Model, contact: Contact, velocity: Movement) -> Const
             cost = EllipticCone(weight / (mu * mu), (mu, *friction))
         else:
             cost = Unilateral(weight / (2.0 * mu * mu * (1.0 + friction[0] * friction[0])))
-            edges = [row * coefficient for row, coefficient in zip(others, friction, strict=True)]
-            rows = [side for edge in edges for side in (normal + edge, normal - edge)]
 
     geom, other = contact.geom, contact.other
-    jacobian: Jacobian = LinkJacobian(geom.link, tuple(rows))
+    rows = ContactRows(contact.pos, contact.frame, len(friction) + 1, () if elliptic else friction)
+    jacobian: Jacobian = LinkJacobian(geom.link, rows)
     if other is not None:
-        jacobian = PairJacobian(geom.link, tuple(rows), other.link, contact.offset)
+        jacobian = PairJacobian(geom.link, rows, other.link, contact.offset)
     speeds = jacobian.times(velocity)
     aref = [softness.reference(violation, speed) for speed in speeds]
     if elliptic:

@@ -1,4 +1,4 @@
-"""The convex costs that the solver minimises, one class per kind of constraint.
+"""The convex costs of limits and contacts, which the solver minimises.
 
 Each is a function of `jar` = J qacc - aref for a few rows. `respond` gives the constraint force,
 which is minus the gradient, and the stiffness, which is the Hessian. A cost whose `weight` is
@@ -7,7 +7,7 @@ zero, as in a lane that doesn't touch, gives exactly zero for both.
 
 from dataclasses import dataclass
 
-from gpusim.codegen import Scalar, absolute, clamp, dot, maximum, sqrt, where
+from gpusim.codegen import Scalar, dot, maximum, sqrt, where
 from gpusim.physics.algebra import TINY
 from gpusim.physics.kinematics import Vector
 
@@ -27,19 +27,6 @@ class Unilateral:
     def respond(self, jar: Vector) -> tuple[list[Scalar], Matrix]:
         active = [where(x < 0.0, self.weight, 0.0) for x in jar]
         return [-weight * x for weight, x in zip(active, jar, strict=True)], _diagonal(active)
-
-
-@dataclass(frozen=True)
-class FrictionLoss:
-    """Dry friction in a joint: a Huber cost, whose force saturates at `loss`."""
-
-    weight: Scalar
-    loss: Scalar
-
-    def respond(self, jar: Vector) -> tuple[list[Scalar], Matrix]:
-        stuck = self.weight * jar[0]
-        stiffness = where(absolute(stuck) < self.loss, self.weight, 0.0)
-        return [-clamp(stuck, -self.loss, self.loss)], [[stiffness]]
 
 
 @dataclass(frozen=True)
@@ -78,4 +65,4 @@ class EllipticCone:
         return force, [[stiffness(min(i, j), max(i, j)) for j in rows] for i in rows]
 
 
-Cost = Unilateral | FrictionLoss | EllipticCone
+Cost = Unilateral | EllipticCone

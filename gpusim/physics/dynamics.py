@@ -11,8 +11,8 @@ from gpusim.physics.spatial import Force, Mat6, Motion
 _DOF_GROUPS = {FREE: (range(3), range(3, 6)), BALL: (range(3),)}
 
 
-def bias_force(tree: Tree, qvel: Vector) -> list[Scalar]:
-    """`qfrc_bias`: gravity, Coriolis and centrifugal forces, by recursive Newton-Euler."""
+def inverse_dynamics(tree: Tree, qvel: Vector, qacc: Vector) -> list[Scalar]:
+    """M qacc + `qfrc_bias` (gravity, Coriolis, centrifugal), by recursive Newton-Euler."""
     m = tree.m
     cvel, cacc, forces = {0: Motion()}, {0: Motion(lin=-m.gravity)}, {}
     for link in m.links:
@@ -22,20 +22,23 @@ def bias_force(tree: Tree, qvel: Vector) -> list[Scalar]:
                 dofs = [m.jnt_dofadr[joint] + k for k in group]
                 steps = [tree.cdof[dof] * qvel[dof] for dof in dofs]
                 acc += vel.cross(sum(steps, Motion()))
+                acc = sum((tree.cdof[dof] * qacc[dof] for dof in dofs), acc)
                 vel = sum(steps, vel)
         cvel[link], cacc[link] = vel, acc
         inertia = tree.cinert[link]
         forces[link] = inertia @ acc + vel.cross_force(inertia @ vel)
-    return tree.project(forces)
+    return _with_armature(tree, tree.project(forces), qacc)
 
 
 def mass_times(tree: Tree, qacc: Vector) -> list[Scalar]:
     """M a."""
     cacc = tree.motion(qacc)
     rigid = tree.project({link: inertia @ cacc[link] for link, inertia in tree.cinert.items()})
-    return [
-        f + armature * a for f, armature, a in zip(rigid, tree.m.dof_armature, qacc, strict=True)
-    ]
+    return _with_armature(tree, rigid, qacc)
+
+
+def _with_armature(tree: Tree, qfrc: Vector, qacc: Vector) -> list[Scalar]:
+    return [f + inertia * a for f, inertia, a in zip(qfrc, tree.m.dof_armature, qacc, strict=True)]
 
 
 class ArticulatedInertia:

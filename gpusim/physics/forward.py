@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass
 
+import mujoco
+
 from gpusim.codegen import Scalar
 from gpusim.physics import passive
 from gpusim.physics.actuation import Actuation, actuation
 from gpusim.physics.constraints import make_constraints
-from gpusim.physics.dynamics import bias_force
+from gpusim.physics.dynamics import inverse_dynamics
 from gpusim.physics.kinematics import Tree, Vector, kinematics
 from gpusim.physics.model import Model
-from gpusim.physics.problem import Problem
+from gpusim.physics.problem import Problem, add_scaled
 from gpusim.physics.solver import solve
 
 
@@ -26,7 +28,6 @@ class Forward:
     tree: Tree
     qvel: Vector
     actuation: Actuation
-    qfrc_smooth: list[Scalar]
     problem: Problem
     qacc: list[Scalar]
 
@@ -42,12 +43,22 @@ def forward(m: Model, state: State, ctrl: Vector) -> Forward:
         [-b * v for b, v in zip(passive.damping(m), qvel, strict=True)],
         motors.passive_gravcomp,
         passive.body_loads(tree, m.per_env.get("xfrc_applied", [])),
-        [-force for force in bias_force(tree, qvel)],
         strict=True,
     )
-    qfrc_smooth: list[Scalar] = [sum(terms, 0.0) for terms in forces]
+    applied: list[Scalar] = [sum(terms, 0.0) for terms in forces]
 
-    start = state.qacc_warmstart if m.enabled("WARMSTART") else [0.0] * m.nv
+    start = _first_guess(m, state.qacc_warmstart)
     problem = Problem(tree, make_constraints(tree, qpos, qvel), start)
-    qacc = solve(tree, problem, qfrc_smooth, start)
-    return Forward(tree, qvel, motors, qfrc_smooth, problem, qacc)
+    unbalanced = add_scaled(inverse_dynamics(tree, qvel, start), applied, -1.0)
+    return Forward(tree, qvel, motors, problem, solve(tree, problem, start, unbalanced))
+
+
+def _first_guess(m: Model, previous: Vector) -> list[Scalar]:
+    """Where the solver starts, which changes only how soon it ends.
+
+    A step at the `previous` acceleration has taken about half of it out of what the constraints'
+    dampers ask for. So with half, most are again on the piece of their cost where they ended.
+    RK4's stages lie closer together than a step.
+    """
+    share = 1.0 if m.opt.integrator == mujoco.mjtIntegrator.mjINT_RK4 else 0.5
+    return [share * a if m.enabled("WARMSTART") else 0.0 for a in previous]

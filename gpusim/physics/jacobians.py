@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from gpusim.codegen import Array, Index, Scalar, Table, dot
-from gpusim.physics.algebra import Vec3
+from gpusim.physics.algebra import Mat3, Vec3
 from gpusim.physics.costs import Matrix
 from gpusim.physics.kinematics import Tree, Vector
 from gpusim.physics.spatial import Force, Mat6, Motion
@@ -31,10 +31,6 @@ class Sums(Generic[T]):
 
     dof: Array[Scalar]
     link: Array[T]
-
-
-def _combine(rows: tuple[Force, ...], weights: Vector, start: Force) -> Force:
-    return sum((row * weight for row, weight in zip(rows, weights, strict=True)), start)
 
 
 @dataclass(frozen=True)
@@ -61,29 +57,71 @@ class JointJacobian:
 
 
 @dataclass(frozen=True)
+class ContactRows:
+    """A contact's rows, as mixtures of forces along the frame's axes and torques about them."""
+
+    pos: Vec3
+    frame: Mat3
+    dim: int  # how many of those six it has
+    pyramid: tuple[Scalar, ...]  # friction, if the rows are a pyramid's edges and not the axes
+
+    @property
+    def _mixtures(self) -> Matrix:
+        unit = [[float(i == j) for j in range(self.dim)] for i in range(self.dim)]
+        edges = [
+            [1.0, *(side * entry for entry in unit[k][1:])]
+            for k, friction in enumerate(self.pyramid, 1)
+            for side in (friction, -friction)
+        ]
+        return edges or unit
+
+    @property
+    def _axes(self) -> list[Force]:
+        """About `pos`."""
+        return [*(Force(lin=axis) for axis in self.frame), *map(Force, self.frame)][: self.dim]
+
+    def times(self, motion: Motion) -> list[Scalar]:
+        local = Motion(motion.ang, motion.at(self.pos))
+        rates = [local.dot(axis) for axis in self._axes]
+        return [dot(mixture, rates) for mixture in self._mixtures]
+
+    def load(self, force: Vector, start: Force) -> Force:
+        local = _combine(self._axes, [dot(c, force) for c in zip(*self._mixtures, strict=True)])
+        return Force((start.ang + local.ang).plus_cross(self.pos, local.lin), start.lin + local.lin)
+
+    def stiffness(self, of_rows: Matrix) -> Mat6:
+        columns, total = list(zip(*self._mixtures, strict=True)), Mat6()
+        for axis, column in zip(self._axes, columns, strict=True):
+            forces = [dot(row, column) for row in of_rows]
+            total = total.plus_outer(axis, _combine(self._axes, [dot(c, forces) for c in columns]))
+        return total.moved(self.pos)
+
+
+def _combine(axes: list[Force], weights: Vector) -> Force:
+    return sum((axis * weight for axis, weight in zip(axes, weights, strict=True)), Force())
+
+
+@dataclass(frozen=True)
 class LinkJacobian:
-    """Between a link and the world. Each row is the load on the link of a unit force."""
+    """Between a link and the world."""
 
     link: Index
-    rows: tuple[Force, ...]
+    rows: ContactRows
 
     keeps_tree = True
 
     def times(self, movement: Movement) -> list[Scalar]:
-        motion = movement.link[self.link]
-        return [motion.dot(row) for row in self.rows]
+        return self.rows.times(movement.link[self.link])
 
     def loads(self, force: Vector) -> tuple[Force]:
-        return (_combine(self.rows, force, Force()),)
+        return (self.rows.load(force, Force()),)
 
     def add_force(self, sums: Sums[Force], force: Vector) -> None:
-        sums.link[self.link] = _combine(self.rows, force, sums.link[self.link])
+        sums.link[self.link] = self.rows.load(force, sums.link[self.link])
 
     def add_stiffness(self, sums: Sums[Mat6], stiffness: Matrix) -> None:
-        total = sums.link[self.link]
-        for row, weights in zip(self.rows, stiffness, strict=True):
-            total = total.plus_outer(row, _combine(self.rows, weights, Force()))
-        sums.link[self.link] = total
+        added = self.rows.stiffness(stiffness)
+        sums.link[self.link] += added
 
 
 @dataclass(frozen=True)
@@ -91,7 +129,7 @@ class PairJacobian:
     """Between two links: `rows` act on `link`, and their reactions on `other`."""
 
     link: Index
-    rows: tuple[Force, ...]
+    rows: ContactRows
     other: Index
     offset: Vec3  # from the other link's origin to this one's; zero within a tree
 
@@ -99,11 +137,10 @@ class PairJacobian:
 
     def times(self, movement: Movement) -> list[Scalar]:
         other = movement.link[self.other]
-        relative = movement.link[self.link] - Motion(other.ang, other.at(self.offset))
-        return [relative.dot(row) for row in self.rows]
+        return self.rows.times(movement.link[self.link] - Motion(other.ang, other.at(self.offset)))
 
     def loads(self, force: Vector) -> tuple[Force, Force]:
-        load = _combine(self.rows, force, Force())
+        load = self.rows.load(force, Force())
         return load, Force.at(self.offset, load.lin, load.ang) * -1.0
 
     def add_force(self, sums: Sums[Force], force: Vector) -> None:

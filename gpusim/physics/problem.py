@@ -6,9 +6,11 @@ cost(qacc) = (qacc - qacc_smooth)' M (qacc - qacc_smooth) / 2 + sum of cost_i(J_
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from gpusim.codegen import Array, Cell, Index, Scalar, Stack, dot
+from gpusim.codegen import Array, Cell, Index, Mask, Scalar, Stack, dot, where
 from gpusim.physics.constraints import Constraint, Constraints
+from gpusim.physics.costs import Unilateral
 from gpusim.physics.dynamics import ArticulatedInertia
+from gpusim.physics.friction import JointFriction
 from gpusim.physics.jacobians import JointJacobian, Movement, PairJacobian, Sums
 from gpusim.physics.kinematics import Tree, Vector
 from gpusim.physics.spatial import Force, Mat6
@@ -32,6 +34,9 @@ class Problem:
 
     def __init__(self, tree: Tree, constraints: Constraints, qacc: Vector) -> None:
         self._tree, self._links = tree, constraints.links
+        self._friction = constraints.friction
+        # Each joint's `jar`, and the guess of it that says whether the joint sticks.
+        self._slip = [Cell((qacc[row.dof] - row.aref,) * 2) for row in self._friction]
         self._lists = []
         for stack in constraints.lists:
             like: list[Scalar] = [0.0] * len(stack.like.aref)
@@ -40,15 +45,26 @@ class Problem:
         self._coupling = [
             rows for rows in self._lists if not rows.constraints.like.jacobian.keeps_tree
         ]
+        self._search: Vector = []
         movement = Movement(tree, qacc, self._links)
         for rows, i, constraint in self._each(self._lists):
             rows.jar[i] = add_scaled(constraint.jacobian.times(movement), constraint.aref, -1.0)
+
+    @property
+    def suits_full_steps(self) -> bool:
+        """Whether there is joint friction, and no elliptic cone, whose pieces aren't quadratic."""
+        costs = [rows.constraints.like.cost for rows in self._lists]
+        return bool(self._friction) and all(isinstance(cost, Unilateral) for cost in costs)
 
     @staticmethod
     def _each(lists: list[_Rows]) -> Iterator[tuple[_Rows, Index, Constraint]]:
         for rows in lists:
             for i, constraint in rows.constraints.enumerate():
                 yield rows, i, constraint
+
+    def _each_joint(self) -> Iterator[tuple[JointFriction, Scalar, Scalar]]:
+        for row, slip in zip(self._friction, self._slip, strict=True):
+            yield row, slip.value[0], slip.value[1]
 
     def _no_force(self) -> Sums[Force]:
         return Sums(Array([0.0] * self._tree.m.nv), Array(dict.fromkeys(self._links, Force())))
@@ -62,7 +78,10 @@ class Problem:
         sums = self._no_force()
         for rows, i, constraint in self._each(self._lists):
             constraint.jacobian.add_force(sums, constraint.cost.respond(rows.jar[i])[0])
-        return self._in_joints(sums)
+        qfrc = self._in_joints(sums)
+        for row, jar, guess in self._each_joint():
+            qfrc[row.dof] += row.force_assuming(guess, jar)
+        return qfrc
 
     def tree_hessian(self) -> ArticulatedInertia:
         """The Hessian, less the constraints that couple branches of the tree."""
@@ -72,10 +91,13 @@ class Problem:
         for rows, i, constraint in self._each([r for r in self._lists if r not in self._coupling]):
             assert not isinstance(constraint.jacobian, PairJacobian)
             constraint.jacobian.add_stiffness(sums, constraint.cost.respond(rows.jar[i])[1])
+        diagonal = [sums.dof[dof] for dof in range(tree.m.nv)]
+        for row, _, guess in self._each_joint():
+            diagonal[row.dof] += row.respond(guess)[1]
         return ArticulatedInertia(
             tree,
             lambda link: sums.link[link] if link in sums.link else tree.cinert[link].matrix(),
-            [sums.dof[dof] for dof in range(tree.m.nv)],
+            diagonal,
         )
 
     def coupled(self) -> Scalar:
@@ -99,6 +121,7 @@ class Problem:
 
     def aim(self, search: Vector) -> None:
         """Set the direction for `along` and `advance`."""
+        self._search = search
         movement = Movement(self._tree, search, self._links)
         for rows, i, constraint in self._each(self._lists):
             rows.jv[i] = constraint.jacobian.times(movement)
@@ -114,9 +137,19 @@ class Problem:
                 slope - dot(force, jv),
                 curvature + dot([dot(r, jv) for r in stiffness], jv),
             )
-        return sums.value
+        slope, curvature = sums.value
+        for row, jar, _ in self._each_joint():
+            rate = self._search[row.dof]
+            resistance, weight = row.respond(jar + rate * step)
+            slope, curvature = slope - resistance * rate, curvature + weight * rate * rate
+        return slope, curvature
 
-    def advance(self, step: Scalar) -> None:
+    def advance(self, step: Scalar, anticipate: Mask) -> None:
+        """With `anticipate`, `force` and `tree_hessian` go on to guess which joints stick."""
+        for row, slip in zip(self._friction, self._slip, strict=True):
+            jar, guess = slip.value
+            jar += self._search[row.dof] * step
+            slip.value = jar, where(anticipate, row.anticipate(guess, jar), jar)
         for rows, i, _ in self._each(self._lists):
             rows.jar[i] = add_scaled(rows.jar[i], rows.jv[i], step)
 

@@ -1,5 +1,10 @@
 """MuJoCo's primal Newton solver, for several envs in step.
 
+The cost is made of smooth pieces: each constraint pushes or not, sticks or slips. A full Newton
+step lands on the solution once it starts on the right pieces. Joint friction has narrow ones, which
+make line searches long. With it, the first iterations guess the pieces and take full steps. That is
+nearly always enough, but it can cycle, so the later ones search along the step, as MuJoCo's do.
+
 A lane that has converged takes steps of length zero until all have, so its result doesn't depend
 on its neighbours. A lane that holds NaN fails every comparison, and so counts as converged.
 """
@@ -13,6 +18,7 @@ from gpusim.codegen import (
     dot,
     loop,
     maximum,
+    to_real,
     when,
     where,
 )
@@ -21,17 +27,21 @@ from gpusim.physics.dynamics import ArticulatedInertia, mass_times
 from gpusim.physics.kinematics import Tree, Vector
 from gpusim.physics.problem import Problem, add_scaled
 
+_FULL_STEPS = 5
 _COUPLING_TOLERANCE = 1e-7  # the squared residual, as a share of the squared gradient
 
 
-def solve(tree: Tree, problem: Problem, qfrc_smooth: Vector, start: Vector) -> list[Scalar]:
-    """The acceleration of least cost. `problem` must be at `start`, and ends at the result."""
+def solve(tree: Tree, problem: Problem, start: Vector, needed: Vector) -> list[Scalar]:
+    """The acceleration of least cost. `problem` must be at `start`, and ends at the result.
+
+    `needed` is M start - qfrc_smooth: the constraint force that would cause `start`.
+    """
     m = tree.m
     tolerance = m.opt.tolerance * float(m.stat.meaninertia) * max(m.nv, 1)
-    qacc = Cell(list(start))
-    unbalanced = Cell(add_scaled(mass_times(tree, start), qfrc_smooth, -1.0))  # M qacc - smooth
+    qacc, unbalanced = Cell(list(start)), Cell(list(needed))
     improving = Cell[Mask](True)
-    for _ in loop(m.opt.iterations):
+    full_steps = min(_FULL_STEPS, m.opt.iterations // 2) if problem.suits_full_steps else 0
+    for iteration in loop(m.opt.iterations):
         gradient = add_scaled(unbalanced.value, problem.force(), -1.0)
         # MuJoCo bounds the cost still to be gained by g' M^-1 g / 2. This takes M^-1's diagonal.
         gap = 0.5 * dot([g * g for g in gradient], m.dof_invweight0)
@@ -42,12 +52,16 @@ def solve(tree: Tree, problem: Problem, qfrc_smooth: Vector, start: Vector) -> l
         problem.aim(search)
         push = mass_times(tree, search)
         descent = -dot(search, gradient)
-        quadratic = dot(search, unbalanced.value), dot(search, push)
-        step = _line_search(tree, problem, quadratic, descent, active & (descent > 0.0))
-        problem.advance(step)
-        qacc.value = add_scaled(qacc.value, search, step)
-        unbalanced.value = add_scaled(unbalanced.value, push, step)
-        improving.value = 0.5 * step * descent > tolerance
+        active = active & (descent > 0.0)
+        step = Cell[Scalar](where(active, 1.0, 0.0))
+        for _ in when(full_steps == 0 or to_real(iteration) >= full_steps):
+            quadratic = dot(search, unbalanced.value), dot(search, push)
+            step.value = _line_search(tree, problem, quadratic, descent, active)
+        next_is_full = full_steps > 1 and to_real(iteration) < full_steps - 1
+        problem.advance(step.value, anticipate=next_is_full)
+        qacc.value = add_scaled(qacc.value, search, step.value)
+        unbalanced.value = add_scaled(unbalanced.value, push, step.value)
+        improving.value = 0.5 * step.value * descent > tolerance
     return qacc.value
 
 

@@ -6,7 +6,7 @@ being transformed. The angular part comes first.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -85,6 +85,17 @@ class Mat6:
         """`self + a b'`. The caller sees to it that the sum of what it adds is symmetric."""
         u, v = list(a), list(b)
         return Mat6(tuple(m + u[i] * v[j] for m, (i, j) in zip(self.lower, _TRIANGLE, strict=True)))
+
+    def moved(self, point: Vec3) -> Mat6:
+        """From about `point` to about the origin."""
+
+        def rows(matrix: Iterable[Iterable[Scalar]]) -> list[Force]:
+            split = [(Vec3(*row[:3]), Vec3(*row[3:])) for row in map(tuple, matrix)]
+            return [Force.at(point, lin, ang) for ang, lin in split]
+
+        half = rows([self.lower[_SLOT[i, j]] for j in range(6)] for i in range(6))
+        whole = [list(row) for row in rows(zip(*half, strict=True))]
+        return Mat6(tuple(whole[j][i] for i, j in _TRIANGLE))
 
 
 @dataclass(frozen=True, slots=True)

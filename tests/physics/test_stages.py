@@ -12,7 +12,7 @@ from gpusim.physics.algebra import Vec3
 from gpusim.physics.collision import collide, pair_groups
 from gpusim.physics.constraints import make_constraints
 from gpusim.physics.costs import EllipticCone
-from gpusim.physics.dynamics import ArticulatedInertia, bias_force, mass_times
+from gpusim.physics.dynamics import ArticulatedInertia, inverse_dynamics, mass_times
 from gpusim.physics.forward import forward
 from gpusim.physics.jacobians import Movement
 from gpusim.physics.model import Model
@@ -77,7 +77,10 @@ def test_mass_products_and_solves(case):
 
 
 def test_qfrc_bias(case):
-    assert_allclose(bias_force(case.tree, case.state.qvel), case.d.qfrc_bias, **EXACT)
+    product = np.zeros(case.mj.nv)
+    mujoco.mj_mulM(case.mj, case.d, product, case.vector)
+    ours = inverse_dynamics(case.tree, case.state.qvel, case.vector.tolist())
+    assert_allclose(ours, case.d.qfrc_bias + product, **EXACT)
 
 
 def test_passive_forces(case):
@@ -93,8 +96,10 @@ def test_actuation(case):
         assert_allclose(ours, getattr(case.d, name), err_msg=name, **EXACT)
 
 
-def test_qfrc_smooth(case):
-    assert_allclose(case.now.qfrc_smooth, case.d.qfrc_smooth, **EXACT)
+def test_applied_loads(case):
+    d = case.d
+    ours = passive.body_loads(case.tree, d.xfrc_applied.tolist())
+    assert_allclose(ours, d.qfrc_smooth + d.qfrc_bias - d.qfrc_passive - d.qfrc_actuator, **EXACT)
 
 
 def assert_same_rows(ours, theirs):
@@ -120,7 +125,7 @@ def test_efc_jacobian_weight_and_aref(case):
     d = case.d
     constraints = make_constraints(case.tree, case.state.qpos, case.state.qvel)
     movement = Movement(case.tree, case.vector.tolist(), constraints.links)
-    ours = []
+    ours = [(case.vector[row.dof], row.weight, row.aref) for row in constraints.friction]
     for stack in constraints.lists:
         for _, c in stack.enumerate():
             scale = c.cost.scale if isinstance(c.cost, EllipticCone) else [1.0] * len(c.aref)
