@@ -91,6 +91,7 @@ def follower(env: VectorEnv, look: Look, threads: int) -> Camera:
     size = float(reach[model.body_rootid[model.geom_bodyid] == model.body_rootid[base]].max())
     return make_camera(
         env.sim,
+        "follower",
         threads=threads,
         body=model.body(base).name,
         follow=True,

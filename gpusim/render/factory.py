@@ -12,7 +12,7 @@ from gpusim.render.view import View, resolve_view
 
 
 def make_camera(
-    sim: Simulator, name: str = "camera", *, threads: int | None = None, **settings: Any
+    sim: Simulator, name: str = "main", *, threads: int | None = None, **settings: Any
 ) -> Camera:
     """A camera in each env of `sim`, on its device: `camera.render(sim.qpos)` gives the frames.
 

@@ -1,7 +1,9 @@
 """Both renderers against C MuJoCo's rays and each other, and what they refuse."""
 
+import re
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import mujoco
 import numpy as np
@@ -227,7 +229,7 @@ def test_what_the_fused_renderer_leaves_out_is_named(caplog):
     ("settings", "message"),
     [
         ({"name": "eyes"}, "unknown camera 'eyes'. Did you mean eye.*Valid: eye"),
-        ({"pos": [1, 0, 0], "body": "haed"}, "body for camera camera: 'haed'.*Valid: head, world"),
+        ({"pos": [1, 0, 0], "body": "haed"}, "body for camera main: 'haed'.*Valid: head, world"),
         ({"pos": [0, 0, 0]}, "look_at must differ from pos"),
         ({"name": "eye", "near": 3, "far": 2}, "near must be less than far"),
         ({"name": "eye", "outputs": []}, "at least one"),
@@ -259,3 +261,13 @@ def test_the_oracle_sees_a_plane_where_it_is():
     sim = stumbling("go1_flat")
     camera = camera_of(sim.spec, 1, device="meta", pos=[9, 0, 1], look_at=[10, 0, 0], height=65)
     assert mujoco_rays(camera, sim.qpos[:1])[0][0, 32] == pytest.approx(2**0.5)
+
+
+def test_the_manuals_examples_run_and_list_every_key():
+    page = (Path(__file__).parents[2] / "docs/cameras.md").read_text(encoding="utf-8")
+    names = {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
+    assert names["frames"].rgb.shape == (16, 3, 64, 64) and names["obs"]["follow"].any()
+    table = page[page.index("## Keys") : page.index("## Renderers")]
+    listed = re.findall(r"`(\w+)`", " ".join(re.findall(r"(?m)^\|(.*?)\|", table)))
+    assert sorted(listed) == sorted(vars(names["camera"].config))
