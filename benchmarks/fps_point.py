@@ -56,7 +56,7 @@ def measure(config: Timing, task: AnyTask, backend: str, num_envs: int, look: Lo
         wanted = not own and look.render not in (None, "none")
         added = [fps_cameras.follower(env, look, threads)] if wanted else []
         setup_s = time.perf_counter() - started
-        cameras, actions = own + added, _actions(env, config.seed)
+        cameras, actions = own + added, random_actions(env, config.seed)
         jobs: dict[str, Job] = {}
         facts: dict[str, Row] = {}
         for mode in _modes(config.mode, env, own, added):
@@ -94,7 +94,7 @@ def measure(config: Timing, task: AnyTask, backend: str, num_envs: int, look: Lo
             "mode": name,
             **fps_cameras.describe([camera.config for camera in cameras]),
             "num_envs": num_envs,
-            "substeps": _substeps(env),
+            "substeps": substeps_of(env),
             "timestep": env.sim.model.opt.timestep if env.sim else env.dt,
             "iterations": env.sim.model.opt.iterations if env.sim else None,
             "fps": rate.median * num_envs,
@@ -102,7 +102,7 @@ def measure(config: Timing, task: AnyTask, backend: str, num_envs: int, look: Lo
             "fps_q75": rate.high * num_envs,
             "fps_spread": (rate.high - rate.low) / rate.median,
             "relative": rate.relative,
-            "physics_steps_per_s": rate.median * num_envs * _substeps(env) * (name != "render"),
+            "physics_steps_per_s": rate.median * num_envs * substeps_of(env) * (name != "render"),
             "real_time_factor": rate.median * env.dt,
             "aggregate_real_time_factor": rate.median * env.dt * num_envs,
             **facts[name],
@@ -135,11 +135,11 @@ def _modes(asked: list[Mode], env: VectorEnv, own: list[Camera], added: list[Cam
     raise GpusimError(f"mode={asked[0]} can't run here, as {lacking[asked[0]]}. Use mode=env.")
 
 
-def _substeps(env: VectorEnv) -> int:
+def substeps_of(env: VectorEnv) -> int:
     return round(env.dt / env.sim.model.opt.timestep) if env.sim else 1
 
 
-def _actions(env: VectorEnv, seed: int) -> list[Tensor]:
+def random_actions(env: VectorEnv, seed: int) -> list[Tensor]:
     """Uniform over the choices, or over the part of [-1, 1] that is in the env's range."""
     generator = torch.Generator().manual_seed(seed)
     if env.action_range is None:
@@ -169,7 +169,7 @@ def _job(env: VectorEnv, mode: Mode, actions: list[Tensor], threads: int) -> Job
         return _stepping(env, actions)
     if mode == "render":
         return lambda: None
-    sim, substeps, start = env.sim, _substeps(env), env.sim.model.qpos0
+    sim, substeps, start = env.sim, substeps_of(env), env.sim.model.qpos0
     if isinstance(env, Env):
         scale, start = env.memory.constant(env.robot.action_scale), env.robot.qpos
         actions = [env.parts.standing + scale * action for action in actions]

@@ -30,7 +30,7 @@ typedef bool mask;
 """
 
 # Left to choose, LLVM fuses different multiply-adds on different paths, and the path depends on
-# the other lanes. So it may fuse only within a statement, and `_products` decides which those are.
+# the other lanes. So it may fuse only within a statement, and `fused_products` picks those.
 _CONTRACT = "#pragma clang fp contract({})\n"
 
 _SIMD = """\
@@ -60,7 +60,7 @@ const auto gather = [](const auto* from, real index) __attribute__((noinline)) {
     return EACH_LANE(from[LANE(place)]);
 }};"""
 
-_ARITHMETIC = {
+ARITHMETIC = {
     "add": "{} + {}",
     "sub": "{} - {}",
     "mul": "{} * {}",
@@ -75,7 +75,7 @@ _ARITHMETIC = {
     "le": "{} <= {}",
     "where": "{} ? {} : {}",
 }
-_VALUES = _ARITHMETIC | {
+_VALUES = ARITHMETIC | {
     "neg": "-{}",
     "and": "{} & {}",
     "or": "{} | {}",
@@ -95,11 +95,12 @@ _VALUES = _ARITHMETIC | {
 _EFFECTS = {
     "store": "{}[{}] = {};",
     "store_row": "ROW({}) = {};",
+    "tally": "ROW({}) += {};",
     "store_at": "STORE_AT({}, {}, {})",
     "store_pixel": "STORE_{}({}, {});",
     "break_unless": "if (!ANY({})) break;",
 }
-_ALWAYS_KEPT = ("store_pixel", "store_row", "store_at", "break_unless", "loop", "when")
+_ALWAYS_KEPT = ("tally", "store_pixel", "store_row", "store_at", "break_unless", "loop", "when")
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,7 @@ class Source:
 
 def render(program: Program, lanes: int, shared_row: int = 0, contract: bool = True) -> Source:
     """Without `contract` there are no fused multiply-adds, so equal expressions round equally."""
-    statements, arrays = _reachable(program)
+    statements, arrays = reachable(program)
     names = {array: f"a{number}" for number, array in enumerate(arrays)}
     cpu = _ONE_LANE if lanes == 1 else _SIMD.format(lanes=lanes)
     cpu = _CONTRACT.format("on" if contract else "off") + cpu
@@ -129,7 +130,7 @@ def render(program: Program, lanes: int, shared_row: int = 0, contract: bool = T
     return Source(
         text="{\n" + "\n".join(lines) + "\n}\n",
         lanes=lanes,
-        operations=sum(counts[op] for op in _ARITHMETIC),
+        operations=sum(counts[op] for op in ARITHMETIC),
         local_floats=sum(array.size for array in arrays if array.constants is None),
         shared=tuple(program.shared),
     )
@@ -141,7 +142,8 @@ def _walk(block: list[Statement]) -> Iterator[Statement]:
         yield from _walk(statement.body)
 
 
-def _reachable(program: Program) -> tuple[set[Statement], list[Storage]]:
+def reachable(program: Program) -> tuple[set[Statement], list[Storage]]:
+    """The statements and arrays that some output depends on."""
     statements: set[Statement] = set()
     arrays: dict[Storage, None] = {}  # ordered, so that the text is the same in every process
     pending: list[Any] = [s for s in _walk(program.body) if s.op in _ALWAYS_KEPT]
@@ -182,7 +184,7 @@ def _operand(value: Any, names: dict[Storage, str], kind: Kind) -> str:
     return f"((real)({_float(value)}))"
 
 
-def _products(block: list[Statement], uses: Counter[Any]) -> set[Statement]:
+def fused_products(block: list[Statement], uses: Counter[Any]) -> set[Statement]:
     """The products that only feed one sum in their block, and so are written inside that sum."""
     terms = {arg for s in block if s.op in ("add", "sub") and uses[s] for arg in s.args}
     return {s for s in block if s.op == "mul" and uses[s] == 1 and s in terms}
@@ -200,7 +202,7 @@ def _operands(statement: Statement, names: dict[Storage, str]) -> list[str]:
 def _block(
     block: list[Statement], kept: set[Statement], names: dict[Storage, str], uses: Counter[Any]
 ) -> list[str]:
-    lines, products = [], _products(block, uses)
+    lines, products = [], fused_products(block, uses)
     for statement in block:
         if statement not in kept or statement in products:
             continue

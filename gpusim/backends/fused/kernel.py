@@ -11,6 +11,7 @@ from gpusim import codegen
 from gpusim.backends.parameters import nominal, with_derived
 from gpusim.backends.simulator import CLEARED_BY_RESET, reported_shape
 from gpusim.codegen import Mask, loop, to_real, when, where
+from gpusim.codegen.program import Program
 from gpusim.codegen.tree import leaves
 from gpusim.physics.actuation import actuation
 from gpusim.physics.forward import Forward, State
@@ -72,11 +73,8 @@ class Layout:
         return Model(model, {name: self.load(name) for name in self.params})
 
 
-def generate(model: mujoco.MjModel, layout: Layout, lanes: int) -> codegen.Source:
-    """A kernel that takes `substeps` steps; or with none, finishes the reset of `fresh` envs.
-
-    It has fewer than `lanes` lanes if that many envs wouldn't fit on a thread's stack.
-    """
+def step_program(model: mujoco.MjModel, layout: Layout) -> Program:
+    """Takes `substeps` steps; or with none, finishes the reset of `fresh` envs."""
     with codegen.trace() as program:
         substeps = codegen.argument("substeps")
         count = to_real(substeps)
@@ -87,6 +85,12 @@ def generate(model: mujoco.MjModel, layout: Layout, lanes: int) -> codegen.Sourc
             _substep(layout.model(model), layout, last=to_real(index) + 1.0 >= count)
         for _ in when(fresh | (count > 0.0)):
             _report_bodies(Model(model), layout)
+    return program
+
+
+def generate(model: mujoco.MjModel, layout: Layout, lanes: int) -> codegen.Source:
+    """The kernel, with fewer than `lanes` lanes if that many wouldn't fit on a thread's stack."""
+    program = step_program(model, layout)
     source = codegen.render(program, lanes, shared_row=layout.size)
     while source.lanes > 1 and 4 * source.local_floats * source.lanes > _STACK_BYTES:
         source = codegen.render(program, source.lanes // 2, shared_row=layout.size)

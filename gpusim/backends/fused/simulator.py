@@ -32,16 +32,16 @@ class FusedSimulator(Simulator):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        layout = Layout(self.model, self.per_env, setup.report)
+        self.layout = layout = Layout(self.model, self.per_env, setup.report)
         # An odd number of alignment units, or all of an env's rows would share a few cache sets.
         stride = (-(-self.num_envs // _ALIGNMENT) | 1) * _ALIGNMENT
         shared = self._generate(layout)
         height = layout.size + -(-len(shared) // stride)
-        self._buffer = _zeros(height, stride, self.device)
-        self._buffer[layout.size :].view(-1)[: len(shared)].copy_(torch.from_numpy(shared))
+        self.buffer = _zeros(height, stride, self.device)
+        self.buffer[layout.size :].view(-1)[: len(shared)].copy_(torch.from_numpy(shared))
         self._fields: dict[str, Tensor] = {}
         for name, rows in layout.rows.items():
-            field = self._buffer[rows.start : rows.stop].T.unflatten(1, layout.shapes[name] or (1,))
+            field = self.buffer[rows.start : rows.stop].T.unflatten(1, layout.shapes[name] or (1,))
             # The spare lanes of the last SIMD block run too, so they get a sound model and state.
             if name in layout.params:
                 field.copy_(torch.from_numpy(nominal(self.model, name)))
@@ -71,13 +71,13 @@ class FusedSimulator(Simulator):
         if find_spec("warp"):
             from gpusim.backends.fused.warp_launcher import WarpLauncher
 
-            return WarpLauncher(self.source, self._buffer, self.num_envs, threads)
+            return WarpLauncher(self.source, self.buffer, self.num_envs, threads)
         if self.device.type != "cuda" or not find_spec("cupy"):
             raise GpusimError("the fused engine needs Warp. Run: pip install warp-lang")
         from gpusim.backends.fused.cupy_launcher import CupyLauncher
 
         notice("Warp isn't installed, so CuPy builds and launches the kernel.")
-        return CupyLauncher(self.source, self._buffer, self.num_envs)
+        return CupyLauncher(self.source, self.buffer, self.num_envs)
 
     @staticmethod
     def bytes_per_env(setup: Setup) -> int:
