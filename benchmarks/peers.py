@@ -23,7 +23,7 @@ from gpusim.tasks import AnyTask
 
 _WARMUP_STEPS = 50  # robots have landed by then, and the first episodes have ended
 # Roughly what a peer's env takes. Running out of memory would take other programs down too.
-_MB_PER_ENV = {"cartpole": 0.1, "pendulum": 0.1, "ant": 1.0, "humanoid": 1.0, GO1: 1.0}
+_MB_PER_ENV = {"cartpole": 0.1, "pendulum": 0.1, "ant": 1.5, "humanoid": 1.5, GO1: 1.0}
 _MB_PER_ENVPOOL_GO1 = 56  # each env loads its own meshes
 _MB_PER_PROCESS = 30
 

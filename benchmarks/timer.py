@@ -82,7 +82,6 @@ def used_vram_mb(device: torch.device) -> float | None:
 
 
 def _serve(pipe: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends this process
     with suppress(EOFError):
         while True:
             function, args = pipe.recv()
@@ -113,9 +112,14 @@ class Worker:
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
         process = context.Process(target=_serve, args=(theirs,))
-        process.start()
+        # The child inherits this, so it ignores Ctrl-C even during its imports: we end it.
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        try:
+            process.start()
+            self._process = process
+        finally:
+            signal.signal(signal.SIGINT, handler)
         theirs.close()
-        self._process = process
         return process
 
     def _call(
