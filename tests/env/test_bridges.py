@@ -104,6 +104,15 @@ def test_several_groups_make_a_dict():
     assert model.learn(16).replay_buffer.timeouts.sum() == 4
 
 
+def test_images_reach_stable_baselines_cnn():
+    env = make("cartpole_pixels", 2, overrides=["episode_steps=3", "state_for_critic=true"])
+    envs = gpusim.to_gymnasium(env)
+    assert envs.single_observation_space == gymnasium.spaces.Box(0, 255, (4, 84, 84), np.uint8)
+    assert envs.reset()[0] in envs.observation_space
+    model = PPO("CnnPolicy", gpusim.to_sb3(env), n_steps=4, batch_size=8, n_epochs=1, device="cpu")
+    assert model.learn(8).rollout_buffer.episode_starts.sum(1).tolist() == [2, 0, 0, 2]
+
+
 def test_misuse_is_refused():
     env = make("cartpole")
     for call, message in [
