@@ -101,7 +101,7 @@ def _actor(
         if (limits := env.action_range) is None:
             return lambda _: torch.randint(env.num_actions, (env.num_envs,), device=env.device)
         size = (env.num_envs, env.num_actions)
-        return lambda _: torch.lerp(*limits, torch.rand(size, device=env.device))
+        return lambda _: torch.lerp(limits[0], limits[1], torch.rand(size, device=env.device))
     walker = Run(Path(config.run).expanduser() if config.run else out / task.name)
     if not config.run:
         _train(config, task, config.ppo, walker)

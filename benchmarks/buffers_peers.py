@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from gpusim.errors import GpusimError, unknown
 from gpusim.learn.codecs import Codec
 from gpusim.learn.replay import Replay
 
-Step = Replay.Transition
+Step: TypeAlias = Replay.Transition
 PEERS = {"sb3": "stable_baselines3", "sb3_extra": "sb3_extra_buffers"}
 
 
@@ -95,7 +95,7 @@ def _peer_adder(buffer: Any, group: str, step: Step) -> Callable[[], None]:
 
 
 def _peer_bytes(buffer: Any) -> int:
-    """Its arrays, and the objects that they point to."""
+    """Its arrays, and the objects that they point to, less any slack in their allocations."""
     arrays = [value for value in vars(buffer).values() if isinstance(value, np.ndarray)]
     packed = (item for array in arrays if array.dtype == object for item in array.flat)
     return sum(array.nbytes for array in arrays) + sum(map(sys.getsizeof, packed))

@@ -8,7 +8,6 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -69,11 +68,9 @@ class Sweep:
 
 def _setting(values: Values, key: str) -> Any:
     """A config group's option goes by its name."""
-    value = reduce(
-        lambda node, part: node.get(part) if isinstance(node, dict) else node,
-        key.split("."),
-        values,
-    )
+    value: Any = values
+    for part in key.split("."):
+        value = value.get(part) if isinstance(value, dict) else value
     value = value.get("name", value) if isinstance(value, dict) else value
     return json.loads(json.dumps(value), parse_constant=str)  # JSON has no NaN
 
