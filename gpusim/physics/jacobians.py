@@ -67,7 +67,7 @@ class ContactRows:
 
     @property
     def _mixtures(self) -> Matrix:
-        unit = [[float(i == j) for j in range(self.dim)] for i in range(self.dim)]
+        unit: Matrix = [[float(i == j) for j in range(self.dim)] for i in range(self.dim)]
         edges = [
             [1.0, *(side * entry for entry in unit[k][1:])]
             for k, friction in enumerate(self.pyramid, 1)
