@@ -13,7 +13,7 @@ from gpusim.backends.simulator import Simulator, assign
 from gpusim.env.base import Observations, State, Transition, VectorEnv
 from gpusim.env.commands import Commands
 from gpusim.env.config import TaskConfig
-from gpusim.env.fusion import Untraceable, fuse
+from gpusim.env.fusion import fastest
 from gpusim.env.gait import Gait
 from gpusim.env.graph import GraphedStep
 from gpusim.env.ground import Ground, RoughGround
@@ -26,7 +26,6 @@ from gpusim.env.scoreboard import Scoreboard
 from gpusim.env.servos import ACTION_LIMIT, Servos
 from gpusim.env.spawn import Spawner
 from gpusim.env.terms import Terms
-from gpusim.errors import notice
 
 EXPLODED_SPEED = 1e3  # m/s or rad/s in any dof
 BYTES_PER_ENV = 6_000  # the simulator, the env's tensors and a step's temporaries, for a quadruped
@@ -114,31 +113,9 @@ class Env(VectorEnv):
         stages = {"actions": self._act, "rewards": self._judge, "observations": self._look}
         self._stages: list[Callable[[], None]] = list(stages.values())
         if config.fuse and self.device.type == "cpu" and self.backend == "fused":
-            self._stages = [
-                self._fused(*stage, resolve_threads(threads)) for stage in stages.items()
-            ]
+            setup = (self._read_state, memory, self.sim, resolve_threads(threads), terms.built_in)
+            self._stages = [fastest(name, stage, *setup) for name, stage in stages.items()]
         self.reset()
-
-    def _fused(self, name: str, stage: Callable[[], None], threads: int) -> Callable[[], None]:
-        def traced() -> None:
-            try:
-                stage()
-            finally:
-                self._read_state()  # drops the readings of the trace
-
-        sim = self.sim
-        fields = [*sim.state.values(), *sim.params.values(), *vars(sim.bodies).values()]
-        try:
-            return fuse(
-                traced, self.memory, fields, threads, f"the task's {name}", self.terms.built_in
-            )
-        except Untraceable as error:
-            culprit = getattr(error, "__notes__", ["a term"])[0]
-            notice(
-                f"{culprit} can't be traced into a kernel: it {error}. So the task's {name} run"
-                " in plain PyTorch, which is slower."
-            )
-            return stage
 
     @torch.inference_mode(False)
     @torch.no_grad()

@@ -8,7 +8,8 @@ from every_option import EVERYTHING
 from torch.utils._pytree import tree_leaves
 
 import gpusim
-from gpusim.env.fusion import Untraceable, fuse
+from gpusim.env.fusion.kernel import fuse
+from gpusim.env.fusion.value import Untraceable
 from gpusim.env.memory import Memory
 
 TABLE = torch.arange(24.0).view(4, 3, 2).sin()

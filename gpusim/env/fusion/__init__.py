@@ -4,7 +4,6 @@ A step's few hundred small tensor operations cost as much as its physics. Traced
 scalar arithmetic on one env, which stays in registers. Eager PyTorch remains the definition.
 """
 
-from gpusim.env.fusion.kernel import fuse
-from gpusim.env.fusion.value import Untraceable
+from gpusim.env.fusion.stage import fastest
 
-__all__ = ["Untraceable", "fuse"]
+__all__ = ["fastest"]

@@ -81,5 +81,5 @@ def _release_temporaries(heap: Heap) -> bool:
         gc.collect()
     kept = [alive for storage in storages if (alive := storage()) is not None]
     for alive in kept:
-        alive.fill_(0)
+        torch.empty(0, dtype=torch.uint8).set_(alive).zero_()
     return bool(kept)

@@ -73,7 +73,8 @@ def _extreme(
     """The best entries, and if there is a `dim`, their first places along it."""
 
     def place(row: list[Scalar]) -> Scalar:
-        best, found = reduce(better, row), 0.0
+        best = reduce(better, row)
+        found: Scalar = 0.0
         for k in reversed(range(len(row))):
             found = POINTWISE["where"](POINTWISE["eq"](row[k], best), float(k), found)
         return found
@@ -170,7 +171,7 @@ def _gather(x: Value, dim: int, index: Value) -> Value:
     if index.axis != x.axis:
         raise Untraceable("works across envs")
     for at in np.ndindex(index.shape):
-        picks[at] = choose(x.array[(*at[:dim], slice(None), *at[dim + 1 :])], index.array[at])
+        picks[at] = choose(x.array[(*at[:dim], slice(None), *at[dim + 1 :])], index.array.item(at))
     return Value(picks, x.axis)
 
 

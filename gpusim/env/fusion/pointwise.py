@@ -42,7 +42,7 @@ def _divide(a: Scalar, b: Scalar, rounding_mode: str | None = None) -> Scalar:
 
 def power(x: Scalar, exponent: Scalar) -> Scalar:
     if exponent in (1, 2, 3, 4):
-        return reduce(operator.mul, [x] * int(exponent))  # type: ignore[arg-type]
+        return reduce(operator.mul, [x] * int(exponent))
     return sqrt(x) if exponent == 0.5 else _power(x, exponent)
 
 
