@@ -142,7 +142,7 @@ def run(values: dict[str, Any], tasks: list[AnyTask], out: Path) -> None:
     try:
         for point, target in points:
             size = getattr(point.algo, "batch_size", None)
-            row = {"task": point.task.name, "algo": point.algo.name, "batch_size": size}
+            row: report.Row = {"task": point.task.name, "algo": point.algo.name, "batch_size": size}
             row |= {"seed": point.seed, "num_envs": point.num_envs, "target": target}
             try:
                 row |= isolated(measure, point, target, config.max_seconds, config.eval_episodes)

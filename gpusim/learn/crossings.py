@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from rsl_rl.models import MLPModel
 
+from gpusim.env.base import VectorEnv
 from gpusim.env.config import CommandConfig, TaskConfig
 from gpusim.env.env import Env
 from gpusim.env.ground import RoughGround
@@ -32,7 +33,8 @@ def trial_task(task: AnyTask, trials: int | None) -> tuple[TaskConfig, int]:
 
 
 @torch.no_grad()
-def measure(env: Env, policy: MLPModel) -> dict[str, Any]:
+def measure(env: VectorEnv, policy: MLPModel) -> dict[str, Any]:
+    assert isinstance(env, Env)  # trial_task has checked
     ground, terrain = env.ground, env.scene.terrain
     assert isinstance(ground, RoughGround) and terrain is not None
     obs, _ = env.reset()

@@ -134,5 +134,6 @@ class SharedEncoder(nn.Module):
 
 def has_fast_bfloat16(device: torch.device) -> bool:
     """On a GPU it has not been tried, so it isn't chosen there."""
-    features = getattr(torch.cpu, "get_capabilities", dict)()  # older releases lack it
+    # Older releases of PyTorch lack this function.
+    features: dict[str, bool] = getattr(torch.cpu, "get_capabilities", dict)()
     return device.type == "cpu" and any(map(features.get, ("avx512_bf16", "amx_bf16")))

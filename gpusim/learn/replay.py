@@ -78,7 +78,8 @@ class Replay(ReplayBuffer):
 
     @property
     def nbytes(self) -> int:
-        return sum(part.nbytes for part in (*self._tables.values(), *self.frames.values()))
+        images = sum(frames.nbytes for frames in self.frames.values())
+        return images + sum(table.nbytes for table in self._tables.values())
 
     @property
     def write_index(self) -> Tensor:

@@ -26,7 +26,8 @@ class MirrorSamples:
         self, env: object, obs: TensorDict | None, actions: Tensor | None
     ) -> tuple[TensorDict | None, Tensor | None]:
         if obs is not None:
-            obs = batch({k: torch.cat([x, self._obs[k](x)]) for k, x in obs.items()})
+            groups = obs.to_dict()
+            obs = batch({k: torch.cat([x, self._obs[k](x)]) for k, x in groups.items()})
         return obs, None if actions is None else torch.cat([actions, self._action(actions)])
 
 
