@@ -227,7 +227,7 @@ def test_state_is_the_engines_own_memory(sim, start, monkeypatch):
         elif sim.backend == "mujoco":
             read = written = sim.batch.bind(name).ctypes.data
         else:
-            assert view.untyped_storage().data_ptr() == sim._buffer.data_ptr()
+            assert view.untyped_storage().data_ptr() == sim.buffer.data_ptr()
             assert view.stride(0) == 1  # neighbouring threads read neighbouring addresses
             read = written = given[name]
         assert (read, written) == (given[name], view.data_ptr())
