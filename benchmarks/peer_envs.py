@@ -138,14 +138,15 @@ def torchrl(point: Point) -> Steps:
     """A `GymEnv`, or a `SerialEnv` of several."""
     from torchrl.envs import GymEnv, SerialEnv
 
-    def step(action: torch.Tensor) -> None:
-        nonlocal state
-        _, state = envs.step_and_maybe_reset(state.set("action", action))
-
     one = partial(GymEnv, point.id, categorical_action_encoding=True)
     with closing(one() if point.num_envs == 1 else SerialEnv(point.num_envs, one)) as envs:
         envs.set_seed(point.seed)
         state = envs.reset()
+
+        def step(action: torch.Tensor) -> None:
+            nonlocal state
+            _, state = envs.step_and_maybe_reset(state.set("action", action))
+
         actions = point.actions(_bounds(one().action_space))
         yield _cycling(step, [torch.from_numpy(a).view(envs.action_spec.shape) for a in actions])
 
@@ -208,8 +209,12 @@ def mjlab(point: Point) -> Steps:
                 last = log.read().decode(errors="replace").strip().rpartition("\n")[2]
                 raise GpusimError(f"mjlab ended with exit code {code}: {last}")
 
+        def step() -> None:
+            send(b"\n")
+            wait()
+
         wait()
-        yield lambda: (send(b"\n"), wait())
+        yield step
 
 
 def default_mjlab_python() -> str:

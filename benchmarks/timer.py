@@ -149,9 +149,10 @@ class Worker:
         with suppress(psutil.NoSuchProcess):
             if process.is_alive():
                 children = psutil.Process(process.pid).children(recursive=True)
-        for member in (process, *children):
+        process.kill()
+        for child in children:
             with suppress(psutil.NoSuchProcess):
-                member.kill()
+                child.kill()
         process.join()
         self._pipe.close()
 

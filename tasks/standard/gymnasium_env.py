@@ -118,7 +118,7 @@ class GymnasiumEnv(VectorEnv):
         terminated |= diverged
         truncated = (truncated | (self._steps >= self.max_episode_steps)) & ~terminated
         info = {"final_obs": self.observe(), "diverged": self._tensor(diverged)}
-        for i in np.flatnonzero(terminated | truncated):
+        for i in np.flatnonzero(terminated | truncated).tolist():
             self._totals += (1, terminated[i], diverged[i], self._returns[i], self._steps[i])
             self._restart(i)
         ended = self._tensor(terminated), self._tensor(truncated)

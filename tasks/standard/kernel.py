@@ -95,7 +95,8 @@ def _restart(system: System, layout: Layout, mask: Mask) -> None:
     for reach in system.start:
         random, uniform = draw(random)
         state.append(uniform * (2 * reach) - reach)
-    for name, values in {"state": state, "random": random, "steps": [0.0], "return": [0.0]}.items():
+    fresh: dict[str, Values] = {"state": state, "random": random, "steps": [0.0], "return": [0.0]}
+    for name, values in fresh.items():
         _update(layout, name, mask, values)
 
 
