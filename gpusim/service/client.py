@@ -12,7 +12,7 @@ from gpusim.backends.devices import resolve_device
 from gpusim.config import build
 from gpusim.env.base import Observations, State, Transition, VectorEnv
 from gpusim.errors import GpusimError, require_count
-from gpusim.service import wire
+from gpusim.service import final_obs, wire
 from gpusim.service.channel import Channel, ServerLost
 from gpusim.service.shared import Attachment
 from gpusim.service.wire import Message
@@ -135,7 +135,8 @@ class ServedEnv(VectorEnv):
             with torch.inference_mode(False):  # like a local env's, the tensors may enter autograd
                 if shared is None:
                     self._channel.send(data)
-                    reply: Message | None = self._channel.receive()
+                    sent = self._channel.receive()
+                    reply: Message | None = final_obs.restored(sent) if "reward" in sent else sent
                 else:
                     reply = shared.step(request["actions"], self._channel.ended)
                 if reply is None:

@@ -16,7 +16,7 @@ from torch import Tensor
 
 from gpusim.env.base import VectorEnv
 from gpusim.errors import notice
-from gpusim.service import wire
+from gpusim.service import final_obs, wire
 from gpusim.service.address import TOKEN_VARIABLE, Socket
 from gpusim.service.batch import Batch
 from gpusim.service.listener import Listener
@@ -167,7 +167,8 @@ class Server:
             self._held.release()
 
     def _call(self, data: bytes) -> Message:
-        return self._batch.call(wire.decode(data))
+        reply = self._batch.call(wire.decode(data))
+        return final_obs.thinned(reply) if "reward" in reply else reply
 
     def _reply(self, work: Callable[[], Message], context: grpc.ServicerContext) -> bytes:
         reply = self._on_env_thread(lambda: {"data": wire.encode(work())})

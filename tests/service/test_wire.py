@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from gpusim.errors import GpusimError
-from gpusim.service import wire
+from gpusim.service import final_obs, wire
 
 DTYPES = [torch.bool, torch.uint8, torch.int64, torch.bfloat16, torch.float32, torch.float64]
 
@@ -30,6 +30,18 @@ def test_any_tensor_comes_back_exactly():
         back = wire.decode(wire.encode({"tensors": tensors, "plain": plain}))
         torch.testing.assert_close(back["tensors"], tensors, rtol=0, atol=0)
         assert back["plain"] == plain
+
+
+def test_final_observations_travel_as_the_rows_that_differ():
+    obs = torch.zeros(3, 1000).T
+    obs[5] = torch.nan
+    final = obs.clone()
+    final[7, 1], final[9, 2] = -0.0, 1.0
+    thin = final_obs.thinned({"obs": {"a": obs}, "info": {"final_obs": {"a": final}}})
+    assert thin["info"]["final_obs"]["a"]["rows"].tolist() == [7, 9]
+    back = final_obs.restored(wire.decode(wire.encode(thin)))
+    assert torch.equal(back["obs"]["a"].view(torch.int32), obs.view(torch.int32))
+    assert torch.equal(back["info"]["final_obs"]["a"].view(torch.int32), final.view(torch.int32))
 
 
 def test_a_damaged_message_is_read_or_refused():
