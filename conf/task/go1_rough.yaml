@@ -1,6 +1,7 @@
-defaults: [go1_flat, rough, _self_]
+defaults: [velocity, rough, _self_]
 
 name: go1_rough
+robot: {source: go1}
 terrain:  # to the scale of a robot that stands 0.3 m high
   step_height: [0.02, 0.14]
   obstacle_height: [0.02, 0.14]
