@@ -30,7 +30,7 @@ class Batch:
         self._failure: str | None = None
         self._steps = self._clients = 0
         self._step_times: deque[float] = deque(maxlen=256)
-        self.spec = _spec(self._env)
+        self.spec, self._action_field = _spec(self._env), action_field(self._env)
 
     @property
     def env(self) -> VectorEnv:
@@ -93,7 +93,7 @@ class Batch:
                 raise unknown("call", name, ["step", "reset", "observe", "state_dict"])
 
     def _actions(self, actions: Any) -> Tensor:
-        expected = action_field(self.env)
+        expected = self._action_field
         if not isinstance(actions, Tensor):
             raise GpusimError("a step needs a tensor of actions.")
         if actions.dtype != expected.dtype:

@@ -1,7 +1,7 @@
 """`connect`: a served env, with the interface of a local one."""
 
 import os
-from contextlib import closing
+from contextlib import closing, nullcontext
 from types import MappingProxyType
 from typing import Any
 
@@ -132,7 +132,10 @@ class ServedEnv(VectorEnv):
                 f" max_message_mb={self._limit / 1e6:g}. Start it with a higher one."
             )
         try:
-            with torch.inference_mode(False):  # like a local env's, the tensors may enter autograd
+            # Like a local env's, the tensors may enter autograd.
+            with (
+                torch.inference_mode(False) if torch.is_inference_mode_enabled() else nullcontext()
+            ):
                 if shared is None:
                     self._channel.send(data)
                     sent = self._channel.receive()

@@ -141,7 +141,7 @@ class Attachment:
 
         # NumPy's copies wake none of PyTorch's workers, which would spin against the server's.
         # Its calls also cost far less once a step has pushed their code out of the caches.
-        self._host_actions[...] = actions.numpy(force=True)
+        self._host_actions[...] = actions.numpy(force=actions.requires_grad or not actions.is_cpu)
         free = (n for n in range(1, _SLOTS) if all(loan() is None for loan in self._loans[n]))
         slot = next(free, 0)
         if not (header := self._exchange(slot, ended)):

@@ -101,11 +101,23 @@ def _fields(listed: list[Any]) -> Iterator[Field]:
         yield Field(tuple(path), _DTYPES[name], tuple(shape), tuple(strides), start, end)
 
 
+@lru_cache(maxsize=8)
+def _skeleton(header: bytes) -> Message:
+    skeleton = json.loads(header)[0]
+    if not isinstance(skeleton, dict):
+        raise ValueError("its header holds no JSON object")
+    return skeleton
+
+
+def _copied(node: Any) -> Any:
+    if isinstance(node, dict):
+        return {key: _copied(value) for key, value in node.items()}
+    return [_copied(item) for item in node] if isinstance(node, list) else node
+
+
 def join(header: bytes, tensors: Iterable[Tensor]) -> Message:
     """The message, given a tensor for each of the header's fields."""
-    message = json.loads(header)[0]
-    if not isinstance(message, dict):
-        raise ValueError("its header holds no JSON object")
+    message = _copied(_skeleton(header))
     for field, tensor in zip(fields(header), tensors, strict=True):
         node = message
         for key in field.path[:-1]:
