@@ -10,8 +10,9 @@ READY := $(VENV)/.installed
 train: $(READY)
 	$(BIN)/gpusim train task=go1_flat $(ARGS)
 
+# The workers share the cores, so idle threads must sleep rather than spin.
 test: $(READY)
-	$(BIN)/python -m pytest $(ARGS)
+	OMP_WAIT_POLICY=PASSIVE $(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
 
 # mypy and import-linter don't follow setuptools' folder mapping, so they get the installed layout.
 lint: $(READY)

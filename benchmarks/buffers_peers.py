@@ -9,13 +9,14 @@ from importlib.util import find_spec
 from typing import Any, TypeAlias
 
 import numpy as np
+from rsl_rl.storage import ReplayBuffer
 
 from gpusim.env.base import VectorEnv
 from gpusim.errors import GpusimError, unknown
 from gpusim.learn.codecs import Codec
 from gpusim.learn.replay import Replay
 
-Step: TypeAlias = Replay.Transition
+Step: TypeAlias = ReplayBuffer.Transition
 PEERS = {"sb3": "stable_baselines3", "sb3_extra": "sb3_extra_buffers"}
 
 

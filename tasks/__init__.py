@@ -28,7 +28,7 @@ LIBRARY = {
 def make_env(config: TaskConfig, num_envs: int, *args: Any, **options: Any) -> Env: ...
 @overload
 def make_env(config: AnyTask, num_envs: int, *args: Any, **options: Any) -> VectorEnv: ...
-def make_env(  # type: ignore[misc]
+def make_env(
     config: AnyTask,
     num_envs: int,
     seed: int = 0,

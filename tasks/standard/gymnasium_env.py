@@ -108,7 +108,7 @@ class GymnasiumEnv(VectorEnv):
         actions, diverged = self._native(self._checked(actions).detach().cpu())
         reward = np.zeros(self.num_envs, np.float32)
         terminated, truncated = np.zeros((2, self.num_envs), bool)
-        for i in np.flatnonzero(~diverged):
+        for i in np.flatnonzero(~diverged).tolist():
             obs, reward[i], terminated[i], truncated[i], _ = self.envs[i].step(actions[i])
             self._obs[i] = self._flat(obs)
         diverged |= ~(np.isfinite(self._obs).all(1) & np.isfinite(reward))
