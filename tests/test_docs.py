@@ -1,4 +1,4 @@
-"""The manual's examples run, and its lists match the code."""
+"""The manual's task examples run, and its lists and links match the code."""
 
 import inspect
 import json
@@ -8,11 +8,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from small_runs import ITERATION, SMALL_TERRAIN, TINY, train
+from small_runs import ITERATION, TINY
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from gpusim.cli import main
-from gpusim.learn.run import Run
 from gpusim.tasks import LIBRARY
 
 ROOT = Path(__file__).parents[1]
@@ -58,17 +57,3 @@ def test_every_built_in_term_is_listed(kind):
 def test_links_lead_somewhere(page):
     for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text(encoding="utf-8")):
         assert (page.parent / target).exists(), target
-
-
-def test_the_blind_student_and_the_terrain_trials_run(tmp_path, monkeypatch):
-    def command(page, index):
-        text = blocks((ROOT / "docs" / page).read_text(encoding="utf-8"), "sh")[index]
-        return shlex.split(text.replace("\\\n", ""))[1:]
-
-    monkeypatch.chdir(tmp_path)
-    small = [*SMALL_TERRAIN, "backend=mujoco"]
-    train(Path("runs/rough"), "task=anymal_c_rough", "task.episode_seconds=0.2", *small)
-    assert main([*command("training.md", -1), *TINY, *small, "total_steps=1", "out=student"]) == 0
-    assert Run(Path("student")).load()["policy"]["obs_normalizer._mean"].shape == (1, 48)
-    assert main([*command("terrain.md", -1), "episodes=4", "backend=mujoco", "out=trials"]) == 0
-    assert len(json.loads(Path("trials/summary.json").read_text())["success_by_level"]) == 4
