@@ -3,6 +3,7 @@
 import multiprocessing
 import signal
 import sys
+import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
@@ -14,6 +15,7 @@ from typing import Any, TypeVar
 import numpy as np
 import psutil
 import torch
+from tqdm import tqdm
 
 from gpusim.backends.devices import synchronize
 from gpusim.errors import GpusimError
@@ -82,6 +84,7 @@ def used_vram_mb(device: torch.device) -> float | None:
 
 
 def _serve(pipe: Connection) -> None:
+    tqdm.set_lock(threading.RLock())  # its default is a semaphore, which a killed process leaks
     with suppress(EOFError):
         while True:
             function, args = pipe.recv()
