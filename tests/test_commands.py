@@ -6,26 +6,24 @@ import shlex
 from pathlib import Path
 
 import pytest
+from manual import DOCS, PAGES, blocks
 from small_runs import ITERATION, SMALL_TERRAIN, TINY, train
 
 from gpusim.cli import main
 from gpusim.learn.run import Run
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 SHORT = [*TINY, f"total_steps={ITERATION}"]
 SMALL_ROUGH = [*SMALL_TERRAIN, "backend=mujoco"]
 
 
 def commands(page):
     """The arguments of each `gpusim` line in a page's shell blocks."""
-    text = page.read_text(encoding="utf-8").replace("\\\n", "")
-    lines = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)).splitlines()
+    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
     return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("gpusim ")]
 
 
 def command(page, *words):
-    return next(line for line in commands(ROOT / "docs" / page) if set(words) <= set(line))
+    return next(line for line in commands(DOCS / page) if set(words) <= set(line))
 
 
 def read(path):

@@ -8,18 +8,15 @@ import sys
 from pathlib import Path
 
 import pytest
+from manual import DOCS, PAGES, blocks
 from small_runs import ITERATION, TINY
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from gpusim.cli import main
 from gpusim.tasks import LIBRARY
 
-ROOT = Path(__file__).parents[1]
-TASKS = (ROOT / "docs/tasks.md").read_text(encoding="utf-8")
-
-
-def blocks(text, language):
-    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+TASKS = DOCS / "tasks.md"
+TASKS_TEXT = TASKS.read_text(encoding="utf-8")
 
 
 def test_the_python_example_runs():
@@ -31,7 +28,8 @@ def test_the_python_example_runs():
 def test_a_task_and_term_from_the_users_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.path", list(sys.path))
-    for name, content in re.findall(r"`(my_task/[\w.]+)`:\n\n```\w+\n(.*?)```", TASKS, re.DOTALL):
+    files = re.findall(r"`(my_task/[\w.]+)`:\n\n```\w+\n(.*?)```", TASKS_TEXT, re.DOTALL)
+    for name, content in files:
         Path(name).parent.mkdir(exist_ok=True)
         Path(name).write_text(content)
     learn, evaluate = (shlex.split(line)[1:] for line in blocks(TASKS, "sh")[1].splitlines())
@@ -45,15 +43,13 @@ def test_a_task_and_term_from_the_users_folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize("kind", LIBRARY)
 def test_every_built_in_term_is_listed(kind):
     module = LIBRARY[kind]
-    [row] = [line for line in TASKS.splitlines() if line.startswith(f"| `{kind}")]
+    [row] = [line for line in TASKS_TEXT.splitlines() if line.startswith(f"| `{kind}")]
     functions = inspect.getmembers(module, inspect.isfunction)
     own = {name for name, f in functions if f.__module__ == module.__name__ and name[0] != "_"}
     assert set(re.findall(r"`(\w+)`", row.split("|")[-2])) == own
 
 
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
-)
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
 def test_links_lead_somewhere(page):
     for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text(encoding="utf-8")):
         assert (page.parent / target).exists(), target

@@ -3,7 +3,6 @@
 import re
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
 import mujoco
 import numpy as np
@@ -11,6 +10,7 @@ import pytest
 import torch
 import warp as wp
 from backends.oracle import needs
+from manual import DOCS, blocks
 from render.scenes import ALL, FOLLOW, ZOO, assert_matches_mujoco, camera_of, mujoco_rays, scattered
 
 import gpusim
@@ -264,9 +264,9 @@ def test_the_oracle_sees_a_plane_where_it_is():
 
 
 def test_the_manuals_examples_run_and_list_every_key():
-    page = (Path(__file__).parents[2] / "docs/cameras.md").read_text(encoding="utf-8")
+    page = (DOCS / "cameras.md").read_text(encoding="utf-8")
     names = {}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
+    exec("\n".join(blocks(DOCS / "cameras.md", "python")), names)
     assert names["frames"].rgb.shape == (16, 3, 64, 64) and names["obs"]["follow"].any()
     table = page[page.index("## Keys") : page.index("## Renderers")]
     listed = re.findall(r"`(\w+)`", " ".join(re.findall(r"(?m)^\|(.*?)\|", table)))

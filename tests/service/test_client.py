@@ -1,12 +1,11 @@
 """A served env against a local one with the same seed."""
 
-import re
 from contextlib import closing
 from functools import partial
-from pathlib import Path
 
 import pytest
 import torch
+from manual import DOCS, blocks
 from servers import maker, on_a_thread, random_actions
 
 import gpusim
@@ -100,8 +99,7 @@ def test_the_server_reports_its_spec_health_and_fps(anywhere):
 
 
 def test_the_manuals_example_runs(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs/serving.md").read_text(encoding="utf-8")
     monkeypatch.chdir(tmp_path)
     with on_a_thread("go1.sock", maker(*SHORT_GO1)):
-        exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names := {})
+        exec(blocks(DOCS / "serving.md", "python")[0], names := {})
     assert names["report"]["steps"] == 1 and names["reward"].shape == (16,)

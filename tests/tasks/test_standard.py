@@ -1,13 +1,12 @@
 """The standard tasks against Gymnasium's own envs, from the same state and action at each step."""
 
 import itertools
-import re
-from pathlib import Path
 
 import gymnasium
 import numpy as np
 import pytest
 import torch
+from manual import DOCS, blocks
 
 import gpusim
 
@@ -181,8 +180,7 @@ def test_a_bad_choice_is_refused_and_changes_nothing(actions, message):
 
 
 def test_the_manuals_example_runs():
-    page = Path(__file__).parents[2] / "docs/standard_tasks.md"
     names = {}
-    for block in re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL):
+    for block in blocks(DOCS / "standard_tasks.md", "python"):
         exec(block.replace("80_000", "1"), names)
     assert names["obs"].shape == (64, 3) and names["model"].num_timesteps == 64 * 32
