@@ -24,10 +24,10 @@ from gpusim.env.base import Observations, VectorEnv
 from gpusim.env.config import TaskConfig
 from gpusim.env.scene import build_scene
 from gpusim.errors import GpusimError, notice
-from gpusim.learn.codecs import Codec, make_codec
 from gpusim.learn.config import train_config
 from gpusim.learn.policy import batch, load_policy
-from gpusim.learn.run import Run
+from gpusim.learn.runs.run import Run
+from gpusim.learn.storage.codecs import Codec, make_codec
 from gpusim.learn.train import train
 from gpusim.render.config import CameraConfig
 from gpusim.tasks import AnyTask, make_env

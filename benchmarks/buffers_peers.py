@@ -13,8 +13,8 @@ from rsl_rl.storage import ReplayBuffer
 
 from gpusim.env.base import VectorEnv
 from gpusim.errors import GpusimError, unknown
-from gpusim.learn.codecs import Codec
-from gpusim.learn.replay import Replay
+from gpusim.learn.storage.codecs import Codec
+from gpusim.learn.storage.replay import Replay
 
 Step: TypeAlias = ReplayBuffer.Transition
 PEERS = {"sb3": "stable_baselines3", "sb3_extra": "sb3_extra_buffers"}

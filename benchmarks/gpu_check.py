@@ -19,7 +19,7 @@ from gpusim.env.config import TaskConfig
 from gpusim.env.scene import build_scene
 from gpusim.errors import GpusimError, unknown
 from gpusim.learn.config import train_config
-from gpusim.learn.run import Run
+from gpusim.learn.runs.run import Run
 from gpusim.learn.train import train
 
 _MEDIAN_LIMIT, _P99_LIMIT = 1e-4, 1e-2

@@ -87,8 +87,8 @@ def run_train(request: Request) -> None:
     with _importing():
         from gpusim.learn.config import train_config
         from gpusim.learn.ranks import joined
-        from gpusim.learn.resume import resumed_config
-        from gpusim.learn.run import Run
+        from gpusim.learn.runs.resume import resumed_config
+        from gpusim.learn.runs.run import Run
         from gpusim.learn.served import with_served_task
         from gpusim.learn.train import train
 
@@ -122,7 +122,7 @@ def run_eval(request: Request) -> None:
     from gpusim.learn.config import EvalConfig
     from gpusim.learn.evaluate import evaluate
     from gpusim.learn.policy import load_policy
-    from gpusim.learn.run import Run
+    from gpusim.learn.runs.run import Run
     from gpusim.tasks import make_env
 
     config = build(EvalConfig, request.values)
@@ -192,7 +192,7 @@ def run_check(request: Request) -> None:
 
 def run_play(request: Request) -> None:
     from gpusim.deploy.play import PlayConfig, play
-    from gpusim.learn.run import Run
+    from gpusim.learn.runs.run import Run
 
     config = build(PlayConfig, request.values)
     run = Run(Path(config.run).expanduser())
@@ -203,7 +203,7 @@ def run_play(request: Request) -> None:
 
 def run_export(request: Request) -> None:
     from gpusim.deploy.export import export
-    from gpusim.learn.run import Run
+    from gpusim.learn.runs.run import Run
 
     config = build(ExportConfig, request.values)
     run = Run(Path(config.run).expanduser())

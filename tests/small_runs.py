@@ -5,7 +5,7 @@ import torch
 from gpusim.cli import main
 from gpusim.hydra_config import BUILT_IN
 from gpusim.learn.config import train_config
-from gpusim.learn.run import Run
+from gpusim.learn.runs.run import Run
 from gpusim.text_files import read_yaml
 
 ITERATION = 32 * 8

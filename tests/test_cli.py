@@ -14,7 +14,7 @@ from small_runs import TINY, refused
 import gpusim
 from gpusim.cli import VERBS, main
 from gpusim.hydra_config import Configs
-from gpusim.learn.run import Run
+from gpusim.learn.runs.run import Run
 
 
 @pytest.fixture(autouse=True)

@@ -10,7 +10,7 @@ from manual import DOCS, PAGES, blocks
 from small_runs import ITERATION, SMALL_TERRAIN, TINY, train
 
 from gpusim.cli import main
-from gpusim.learn.run import Run
+from gpusim.learn.runs.run import Run
 
 SHORT = [*TINY, f"total_steps={ITERATION}"]
 SMALL_ROUGH = [*SMALL_TERRAIN, "backend=mujoco"]

@@ -17,7 +17,7 @@ from gpusim.env.env import Env
 from gpusim.errors import import_extra
 from gpusim.files import SUMMARY_VERSION, write_bytes, write_json
 from gpusim.learn.policy import batch, load_policy
-from gpusim.learn.run import Run
+from gpusim.learn.runs.run import Run
 from gpusim.tasks import make_env
 
 DEPLOY_VERSION = 1

@@ -18,7 +18,7 @@ from gpusim.env.env import Env
 from gpusim.env.ground import RoughGround
 from gpusim.errors import GpusimError, notice
 from gpusim.learn.policy import batch, load_policy
-from gpusim.learn.run import Run
+from gpusim.learn.runs.run import Run
 from gpusim.render.video import write_video
 from gpusim.render.viewer import Viewer
 from gpusim.tasks import AnyTask, make_env

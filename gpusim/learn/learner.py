@@ -13,16 +13,16 @@ from torch.utils._pytree import tree_map_only
 from gpusim.backends.devices import require_memory
 from gpusim.env.base import VectorEnv
 from gpusim.errors import GpusimError, notice
+from gpusim.learn.algorithms.distill import Distillation
+from gpusim.learn.algorithms.dqn import DQN
+from gpusim.learn.algorithms.ppo import PPO
+from gpusim.learn.algorithms.sac import SAC
 from gpusim.learn.config import AnyAlgo, ReplayConfig
-from gpusim.learn.distill import Distillation
-from gpusim.learn.dqn import DQN
 from gpusim.learn.networks import ImageEncoder
 from gpusim.learn.policy import batch, require_fitting_actions
-from gpusim.learn.ppo import PPO
 from gpusim.learn.ranks import Ranks
-from gpusim.learn.replay import Replay
-from gpusim.learn.rollout import rollout_bytes
-from gpusim.learn.sac import SAC
+from gpusim.learn.storage.replay import Replay
+from gpusim.learn.storage.rollout import rollout_bytes
 
 # Besides rsl-rl's interface, each has networks, optimizers, gradient_steps_per_update and restore.
 _ALGORITHMS: dict[str, Any] = {"ppo": PPO, "sac": SAC, "dqn": DQN, "distill": Distillation}

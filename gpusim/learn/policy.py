@@ -12,7 +12,7 @@ from gpusim.env.base import Observations, VectorEnv
 from gpusim.errors import GpusimError
 from gpusim.learn.config import AlgoConfig, AnyAlgo, DQNConfig, SACConfig
 from gpusim.learn.networks import Choice, Gaussian, ImageEncoder, MixedMLP, SharedEncoder
-from gpusim.learn.run import Run
+from gpusim.learn.runs.run import Run
 
 
 class WrongActions(GpusimError):

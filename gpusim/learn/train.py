@@ -13,19 +13,19 @@ from gpusim.env.config import TaskConfig
 from gpusim.env.env import BYTES_PER_ENV, Env
 from gpusim.errors import GpusimError, ServerLost, notice
 from gpusim.files import SUMMARY_VERSION, write_json
-from gpusim.learn import checkpoint
+from gpusim.learn.algorithms.distill import with_teacher
 from gpusim.learn.config import DistillConfig, ReplayConfig, TrainConfig
-from gpusim.learn.distill import with_teacher
 from gpusim.learn.evaluate import evaluate
 from gpusim.learn.interrupts import deferred_interrupts
 from gpusim.learn.learner import Learner
 from gpusim.learn.networks import has_fast_bfloat16
 from gpusim.learn.policy import load_policy
-from gpusim.learn.progress import Progress, plot_learning_curve
 from gpusim.learn.ranks import ALONE, Ranks
-from gpusim.learn.rollout import rollout_bytes
-from gpusim.learn.run import Run
+from gpusim.learn.runs import checkpoint
+from gpusim.learn.runs.progress import Progress, plot_learning_curve
+from gpusim.learn.runs.run import Run
 from gpusim.learn.served import served_env
+from gpusim.learn.storage.rollout import rollout_bytes
 from gpusim.tasks import make_env
 
 _STEPS_PER_LOG = 2048  # with replay, an iteration is too short to log each one

@@ -14,7 +14,6 @@ from torch import Tensor
 
 from gpusim.backends.fused.occupancy import simd_lanes
 from gpusim.backends.fused.warp_launcher import WarpLauncher, direct_call, load_kernel
-from gpusim.backends.team import run_together
 from gpusim.backends.warp_runtime import start_warp, torch_stream
 from gpusim.codegen import Source
 from gpusim.errors import GpusimError, notice
@@ -22,6 +21,7 @@ from gpusim.render import caster, placement, relief
 from gpusim.render.camera import Camera
 from gpusim.render.shapes import SOLIDS
 from gpusim.render.view import View
+from gpusim.runtime.threads import run_together
 
 _ALIGNMENT = 32  # floats: a GPU warp's 128 bytes, and a whole number of SIMD registers
 _BLOCK = 128  # pixels in a CUDA thread block

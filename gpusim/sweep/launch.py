@@ -77,7 +77,7 @@ def _setting(values: Values, key: str) -> Any:
 
 def _resumed(values: Values, folder: Path) -> Values:
     """A job that was pre-empted gets no more time to train than one that wasn't."""
-    from gpusim.learn.run import Run
+    from gpusim.learn.runs.run import Run
 
     run, limit = Run(folder), values["max_seconds"]
     if limit is not None and values["resume"] is None and run.checkpoints():

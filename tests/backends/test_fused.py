@@ -14,11 +14,11 @@ import warp as wp
 from backends.oracle import Start, engines, errors, expected, go1, starts
 
 from gpusim import make_sim
-from gpusim.backends import team
 from gpusim.backends.fused import cupy_launcher, simulator
 from gpusim.backends.fused.kernel import Layout, generate
 from gpusim.backends.fused.occupancy import block_size
 from gpusim.backends.fused.warp_launcher import warp_kernel
+from gpusim.runtime import threads as team
 
 PENDULUM = """<mujoco><worldbody><body><joint axis="0 1 0"/>
 <geom size=".1" pos="{} 0 0"/></body></worldbody></mujoco>"""

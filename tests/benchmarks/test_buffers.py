@@ -10,8 +10,8 @@ from small_runs import refused
 import gpusim
 from gpusim.benchmarks import buffers, buffers_peers
 from gpusim.cli import main
-from gpusim.learn.codecs import CODECS, make_codec
-from gpusim.learn.replay import Replay
+from gpusim.learn.storage.codecs import CODECS, make_codec
+from gpusim.learn.storage.replay import Replay
 
 SMALL = ["bench", "bench=buffers", "num_envs=2", "seconds=0.01", "repeats=2", "threads=1"]
 SMALL += ["device=cpu", "batch_size=4"]

@@ -10,7 +10,7 @@ import gpusim
 from gpusim.cli import main
 from gpusim.learn.learner import Learner
 from gpusim.learn.ranks import ALONE
-from gpusim.learn.run import Run
+from gpusim.learn.runs.run import Run
 
 # The replay buffer wraps round, and the warm-up is still under way at the first stop.
 REPLAY = ["algo.warmup_steps=600", "algo.replay_size=900", "algo.batch_size=16"]

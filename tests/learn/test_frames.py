@@ -10,8 +10,8 @@ import pytest
 import torch
 
 from gpusim.errors import GpusimError
-from gpusim.learn.codecs import CODECS, make_codec
-from gpusim.learn.frames import FrameStore
+from gpusim.learn.storage.codecs import CODECS, make_codec
+from gpusim.learn.storage.frames import FrameStore
 
 EVERY_CODEC = [(name, None) for name in CODECS] + [("zstd", -5), ("lz4_block", 9)]
 

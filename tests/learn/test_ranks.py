@@ -11,7 +11,7 @@ import pytest
 import torch
 from small_runs import ITERATION, TINY, refused, same_weights
 
-from gpusim.learn.run import Run
+from gpusim.learn.runs.run import Run
 
 SAC = ["task=pendulum", "algo=sac", "algo.warmup_steps=200", "algo.batch_size=16"]
 GO1 = ["task.episode_seconds=0.3"]

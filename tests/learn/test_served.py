@@ -7,7 +7,7 @@ from servers import in_a_process
 from small_runs import ITERATION, TINY, refused, same_weights, train
 
 from gpusim.cli import main
-from gpusim.learn.run import Run
+from gpusim.learn.runs.run import Run
 
 SERVED = ["task=go1_flat", "num_envs=32", "device=cpu", "threads=1", "task.episode_seconds=0.3"]
 

@@ -14,7 +14,7 @@ from small_runs import ITERATION, SMALL_TERRAIN, TINY, refused, same_weights, tr
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from gpusim.cli import main
-from gpusim.learn.run import Run
+from gpusim.learn.runs.run import Run
 
 SHORT = "task.episode_seconds=0.3"
 

@@ -11,10 +11,10 @@ import torch
 import warp as wp
 
 from gpusim.backends.fused.occupancy import block_size, multiprocessors
-from gpusim.backends.team import run_together
 from gpusim.backends.warp_runtime import start_warp, torch_stream
 from gpusim.codegen import Source
 from gpusim.errors import notice
+from gpusim.runtime.threads import run_together
 
 _OPERATIONS_PER_THREAD = 60_000  # with fewer, waking a thread costs more than it saves
 _SLICES_PER_THREAD = 4  # so that a thread with easy envs, or a free core, takes on more

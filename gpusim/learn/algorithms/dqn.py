@@ -14,7 +14,7 @@ from gpusim.env.base import VectorEnv
 from gpusim.learn.config import DQNConfig
 from gpusim.learn.policy import make_actor, policy_groups
 from gpusim.learn.ranks import Ranks
-from gpusim.learn.replay import make_replay
+from gpusim.learn.storage.replay import make_replay
 
 _BUCKET_MB = 25
 

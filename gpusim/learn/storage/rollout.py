@@ -10,10 +10,10 @@ from tensordict import TensorDict
 from torch import Tensor
 
 from gpusim.env.base import VectorEnv
-from gpusim.learn.codecs import make_codec
 from gpusim.learn.config import AlgoConfig
-from gpusim.learn.frames import FrameStore
 from gpusim.learn.policy import batch
+from gpusim.learn.storage.codecs import make_codec
+from gpusim.learn.storage.frames import FrameStore
 
 _PLACE = "_place"  # stands in for the images: (slot, env) of each sample
 

@@ -12,9 +12,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from gpusim.backends.team import run_together
 from gpusim.errors import GpusimError
-from gpusim.learn.codecs import Codec
+from gpusim.learn.storage.codecs import Codec
+from gpusim.runtime.threads import run_together
 
 Ids = NDArray[np.int32]  # places in a pool of frames
 

@@ -6,7 +6,7 @@ from typing import Any
 from gpusim.errors import GpusimError, notice
 from gpusim.learn.learner import Learner
 from gpusim.learn.ranks import Ranks
-from gpusim.learn.run import Run
+from gpusim.learn.runs.run import Run
 
 Record = dict[str, Any]  # the history for the learning curve, the wall time, and diverged envs
 

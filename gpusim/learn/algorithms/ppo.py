@@ -15,7 +15,7 @@ from gpusim.errors import GpusimError
 from gpusim.learn.config import PPOConfig
 from gpusim.learn.policy import make_actor, make_critic
 from gpusim.learn.ranks import Ranks
-from gpusim.learn.rollout import Rollout
+from gpusim.learn.storage.rollout import Rollout
 from gpusim.learn.symmetry import mirror_samples
 
 _RATES = (1e-5, 4e-3)  # the bounds of the adaptive learning rate

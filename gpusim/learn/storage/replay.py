@@ -10,10 +10,10 @@ from torch import Tensor
 from gpusim.backends.devices import free_memory
 from gpusim.env.base import VectorEnv
 from gpusim.errors import GpusimError
-from gpusim.learn.codecs import Codec, make_codec
 from gpusim.learn.config import ReplayConfig
-from gpusim.learn.frames import FrameStore
 from gpusim.learn.policy import batch
+from gpusim.learn.storage.codecs import Codec, make_codec
+from gpusim.learn.storage.frames import FrameStore
 
 _HOST = torch.device("cpu")
 _BYTES_PER_PACKED_FRAME = 64  # besides its data: Python's object, and the ids that point to it

@@ -13,8 +13,8 @@ from gpusim.errors import GpusimError
 from gpusim.learn.config import DistillConfig, TrainConfig
 from gpusim.learn.policy import load_policy, make_actor
 from gpusim.learn.ranks import Ranks
-from gpusim.learn.rollout import Rollout
-from gpusim.learn.run import Run
+from gpusim.learn.runs.run import Run
+from gpusim.learn.storage.rollout import Rollout
 
 _GROUP = "teacher"
 

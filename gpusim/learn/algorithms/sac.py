@@ -12,7 +12,7 @@ from gpusim.errors import notice
 from gpusim.learn.config import SACConfig
 from gpusim.learn.policy import critic_groups, make_action_critic, make_actor, policy_groups
 from gpusim.learn.ranks import Ranks
-from gpusim.learn.replay import make_replay
+from gpusim.learn.storage.replay import make_replay
 from gpusim.learn.symmetry import mirror_samples
 
 # Rewards are scaled so that values stay within ±5. Beyond this, the entropy bonus drowns them.

@@ -1,0 +1,1 @@
+"""PPO, SAC, DQN and distillation, on rsl-rl's models."""

@@ -1,0 +1,1 @@
+"""Rollout and replay buffers, and the images in them."""

@@ -1,0 +1,1 @@
+"""Running generated kernels: buffers, launches, threads, graphs and the cache."""
