@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from gpusim.backends.factory import make_sim
     from gpusim.backends.simulator import Simulator
+    from gpusim.cli.configs import make
     from gpusim.env.bridges import to_gymnasium, to_sb3
     from gpusim.env.env import Env
     from gpusim.errors import GpusimError
-    from gpusim.hydra_config import make
     from gpusim.render.factory import make_camera
     from gpusim.service.client import connect
 
@@ -32,7 +32,7 @@ _MODULES = {
     "GpusimError": "errors",
     "Simulator": "backends.simulator",
     "connect": "service.client",
-    "make": "hydra_config",
+    "make": "cli.configs",
     "make_camera": "render.factory",
     "make_sim": "backends.factory",
     "to_gymnasium": "env.bridges",

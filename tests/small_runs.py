@@ -3,7 +3,7 @@
 import torch
 
 from gpusim.cli import main
-from gpusim.hydra_config import BUILT_IN
+from gpusim.cli.configs import BUILT_IN
 from gpusim.learn.config import train_config
 from gpusim.learn.runs.run import Run
 from gpusim.text_files import read_yaml

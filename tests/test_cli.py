@@ -13,7 +13,7 @@ from small_runs import TINY, refused
 
 import gpusim
 from gpusim.cli import VERBS, main
-from gpusim.hydra_config import Configs
+from gpusim.cli.configs import Configs
 from gpusim.learn.runs.run import Run
 
 

@@ -12,7 +12,7 @@ from gpusim.benchmarks import report, timer
 from gpusim.benchmarks.fps_cameras import Look
 from gpusim.benchmarks.fps_point import Timing, measure
 from gpusim.cli import main
-from gpusim.hydra_config import Configs
+from gpusim.cli.configs import Configs
 
 QUICK = ["seconds=0.05", "repeats=3", "warmup_steps=1", "device=cpu"]
 

@@ -10,8 +10,8 @@ from servers import maker, on_a_thread, random_actions
 
 import gpusim
 from gpusim.benchmarks.served import served_env
+from gpusim.cli.configs import Configs
 from gpusim.errors import GpusimError
-from gpusim.hydra_config import Configs
 from gpusim.service.client import status
 
 assert_same = partial(torch.testing.assert_close, rtol=0, atol=0)

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from gpusim.cli.configs import Configs, refuse_needless_robot
 from gpusim.config import build, merged
 from gpusim.errors import GpusimError
 from gpusim.files import SUMMARY_VERSION, folder_name, output_folder, write_bytes, write_json
-from gpusim.hydra_config import Configs, refuse_needless_robot
 
 
 @dataclass(frozen=True)

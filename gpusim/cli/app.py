@@ -67,7 +67,7 @@ def _run_verb(verb: str, arguments: list[str]) -> None:
     from hydra._internal.hydra import Hydra
     from hydra.core.global_hydra import GlobalHydra
 
-    from gpusim.hydra_config import BUILT_IN, Configs, plain_errors
+    from gpusim.cli.configs import BUILT_IN, Configs, plain_errors
     from gpusim.sweep.launch import Sweep, plain_launcher_errors
 
     parser = _parser(verb)
@@ -127,7 +127,7 @@ class _Job:
     def __call__(self, config: Any) -> str | None:
         from hydra.core.hydra_config import HydraConfig
 
-        from gpusim.hydra_config import plain, plain_errors
+        from gpusim.cli.configs import plain, plain_errors
 
         hydra = HydraConfig.get()
         typed = [override.lstrip("+~").partition("=")[0] for override in hydra.overrides.task]
@@ -144,6 +144,6 @@ class _Job:
         return None
 
     def _work(self, values: dict[str, Any], typed: list[str]) -> None:
-        from gpusim import verbs
+        from gpusim.cli import verbs
 
         getattr(verbs, f"run_{self._verb}")(verbs.Request(values, typed, self._configs))
