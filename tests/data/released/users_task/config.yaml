@@ -1,0 +1,162 @@
+version: 1
+task:
+  name: crouch
+  tuned:
+    ppo:
+      all: {gamma: 0.98, normalize_rewards: false, precision: auto}
+      cpu:
+        num_envs: 1024
+        total_steps: 4000000
+        hidden_dims: [128, 64, 32]
+        epochs: 3
+        minibatches: 8
+      cuda:
+        num_envs: 4096
+        total_steps: 30000000
+        hidden_dims: [256, 128, 64]
+    sac:
+      all: {gamma: 0.95, tau: 0.05, activation: swish, precision: auto, action_limit: 2.5,
+        init_std: 0.2, target_std: 0.1, alpha: 0.0005}
+      cpu: {num_envs: 128, total_steps: 1500000, learning_rate: 0.002, warmup_steps: 10000,
+        replay_size: 500000}
+      cuda:
+        num_envs: 1024
+        total_steps: 20000000
+        hidden_dims: [512, 256, 128]
+        batch_size: 4096
+        warmup_steps: 50000
+        replay_size: 4000000
+    distill:
+      cuda: {num_envs: 4096, total_steps: 30000000}
+  robot:
+    source: STORED/my_task/dog.urdf
+    base: trunk
+    joints: [FL_hip_joint, FL_thigh_joint, FL_shin_joint, FR_hip_joint, FR_thigh_joint,
+      FR_shin_joint, RL_hip_joint, RL_thigh_joint, RL_shin_joint, RR_hip_joint, RR_thigh_joint,
+      RR_shin_joint]
+    feet: [FL_paw, FR_paw, RL_paw, RR_paw]
+    pose: {FL_hip_joint: 0.0, FL_thigh_joint: 0.723, FL_shin_joint: -1.445, FR_hip_joint: 0.0,
+      FR_thigh_joint: 0.723, FR_shin_joint: -1.445, RL_hip_joint: 0.0, RL_thigh_joint: 0.723,
+      RL_shin_joint: -1.445, RR_hip_joint: 0.0, RR_thigh_joint: 0.723, RR_shin_joint: -1.445}
+    kp: {FL_hip_joint: 28.0, FL_thigh_joint: 28.0, FL_shin_joint: 28.0, FR_hip_joint: 28.0,
+      FR_thigh_joint: 28.0, FR_shin_joint: 28.0, RL_hip_joint: 28.0, RL_thigh_joint: 28.0,
+      RL_shin_joint: 28.0, RR_hip_joint: 28.0, RR_thigh_joint: 28.0, RR_shin_joint: 28.0}
+    kd: {FL_hip_joint: 0.57, FL_thigh_joint: 0.57, FL_shin_joint: 0.57, FR_hip_joint: 0.57,
+      FR_thigh_joint: 0.57, FR_shin_joint: 0.57, RL_hip_joint: 0.57, RL_thigh_joint: 0.57,
+      RL_shin_joint: 0.57, RR_hip_joint: 0.57, RR_thigh_joint: 0.57, RR_shin_joint: 0.57}
+    effort: {FL_hip_joint: 30.0, FL_thigh_joint: 30.0, FL_shin_joint: 30.0, FR_hip_joint: 30.0,
+      FR_thigh_joint: 30.0, FR_shin_joint: 30.0, RL_hip_joint: 30.0, RL_thigh_joint: 30.0,
+      RL_shin_joint: 30.0, RR_hip_joint: 30.0, RR_thigh_joint: 30.0, RR_shin_joint: 30.0}
+    armature: {FL_hip_joint: 0.011, FL_thigh_joint: 0.011, FL_shin_joint: 0.011, FR_hip_joint: 0.011,
+      FR_thigh_joint: 0.011, FR_shin_joint: 0.011, RL_hip_joint: 0.011, RL_thigh_joint: 0.011,
+      RL_shin_joint: 0.011, RR_hip_joint: 0.011, RR_thigh_joint: 0.011, RR_shin_joint: 0.011}
+    action_scale: {FL_hip_joint: 0.25, FL_thigh_joint: 0.25, FL_shin_joint: 0.25,
+      FR_hip_joint: 0.25, FR_thigh_joint: 0.25, FR_shin_joint: 0.25, RL_hip_joint: 0.25,
+      RL_thigh_joint: 0.25, RL_shin_joint: 0.25, RR_hip_joint: 0.25, RR_thigh_joint: 0.25,
+      RR_shin_joint: 0.25}
+    fall_bodies: [trunk]
+    max_tilt: 1.0
+    min_height: 0.16
+    mesh_scale: 1.0
+    packages: {}
+    self_collision: true
+    exact: false
+  timestep: null
+  substeps: 4
+  iterations: null
+  episode_seconds: 1.0
+  commands:
+    forward: [-1.0, 1.0]
+    sideways: [-1.0, 1.0]
+    yaw_rate: [-1.0, 1.0]
+    seconds: 5.0
+    standing: 0.0
+    heading: false
+  reset: {joint_pos: 0.1, base_vel: 0.3, spread: 0.0}
+  observations:
+    policy:
+      base_lin_vel: {}
+      base_ang_vel: {}
+      gravity: {}
+      command: {}
+      joint_pos: {}
+      joint_vel: {scale: 0.1}
+      last_action: {}
+      clock: {func: crouch_terms.clock, hertz: 2.0}
+  rewards:
+    track_lin_vel: {weight: 1.5}
+    track_yaw_vel: {weight: 0.75}
+    vertical_speed: {weight: -1.0}
+    roll_pitch_rate: {weight: -0.03}
+    tilt: {weight: -3.0}
+    height_error: null
+    effort: {weight: -0.1}
+    action_rate: {weight: -0.01}
+    pose: {weight: -0.1}
+    collision: {weight: -1.0}
+    swing: {weight: 0.3, longest: 0.25}
+    idle_feet: {weight: -0.25}
+    crouch: {func: crouch_terms.height, weight: -5, target: 0.25}
+    hold: {func: crouch_terms.time_low, weight: 0.5}
+  clip_reward: true
+  fall_penalty: 2.0
+  terminations:
+    body_contact: {}
+    tilted: {}
+    low: {}
+  metrics:
+    lin_vel_error: {}
+    yaw_vel_error: {}
+    non_foot_contact: {}
+    all_feet_step: {}
+  history: {}
+  randomize: {friction: null, link_mass: null, base_mass: null, com: null, armature: null,
+    kp: null, kd: null, motor_strength: null, joint_friction: null, encoder_offset: null,
+    latency: null, push_speed: null, push_seconds: 15.0}
+  motor: null
+  terrain: null
+  curriculum: {enabled: true, start_level: null}
+  cameras: {}
+  fuse: true
+  nconmax: null
+  njmax: null
+  kind: legged
+algo:
+  hidden_dims: [12, 8]
+  activation: swish
+  rnn: null
+  rnn_size: 128
+  cnn:
+  - [16, 8, 4]
+  - [32, 4, 2]
+  precision: float32
+  codec: none
+  codec_level: null
+  steps_per_env: 8
+  learning_rate: 0.001
+  max_grad_norm: 1.0
+  name: ppo
+  init_std: 0.7
+  epochs: 3
+  minibatches: 8
+  desired_kl: 0.03
+  clip: 0.2
+  gamma: 0.98
+  lam: 0.95
+  entropy_coef: 0.003
+  value_loss_coef: 1.0
+  normalize_rewards: false
+  symmetry: auto
+  mirror_loss_coef: 2.0
+num_envs: 8
+total_steps: 640
+max_seconds: null
+seed: 0
+backend: mujoco
+device: cpu
+threads: 1
+checkpoint_seconds: 30.0
+eval_episodes: 0
+compile: false
+address: null
+ca: null
