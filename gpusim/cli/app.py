@@ -15,7 +15,7 @@ VERBS = {
     "train": ("train a policy", ("task", "algo")),
     "eval": ("evaluate a trained run, on any backend", ()),
     "bench": ("measure speed", ("bench",)),
-    "check": ("import a robot, and see that it stands", ()),
+    "check": ("import a robot, and see that it stands or holds its pose", ()),
     "play": ("watch a policy, as a video or live in a browser", ()),
     "export": ("write a policy as ONNX, and check it in plain MuJoCo", ()),
     "serve": ("host a batch of envs for a learner in another process", ("task",)),

@@ -25,6 +25,7 @@ class Request:
 @dataclass
 class CheckConfig:
     robot: str
+    walking: bool | None
     backend: Literal["auto", "fused", "mjwarp", "mjx", "mujoco"]
     device: str
     out: str | None
@@ -168,25 +169,27 @@ def run_check(request: Request) -> None:
     from gpusim.backends.factory import choose_backend
     from gpusim.render import picture
     from gpusim.robots import check
+    from gpusim.robots.drop import stands
     from gpusim.robots.load import load_robot
     from gpusim.robots.robot import RobotConfig
+    from gpusim.robots.settings import editable_yaml
 
     config = build(CheckConfig, request.values)
     out = output_folder(
         config.out, Path("runs", "check"), f"{Path(config.robot).stem.replace(':', '_')}_"
     )
-    robot = load_robot(RobotConfig(source=config.robot))
+    robot = load_robot(RobotConfig(source=config.robot), config.walking)
     backend = choose_backend(robot.model, config.backend, resolve_device(config.device))
-    drop = check.stands(robot)
+    drop = stands(robot)
     print(check.describe(robot), drop.verdict, sep="\n\n")
-    write_bytes(out / "robot.yaml", check.editable_yaml(robot).encode())
+    write_bytes(out / "robot.yaml", editable_yaml(robot).encode())
     write_json(
         out / "summary.json",
-        {"version": SUMMARY_VERSION, "backend": backend, **check.check_robot(robot)},
+        {"version": SUMMARY_VERSION, "backend": backend, **check.summary(robot, drop)},
     )
-    titles = ["standing pose", "after the drop"]
+    titles = ["standing pose", "after the drop"] if robot.feet else ["default pose", "after 2 s"]
     picture.draw(robot.model, [robot.qpos, drop.qpos], out / "robot.png", titles)
-    task = "biped" if len(robot.feet) == 2 else "velocity"
+    task = {0: "reach", 2: "biped"}.get(len(robot.feet), "velocity")
     print(f"Results are in {out}. To train: gpusim train task={task} robot={out / 'robot.yaml'}")
 
 

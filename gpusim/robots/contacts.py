@@ -10,23 +10,19 @@ from gpusim.physics.collision import CAPSULE, SPHERE, supported
 from gpusim.physics.coverage import enum_name, unsupported
 from gpusim.physics.model import Model
 from gpusim.physics.pairs import Pair, candidate_pairs
+from gpusim.robots.geometry import robot_root
 from gpusim.robots.names import listing
-from gpusim.robots.robot import GROUND
+from gpusim.robots.robot import GROUND, Draft
 
 _HULL_VERTICES = 64
 
 
-def simplify_contacts(
-    spec: mujoco.MjSpec,
-    qpos: np.ndarray,
-    feet: list[str],
-    self_collision: bool,
-    exact: bool,
-    changes: list[str],
-) -> None:
-    """Contact with the ground is never dropped."""
+def simplify_contacts(draft: Draft, qpos: np.ndarray, feet: list[str]) -> None:
+    """Contact with the ground and with objects is never dropped."""
+    spec, changes = draft.spec, draft.changes
+    exact, self_collision = draft.config.exact, draft.config.self_collision is not False
     model = spec.compile()
-    moves = model.body_weldid[model.geom_bodyid] > 0
+    own = _own_geoms(model)
     pairs = candidate_pairs(Model(model))
     ground = model.geom(GROUND).id
     grounded = {model.body(model.geom_bodyid[p.geom2]).name for p in pairs if p.geom1 == ground}
@@ -35,7 +31,7 @@ def simplify_contacts(
             f"{listing(floating)} can't collide with the ground. Give the floor and the feet a"
             " contype and a conaffinity that share a bit, or a contact <pair>."
         )
-    inner = [p for p in pairs if moves[p.geom1] and moves[p.geom2]]
+    inner = [p for p in pairs if own[p.geom1] and own[p.geom2]]
     if inner and not self_collision:
         _drop(spec, model, inner, keep_round=False)
         changes.append(f"turned self-collision off ({len(inner)} pairs of geoms)")
@@ -62,20 +58,26 @@ def simplify_contacts(
         )
 
 
+def _own_geoms(model: mujoco.MjModel) -> np.ndarray:
+    return model.body_rootid[model.geom_bodyid] == robot_root(model)
+
+
 def _kind(model: mujoco.MjModel, pair: Pair) -> str:
     return "-".join(enum_name(mujoco.mjtGeom, model.geom_type[g]) for g in (pair.geom1, pair.geom2))
 
 
 def _drop(spec: mujoco.MjSpec, model: mujoco.MjModel, pairs: list[Pair], keep_round: bool) -> None:
-    """Give the lowest contact bit to the ground, and move the file's bits up to make room."""
+    """Give the lowest contact bit to all that is not the robot, and move the file's bits up."""
     listed = {pair.explicit for pair in pairs}
     for pair in [pair for pair in spec.pairs if pair.id in listed]:
         spec.delete(pair)
-    ground = model.geom(GROUND)
+    ground, own = model.geom(GROUND), _own_geoms(model)
     for geom in spec.geoms:
         contype, conaffinity = geom.contype, geom.conaffinity
-        if model.body_weldid[model.geom_bodyid[geom.id]] == 0:
-            geom.contype, geom.conaffinity = int(bool(contype | conaffinity)), 0
+        if not own[geom.id]:
+            solid = int(bool(contype | conaffinity))
+            moves = model.body_weldid[model.geom_bodyid[geom.id]] > 0
+            geom.contype, geom.conaffinity = solid, solid if moves else 0
             continue
         grounded = bool(contype & ground.conaffinity[0] | conaffinity & ground.contype[0])
         if not (keep_round and model.geom_type[geom.id] in (SPHERE, CAPSULE)):
@@ -85,19 +87,20 @@ def _drop(spec: mujoco.MjSpec, model: mujoco.MjModel, pairs: list[Pair], keep_ro
 
 
 def _exclude_overlaps(spec: mujoco.MjSpec, qpos: np.ndarray, changes: list[str]) -> None:
-    """Shapes that overlap in the standing pose were not meant to collide, and would jam it."""
+    """Shapes that overlap in the default pose were not meant to collide, and would jam it."""
     model = spec.compile()
     data = mujoco.MjData(model)
     data.qpos[:] = qpos
     mujoco.mj_kinematics(model, data)
     mujoco.mj_collision(model, data)
     listed = {frozenset(geoms) for geoms in zip(model.pair_geom1, model.pair_geom2, strict=True)}
+    own = _own_geoms(model)
     overlaps = {
         tuple(sorted(model.geom_bodyid[contact.geom]))
         for contact in data.contact
-        if contact.dist < 0 and frozenset(contact.geom) not in listed
+        if contact.dist < 0 and own[contact.geom].all() and frozenset(contact.geom) not in listed
     }
-    names = [(model.body(a).name, model.body(b).name) for a, b in sorted(overlaps) if a]
+    names = [(model.body(a).name, model.body(b).name) for a, b in sorted(overlaps)]
     for first, second in names:
         spec.add_exclude(bodyname1=first, bodyname2=second)
     if names:

@@ -1,32 +1,53 @@
-"""Measurements of a floating robot in a pose."""
+"""Measurements of a robot in a pose. Unless a root is given, the robot is the tree of joint 0."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from typing import Any
 
 import mujoco
 import numpy as np
 
 from gpusim.physics.coverage import enum_name
-from gpusim.physics.model import HINGE, SLIDE
+from gpusim.physics.model import FREE, HINGE, SLIDE
+
+Pose = dict[str, Any]  # by joint: a number, or an array for a ball or free joint
 
 
-def scalar_joints(model: mujoco.MjModel) -> list[str]:
-    return [model.joint(j).name for j in np.flatnonzero(np.isin(model.jnt_type, (HINGE, SLIDE)))]
+def robot_root(model: mujoco.MjModel) -> int:
+    return int(model.body_rootid[model.jnt_bodyid[0]])
+
+
+def scalar_joints(model: mujoco.MjModel, root: int | None = None) -> list[str]:
+    own = model.body_rootid[model.jnt_bodyid] == (root or robot_root(model))
+    scalar = np.isin(model.jnt_type, (HINGE, SLIDE))
+    return [model.joint(joint).name for joint in np.flatnonzero(own & scalar)]
 
 
 def body_names(model: mujoco.MjModel) -> list[str]:
     """By id. Those that are not part of the robot are blank, so that no pattern selects them."""
-    base = model.jnt_bodyid[0]
-    return [model.body(b).name if model.body_rootid[b] == base else "" for b in range(model.nbody)]
+    root = robot_root(model)
+    return [model.body(b).name if model.body_rootid[b] == root else "" for b in range(model.nbody)]
 
 
-def posed(model: mujoco.MjModel, pose: Mapping[str, float | np.ndarray]) -> mujoco.MjData:
-    """The robot with its base upright at the origin."""
+def travel(joint: Any) -> float:
+    return float(np.ptp(joint.range)) if joint.limited[0] else np.inf
+
+
+def joint_positions(model: mujoco.MjModel, qpos: np.ndarray) -> Pose:
+    parts = np.split(qpos.copy(), model.jnt_qposadr[1:])
+    return {model.joint(j).name: p.item() if len(p) == 1 else p for j, p in enumerate(parts)}
+
+
+def at_pose(model: mujoco.MjModel, pose: Pose) -> mujoco.MjData:
     data = mujoco.MjData(model)
     for name, value in pose.items():
         data.joint(name).qpos = value
-    data.qpos[:7] = 0, 0, 0, 1, 0, 0, 0
     place(model, data)
     return data
+
+
+def posed(model: mujoco.MjModel, pose: Pose) -> mujoco.MjData:
+    """A floating robot, with its base upright at the origin."""
+    return at_pose(model, pose | {model.joint(0).name: [0, 0, 0, 1, 0, 0, 0]})
 
 
 def place(model: mujoco.MjModel, data: mujoco.MjData) -> None:
@@ -35,22 +56,23 @@ def place(model: mujoco.MjModel, data: mujoco.MjData) -> None:
 
 
 def solid_geoms(model: mujoco.MjModel, bodies: Iterable[int] | None = None) -> np.ndarray:
-    """The geoms of `bodies`, or of the whole robot, that can collide."""
+    """The geoms that can collide: of `bodies`, or of all the robot's that move."""
     solid = (model.geom_contype | model.geom_conaffinity) != 0
     solid[model.pair_geom1] = solid[model.pair_geom2] = True
     if bodies is None:
-        return np.flatnonzero(solid & (model.body_weldid[model.geom_bodyid] > 0))
+        own = (model.body_rootid == robot_root(model)) & (model.body_weldid > 0)
+        bodies = np.flatnonzero(own).tolist()
     return np.flatnonzero(solid & np.isin(model.geom_bodyid, list(bodies)))
 
 
-def chain(model: mujoco.MjModel, body: int) -> list[int]:
-    """The joints from the base out to `body`, without the free one."""
+def chain(model: mujoco.MjModel, body: int | np.integer) -> list[int]:
+    """The joints from the world out to `body`, without a free one."""
     joints: list[int] = []
-    while model.body_parentid[body]:
+    while body:
         first = model.body_jntadr[body]
         joints[:0] = range(first, first + model.body_jntnum[body])
         body = model.body_parentid[body]
-    return joints
+    return [joint for joint in joints if model.jnt_type[joint] != FREE]
 
 
 def lowest(model: mujoco.MjModel, data: mujoco.MjData, geoms: Iterable[int]) -> float:

@@ -47,3 +47,7 @@ def listing(names: Iterable[str], most: int = 8) -> str:
     names = list(names)
     more = f" and {len(names) - most} more" if len(names) > most + 1 else ""
     return ", ".join(names[:most] if more else names) + more
+
+
+def unused(name: str, taken: set[str]) -> str:
+    return unused(f"{name}_", taken) if name in taken else name

@@ -1,13 +1,15 @@
-"""A robot that is ready to train, and the settings that describe one."""
+"""A robot's model, and the settings that describe one."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 
 import mujoco
 import numpy as np
 
 from gpusim.config import NonNegative, Positive
+from gpusim.physics.model import FREE
 
-GROUND = "ground"  # the name of the plane geom that every robot stands on
+GROUND = "ground"  # the name of the plane geom under every prepared robot
 
 
 @dataclass
@@ -34,24 +36,67 @@ class RobotConfig:
     packages: dict[str, str] | None = None  # the folder of each package in package:// paths
     self_collision: bool | None = None
     exact: bool | None = None  # true: simplify nothing, though that may need a slower backend
+    objects: list[str] | None = None  # the file's other movable bodies to keep
+    floating: bool | None = None  # whether the base is free, in a task that doesn't walk
+    tip: str | None = None  # an arm's end effector: a site or a body
+
+
+@dataclass
+class Draft:
+    """A robot between the two steps of import. Preparing it edits `spec`, and adds to `changes`."""
+
+    config: RobotConfig
+    spec: mujoco.MjSpec
+    changes: list[str]
+    is_urdf: bool  # or a built-in, which gets the same contacts
+    mesh_files: dict[str, str] = field(default_factory=dict)  # as written, by the mesh's name
 
 
 @dataclass(frozen=True)
 class Robot:
-    """The model has a floating base as its first joint, the ground, and position servos alone.
+    """A model, with the robot in it picked out.
 
-    Each servo has gear 1, gain kp and bias (0, -kp, -kd), so its control is a joint position.
-    The servos are in the order of their joints.
+    Once it is prepared, the robot's joints come first, and each driven joint has one servo, in the
+    joints' order. A servo has gear 1, gain kp and bias (0, -kp, -kd), so its control is a joint
+    position. A wheel's has gain kd and bias (0, 0, -kd), so its control is a speed.
     """
 
     config: RobotConfig  # with every key filled in: loading it again gives the same robot
     spec: mujoco.MjSpec
     model: mujoco.MjModel  # `spec`, compiled
-    base: int  # body ids
-    feet: list[int]
-    fall_bodies: list[int]
-    qpos: np.ndarray  # (nq,) standing, with the feet just on the ground
+    base: int  # body id
+    qpos: np.ndarray  # (nq,) the default pose; for walking, with the feet just on the ground
     action_scale: np.ndarray  # (nu,)
-    max_tilt: float
-    min_height: float
     changes: list[str]  # how the model differs from its file, a line for each change
+    tip: int | None = None  # site id
+    feet: list[int] = field(default_factory=list)  # body ids
+    rolling: list[bool] = field(default_factory=list)  # for each foot, whether it is a wheel
+    wheels: list[int] = field(default_factory=list)  # actuator ids
+    fall_bodies: list[int] = field(default_factory=list)
+    max_tilt: float = math.pi
+    min_height: float = -math.inf
+
+    @property
+    def base_joint(self) -> int | None:
+        """The base's free joint, unless the base is fixed."""
+        joint = int(self.model.body_jntadr[self.base])
+        return joint if joint >= 0 and self.model.jnt_type[joint] == FREE else None
+
+    @property
+    def floating(self) -> bool:
+        return self.base_joint is not None
+
+    @property
+    def joints(self) -> np.ndarray:
+        """The joint that each actuator drives, or -1 where it drives a tendon or a site."""
+        on_joint = self.model.actuator_trntype <= int(mujoco.mjtTrn.mjTRN_JOINTINPARENT)
+        return np.where(on_joint, self.model.actuator_trnid[:, 0], -1)
+
+    @property
+    def bodies(self) -> np.ndarray:
+        return np.flatnonzero(self.model.body_rootid == self.base)
+
+    @property
+    def objects(self) -> list[int]:
+        """The root bodies of the other things that move."""
+        return sorted(set(self.model.body_rootid[self.model.jnt_bodyid].tolist()) - {self.base})

@@ -1,17 +1,17 @@
-"""Position servos for the joints: the file's own where it has them, and sized ones elsewhere."""
+"""Servos for the joints: the file's own where it has them, and sized ones elsewhere."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal, Protocol
 
 import mujoco
 import numpy as np
 
 from gpusim.errors import GpusimError
 from gpusim.physics.coverage import enum_name
-from gpusim.physics.model import SLIDE
-from gpusim.robots.geometry import scalar_joints
+from gpusim.robots.geometry import scalar_joints, travel
 from gpusim.robots.names import listing, match, per_joint
-from gpusim.robots.robot import RobotConfig
+from gpusim.robots.robot import Robot, RobotConfig
 
 SETTINGS = ("kp", "kd", "effort", "armature", "action_scale")
 
@@ -21,11 +21,17 @@ _INHERITED = (
     *("ctrlspec", "ctrllimited", "ctrlrange", "forcelimited", "forcerange", "group"),
     *("actdim", "actlimited", "actrange"),
 )
+_ROTOR_FREQUENCY = 50.0  # rad/s at which a bare joint rings, once it has been given an armature
+_WHEEL_SECONDS = 0.06  # the time constant of a wheel's servo, with its share of the robot on it
+_WHEEL_SPEED = 0.5  # m/s per unit of action
 
 
 @dataclass(frozen=True)
 class Servo:
-    """What drives a joint. As read from a file, a field that the file doesn't give is None."""
+    """What drives a joint. As read from a file, a field that the file doesn't give is None.
+
+    Once it is tuned, only a wheel's has no `kp`.
+    """
 
     name: str
     armature: float
@@ -34,9 +40,20 @@ class Servo:
     kd: float | None = None
     action_scale: float | None = None
     ctrlrange: tuple[float, float] | None = None
+    plain: bool = False  # the file has one actuator here, which is just such a servo
 
 
-def file_servos(model: mujoco.MjModel, patterns: list[str] | None) -> dict[str, Servo]:
+class Sizing(Protocol):
+    """The defaults of a position servo. `effort` is infinite where there is no limit."""
+
+    def kp(self, joint: Any, effort: float) -> float: ...
+    def kd(self, joint: Any, kp: float, armature: float) -> float: ...
+    def action_scale(self, joint: Any, kp: float, effort: float) -> float: ...
+
+
+def file_servos(
+    model: mujoco.MjModel, patterns: list[str] | None, changes: list[str], first_only: bool = False
+) -> dict[str, Servo]:
     """By joint: those that `patterns` selects, else those with actuators, else all."""
     joints = scalar_joints(model)
     driven: dict[str, list[int]] = {}
@@ -51,79 +68,133 @@ def file_servos(model: mujoco.MjModel, patterns: list[str] | None) -> dict[str, 
         chosen = chosen or [name for name in joints if model.joint(name).id not in followers]
     if not chosen:
         raise GpusimError("no joint is driven. Set `joints` to the hinges and slides that are.")
-    return {name: _read(model, name, driven.get(name, [])) for name in chosen}
-
-
-def _read(model: mujoco.MjModel, name: str, actuators: list[int]) -> Servo:
-    joint = model.joint(name)
-    limits = []
-    if model.jnt_actfrclimited[joint.id]:
-        limits.append(np.abs(model.jnt_actfrcrange[joint.id]).min())
-    servo = Servo(name, float(joint.armature[0]))
-    for i in actuators[:1]:
-        gear, gain = model.actuator_gear[i, 0], model.actuator_gainprm[i, 0]
-        bias = model.actuator_biasprm[i]
-        kinds = (
-            enum_name(mujoco.mjtGain, model.actuator_gaintype[i]),
-            enum_name(mujoco.mjtBias, model.actuator_biastype[i]),
+    for name, actuators in driven.items():
+        on = [i for i in actuators if not model.opt.disableactuator >> model.actuator_group[i] & 1]
+        driven[name] = actuators[:1] if first_only else on or actuators
+    if several := [name for name in chosen if len(driven.get(name, [])) > 1]:
+        changes.append(
+            f"joined the actuators of {listing(several, most=3)} into one servo each, with the sum"
+            " of their gains and the largest of their limits"
         )
-        ctrlrange = model.actuator_ctrlrange[model.actuator_ctrladr[i]]
-        clamped = model.actuator_ctrllimited[model.actuator_ctrladr[i]]
-        servo = replace(servo, name=model.actuator(i).name or name)
-        if model.actuator_forcelimited[i]:
-            limits.append(abs(gear) * np.abs(model.actuator_forcerange[i]).min())
-        if kinds == ("fixed", "none") and clamped:
-            limits.append(abs(gear * gain) * np.abs(ctrlrange).max())
-        elif kinds == ("fixed", "affine") and bias[1] < 0:
-            servo = replace(servo, kp=float(-bias[1] * gear**2), kd=abs(float(bias[2] * gear**2)))
-            if clamped and gear == 1 and gain == -bias[1]:
-                servo = replace(servo, ctrlrange=tuple(ctrlrange.tolist()))
-    return replace(servo, effort=min((float(limit) for limit in limits if limit), default=None))
+    return {name: _joined(model, name, driven.get(name, [])) for name in chosen}
+
+
+def _joined(model: mujoco.MjModel, name: str, actuators: list[int]) -> Servo:
+    """All of a joint's actuators as one. A <position> and a <velocity> make a PD servo."""
+    joint, parts = model.joint(name), [_read(model, i, name) for i in actuators]
+    limits = [max((part.effort for part in parts if part.effort), default=0.0)]
+    if model.jnt_actfrclimited[joint.id]:
+        limits.append(float(np.abs(model.jnt_actfrcrange[joint.id]).min()))
+    stiff = [part.kp for part in parts if part.kp is not None]
+    damped = [part.kd for part in parts if part.kd is not None]
+    main = max(parts, key=lambda part: part.kp or 0, default=Servo(name, 0.0))
+    return replace(
+        main,
+        armature=float(joint.armature[0]),
+        effort=min((limit for limit in limits if 0 < limit < np.inf), default=None),
+        kp=sum(stiff) if stiff else None,
+        kd=sum(damped) if damped else None,
+        plain=main.plain and len(parts) == 1,
+    )
+
+
+def _read(model: mujoco.MjModel, i: int, joint: str) -> Servo:
+    gear, gain = model.actuator_gear[i, 0], model.actuator_gainprm[i, 0]
+    bias = model.actuator_biasprm[i]
+    kinds = (
+        enum_name(mujoco.mjtGain, model.actuator_gaintype[i]),
+        enum_name(mujoco.mjtBias, model.actuator_biastype[i]),
+    )
+    ctrlrange = model.actuator_ctrlrange[model.actuator_ctrladr[i]]
+    clamped = model.actuator_ctrllimited[model.actuator_ctrladr[i]]
+    servo, limits = Servo(model.actuator(i).name or joint, 0.0), []
+    if model.actuator_forcelimited[i]:
+        limits.append(abs(gear) * np.abs(model.actuator_forcerange[i]).min())
+    if kinds == ("fixed", "none") and clamped:
+        limits.append(abs(gear * gain) * np.abs(ctrlrange).max())
+    elif kinds == ("fixed", "affine") and (bias[1] < 0 or bias[2] < 0):
+        kp, kd = float(-bias[1] * gear**2), abs(float(bias[2] * gear**2))
+        direct = gear == 1 and gain == (kp or kd)
+        extras = ("dyntype", "delay", "damping", "armature")
+        plain = direct and bias[0] == 0 and model.actuator_forcerange[i].sum() == 0
+        plain = plain and not any(getattr(model, f"actuator_{field}")[i] for field in extras)
+        servo = replace(servo, kp=kp if kp > 0 else None, kd=kd, plain=bool(plain))
+        if clamped and direct:
+            servo = replace(servo, ctrlrange=tuple(ctrlrange.tolist()))
+    return replace(servo, effort=min((float(x) for x in limits if 0 < x < np.inf), default=None))
 
 
 def tune(
-    model: mujoco.MjModel, found: dict[str, Servo], config: RobotConfig, legs: int, height: float
+    model: mujoco.MjModel,
+    found: dict[str, Servo],
+    config: RobotConfig,
+    sizing: Sizing,
+    wheels: Mapping[str, float] | None = None,
 ) -> dict[str, Servo]:
-    """Fill in each servo from the config, else the file, else the robot's weight and size.
-
-    `height` is that of the hips. The constants give gains near those that people train with.
-    """
-    given = {key: per_joint(key, getattr(config, key), list(found)) for key in SETTINGS}
-    load = model.body_subtreemass[model.jnt_bodyid[0]] * 9.81 * height / legs  # N m
+    """Fill in each servo from the config, else the file, else `sizing`. `wheels` has the radii."""
+    wheels, joints = wheels or {}, scalar_joints(model)
+    given = {key: per_joint(key, getattr(config, key), joints) for key in SETTINGS}
+    for key in ("kd", "action_scale"):  # a wheel's have other units, so it must be named
+        named = getattr(config, key) if isinstance(getattr(config, key), dict) else {}
+        own = per_joint(key, {k: v for k, v in named.items() if k != ".*"}, joints)
+        given[key] = {j: v for j, v in given[key].items() if j not in wheels or j in own}
     servos = {}
-    for name, own in found.items():
-        joint = model.joint(name)
-        unit = height if joint.type[0] == SLIDE else 1.0  # what stands in for a radian
-        values: dict[str, Any] = {key: given[key].get(name, getattr(own, key)) for key in SETTINGS}
-        effort = values["effort"] or np.inf
-        kp = values["kp"] = values["kp"] or _tidy(min(3 * load / unit**2, 2 * effort / unit))
-        if values["kd"] is None:
-            values["kd"] = _tidy(max(0.036 * kp * height**0.5 - joint.damping[0], 0))
-        if own.kp is None and not own.armature and name not in given["armature"]:
-            values["armature"] = _tidy(kp / 50**2)  # a bare joint then rings at 50 rad/s at most
-        if values["action_scale"] is None:
-            travel = np.ptp(joint.range) if joint.limited[0] else np.inf
-            values["action_scale"] = _tidy(min(0.25 * unit, effort / kp, travel / 3))
-        servos[name] = replace(own, **values)
+    for name, servo in found.items():
+        if (servo.kp is None) != (name in wheels):  # a servo of the other kind, or none
+            servo = replace(servo, kp=None, kd=None, ctrlrange=None, plain=False)
+        needs_rotor = servo.kd is None and not servo.armature and name not in given["armature"]
+        values: dict[str, Any] = {key: given[key][name] for key in SETTINGS if name in given[key]}
+        servo = replace(servo, **values)
+        if name in wheels:
+            mass = model.body_subtreemass[model.jnt_bodyid[0]] / len(wheels)
+            servos[name] = _wheel_servo(servo, mass, wheels[name], needs_rotor)
+        else:
+            servos[name] = _position_servo(servo, model.joint(name), sizing, needs_rotor)
     return servos
 
 
+def _position_servo(servo: Servo, joint: Any, sizing: Sizing, needs_rotor: bool) -> Servo:
+    effort = servo.effort or np.inf
+    kp = servo.kp or _tidy(sizing.kp(joint, effort))
+    armature = _tidy(kp / _ROTOR_FREQUENCY**2) if needs_rotor else servo.armature
+    kd = _tidy(max(sizing.kd(joint, kp, armature) - joint.damping[0], 0))
+    scale = _tidy(min(sizing.action_scale(joint, kp, effort), travel(joint) / 3))
+    kd = kd if servo.kd is None else servo.kd
+    return replace(servo, kp=kp, kd=kd, armature=armature, action_scale=servo.action_scale or scale)
+
+
+def _wheel_servo(servo: Servo, mass: float, radius: float, needs_rotor: bool) -> Servo:
+    kd = servo.kd or _tidy(mass * radius**2 / _WHEEL_SECONDS)
+    # A saturated servo is integrated explicitly, and would chatter on a lighter wheel.
+    armature = _tidy(kd * 0.005) if needs_rotor else servo.armature
+    scale = servo.action_scale or _tidy(_WHEEL_SPEED / radius)
+    return replace(servo, kp=None, kd=kd, armature=armature, action_scale=scale)
+
+
 def _tidy(value: float) -> float:
-    return float(f"{value:.2g}")
+    """Two digits. Rounding twice keeps a tie from turning on the last bit of a sum."""
+    return float(f"{float(f'{value:.5g}'):.2g}")
+
+
+def as_settings(servos: dict[str, Servo]) -> dict[str, Any]:
+    """The keys of a RobotConfig that give these servos."""
+    return {"joints": list(servos)} | {
+        key: {name: value for name, s in servos.items() if (value := getattr(s, key)) is not None}
+        for key in SETTINGS
+    }
 
 
 def install(
     spec: mujoco.MjSpec,
-    model: mujoco.MjModel,
     found: dict[str, Servo],
     servos: dict[str, Servo],
     changes: list[str],
 ) -> None:
     """Make `servos` the only actuators, in the order of their joints."""
-    kept = [name for name in servos if _is_plain(model, name, found[name])]
-    before = [actuator.name or actuator.target for actuator in spec.actuators]
+    _list_changes([a.name or a.target for a in spec.actuators], found, servos, changes)
     for actuator in spec.actuators:
         spec.delete(actuator)
+    spec.option.disableactuator = 0
     blank = mujoco.MjSpec().add_actuator()
     for name, servo in servos.items():
         joint = spec.joint(name)
@@ -134,19 +205,38 @@ def install(
         for field in _INHERITED:
             setattr(actuator, field, getattr(blank, field))
         actuator.trntype = mujoco.mjtTrn.mjTRN_JOINT
-        actuator.set_to_position(kp=servo.kp, kv=servo.kd)
+        if servo.kp is None:
+            actuator.set_to_velocity(kv=servo.kd)
+        else:
+            actuator.set_to_position(kp=servo.kp, kv=servo.kd)
         if servo.effort:
             actuator.forcelimited, actuator.forcerange = True, [-servo.effort, servo.effort]
         if servo.ctrlrange:
             actuator.ctrllimited, actuator.ctrlrange = True, servo.ctrlrange
+    explicit = spec.option.integrator in (
+        mujoco.mjtIntegrator.mjINT_EULER,
+        mujoco.mjtIntegrator.mjINT_RK4,
+    )
+    if explicit and any(servos[name].kd and servos[name].kd != found[name].kd for name in servos):
+        spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+        changes.append("switched to the implicitfast integrator, which keeps servo damping stable")
 
+
+def _list_changes(
+    before: list[str], found: dict[str, Servo], servos: dict[str, Servo], changes: list[str]
+) -> None:
+    kept = [name for name, servo in servos.items() if servo.plain]
     after = [servos[name].name for name in kept]
     if removed := [name for name in before if name not in after]:
         changes.append(f"removed actuators other than position servos: {listing(removed)}")
     elif before != after:
         changes.append("put the actuators in the order of their joints")
-    if added := len(servos) - len(kept):
-        changes.append(f"added {added} position servos")
+    added = [name for name in servos if name not in kept]
+    wheels = [name for name in added if servos[name].kp is None]
+    if len(added) > len(wheels):
+        changes.append(f"added {len(added) - len(wheels)} position servos")
+    if wheels:
+        changes.append(f"added velocity servos on the wheels: {listing(wheels)}")
     for key in ("kp", "kd", "effort", "armature"):
         among = kept if key in ("kp", "kd") else servos
         differ = [name for name in among if getattr(servos[name], key) != getattr(found[name], key)]
@@ -157,26 +247,27 @@ def install(
             f"left the torque of {listing(unlimited, most=3)} unlimited, as the file gives no"
             " limit: set `effort`"
         )
-    explicit = spec.option.integrator in (
-        mujoco.mjtIntegrator.mjINT_EULER,
-        mujoco.mjtIntegrator.mjINT_RK4,
-    )
-    if explicit and any(servos[name].kd and servos[name].kd != found[name].kd for name in servos):
-        spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
-        changes.append("switched to the implicitfast integrator, which keeps servo damping stable")
 
 
-def _is_plain(model: mujoco.MjModel, joint: str, servo: Servo) -> bool:
-    """Whether the joint's first actuator is just what `install` would make of it."""
-    if servo.kp is None:
-        return False
-    on_joint = model.actuator_trntype <= int(mujoco.mjtTrn.mjTRN_JOINTINPARENT)
-    i = np.flatnonzero(on_joint & (model.actuator_trnid[:, 0] == model.joint(joint).id))[0]
-    extras = ("dyntype", "delay", "damping", "armature")
-    return bool(
-        model.actuator_gear[i, 0] == 1
-        and model.actuator_gainprm[i, 0] == servo.kp
-        and model.actuator_biasprm[i, 0] == 0
-        and model.actuator_forcerange[i].sum() == 0
-        and not any(getattr(model, f"actuator_{field}")[i] for field in extras)
-    )
+def set_drive(
+    spec: mujoco.MjSpec, robot: Robot, index: int, drive: Literal["position", "velocity", "torque"]
+) -> None:
+    """Make an actuator's control a position, a speed or a torque, in a copy of `robot.spec`."""
+    actuator, model = spec.actuators[index], robot.model
+    joint = model.joint(robot.joints[index])
+    kp, kd = -model.actuator_biasprm[index, 1:3]
+    if drive == ("velocity" if index in robot.wheels else "position"):
+        return
+    if drive == "position":
+        raise GpusimError(
+            f"{joint.name} is a wheel, so it has no position servo. Drive it by velocity or"
+            " torque, or set robot.wheels=[]."
+        )
+    actuator.ctrllimited, actuator.biasprm[:] = mujoco.mjtLimited.mjLIMITED_FALSE, 0
+    if drive == "torque":
+        actuator.set_to_motor()
+    else:
+        # A servo that leaves the damping to its joint still needs a gain.
+        actuator.set_to_velocity(kv=kd or 5 * joint.damping[0] or kp / 20)
+        if spec.option.integrator == mujoco.mjtIntegrator.mjINT_EULER and not kd:
+            spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST

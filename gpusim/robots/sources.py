@@ -1,4 +1,4 @@
-"""What `source` names: a built-in, a model file, a Menagerie robot, or a YAML that names one."""
+"""What `source` names: a built-in, a model file, a packaged model, or a YAML that names one."""
 
 import dataclasses
 import os
@@ -11,7 +11,7 @@ from gpusim.robots.builtin import builtin_names, builtin_settings
 from gpusim.robots.robot import RobotConfig
 from gpusim.text_files import read_yaml
 
-MENAGERIE = "menagerie:"
+MENAGERIE, GYMNASIUM = "menagerie:", "gymnasium:"
 VERSION = 1  # of the robot YAML
 
 
@@ -29,7 +29,7 @@ def resolve(config: RobotConfig, folder: Path = Path(), seen: tuple[Path, ...] =
     if source in builtin_names():
         below = dataclasses.replace(_read(builtin_settings(source)), source=source)
         return _overlay(below, config)
-    if source.startswith(MENAGERIE):
+    if source.startswith((MENAGERIE, GYMNASIUM)):
         return dataclasses.replace(config, source=source)
     path = _absolute(source, folder)
     if not path.is_file():
@@ -43,6 +43,8 @@ def resolve(config: RobotConfig, folder: Path = Path(), seen: tuple[Path, ...] =
 
 def model_file(source: str) -> Path:
     """The file of a resolved source that is not built in."""
+    if source.startswith(GYMNASIUM):
+        return _gymnasium_file(source)
     if not source.startswith(MENAGERIE):
         return Path(source)
     menagerie = import_extra("mujoco_menagerie", "menagerie", f"robot={source}")
@@ -55,6 +57,15 @@ def model_file(source: str) -> Path:
         raise GpusimError(
             f"{source}: {error}. To work offline, set MENAGERIE_ROOT to a copy of MuJoCo Menagerie."
         ) from error
+
+
+def _gymnasium_file(source: str) -> Path:
+    package = import_extra("gymnasium", "gym", f"robot={source}")
+    files = {p.name: p for p in Path(package.__path__[0], "envs/mujoco/assets").glob("*.xml")}
+    name = source.removeprefix(GYMNASIUM)
+    if name not in files:
+        raise unknown("Gymnasium model", name, files)
+    return files[name]
 
 
 def _absolute(name: str, folder: Path) -> Path:

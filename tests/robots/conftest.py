@@ -92,11 +92,11 @@ def mjcf():
 def load(tmp_path):
     """Save text as a file, and load that."""
 
-    def save_and_load(text, name="robot.xml", encoding="utf-8", **keys):
+    def save_and_load(text, name="robot.xml", encoding="utf-8", walking=True, **keys):
         path = tmp_path / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(text.encode(encoding))
-        return load_robot(RobotConfig(source=str(path), **keys))
+        return load_robot(RobotConfig(source=str(path), **keys), walking)
 
     return save_and_load
 

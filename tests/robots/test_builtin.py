@@ -6,7 +6,7 @@ from gpusim.errors import GpusimError
 from gpusim.physics.coverage import unsupported
 from gpusim.physics.model import Model
 from gpusim.physics.pairs import candidate_pairs
-from gpusim.robots.check import stands
+from gpusim.robots.drop import stands
 from gpusim.robots.load import load_robot
 from gpusim.robots.names import match
 from gpusim.robots.robot import GROUND, RobotConfig

@@ -1,4 +1,5 @@
 import json
+import re
 
 import matplotlib.image
 import numpy as np
@@ -6,23 +7,38 @@ import pytest
 
 from gpusim.errors import GpusimError
 from gpusim.render.picture import draw
-from gpusim.robots.check import check_robot, describe, editable_yaml, stands
+from gpusim.robots.check import describe, summary
+from gpusim.robots.drop import stands
 from gpusim.robots.load import load_robot
 from gpusim.robots.robot import RobotConfig
+from gpusim.robots.settings import editable_yaml
 
 
 def test_the_summary_and_description(urdf, load):
     robot = load(urdf)
-    summary = json.loads(json.dumps(check_robot(robot)))
-    assert (summary["mass"], summary["num_actions"], summary["stands"]) == (12.1, 12, True)
-    assert summary["feet"] == ["FL_paw", "FR_paw", "RL_paw", "RR_paw"]
+    facts = json.loads(json.dumps(summary(robot, stands(robot))))
+    assert (facts["mass"], facts["num_actions"], facts["stands"]) == (12.1, 12, True)
+    assert facts["feet"] == ["FL_paw", "FR_paw", "RL_paw", "RR_paw"]
     assert all(text in describe(robot) for text in ("12.100 kg", "RR_shin_joint", *robot.changes))
 
 
-@pytest.mark.parametrize(("source", "keys"), [("go1", {"kp": 2}), ("g1", {"effort": 0.5})])
-def test_a_weak_robot_does_not_stand(source, keys):
+@pytest.mark.parametrize(
+    ("source", "keys", "cause"),
+    [
+        ("go1", {"kp": 2}, "too soft .* raise `kp`"),
+        ("g1", {"effort": 0.5}, "torque limit of .*_joint.* raise `effort`"),
+        ("go1", {"kp": 1, "effort": 0.5}, "raise `kp` and `effort`"),
+        ("go1", {"min_height": 0.32}, r"settle at 0\.\d+ m: lower `min_height`"),
+        ("go1", {"joints": [".*(hip|thigh).*"]}, "Nothing drives FL_calf_joint"),
+        ("go1", {"pose": {".*thigh.*": 0, ".*calf.*": -2.6}}, "reaches lower than the feet"),
+        ("go1", {"pose": {".*thigh.*": 1.3, ".*calf.*": -0.9}}, "centre of mass is not over"),
+        ("anymal_c", {"pose": {".H_HFE": -1.2, ".H_KFE": 2.6}}, "holds LH_foot, RH_foot off"),
+        ("go1", {"kp": 3e3, "kd": 0, "armature": 0}, "time step is too long|little damping"),
+    ],
+)
+def test_the_verdict_names_the_cause(source, keys, cause):
     drop = stands(load_robot(RobotConfig(source=source, **keys)))
-    assert not drop and "`kp`" in drop.verdict
+    assert not drop and re.search(cause, drop.verdict)
 
 
 def test_the_yaml_loads_back(urdf, mjcf, load, assert_same):

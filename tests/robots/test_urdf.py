@@ -6,7 +6,7 @@ import pytest
 
 from gpusim.errors import GpusimError
 from gpusim.physics.coverage import unsupported
-from gpusim.robots.check import stands
+from gpusim.robots.drop import stands
 from gpusim.robots.load import load_robot
 
 PAW = '<sphere radius="0.02"/>'

@@ -9,10 +9,11 @@ import numpy as np
 from gpusim.errors import GpusimError
 from gpusim.physics.collision import MESH
 from gpusim.robots.geometry import body_names, chain, lowest, solid_geoms
-from gpusim.robots.names import listing, match
-from gpusim.robots.scene import SURFACE, set_pose, unused
+from gpusim.robots.names import listing, match, unused
+from gpusim.robots.scene import SURFACE, set_pose
 
 _GEOM_FIELDS = (*SURFACE, "type", "contype", "conaffinity", "group", "rgba", "material")
+_WAIST_JOINTS = 3
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,18 @@ class Tip:
     body: int  # the one that it is, or is to be cut from
     geoms: np.ndarray
     cut: bool
+
+
+def has_legs(model: mujoco.MjModel, root: int) -> bool:
+    """Whether the tree branches as a legged robot's does, and not as a hand on an arm does."""
+    links = np.flatnonzero((model.body_rootid == root) & (model.body_jntnum > 0))
+    return _two_legs([set(chain(model, link)) for link in links], _WAIST_JOINTS)
+
+
+def _two_legs(chains: list[set[int]], shared: int) -> bool:
+    """Two have two joints of their own, and hang from a waist of `shared` joints at most."""
+    pairs = combinations(chains, 2)
+    return any(min(len(a - b), len(b - a)) >= 2 and len(a & b) <= shared for a, b in pairs)
 
 
 def make_feet(
@@ -101,13 +114,13 @@ def _legs(model: mujoco.MjModel, data: mujoco.MjData, tips: list[Tip]) -> list[T
         hip = data.xanchor[chain(model, tip.body)[0], 2]
         if lowest(model, data, tip.geoms) < floor + 0.3 * (hip - floor) < hip:
             legs.append(tip)
-    chains = [set(chain(model, leg.body)) for leg in legs]
-    if not any(min(len(a - b), len(b - a)) >= 2 for a, b in combinations(chains, 2)):
+    if not _two_legs([set(chain(model, leg.body)) for leg in legs], _WAIST_JOINTS):
         ends = f" Its limbs end in {listing(tip.name for tip in tips)}." if tips else ""
         raise GpusimError(
             "found no legs: no two limbs of two or more joints reach down (-z) from"
             f" {model.body(model.jnt_bodyid[0]).name}.{ends}"
-            " If it does have legs, set `feet` and a standing `pose` in a robot YAML."
+            " If it does have legs, set `feet` and a standing `pose` in a robot YAML. For an arm,"
+            " use task=reach."
         )
     return legs
 

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import mujoco
 
 from gpusim.errors import GpusimError, unknown
-from gpusim.robots.inertia import rigid_group
+from gpusim.robots.formats.inertia import rigid_group
 from gpusim.robots.names import listing
 
 _NUMERIC = {"origin", "axis", "mass", "inertia", "box", "sphere", "cylinder", "limit", "dynamics"}

@@ -8,7 +8,7 @@ from xml.parsers import expat
 import mujoco
 
 from gpusim.errors import GpusimError
-from gpusim.robots.urdf import urdf_spec
+from gpusim.robots.formats.urdf import urdf_spec
 from gpusim.text_files import read_text
 
 _IGNORED = re.compile(r"<!--.*?-->|<\?xml.*?\?>", re.DOTALL)

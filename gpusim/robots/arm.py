@@ -1,0 +1,188 @@
+"""The second step of import, for tasks that don't walk: the base stays as the file has it."""
+
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from gpusim.physics.model import FREE, SLIDE
+from gpusim.robots import scene
+from gpusim.robots.contacts import simplify_contacts
+from gpusim.robots.geometry import (
+    Pose,
+    at_pose,
+    chain,
+    lowest,
+    robot_root,
+    scalar_joints,
+    solid_geoms,
+    travel,
+)
+from gpusim.robots.names import match, unused
+from gpusim.robots.pose import default_pose, neutral_pose
+from gpusim.robots.robot import GROUND, Draft, Robot
+from gpusim.robots.servos import as_settings, file_servos, install, tune
+
+_SAG = 0.05  # rad, under the most weight that a joint can come to bear
+_SLIDE_UNIT = 0.2  # m that count as a radian
+_FREQUENCY = 20.0  # rad/s, the least at which a servo rings
+
+
+def prepare_arm(draft: Draft, original: mujoco.MjModel, root: int) -> Robot:
+    spec, config, changes = draft.spec, draft.config, draft.changes
+    base = spec.body(original.body(root).name)
+    objects = scene.isolate(draft, original, root, walking=False)
+    _mount(spec, base, config.floating, changes)
+    model = spec.compile()
+    if draft.is_urdf:
+        _exclude_first_links(spec, model)
+    tip = _make_tip(spec, model, config.tip)
+
+    model = spec.compile()
+    pose = _clear_of_limits(model) | default_pose(model, original, config, robot_root(model))
+    data = at_pose(model, pose)
+    if not scene.floors(original):
+        _lower_ground(spec, model, data)
+    found = file_servos(model, config.joints, changes)
+    servos = tune(model, found, config, _ArmSizing(model, data))
+    install(spec, found, servos, changes)
+    simplify_contacts(draft, data.qpos, feet=[])
+    scene.restore_keyframes(spec, original)
+
+    model = spec.compile()
+    filled = replace(
+        scene.with_defaults(config),
+        base=base.name,
+        pose={name: float(pose[name]) for name in scalar_joints(model)},
+        objects=objects,
+        floating=bool(model.jnt_type[0] == FREE),
+        **as_settings(servos),
+    )
+    scale = np.array([servo.action_scale for servo in servos.values()])
+    qpos, site = data.qpos.copy(), model.site(tip).id
+    return Robot(filled, spec, model, robot_root(model), qpos, scale, changes, tip=site)
+
+
+def _mount(
+    spec: mujoco.MjSpec, base: mujoco.MjsBody, floating: bool | None, changes: list[str]
+) -> None:
+    free = [joint for joint in base.joints if joint.type == mujoco.mjtJoint.mjJNT_FREE]
+    if floating:
+        scene.float_base(spec, base, changes)
+    elif floating is False and free:
+        spec.delete(free[0])
+        changes.append(f"fixed {base.name} to the world")
+
+
+def _exclude_first_links(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
+    """Neighbouring links never collide, but MuJoCo makes an exception for one that is fixed."""
+    own = np.unique(model.geom_bodyid[model.body_rootid[model.geom_bodyid] == robot_root(model)])
+    weld = model.body_weldid
+    fixed = [body for body in own if not weld[body]]
+    first = [body for body in own if weld[body] and not weld[model.body_parentid[weld[body]]]]
+    for a, b in product(fixed, first):
+        spec.add_exclude(bodyname1=model.body(a).name, bodyname2=model.body(b).name)
+
+
+def _clear_of_limits(model: mujoco.MjModel) -> Pose:
+    """The file's zero pose, but in mid-range for a joint that it leaves at or near a limit."""
+    pose = neutral_pose(model)
+    for name, value in pose.items():
+        joint = model.joint(name)
+        if np.abs(joint.range - value).min() < 0.1 * travel(joint) < np.inf:
+            pose[name] = round(float(joint.range.mean()), 3)
+    return pose
+
+
+def _lower_ground(spec: mujoco.MjSpec, model: mujoco.MjModel, data: mujoco.MjData) -> None:
+    """A file with no floor may hang its robot below the origin."""
+    geoms = solid_geoms(model)
+    if len(geoms) and (depth := lowest(model, data, geoms)) < 0:
+        spec.geom(GROUND).pos[2] = round(depth - 0.05, 2)
+
+
+def _make_tip(spec: mujoco.MjSpec, model: mujoco.MjModel, name: str | None) -> str:
+    """The name of the end effector's site, which is added where the file has none."""
+    sites = [site.name for site in spec.sites]
+    bodies = [body.name for body in spec.bodies]
+    if name is None:
+        body, pos, name = _far_end(model)
+        if name:
+            return name
+    else:
+        names = sites + bodies
+        name = names[match("site or body in tip", [name], names)[0]]
+        if name in sites:
+            return name
+        body, pos = bodies.index(name), np.zeros(3)
+    site = spec.bodies[body].add_site(name=unused("tip", set(sites)), pos=pos, group=4)
+    return str(site.name)
+
+
+def _far_end(model: mujoco.MjModel) -> tuple[int, np.ndarray, str]:
+    """The end of the last link before any fingers: its body, a place in that, and any site there.
+
+    A named site counts first, then a fixed link with no shape (a tool frame), then the shapes.
+    """
+    own = np.flatnonzero(model.body_rootid == robot_root(model))
+    paths = {int(body): chain(model, body) for body in own}
+    longest = max(map(len, paths.values()))
+    ends = [path for path in paths.values() if len(path) == longest]
+    shared = [joint for joint in ends[0] if all(joint in path for path in ends)] or ends[0]
+    link = [body for body, path in paths.items() if path == shared]
+    data = at_pose(model, {})
+
+    def farthest(points: np.ndarray) -> int:
+        return int(np.linalg.norm(points - data.xanchor[shared[-1]], axis=1).argmax())
+
+    sites = [s for s in range(model.nsite) if model.site_bodyid[s] in link and model.site(s).name]
+    if sites:
+        site = model.site(sites[farthest(data.site_xpos[sites])])
+        return int(site.bodyid[0]), site.pos, site.name
+    frames = [body for body in link[1:] if not model.body_geomnum[body]]
+    geoms = np.flatnonzero(np.isin(model.geom_bodyid, link))
+    if frames or not len(geoms):
+        bodies = frames or link
+        return bodies[farthest(data.xpos[bodies])], np.zeros(3), ""
+    # The middles of the faces of each shape's bounding box.
+    centre, half = model.geom_aabb[geoms, None, :3], model.geom_aabb[geoms, None, 3:]
+    faces = centre + half * np.r_[np.eye(3), -np.eye(3)]
+    points = data.geom_xpos[geoms, None] + faces @ data.geom_xmat[geoms].reshape(-1, 3, 3).mT
+    index = farthest(points.reshape(-1, 3))
+    body = int(model.geom_bodyid[geoms[index // 6]])
+    offset = points.reshape(-1, 3)[index] - data.xpos[body]
+    return body, offset @ data.xmat[body].reshape(3, 3), ""
+
+
+@dataclass(frozen=True)
+class _ArmSizing:
+    """Critically damped servos, each sized by what its own joint carries."""
+
+    model: mujoco.MjModel
+    data: mujoco.MjData
+
+    def _carried(self, joint: Any) -> tuple[float, float]:
+        """The most load (N m, or N) and inertia that the joint sees, with the arm stretched out."""
+        model, data, load, inertia = self.model, self.data, 0.0, 0.0
+        for body in range(model.nbody):
+            if joint.id in (path := chain(model, body)):
+                points = [*data.xanchor[path[path.index(joint.id) :]], data.xipos[body]]
+                lever = np.linalg.norm(np.diff(points, axis=0), axis=1).sum()
+                turns = joint.type[0] != SLIDE
+                mass, lever = model.body_mass[body], lever if turns else 1.0
+                load += mass * 9.81 * lever
+                inertia += mass * lever**2 + turns * model.body_inertia[body].max()
+        return load + joint.frictionloss[0], inertia
+
+    def kp(self, joint: Any, effort: float) -> float:
+        load, inertia = self._carried(joint)
+        sag = _SAG * (_SLIDE_UNIT if joint.type[0] == SLIDE else 1.0)
+        return max(load / sag, (inertia + joint.armature[0]) * _FREQUENCY**2)
+
+    def kd(self, joint: Any, kp: float, armature: float) -> float:
+        return 2 * (kp * (self._carried(joint)[1] + armature)) ** 0.5
+
+    def action_scale(self, joint: Any, kp: float, effort: float) -> float:
+        return 0.5 * (_SLIDE_UNIT if joint.type[0] == SLIDE else 1.0)
