@@ -10,6 +10,7 @@ from typing import Any
 
 import psutil
 import torch
+from tabulate import tabulate
 
 from gpusim import __version__
 from gpusim.backends.devices import resolve_threads
@@ -70,14 +71,13 @@ def write_csv(path: Path, rows: list[Row]) -> None:
 
 def table(rows: list[Row], columns: Mapping[str, tuple[str, str]]) -> str:
     """`columns` gives each key's heading and format. A row without figures ends in the reason."""
-    lines = [[heading for heading, _ in columns.values()]]
-    for row in rows:
-        lines.append(
-            ["" if row.get(k) is None else format(row[k], f) for k, (_, f) in columns.items()]
-        )
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    text = ["  ".join(map(str.rjust, line, widths)).rstrip() for line in lines]
-    return "\n".join(map(str.__add__, text, ["", *map(_remark, rows)]))
+    cells = [
+        ["" if row.get(k) is None else format(row[k], f) for k, (_, f) in columns.items()]
+        for row in rows
+    ]
+    headings = [heading for heading, _ in columns.values()]
+    text = tabulate(cells, headings, "plain", stralign="right", disable_numparse=True)
+    return "\n".join(map(str.__add__, text.splitlines(), ["", *map(_remark, rows)]))
 
 
 def _remark(row: Row) -> str:

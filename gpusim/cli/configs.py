@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args, get_type_hints
 
@@ -23,7 +24,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from gpusim import conf
 from gpusim.config import build, merged
-from gpusim.errors import GpusimError, unknown
+from gpusim.errors import GpusimError, notice, unknown
 from gpusim.text_files import read_text, read_yaml
 
 if TYPE_CHECKING:
@@ -35,6 +36,24 @@ BUILT_IN = Path(conf.__file__).parent
 _SUFFIXES = (".yaml", ".yml")
 _PATH_KEYS = {"out", "run", "resume", "robot", "source", "file", "teacher", "sweep"}
 _PATH_KEYS |= {"address", "ca", "cert", "key"}
+_TERM_TABLES = {"actions", "cameras", "commands", "curriculum", "events", "metrics"}
+_TERM_TABLES |= {"observations", "rewards", "terminations"}
+
+
+def _read(path: Path) -> dict[str, Any]:
+    return read_yaml(path, partial(_warn_of_bare_term, path))
+
+
+@cache  # Hydra reads a file more than once
+def _warn_of_bare_term(path: Path, key: tuple[str, ...], line: int) -> None:
+    """`low:` looks like a term with its defaults, but it is null, which removes the term."""
+    *table, name = key[1:] if key[0] == "task" and len(key) > 1 else key
+    is_term = len(table) == 1 or (len(table) == 2 and table[0] == "observations")
+    if is_term and table[0] in _TERM_TABLES and name != "start_level":
+        notice(
+            f"{path}, line {line}: `{name}:` has no value, so {'.'.join(key)} is removed. Write"
+            f" `{name}: {{}}` to use it, or `{name}: null` to remove it without this notice."
+        )
 
 
 class _UsersFiles(FileConfigSource):
@@ -46,7 +65,7 @@ class _UsersFiles(FileConfigSource):
 
     def load_config(self, config_path: str) -> ConfigResult:
         path = Path(self.path, self._normalize_file_name(config_path))
-        config, header = OmegaConf.create(read_yaml(path)), self._get_header_dict(read_text(path))
+        config, header = OmegaConf.create(_read(path)), self._get_header_dict(read_text(path))
         return ConfigResult(self.provider, f"{self.scheme()}://{self.path}", config, header)
 
 
@@ -96,7 +115,7 @@ class Configs:
             raise unknown(group, name, options)
         elif (path := options[name]).is_relative_to(BUILT_IN):
             return name
-        content = read_yaml(path)
+        content = _read(path)
         if group == "task":
             content.setdefault("name", path.stem)
             _anchor_paths(content, path.parent)
@@ -173,8 +192,9 @@ def _anchor_paths(task: dict[str, Any], folder: Path) -> None:
     """A task file's paths count from that file."""
     if isinstance(task.get("robot"), str):
         task["robot"] = {"source": task["robot"]}
-    for section, key in (("robot", "source"), ("terrain", "file")):
-        values = task.get(section)
+    objects = task["objects"].values() if isinstance(task.get("objects"), dict) else ()
+    sources = [(values, "source") for values in (task.get("robot"), *objects)]
+    for values, key in (*sources, (task.get("terrain"), "file")):
         if isinstance(values, dict) and (folder / str(values.get(key))).is_file():
             values[key] = str(folder / values[key])
 
@@ -200,6 +220,11 @@ def plain_errors() -> Iterator[None]:
         raise GpusimError(
             f"can't read {error.override.lstrip('+')!r}. Write a list as [a,b], and put quotes"
             " around text with other signs: \"key='text'\"."
+        ) from error
+    except RecursionError as error:
+        raise GpusimError(
+            "a config is nested too deeply, or leads back to itself. Check its `defaults` list, its"
+            " ${...} and its brackets."
         ) from error
     except MissingConfigException as error:
         raise GpusimError(str(error).splitlines()[0] + ". Check its `defaults` list.") from error

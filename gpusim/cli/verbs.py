@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from tabulate import tabulate
+
 from gpusim.cli.configs import Configs, refuse_needless_robot
 from gpusim.config import build, merged
 from gpusim.errors import GpusimError
@@ -58,17 +60,20 @@ def _with_robot(given: dict[str, Any]) -> dict[str, Any]:
     return values
 
 
-def _print_figures(figures: dict[str, Any]) -> None:
+def _figure_rows(figures: dict[str, Any], indent: str) -> Iterator[tuple[str, str]]:
     for name, value in figures.items():
         if isinstance(value, dict):
-            print(f"  {name}")
-            _print_figures({f"  {key}": item for key, item in value.items()})
+            yield indent + name, ""
+            yield from _figure_rows(value, f"{indent}  ")
         elif isinstance(value, list) and all(isinstance(item, float) for item in value):
-            print(f"  {name:<20}{' '.join(f'{item:.2f}' for item in value)}")
+            yield indent + name, " ".join(f"{item:.2f}" for item in value)
         else:
-            print(
-                f"  {name:<20}{value:.3f}" if isinstance(value, float) else f"  {name:<20}{value}"
-            )
+            yield indent + name, f"{value:.3f}" if isinstance(value, float) else str(value)
+
+
+def _print_figures(figures: dict[str, Any]) -> None:
+    rows = _figure_rows(figures, "  ")
+    print(tabulate(rows, tablefmt="plain", disable_numparse=True, preserve_whitespace=True))
 
 
 @contextmanager

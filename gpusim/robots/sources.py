@@ -3,9 +3,8 @@
 import dataclasses
 import os
 from pathlib import Path
-from typing import Any
 
-from gpusim.config import build, to_plain
+from gpusim.config import build, merged, to_plain
 from gpusim.errors import GpusimError, import_extra, unknown
 from gpusim.robots.builtin import builtin_names, builtin_settings
 from gpusim.robots.robot import RobotConfig
@@ -101,12 +100,11 @@ def _read(path: Path) -> RobotConfig:
 
 def _overlay(below: RobotConfig, above: RobotConfig) -> RobotConfig:
     """A dict in `above` changes only the joints that it names."""
-    values: dict[str, Any] = to_plain(below)
-    for key, value in to_plain(above).items():
-        old = values[key]
-        if isinstance(value, dict) and old is not None:
-            old = old if isinstance(old, dict) else {".*": old}
-            values[key] = {k: v for k, v in old.items() if k not in value} | value
-        elif value is not None and key != "source":
-            values[key] = value
-    return RobotConfig(**values)
+    base = to_plain(below)
+    patch = {key: value for key, value in to_plain(above).items() if value is not None}
+    for key, value in patch.items():
+        if isinstance(value, dict) and base[key] is not None:
+            old = base[key] if isinstance(base[key], dict) else {".*": base[key]}
+            # A repeated pattern moves to the end, because the later one wins.
+            base[key] = {pattern: x for pattern, x in old.items() if pattern not in value}
+    return build(RobotConfig, merged(base, patch, {"source": below.source}))

@@ -9,6 +9,7 @@ from statistics import fmean
 from typing import Any
 
 from matplotlib.figure import Figure
+from tabulate import tabulate
 
 from gpusim.benchmarks import report
 from gpusim.benchmarks.report import Row
@@ -99,19 +100,19 @@ def _text(value: Any) -> str:
 
 
 def _page(title: str, rows: list[Row]) -> str:
-    def line(tag: str, cells: Any) -> str:
-        return "<tr>" + "".join(f"<{tag}>{html.escape(_text(cell))}</{tag}>" for cell in cells)
-
     return "\n".join(
         [
             f'<!doctype html><meta charset="utf-8"><title>{html.escape(title)}</title>',
             "<style>body{font:14px sans-serif} td,th{padding:2px 10px;text-align:left}</style>",
-            '<img src="sweep.png" alt="The plot of the sweep"><table>',
-            line("th", rows[0]),
-            *(line("td", row.values()) for row in rows),
-            "</table>",
+            '<img src="sweep.png" alt="The plot of the sweep">',
+            _table(rows, list(rows[0]), "html"),
         ]
     )
+
+
+def _table(rows: list[Row], columns: list[str], style: str) -> str:
+    cells = [[_text(row[key]) for key in columns] for row in rows]
+    return tabulate(cells, columns, style, disable_numparse=True)
 
 
 def _plot(rows: list[Row], keys: list[str], metric: str | None, path: Path) -> None:
