@@ -2,17 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 
 import torch
 
 from gpusim import codegen
-from gpusim.backends.fused.warp_launcher import WarpLauncher
 from gpusim.codegen import Array, Cell, Scalar, loop
+from gpusim.runtime import Buffer, Field, Kernel, Layout
 
 _CHAINS = 12  # independent sums: enough to hide latency, and they fit into 16 registers
 _MULTIPLY_ADDS = 240_000  # per call, which dwarfs the filling of the operands
 _BLOCKS_PER_THREAD = 64
+_LAYOUT = Layout({"scale": Field(), "sum": Field()})
 
 
 @dataclass(frozen=True)
@@ -28,14 +28,14 @@ CEILINGS = {
 }
 
 
-def prepare(ceiling: Ceiling, lanes: int, threads: int) -> tuple[Callable[[], None], float]:
+def prepare(ceiling: Ceiling, lanes: int, threads: int) -> tuple[Callable[[], object], float]:
     """A job, and the floating-point operations that it does."""
     entries = max(ceiling.operand_bytes // (4 * lanes * _CHAINS), 1)
     rounds = ceiling.code // _CHAINS
     inner = max(entries // rounds, 1)
     repeats = _MULTIPLY_ADDS // (ceiling.code * inner)
     with codegen.trace() as program:
-        scale = codegen.load_row(0)
+        scale = _LAYOUT.load("scale")
         start: list[Scalar] = [scale + float(k) for k in range(_CHAINS)]
         operands, sums = Array.empty(start, entries), Cell(start)
         for entry in loop(entries):
@@ -48,9 +48,11 @@ def prepare(ceiling: Ceiling, lanes: int, threads: int) -> tuple[Callable[[], No
                     added = added if ceiling.operand_bytes else [scale] * _CHAINS
                     values = [v * scale + b for v, b in zip(values, added, strict=True)]
                 sums.value = values
-        codegen.store_row(1, sum(sums.value, 0.0))
+        _LAYOUT.store("sum", sum(sums.value, 0.0))
     operations = 2 * ceiling.code * inner * repeats
     source = replace(codegen.render(program, lanes), operations=operations)
     count = lanes * threads * _BLOCKS_PER_THREAD
-    launch = WarpLauncher(source, torch.full((2, count), 0.5), count, threads)
-    return partial(launch, 0), float(operations * count)
+    cpu = torch.device("cpu")
+    buffer = Buffer(_LAYOUT, count, cpu)
+    buffer["scale"].fill_(0.5)
+    return Kernel("ceiling", source, buffer.arrays, count, cpu, threads), float(operations * count)

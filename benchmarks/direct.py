@@ -50,7 +50,7 @@ def _mjwarp(model: mujoco.MjModel, qpos: np.ndarray, device: torch.device) -> St
     import warp as wp
 
     from gpusim.backends.mjwarp import buffer_sizes
-    from gpusim.backends.warp_runtime import start_warp
+    from gpusim.runtime.warp_start import start_warp
 
     start_warp()
     with wp.ScopedDevice(str(device)):

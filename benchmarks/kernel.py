@@ -14,7 +14,6 @@ from gpusim import codegen
 from gpusim.backends.devices import resolve_threads
 from gpusim.backends.fused.kernel import step_program
 from gpusim.backends.fused.simulator import FusedSimulator
-from gpusim.backends.fused.warp_launcher import WarpLauncher
 from gpusim.benchmarks import report
 from gpusim.benchmarks.ceilings import CEILINGS, prepare
 from gpusim.benchmarks.fps_point import random_actions, substeps_of
@@ -23,6 +22,7 @@ from gpusim.codegen.tally import add_tally
 from gpusim.config import Count, Natural, Positive, build
 from gpusim.env.base import VectorEnv
 from gpusim.errors import GpusimError
+from gpusim.runtime import Kernel
 from gpusim.tasks import AnyTask, make_env
 
 _COLUMNS = {
@@ -97,6 +97,10 @@ def measure(config: KernelConfig, task: AnyTask, num_envs: int) -> report.Row:
     }
 
 
+def _rows(sim: FusedSimulator) -> Tensor:
+    return sim.buffer.arrays["real_rows"]
+
+
 def _starts(config: KernelConfig, env: VectorEnv, sim: FusedSimulator) -> list[Tensor]:
     """The buffer's first rows, state and controls, at some steps of a run with random actions."""
     actions, ctrl = itertools.cycle(random_actions(env, config.seed)), sim.layout.rows["ctrl"]
@@ -104,18 +108,18 @@ def _starts(config: KernelConfig, env: VectorEnv, sim: FusedSimulator) -> list[T
     for _ in range(config.samples):
         for _ in range(config.warmup_steps):
             env.step(next(actions))
-        state = sim.buffer[: ctrl.start].clone()
+        state = _rows(sim)[: ctrl.start].clone()
         env.step(next(actions))
-        starts.append(torch.cat([state, sim.buffer[ctrl.start : ctrl.stop]]))
+        starts.append(torch.cat([state, _rows(sim)[ctrl.start : ctrl.stop]]))
     return starts
 
 
-def _replay(sim: FusedSimulator, starts: list[Tensor], substeps: int) -> Callable[[], None]:
+def _replay(sim: FusedSimulator, starts: list[Tensor], substeps: int) -> Callable[[], object]:
     ctrl = sim.layout.rows["ctrl"]
 
     def job() -> None:
         for start in starts:
-            sim.buffer[: ctrl.start] = start[: ctrl.start]
+            _rows(sim)[: ctrl.start] = start[: ctrl.start]
             sim.step(start[ctrl.start :, : sim.num_envs].T, substeps)
 
     return job
@@ -126,18 +130,18 @@ def _count(sim: FusedSimulator, starts: list[Tensor], substeps: int) -> list[lis
 
     A block of lanes goes on until its slowest env is done. With copies, none waits for another.
     """
-    program, lanes, height = step_program(sim.model, sim.layout), sim.source.lanes, len(sim.buffer)
-    add_tally(program, height)
-    buffer = torch.cat([sim.buffer, torch.zeros(2, sim.buffer.shape[1])])
-    source = codegen.render(program, lanes, shared_row=sim.layout.size)
-    launch = WarpLauncher(source, buffer, sim.num_envs, threads=1)
-    envs, counts = torch.arange(buffer.shape[1]), []
+    program, lanes = step_program(sim.model, sim.layout), sim.source.lanes
+    add_tally(program)
+    rows, tally = _rows(sim).clone(), torch.zeros(2, _rows(sim).shape[1])
+    arrays = {"real_rows": rows, "tally": tally}
+    launch = Kernel("tally", codegen.render(program, lanes), arrays, sim.num_envs, sim.device)
+    envs, counts = torch.arange(rows.shape[1]), []
     for copied in (envs, envs - envs % lanes):
-        buffer[: sim.layout.size] = sim.buffer[: sim.layout.size, copied]
-        buffer[height:] = 0.0
+        rows.copy_(_rows(sim)[:, copied])
+        tally.zero_()
         for start in starts:
-            buffer[: len(start)] = start[:, copied]
+            rows[: len(start)] = start[:, copied]
             launch(substeps)
-        totals = buffer[height:, : sim.num_envs].double().mean(1)
+        totals = tally[:, : sim.num_envs].double().mean(1)
         counts.append((totals / (substeps * len(starts))).tolist())
     return counts

@@ -1,6 +1,5 @@
 """C MuJoCo on `mujoco.batch`: the oracle and the baseline, in float64 on the CPU."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -10,16 +9,24 @@ import torch
 from mujoco.batch import Batch, SimulationError
 from torch import Tensor
 
+from gpusim.backends.contact_sensors import ContactSensors
 from gpusim.backends.mujoco_log import no_log_file
-from gpusim.backends.simulator import Bodies, Setup, Simulator, reported_shape
+from gpusim.backends.simulator import (
+    GROUND,
+    TRACKED_CONTACTS,
+    Bodies,
+    Setup,
+    Simulator,
+    reported_shape,
+)
 from gpusim.errors import GpusimError, notice
 
 _Warning = mujoco.mjtWarning
 _DIVERGED = [int(getattr(_Warning, f"mjWARN_BAD{x}")) for x in ("QPOS", "QVEL", "QACC", "CTRL")]
 _FULL = [int(_Warning.mjWARN_CONTACTFULL), int(_Warning.mjWARN_CNSTRFULL)]
-_NET_FORCE = [1 << int(mujoco.mjtConDataField.mjCONDATA_FORCE), 3, 1]  # data, reduction, count
 _NO_SENSORS = int(mujoco.mjtDisableBit.mjDSBL_SENSOR)
 _NEED_OWN_DATA = int(mujoco.mjtEnableBit.mjENBL_SLEEP) | int(mujoco.mjtEnableBit.mjENBL_IPC)
+_SHARED = ("qpos", "qvel", "act", "qacc_warmstart")
 _Stage = mujoco.mjtStage
 
 
@@ -35,17 +42,16 @@ class MujocoSimulator(Simulator):
         super().__init__(setup)
         model, n = self.model, self.num_envs
         self._moving = np.flatnonzero(model.body_treeid >= 0)
-        # A batch reports contact forces through sensors alone, and only a spec can be given more.
-        self._sensed = setup.spec is not None
-        if setup.spec is not None:
-            model = self._with_contact_sensors(setup.spec)
+        self._sensors = None
+        if setup.spec is not None:  # only a spec can be given more sensors
+            self._sensors = ContactSensors(setup.spec, model, setup.contacts)
+            model = self._sensors.model
         batch = self.batch = Batch(model, n, setup.threads, _persistent(setup))
+        self._per_body = ("contact_force", *(TRACKED_CONTACTS if setup.contacts else ()))
         self.state = {
-            name: torch.from_numpy(batch.bind(name))
-            for name in ("qpos", "qvel", "act", "qacc_warmstart")
-        } | {
+            **{name: torch.from_numpy(batch.bind(name)) for name in _SHARED},
             "actuator_force": torch.tensor(batch.bind("actuator_force")),
-            "contact_force": torch.zeros(n, model.nbody, 3, dtype=torch.float64),
+            **{name: torch.zeros(n, model.nbody, 3).double() for name in self._per_body},
         }
         self.params = {
             name: torch.from_numpy(
@@ -53,8 +59,8 @@ class MujocoSimulator(Simulator):
             )
             for name in self.per_env
         }
-        if self._sensed:
-            self._readings = batch.bind("sensordata")[:, self.model.nsensordata :]
+        if self._sensors:
+            self._sensordata = batch.bind("sensordata")
             self._disabled = batch.expand("opt.disableflags")
         self._lost = np.zeros(n, dtype=bool)
         self._replay: tuple[np.ndarray, int, np.ndarray] | None = None
@@ -68,19 +74,6 @@ class MujocoSimulator(Simulator):
         if self.reported:
             self._scratch = batch.get_model(0), mujoco.MjData(model)
             self.reset()
-
-    def _with_contact_sensors(self, spec: mujoco.MjSpec) -> mujoco.MjModel:
-        for body in (body for body in spec.bodies if body.id in self._moving):
-            body.name = body.name or f"gpusim:{body.id}"
-            spec.add_sensor(
-                type=mujoco.mjtSensor.mjSENS_CONTACT,
-                reftype=mujoco.mjtObj.mjOBJ_BODY,
-                refname=body.name,
-                intprm=_NET_FORCE,
-            )
-        spec.option.solver = self.model.opt.solver
-        with warnings.catch_warnings(action="ignore"), no_log_file():  # the first compile gave them
-            return spec.compile()
 
     @staticmethod
     def bytes_per_env(setup: Setup) -> int:
@@ -146,15 +139,8 @@ class MujocoSimulator(Simulator):
         batch = self.batch
         # NumPy converts it, as PyTorch's threads would then spin on the cores that the batch needs.
         batch.ctrl = (ctrl.float() if ctrl.dtype == torch.bfloat16 else ctrl).numpy()
-        if self._sensed:
-            # Only the last substep's forces are reported, and sensing takes a tenth of a step.
-            if substeps > 1:
-                self._disabled[:] |= _NO_SENSORS
-                self._advance(substeps - 1)
-            self._disabled[:] &= ~_NO_SENSORS
-            self._advance(1)
-            forces = self._readings.reshape(self.num_envs, -1, 3)
-            self._state["contact_force"].numpy()[:, self._moving] = forces
+        if self._sensors:
+            self._advance_with_sensors(self._sensors, substeps)
         else:
             before = batch.state.copy()
             self._advance(substeps)
@@ -162,6 +148,24 @@ class MujocoSimulator(Simulator):
         self.actuator_force.numpy()[:] = batch.actuator_force
         self._report()
         self.check()
+
+    def _advance_with_sensors(self, sensors: ContactSensors, substeps: int) -> None:
+        # Sensing takes a tenth of a step, so it is off where no field needs it.
+        unseen = 0 if self.tracks_contacts else substeps - 1
+        if unseen:
+            self._disabled[:] |= _NO_SENSORS
+            self._advance(unseen)
+        self._disabled[:] &= ~_NO_SENSORS
+        peak = np.zeros(())
+        for _ in range(substeps - unseen):
+            self._advance(1)
+            if self.tracks_contacts:
+                forces = sensors.by_source(self._sensordata)
+                peak = np.maximum(peak, np.einsum("...i,...i", forces, forces))
+        self._state["contact_force"].numpy()[:] = sensors.net(self._sensordata)
+        if self.tracks_contacts:
+            self._state["ground_force"].numpy()[:] = forces[:, :, GROUND]
+            self._state["peak_contact"].numpy()[:] = np.sqrt(peak)
 
     def _report(self) -> None:
         for name, field in self._outputs.items():
@@ -217,7 +221,7 @@ class MujocoSimulator(Simulator):
         self._call(self.batch.reset, envs, -1, _Stage.mjSTAGE_NONE)
         for field, rows in kept:
             field[envs] = rows
-        for name in ("actuator_force", "contact_force"):
+        for name in ("actuator_force", *self._per_body):
             self._state[name].numpy()[envs] = 0.0
         self._lost[envs] = False
         if self.reported:

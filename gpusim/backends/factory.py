@@ -38,14 +38,15 @@ def make_sim(
     *,
     per_env: Sequence[str] = (),
     report: Sequence[str] = (),
+    contacts: bool = False,
     nconmax: int | None = None,
     njmax: int | None = None,
 ) -> Simulator:
     """Simulate `num_envs` copies of `model` as it is given, options included.
 
     `per_env` names the model fields that `set_params` may change, and `report` the MjData fields
-    to keep in `reported`. `nconmax` and `njmax` size MuJoCo Warp's buffers of contacts and
-    constraint rows, per env; other backends have none.
+    to keep in `reported`. `contacts` adds `ground_force` and `peak_contact`. `nconmax` and `njmax`
+    size MuJoCo Warp's buffers of contacts and constraint rows, per env; other backends have none.
     """
     options = {k: v for k, v in {"nconmax": nconmax, "njmax": njmax}.items() if v is not None}
     for name, count in {"num_envs": num_envs, **options}.items():
@@ -66,11 +67,16 @@ def make_sim(
         raise GpusimError(
             f"backend={backend} can't report {', '.join(report)}. Use backend=fused or mujoco."
         )
+    if contacts and backend == "mujoco" and spec is None:
+        raise GpusimError(
+            "backend=mujoco tracks contacts with sensors, which a compiled model can't be given."
+            " Give make_sim an MjSpec or an XML file."
+        )
     if backend != "fused" and "body_ipos" in per_env:
         _require_movable_coms(compiled)
     _use_newton(compiled)
 
-    setup = Setup(compiled, int(num_envs), place, workers, per_env, spec, options, report)
+    setup = Setup(compiled, int(num_envs), place, workers, per_env, spec, options, report, contacts)
     simulator = _backend_class(backend)
     require_memory(setup.num_envs, simulator.bytes_per_env(setup), place)
     return simulator(setup)

@@ -14,8 +14,9 @@ from torch import Tensor
 from gpusim.backends import mjwarp_kernels as kernels
 from gpusim.backends.parameters import with_derived
 from gpusim.backends.simulator import Bodies, Setup, Simulator, assign
-from gpusim.backends.warp_runtime import on_torch_stream, start_warp, torch_stream
 from gpusim.errors import GpusimError, notice
+from gpusim.physics.contact_sources import GROUND, SOURCES, contact_sources
+from gpusim.runtime.warp_start import on_torch_stream, start_warp, torch_stream
 
 _Overflow = mjw.OverflowType
 _HARMLESS = _Overflow.ITERATIONS | _Overflow.LS_ITERATIONS | _Overflow.BADQACC
@@ -54,11 +55,17 @@ class MjWarpSimulator(Simulator):
             self._contact_ids = wp.array(np.arange(self.d.naconmax), dtype=int)
             self._wrench = wp.zeros(self.d.naconmax, dtype=wp.spatial_vector)
             self._totals = wp.zeros((n, model.nbody), dtype=wp.vec3)
+            self._sources = wp.array(contact_sources(model), dtype=int)
+            self._by_source = wp.zeros((n, model.nbody, len(SOURCES)), dtype=wp.vec3)
+            self._peaks = wp.zeros((n, model.nbody, len(SOURCES)), dtype=float)
             self._parked = wp.zeros(n, dtype=bool)
         self.m.opt.warn_overflow = False  # `check` reports them, and names the setting
 
         self.state = {name: self._view(name) for name in _SHARED}
         self.state["contact_force"] = wp.to_torch(self._totals)
+        if self.tracks_contacts:
+            self.state["ground_force"] = wp.to_torch(self._by_source)[:, :, GROUND]
+            self.state["peak_contact"] = wp.to_torch(self._peaks)
         self.params = {name: self._view(name) for name in names}
         self._ctrl, self._overflow = self._view("ctrl"), self._view("overflow")
         self._kinematic = [self._view(name) for name in ("xpos", "xquat", "cvel", "subtree_com")]
@@ -68,6 +75,7 @@ class MjWarpSimulator(Simulator):
         self._root = torch.tensor(model.body_rootid, device=self.device).long()
         self._graphs: dict[str, Any] = {}
         self._recorded: list[Any] = []
+        self._recording = False
         notice("MuJoCo Warp compiles its kernels at the first step (minutes, then cached).")
 
     def _view(self, name: str) -> Tensor:
@@ -83,6 +91,8 @@ class MjWarpSimulator(Simulator):
 
     def _step(self, ctrl: Tensor, substeps: int) -> None:
         self._ctrl.copy_(ctrl)
+        if self.tracks_contacts:
+            self.peak_contact.zero_()
         self._run(self._substep, substeps)
         self._run(self._report)
         if self.device.type == "cpu":
@@ -95,8 +105,8 @@ class MjWarpSimulator(Simulator):
         for PyTorch's other streams.
         """
         on_gpu = self.device.type == "cuda"
-        if on_gpu and torch_stream(self.device).is_capturing:
-            with on_torch_stream(self.device):
+        if on_gpu and torch.cuda.is_current_stream_capturing():
+            with self.recording(), on_torch_stream(self.device):
                 for _ in range(times):
                     work()
             return
@@ -114,18 +124,27 @@ class MjWarpSimulator(Simulator):
         state = [d.qpos, d.qvel, d.act, d.qacc_warmstart, d.ctrl]
         wp.launch(kernels.park_diverged, d.nworld, [m.qpos0, *state, self._parked])
         mjw.step(m, d)
+        if self.tracks_contacts:
+            self._sum_contacts()
 
     def _report(self) -> None:
-        m, d = self.m, self.d
+        d = self.d
         wp.launch(kernels.mark_diverged, d.nworld, [d.qpos, d.qvel, self._parked])
+        if not self.tracks_contacts:
+            self._sum_contacts()
+
+    def _sum_contacts(self) -> None:
+        m, d = self.m, self.d
         mjw.contact_force(m, d, self._contact_ids, True, self._wrench)
-        self._totals.zero_()
+        self._by_source.zero_()
         contacts = [d.nacon, d.contact.worldid, d.contact.geom, self._wrench]
         wp.launch(
             kernels.sum_contacts,
             d.naconmax,
-            [m.geom_bodyid, m.body_treeid, *contacts, self._totals],
+            [m.geom_bodyid, m.body_treeid, self._sources, *contacts, self._by_source],
         )
+        sums = [self._by_source, self._totals, self._peaks]
+        wp.launch(kernels.combine_sources, self._totals.shape, sums)
 
     def _kinematics(self) -> None:
         for stage in (mjw.kinematics, mjw.com_pos, mjw.com_vel):
@@ -143,16 +162,20 @@ class MjWarpSimulator(Simulator):
 
     @contextmanager
     def recording(self) -> Iterator[None]:
+        if self._recording:
+            yield
+            return
         # For a loop node Warp pauses the capture, which PyTorch's allocator would not follow.
         # Without them, Newton's iterations are a loop inside one kernel, or for a large model
         # are all recorded, and converged envs sit them out.
         conditional, self.m.opt.graph_conditional = self.m.opt.graph_conditional, False
+        self._recording = True
         try:
             with wp.ScopedCapture(stream=torch_stream(self.device), external=True) as capture:
                 yield
             self._recorded.append(capture.graph)  # keeps the kernels of the graph loaded
         finally:
-            self.m.opt.graph_conditional = conditional
+            self.m.opt.graph_conditional, self._recording = conditional, False
 
     def check(self) -> None:
         seen = np.bitwise_or.reduce(self._overflow.cpu().numpy())

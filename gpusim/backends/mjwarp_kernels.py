@@ -6,9 +6,12 @@
 import mujoco
 import warp as wp
 
+from gpusim.physics.contact_sources import OTHER
+
 wp.set_module_options({"enable_backward": False})
 
 _HUGE = wp.constant(float(mujoco.mjMAXVAL))
+_OTHER = wp.constant(OTHER)
 
 
 @wp.func
@@ -65,20 +68,37 @@ def mark_diverged(qpos: wp.array2d[float], qvel: wp.array2d[float], parked: wp.a
 def sum_contacts(
     geom_body: wp.array[int],
     body_tree: wp.array[int],
+    sources: wp.array2d[int],
     count: wp.array[int],
     env: wp.array[int],
     geoms: wp.array[wp.vec2i],
     wrench: wp.array[wp.spatial_vector],
-    totals: wp.array2d[wp.vec3],
+    by_source: wp.array3d[wp.vec3],
 ):
     """Add each contact's force to its second body, and the reaction to its first."""
     contact = wp.tid()
     if contact >= count[0]:
         return
     for side in range(2):
-        geom = geoms[contact][side]
+        geom, other = geoms[contact][side], geoms[contact][1 - side]
         if geom >= 0:  # a flex has no geom
             body = geom_body[geom]
+            source = int(_OTHER)
+            if other >= 0:
+                source = sources[body, geom_body[other]]
             if body_tree[body] >= 0:
                 push = float(2 * side - 1) * wp.spatial_top(wrench[contact])
-                wp.atomic_add(totals, env[contact], body, push)
+                wp.atomic_add(by_source, env[contact], body, source, push)
+
+
+@wp.kernel
+def combine_sources(
+    by_source: wp.array3d[wp.vec3], totals: wp.array2d[wp.vec3], peaks: wp.array3d[float]
+):
+    env, body = wp.tid()
+    total = wp.vec3()
+    for source in range(by_source.shape[2]):
+        force = by_source[env, body, source]
+        total += force
+        peaks[env, body, source] = wp.max(peaks[env, body, source], wp.length(force))
+    totals[env, body] = total

@@ -22,8 +22,9 @@ from torch import Tensor
 
 from gpusim.backends.jax_runtime import jax_device
 from gpusim.backends.parameters import nominal, with_derived
-from gpusim.backends.simulator import STATE, Bodies, Setup, Simulator
+from gpusim.backends.simulator import STATE, TRACKED_CONTACTS, Bodies, Setup, Simulator
 from gpusim.errors import GpusimError, notice
+from gpusim.physics.contact_sources import GROUND, SOURCES, contact_sources
 from gpusim.physics.coverage import label
 
 _CARRIED = ("qpos", "qvel", "act", "qacc_warmstart")
@@ -95,6 +96,7 @@ class MjxSimulator(Simulator):
             raise _refusal(f"it lacks {ignored}")
         for name in {model.numeric(i).name for i in range(model.nnumeric)} & set(_LIMITS):
             notice(f"the model sets {name}, so MJX drops the contacts beyond that count.")
+        self._per_body = ("contact_force", *(TRACKED_CONTACTS if setup.contacts else ()))
         template = copy.copy(model)
         if "dof_frictionloss" in self.per_env:  # MJX has a row only where the model has some
             template.dof_frictionloss = np.maximum(model.dof_frictionloss, _LEAST_FRICTION)
@@ -110,7 +112,7 @@ class MjxSimulator(Simulator):
             except (NotImplementedError, ValueError) as error:
                 raise _refusal(error) from error
             self.state = {name: batch(getattr(self.d, name)) for name in STATE[:-1]}
-            self.state["contact_force"] = batch(np.zeros((model.nbody, 3)))
+            self.state |= {name: batch(np.zeros((model.nbody, 3))) for name in self._per_body}
             names = with_derived(self.per_env, tendons=model.ntendon > 0)
             self.params = {name: batch(nominal(model, name)) for name in names}
         self._root = torch.tensor(model.body_rootid, device=self.device).long()
@@ -154,21 +156,29 @@ class MjxSimulator(Simulator):
         def substep(_: int, state: Arrays) -> Arrays:
             m, d = self._of_env(inputs | {name: state[name] for name in _CARRIED})
             d = _mj_step(m, d)
-            forces = {"actuator_force": d.actuator_force, "contact_force": self._contacts(m, d)}
+            by_source = self._contacts(m, d)
+            forces = {"actuator_force": d.actuator_force, "contact_force": by_source.sum(1)}
+            if self.tracks_contacts:
+                peak = jnp.maximum(state["peak_contact"], jnp.linalg.norm(by_source, axis=2))
+                forces |= {"ground_force": by_source[:, GROUND], "peak_contact": peak}
             return {name: getattr(d, name) for name in _CARRIED} | forces
 
-        idle = {"actuator_force": self.d.actuator_force, "contact_force": 0.0 * self.d.xpos}
+        idle = dict.fromkeys(self._per_body, 0.0 * self.d.xpos)
+        idle["actuator_force"] = self.d.actuator_force
         start = {name: inputs.get(name, getattr(self.d, name)) for name in _CARRIED}
         return jax.lax.fori_loop(0, substeps, substep, start | idle)
 
     def _contacts(self, m: Any, d: Any) -> jax.Array:
-        contact, totals = d._impl.contact, jnp.zeros((m.nbody, 3))
+        """(nbody, source, 3)."""
+        contact, totals = d._impl.contact, jnp.zeros((m.nbody, len(SOURCES), 3))
+        sources = jnp.asarray(contact_sources(self.model))
         for dim in np.unique(contact.dim).tolist():
             force, ids = contact_force_dim(m, d, dim)
             push = jnp.einsum("ci,cij->cj", force[:, :3], contact.frame[ids])
-            bodies = jnp.asarray(self.model.geom_bodyid)[contact.geom[ids]]
-            totals = totals.at[bodies[:, 1]].add(push).at[bodies[:, 0]].add(-push)
-        return jnp.where((self.model.body_treeid >= 0)[:, None], totals, 0.0)
+            first, second = jnp.asarray(self.model.geom_bodyid)[contact.geom[ids]].T
+            totals = totals.at[second, sources[second, first]].add(push)
+            totals = totals.at[first, sources[first, second]].add(-push)
+        return jnp.where((self.model.body_treeid >= 0)[:, None, None], totals, 0.0)
 
     def _kinematics(self, inputs: Arrays) -> tuple[jax.Array, ...]:
         m, d = self._of_env(inputs)
@@ -192,7 +202,7 @@ class MjxSimulator(Simulator):
                 )
             except NotImplementedError as error:  # MJX finds some features only as it traces
                 raise _refusal(error) from error
-            self.state = {name: self._to_torch(outputs[name]) for name in STATE}
+            self.state = {name: self._to_torch(outputs[name]) for name in self._state_names}
 
     def _locate_bodies(self) -> Bodies:
         with self._settings():

@@ -1,6 +1,5 @@
 """The interface that every physics backend implements."""
 
-import reprlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -8,15 +7,21 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import mujoco
-import numpy as np
 import torch
 from torch import Tensor
 
 from gpusim.backends.parameters import MassConstants, changes_inertia
 from gpusim.errors import GpusimError, require_count, unknown
+from gpusim.physics.contact_sources import GROUND as GROUND
+from gpusim.physics.contact_sources import OTHER as OTHER
+from gpusim.physics.contact_sources import SELF as SELF
+from gpusim.runtime import as_tensor
+from gpusim.runtime.graph import Graph
 
 CLEARED_BY_RESET = ("act", "qacc_warmstart", "actuator_force", "contact_force")
 STATE = ("qpos", "qvel", *CLEARED_BY_RESET)
+TRACKED_CONTACTS = ("ground_force", "peak_contact")  # in the state too, with `contacts=True`
+_MOST_SUBSTEPS = 2**31 - 1
 _REPORTED_PER_BODY = {"xpos": 3, "xipos": 3, "cinert": 10, "cvel": 6, "cfrc_ext": 6}
 REPORTED_FIELDS = (*_REPORTED_PER_BODY, "qfrc_actuator")
 
@@ -37,6 +42,7 @@ class Setup:
     spec: mujoco.MjSpec | None = None  # the model's source, where the user gave one
     options: dict[str, int] = field(default_factory=dict)
     report: Sequence[str] = ()
+    contacts: bool = False
 
 
 @dataclass(frozen=True)
@@ -69,18 +75,25 @@ class Simulator(ABC):
     state: dict[str, Tensor]  # the fields of STATE: all that one step hands to the next
     params: dict[str, Tensor]  # the `per_env` fields; change them with `set_params`
     reported: dict[str, Tensor]  # the `report` fields, which lag the state as MuJoCo's do
+    # For a kernel to write: given to `step` and `reset`, these are neither checked nor copied.
+    ctrl: Tensor
+    reset_mask: Tensor
 
     def __init__(self, setup: Setup) -> None:
         self.model, self.num_envs, self.device = setup.model, setup.num_envs, setup.device
         self.spec, self.per_env = setup.spec, tuple(setup.per_env)
-        self.reported = {}
+        self.reported, self.tracks_contacts = {}, setup.contacts
+        self._state_names = (*STATE, *TRACKED_CONTACTS) if setup.contacts else STATE
         self._qpos0 = torch.tensor(self.model.qpos0, device=self.device)
         self._at_rest = torch.zeros(self.model.nv, device=self.device)
         self._ctrl_shape = (self.num_envs, self.model.nu)
+        self.ctrl = torch.zeros(self._ctrl_shape, device=self.device)
+        self.reset_mask = torch.zeros(self.num_envs, dtype=torch.bool, device=self.device)
         self._everyone = torch.ones(self.num_envs, dtype=torch.bool, device=self.device)
         if changes_inertia(self.per_env):  # now, as it copies from the host
             self._constants = MassConstants(self.model, self.device)
         self._bodies: Bodies | None = None
+        self._bodies_generation = Graph.generation
 
     @property
     def qpos(self) -> Tensor:
@@ -103,15 +116,32 @@ class Simulator(ABC):
         return self.state["contact_force"]
 
     @property
+    def ground_force(self) -> Tensor:
+        """(envs, nbody, 3): the part of `contact_force` that comes from the `GROUND`."""
+        return self._tracked("ground_force")
+
+    @property
+    def peak_contact(self) -> Tensor:
+        """(envs, nbody, 3): the size of the net force from `GROUND`, `SELF` and `OTHER`, each in
+        the substep of the last step in which it was largest."""
+        return self._tracked("peak_contact")
+
+    def _tracked(self, name: str) -> Tensor:
+        if not self.tracks_contacts:
+            raise GpusimError(f"{name} needs make_sim(..., contacts=True).")
+        return self.state[name]
+
+    @property
     def bodies(self) -> Bodies:
         """The pose and velocity of every body."""
-        if self._bodies is None:
-            self._bodies = self._locate_bodies()
+        if self._bodies is None or self._bodies_generation != Graph.generation:
+            self._bodies, self._bodies_generation = self._locate_bodies(), Graph.generation
         return self._bodies
 
     def reset(self, qpos: Any = None, qvel: Any = None, mask: Any = None) -> None:
         """Restart the envs of `mask` from `qpos` and `qvel`, given per env or once for all."""
-        mask = self._mask(mask)
+        if mask is not self.reset_mask:
+            mask = self._mask(mask)
         if qpos is not self.qpos or qvel is not self.qvel:  # or else they were set in place
             qpos = self._rows("qpos", self._qpos0 if qpos is None else qpos, self.qpos)
             qvel = self._rows("qvel", self._at_rest if qvel is None else qvel, self.qvel)
@@ -122,11 +152,15 @@ class Simulator(ABC):
 
     def step(self, ctrl: Any, substeps: int = 1) -> None:
         """Advance by `substeps` time steps, holding `ctrl`, of shape (envs, nu)."""
-        require_count("substeps", substeps)
-        ctrl = self._tensor("ctrl", ctrl)  # in its own type: the engine converts it as it copies
-        if ctrl.shape != (expected := self._ctrl_shape):
-            raise GpusimError(f"ctrl has shape {tuple(ctrl.shape)}, but must have {expected}.")
-        self._step(ctrl, int(substeps))
+        if type(substeps) is not int or not 0 < substeps <= _MOST_SUBSTEPS:
+            require_count("substeps", substeps)
+            if (substeps := int(substeps)) > _MOST_SUBSTEPS:
+                raise GpusimError(f"substeps must be at most {_MOST_SUBSTEPS:,}, not {substeps:,}.")
+        if ctrl is not self.ctrl:
+            ctrl = as_tensor("ctrl", ctrl, self.device)  # the engine converts it as it copies
+            if ctrl.shape != (expected := self._ctrl_shape):
+                raise GpusimError(f"ctrl has shape {tuple(ctrl.shape)}, but must have {expected}.")
+        self._step(ctrl, substeps)
         self.invalidate()
 
     def set_params(self, mask: Any = None, **values: Any) -> None:
@@ -146,17 +180,23 @@ class Simulator(ABC):
         """Go back to a copy of `state`. On a CPU the steps that follow repeat bit for bit."""
         if missing := [name for name in STATE if name not in state]:
             raise GpusimError(f"the state lacks {', '.join(missing)}. Copy all of sim.state.")
-        rows = {name: self._rows(name, state[name], self.state[name]).clone() for name in STATE}
-        self.reset(rows["qpos"], rows["qvel"])
-        for name in CLEARED_BY_RESET:
-            self.state[name].copy_(rows[name])
+        # A state from before contacts were tracked has the nearest thing to the ground's force.
+        state = {"ground_force": state["contact_force"], **state}
+        names = [name for name in self._state_names if name in state]
+        rows = {name: self._rows(name, state[name], self.state[name]).clone() for name in names}
+        self.reset(rows.pop("qpos"), rows.pop("qvel"))
+        for name, value in rows.items():
+            self.state[name].copy_(value)
 
     def invalidate(self) -> None:
         """The state has changed, perhaps in a CUDA graph: `bodies` must be computed again."""
         self._bodies = None
 
     def recording(self) -> AbstractContextManager[object]:
-        """To be entered inside a CUDA graph capture that PyTorch has begun."""
+        """To be entered inside a CUDA graph capture that PyTorch has begun.
+
+        `step` and `bodies` enter it themselves where they need it.
+        """
         return nullcontext()
 
     def check(self) -> None:  # noqa: B027
@@ -169,8 +209,9 @@ class Simulator(ABC):
 
     def _restart(self, mask: Tensor) -> None:
         """Forget the past of the envs whose `qpos` and `qvel` have just been set."""
-        for name in CLEARED_BY_RESET:
-            self.state[name].masked_fill_(per_env(mask, self.state[name]), 0.0)
+        for name, values in self.state.items():
+            if name not in ("qpos", "qvel"):
+                values.masked_fill_(per_env(mask, values), 0.0)
 
     @abstractmethod
     def _locate_bodies(self) -> Bodies: ...
@@ -194,7 +235,7 @@ class Simulator(ABC):
     def _mask(self, mask: Any) -> Tensor:
         if mask is None:
             return self._everyone
-        mask = self._tensor("mask", mask)
+        mask = as_tensor("mask", mask, self.device)
         if mask.dtype != torch.bool or mask.shape != (self.num_envs,):
             raise GpusimError(
                 f"mask must hold {self.num_envs} booleans, one per env, not"
@@ -202,21 +243,8 @@ class Simulator(ABC):
             )
         return mask
 
-    def _tensor(self, name: str, value: Any, dtype: torch.dtype | None = None) -> Tensor:
-        if isinstance(value, Tensor):
-            value = value.detach() if value.requires_grad else value
-            ready = value.device == self.device and dtype in (None, value.dtype)
-            return value if ready else value.to(self.device, dtype)  # `to` takes a microsecond
-        try:
-            array = np.array(value, order="C")  # PyTorch refuses negative strides
-            return torch.as_tensor(array).to(self.device, dtype)
-        except (TypeError, ValueError) as error:
-            raise GpusimError(
-                f"{name} must be an array of numbers, not {reprlib.repr(value)}."
-            ) from error
-
     def _rows(self, name: str, value: Any, like: Tensor) -> Tensor:
-        rows = self._tensor(name, value, like.dtype)
+        rows = as_tensor(name, value, self.device, like.dtype)
         if rows.shape not in (like.shape, like.shape[1:]):
             raise GpusimError(
                 f"{name} has shape {tuple(rows.shape)}, but must have {tuple(like.shape)}, or"

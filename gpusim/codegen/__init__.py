@@ -5,6 +5,7 @@ recorded and operations on floats still compute, which folds a model's constants
 A symbol stands for one value per *lane*: one env on CUDA, a SIMD register of envs on a CPU.
 """
 
+from gpusim.codegen.arguments import Flat, Rows, argument, read_input, write_output
 from gpusim.codegen.expr import Expr, Index, Mask, Scalar, is_zero
 from gpusim.codegen.flow import break_unless, loop, when
 from gpusim.codegen.functions import (
@@ -16,13 +17,16 @@ from gpusim.codegen.functions import (
     maximum,
     minimum,
     negate,
+    negative,
+    plain,
     power,
     sincos,
     sqrt,
     to_real,
     where,
 )
-from gpusim.codegen.memory import Array, Cell, Shared, Stack, Table, argument, load_row, store_row
+from gpusim.codegen.memory import Array, Cell, Shared, Stack, Table
+from gpusim.codegen.numbers import Number
 from gpusim.codegen.program import trace
 from gpusim.codegen.render import Source, render
 
@@ -30,8 +34,11 @@ __all__ = [
     "Array",
     "Cell",
     "Expr",
+    "Flat",
     "Index",
     "Mask",
+    "Number",
+    "Rows",
     "Scalar",
     "Shared",
     "Source",
@@ -45,18 +52,20 @@ __all__ = [
     "dot",
     "floor",
     "is_zero",
-    "load_row",
     "loop",
     "maximum",
     "minimum",
     "negate",
+    "negative",
+    "plain",
     "power",
+    "read_input",
     "render",
     "sincos",
     "sqrt",
-    "store_row",
     "to_real",
     "trace",
     "when",
     "where",
+    "write_output",
 ]

@@ -57,6 +57,15 @@ def dot(a: Iterable[Scalar], b: Iterable[Scalar], start: Scalar = 0.0) -> Scalar
     return start
 
 
+def negative(index: Index) -> Index:
+    return pure("neg", index, kind="int") if isinstance(index, Expr) else -index
+
+
+def plain(x: Expr) -> Expr:
+    """A real `Number` as a symbol that simplifies."""
+    return pure("exact", "{}", x)
+
+
 def to_real(index: Index) -> Scalar:
     return pure("real", index) if isinstance(index, Expr) else float(index)
 
@@ -86,11 +95,6 @@ def atan2(y: Scalar, x: Scalar) -> Scalar:
     if isinstance(y, Expr) or isinstance(x, Expr):
         return pure("atan2", y, x)
     return math.atan2(y, x)
-
-
-def call(name: str, x: Scalar) -> Scalar:
-    """A function of C's <math.h>, such as "exp". It takes one lane at a time."""
-    return pure("call", f"{name}f", x) if isinstance(x, Expr) else getattr(math, name)(x)
 
 
 def sincos(angle: Scalar) -> tuple[Scalar, Scalar]:

@@ -13,24 +13,11 @@ import numpy as np
 from gpusim.codegen.expr import Expr, Index, Scalar, effect, pure
 from gpusim.codegen.flow import loop
 from gpusim.codegen.functions import minimum, where
-from gpusim.codegen.program import Kind, Storage, current, tracing
+from gpusim.codegen.program import Kind, Parameter, Storage, current, tracing
 from gpusim.codegen.tree import leaves, rebuild
 
 T = TypeVar("T")
-
-
-def argument(name: str) -> Expr:
-    """An int that the launcher passes to the kernel."""
-    return pure("argument", name, kind="int")
-
-
-def load_row(row: int) -> Expr:
-    """This lane's entry in a row of the kernel's (rows, envs) buffer."""
-    return effect("load_row", row, kind="real")
-
-
-def store_row(row: int, value: Scalar) -> None:
-    effect("store_row", row, value)
+SHARED = Parameter("shared", "flat", "real")  # all of a program's `Shared` arrays, end to end
 
 
 def _kind(leaf: Any) -> Kind:
@@ -156,7 +143,7 @@ class Table(Generic[T]):
 
 @dataclass(frozen=True)
 class Shared:
-    """Up to 2^24 read-only floats that all envs see, kept in the buffer and not in the source."""
+    """Up to 2^24 read-only floats that all envs see, kept beside the source and not in it."""
 
     place: Any  # the values; in a trace, the address of the first
     last: Scalar
@@ -175,7 +162,7 @@ class Shared:
         if isinstance(self.place, np.ndarray):
             assert not isinstance(index, Expr)
             return float(self.place[int(index)])
-        return pure("gather_shared", self.place, index)
+        return pure("gather_shared", SHARED, self.place, index)
 
 
 class Stack(Generic[T]):

@@ -1,38 +1,24 @@
-"""Programs whose lanes are the pixels of one env's image: a tile on a CPU, one pixel on CUDA.
-
-Besides the names that `render` lists, the text expects these:
-
-    int part;                        on CUDA, the pixel's number
-    unsigned char* image;            (envs, channels, height, width)
-    float* depth; int* segmentation; (envs, height, width)
-"""
+"""Programs whose lanes are the pixels of one env's image: a tile on a CPU, one pixel on CUDA."""
 
 from dataclasses import replace
-from typing import Literal
 
-from gpusim.codegen.expr import Expr, Index, Scalar, effect, pure
-from gpusim.codegen.program import Program
+from gpusim.codegen.arguments import Flat
+from gpusim.codegen.expr import Expr, Scalar, effect
+from gpusim.codegen.program import CTYPES, Parameter, Program
 from gpusim.codegen.render import Source, render
 
 _TILE_WIDTH = 4
 
 _COMMON = """\
-if (data[{wanted_row} * stride + env] == 0.0f) return;
+if (!wanted[env * wanted_env_stride]) return;
 #define AT(out, planes, plane) (out + (((long long)env * planes + plane) * {height} + y) * {width} + x)
-#define STORE_image(plane, v) STORE(unsigned char, AT(image, {channels}, plane), v)
-#define STORE_depth(plane, v) STORE(float, AT(depth, 1, plane), v)
-#define STORE_segmentation(plane, v) STORE(int, AT(segmentation, 1, plane), v)
 """  # noqa: E501
 
 _ONE_PIXEL = """\
 #define PIXEL_X (float)x
 #define PIXEL_Y (float)y
 #define STORE(type, at, v) *(at) = (type)(v)
-#ifdef __CUDA_ARCH__
 const int y = part / {width}, x = part - y * {width};
-#else
-for (int y = 0; y < {height}; ++y) for (int x = 0; x < {width}; ++x)
-#endif
 """
 
 # A tile that would cross an edge moves back inside, and draws some pixels a second time.
@@ -51,33 +37,23 @@ for (int left = 0, x = 0; left < {width}; left += {wide}, x = left < {width} - {
 
 def pixel() -> tuple[Expr, Expr]:
     """This lane's column and row."""
-    return pure("pixel", "X"), pure("pixel", "Y")
+    return effect("read", "PIXEL_X", kind="real"), effect("read", "PIXEL_Y", kind="real")
 
 
-def load_uniform(first: Index, offset: int) -> Expr:
-    """The env's entry in row `first + offset` of the buffer, in every lane."""
-    row = first if isinstance(first, Expr) else str(first)
-    return effect("load_uniform", row, str(offset), kind="real")
+def store_pixel(image: Flat, values: list[Scalar]) -> None:
+    """`image` is (envs, len(values), height, width). Each value must be within its type's range,
+    and an integer type rounds it towards zero."""
+    for plane, value in enumerate(values):
+        text = f"STORE({CTYPES[image.kind]}, AT({{}}, {len(values)}, {plane}), {{}});"
+        effect("write", text, image.parameter, value)
 
 
-def store_pixel(
-    output: Literal["image", "depth", "segmentation"], value: Scalar, channel: int = 0
-) -> None:
-    """Integer outputs round towards zero. The value must be within the output's range."""
-    effect("store_pixel", output, str(channel), value)
-
-
-def render_pixels(
-    program: Program, lanes: int, shape: tuple[int, int, int], wanted_row: int, shared_row: int
-) -> Source:
-    """Draw an image of `shape` (channels, height, width), unless `wanted_row` holds zero."""
-    channels, height, width = shape
+def render_pixels(program: Program, lanes: int, height: int, width: int) -> Source:
+    """The kernel takes one argument: a boolean per env, which says whether to draw it."""
     high = lanes // _TILE_WIDTH
     if not high or width < _TILE_WIDTH or height < high:
         lanes = 1
     head = (_COMMON + (_ONE_PIXEL if lanes == 1 else _TILES)).format(
-        wanted_row=wanted_row,
-        channels=channels,
         height=height,
         width=width,
         lanes=lanes,
@@ -86,5 +62,12 @@ def render_pixels(
         columns=", ".join(str(lane % _TILE_WIDTH) for lane in range(lanes)),
         rows=", ".join(str(lane // _TILE_WIDTH) for lane in range(lanes)),
     )
-    source = render(program, lanes, shared_row)
-    return replace(source, text=head + source.text)
+    source, pixels = render(program, lanes), height * width
+    return replace(
+        source,
+        text=head + source.text,
+        parameters=(Parameter("wanted", "input", "mask"), *source.parameters),
+        lanes=1,
+        operations=source.operations * pixels // lanes,
+        parts=pixels if lanes == 1 else 1,
+    )

@@ -9,8 +9,22 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-# Reals and masks hold a value per lane. An int is the same in all lanes.
-Kind = Literal["real", "mask", "int", "void"]
+# An "int" counts loops and is the same in all lanes. The others hold a value per lane.
+Kind = Literal["real", "mask", "f64", "i8", "u8", "i16", "i32", "u32", "i64", "u64", "int", "void"]
+
+# The C type of one lane's value in memory.
+CTYPES: dict[Kind, str] = {
+    "real": "float",
+    "mask": "unsigned char",
+    "f64": "double",
+    "i8": "signed char",
+    "u8": "unsigned char",
+    "i16": "short",
+    "i32": "int",
+    "u32": "unsigned int",
+    "i64": "long long",
+    "u64": "unsigned long long",
+}
 
 
 class Statement:
@@ -34,8 +48,19 @@ class Storage:
     writes: list[Statement] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class Parameter:
+    """One of a kernel's arguments. `codegen.arguments` says what each role means."""
+
+    name: str
+    role: Literal["int", "rows", "flat", "input", "output"]
+    kind: Kind = "int"
+    shape: tuple[int, ...] = ()  # of one env's part of an input or output
+
+
 class Program:
     def __init__(self) -> None:
+        self.signature: list[Parameter] = []  # what each call gives and gets, in order
         self.body: list[Statement] = []
         self._blocks = [self.body]
         self._count = 0
@@ -76,9 +101,9 @@ def current() -> Program:
 
 
 @contextmanager
-def trace() -> Iterator[Program]:
-    """Record the operations on symbols that are made inside."""
-    program = Program()
+def trace(program: Program | None = None) -> Iterator[Program]:
+    """Record the operations on symbols that are made inside, in a new program or after an old."""
+    program = program or Program()
     token = _current.set(program)
     try:
         yield program

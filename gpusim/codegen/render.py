@@ -1,12 +1,10 @@
 """Print a program as the body of a C++ function, leaving out what no output depends on.
 
-The body needs no header, and expects these names:
+The body is the same for every device. `codegen.entry` wraps it, and gives it these names:
 
-    float* data; long long stride;   the (rows, envs) buffer and the length of a row
-    int env;                         the first env of this call
-    int NAME;                        each `argument(NAME)`
-
-The arrays of `Source.shared` must lie end to end in the buffer, from the start of `shared_row`.
+    int env, part;              the first env of this call, and which of that env's `parts`
+    long long envs, stride;     the number of envs, and the length of a row
+    NAME                        each of the parameters
 """
 
 import math
@@ -15,50 +13,49 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from gpusim.codegen.program import Kind, Program, Statement, Storage
+from gpusim.codegen.program import CTYPES, Kind, Parameter, Program, Statement, Storage
 
 _ONE_LANE = """\
-typedef float real;
 typedef bool mask;
+#define LANES 1
 #define ANY(m) (m)
 #define ABS(x) fabsf(x)
 #define SQRT(x) sqrtf(x)
 #define FLOOR(x) floorf(x)
+#define CAST(kind, x) (kind)(x)
 #define LANE(x) (x)
-#define EACH_LANE(value) (value)
-#define ROW(r) data[(r) * stride + env]
+#define EACH(kind, value) (kind)(value)
+#define ROW(kind, array, r) array[(r) * stride + env]
+#define PREFETCH(array, r)
+#define FMA(a, b, c) fmaf(a, b, c)
+#define GATHER(kind, array, index) (kind)(array)[index]
+const int lane = 0;
 """
 
-# Left to choose, LLVM fuses different multiply-adds on different paths, and the path depends on
-# the other lanes. So it may fuse only within a statement, and `fused_products` picks those.
-_CONTRACT = "#pragma clang fp contract({})\n"
-
+# Inlining hundreds of gathers would take most of a minute to compile.
 _SIMD = """\
-typedef float real __attribute__((ext_vector_type({lanes})));
 typedef int mask __attribute__((ext_vector_type({lanes})));
-typedef real unaligned __attribute__((aligned(4)));
+#define LANES {lanes}
 #define ANY(m) (__builtin_reduce_or(m) != 0)
 #define ABS(x) __builtin_elementwise_abs(x)
 #define SQRT(x) __builtin_elementwise_sqrt(x)
 #define FLOOR(x) __builtin_elementwise_floor(x)
+#define CAST(kind, x) __builtin_convertvector(x, kind)
 #define LANE(x) (x)[lane]
-#define EACH_LANE(value) ({{ real r; for (int lane = 0; lane < {lanes}; ++lane) r[lane] = value; r; }})
-#define ROW(r) (*(unaligned*)(data + (r) * stride + env))
+#define EACH(kind, value) ({{ kind r; for (int lane = 0; lane < LANES; ++lane) r[lane] = value; r; }})
+#define ROW(kind, array, r) (*(kind##_in_memory*)(array + (r) * stride + env))
+#define PREFETCH(array, r) __builtin_prefetch(array + (r) * stride + env + 2 * LANES)
+#define FMA(a, b, c) __builtin_elementwise_fma(a, b, c)
+#define GATHER(kind, array, index) gather((kind)0, array, index)
+const auto gather = [](auto like, const auto* array, i32 index) __attribute__((noinline)) {{
+    return EACH(decltype(like), array[index[lane]]);
+}};
 """  # noqa: E501
 
-# For `external`, where `data` is the table of addresses. There are too many rows for the
-# hardware's prefetcher, and inlining hundreds of gathers would take most of a minute to compile.
-_EXTERNAL = """\
-#define AT(slot, type) (((type* const*)data)[slot])
-#define LANES_AT(slot, type) \\
-    typedef type lanes __attribute__((ext_vector_type({lanes}), aligned(1))); \\
-    lanes* const at = (lanes*)(AT(slot, type) + env); __builtin_prefetch(at + 2)
-#define LOAD_AT(slot, type) ({{ LANES_AT(slot, type); __builtin_convertvector(*at, real); }})
-#define STORE_AT(slot, type, x) {{ LANES_AT(slot, type); *at = __builtin_convertvector(x, lanes); }}
-const auto gather = [](const auto* from, real index) __attribute__((noinline)) {{
-    const mask place = __builtin_convertvector(index, mask);
-    return EACH_LANE(from[LANE(place)]);
-}};"""
+_SIMD_TYPE = """\
+typedef {ctype} {kind} __attribute__((ext_vector_type({lanes})));
+typedef {kind} {kind}_in_memory __attribute__((aligned(1)));
+"""
 
 ARITHMETIC = {
     "add": "{} + {}",
@@ -68,9 +65,8 @@ ARITHMETIC = {
     "abs": "ABS({})",
     "sqrt": "SQRT({})",
     "floor": "FLOOR({})",
-    "pow": "EACH_LANE(powf(LANE({}), LANE({})))",
-    "atan2": "EACH_LANE(atan2f(LANE({}), LANE({})))",
-    "call": "EACH_LANE({}(LANE({})))",
+    "pow": "EACH(real, powf(LANE({}), LANE({})))",
+    "atan2": "EACH(real, atan2f(LANE({}), LANE({})))",
     "lt": "{} < {}",
     "le": "{} <= {}",
     "where": "{} ? {} : {}",
@@ -81,59 +77,54 @@ _VALUES = ARITHMETIC | {
     "or": "{} | {}",
     "not": "!{}",
     "real": "(real)(float){}",
-    "argument": "{}",
-    "load_row": "ROW({})",
-    "load_uniform": "(real)data[({} + {}) * stride + env]",
-    "pixel": "PIXEL_{}",
     "load": "{}[{}]",
-    "gather": "EACH_LANE({}[(int)LANE({})])",
-    "gather_shared": "EACH_LANE((shared + {})[(int)LANE({})])",
-    "load_at": "LOAD_AT({}, {})",
-    "entry_at": "(real)(float)AT({}, {})[{}]",
-    "gather_at": "gather(AT({}, {}), {})",
+    "gather": "EACH(real, {}[(int)LANE({})])",
+    "gather_shared": "EACH(real, ({} + {})[(int)LANE({})])",
 }
-_EFFECTS = {
-    "store": "{}[{}] = {};",
-    "store_row": "ROW({}) = {};",
-    "tally": "ROW({}) += {};",
-    "store_at": "STORE_AT({}, {}, {})",
-    "store_pixel": "STORE_{}({}, {});",
-    "break_unless": "if (!ANY({})) break;",
-}
-_ALWAYS_KEPT = ("tally", "store_pixel", "store_row", "store_at", "break_unless", "loop", "when")
+_EFFECTS = {"store": "{}[{}] = {};", "break_unless": "if (!ANY({})) break;"}
+# These bring their own text, as their first argument. "exact" is the arithmetic of a `Number`.
+_OWN_TEXT = ("read", "exact", "write")
+_ALWAYS_KEPT = ("write", "break_unless", "loop", "when")
 
 
 @dataclass(frozen=True)
 class Source:
     text: str
-    lanes: int  # envs per call on a CPU; always one on CUDA
+    parameters: tuple[Parameter, ...]  # those of `Program.signature` come first
+    lanes: int  # envs per call; always one on CUDA
     operations: int  # arithmetic in the text, with each loop's body counted once
     local_floats: int  # size of the local arrays, per env
-    shared: tuple[Any, ...] = field(default=(), compare=False)
+    contract: bool = True  # whether a product and a sum may round only once
+    parts: int = 1  # calls per env, such as its pixels
+    shared: tuple[Any, ...] = field(default=(), compare=False)  # the arrays of `Shared`
 
 
-def render(program: Program, lanes: int, shared_row: int = 0, contract: bool = True) -> Source:
+def render(program: Program, lanes: int, contract: bool = True) -> Source:
     """Without `contract` there are no fused multiply-adds, so equal expressions round equally."""
     statements, arrays = reachable(program)
     names = {array: f"a{number}" for number, array in enumerate(arrays)}
-    cpu = _ONE_LANE if lanes == 1 else _SIMD.format(lanes=lanes)
-    cpu = _CONTRACT.format("on" if contract else "off") + cpu
-    lines = [f"#ifdef __CUDA_ARCH__\n{_ONE_LANE}#else\n{cpu}#endif"]
-    if any(statement.op == "store_at" for statement in statements):
-        lines.append(_EXTERNAL.format(lanes=lanes))
-    if program.shared:
-        lines.append(f"const float* const shared = data + {shared_row} * stride;")
-    lines += [_declaration(array, name) for array, name in names.items()]
+    lines = [_prelude(lanes), *(_declaration(array, name) for array, name in names.items())]
     uses = Counter(arg for statement in statements for arg in statement.args)
     lines += _block(program.body, statements, names, uses)
     counts = Counter(statement.op for statement in statements)
+    used = sorted((arg for arg in uses if isinstance(arg, Parameter)), key=lambda arg: arg.name)
     return Source(
         text="{\n" + "\n".join(lines) + "\n}\n",
+        parameters=tuple(dict.fromkeys([*program.signature, *used])),
         lanes=lanes,
-        operations=sum(counts[op] for op in ARITHMETIC),
+        operations=sum(counts[op] for op in (*ARITHMETIC, "exact")),
         local_floats=sum(array.size for array in arrays if array.constants is None),
+        contract=contract,
         shared=tuple(program.shared),
     )
+
+
+def _prelude(lanes: int) -> str:
+    numbers = {kind: ctype for kind, ctype in CTYPES.items() if kind != "mask"}
+    if lanes == 1:
+        return "".join(f"typedef {ctype} {kind};\n" for kind, ctype in numbers.items()) + _ONE_LANE
+    types = [_SIMD_TYPE.format(ctype=c, kind=kind, lanes=lanes) for kind, c in numbers.items()]
+    return "".join(types) + _SIMD.format(lanes=lanes)
 
 
 def _walk(block: list[Statement]) -> Iterator[Statement]:
@@ -177,6 +168,8 @@ def _operand(value: Any, names: dict[Storage, str], kind: Kind) -> str:
         return f"v{value.number}"
     if isinstance(value, Storage):
         return names[value]
+    if isinstance(value, Parameter):
+        return value.name
     if isinstance(value, bool):
         return f"(mask)({-int(value)})"
     if isinstance(value, str) or kind == "int":
@@ -192,8 +185,8 @@ def fused_products(block: list[Statement], uses: Counter[Any]) -> set[Statement]
 
 def _operands(statement: Statement, names: dict[Storage, str]) -> list[str]:
     kinds: list[Kind] = ["int" if statement.kind == "int" else "real"] * len(statement.args)
-    if statement.op in ("load_row", "store_row", "gather_shared"):
-        kinds[0] = "int"
+    if statement.op == "gather_shared":
+        kinds[1] = "int"
     elif statement.op in ("load", "store"):
         kinds[1:] = ["int", statement.args[0].kind]
     return [_operand(arg, names, kind) for arg, kind in zip(statement.args, kinds, strict=False)]
@@ -218,8 +211,9 @@ def _block(
             lines += [header, *body, "}"]
         elif op == "when":
             lines += [f"if (ANY({args[0]})) {{", *body, "}"]
-        elif op in _EFFECTS:
-            lines.append(_EFFECTS[op].format(*args))
         else:
-            lines.append(f"const {statement.kind} {name} = {_VALUES[op].format(*args)};")
+            text = args.pop(0) if op in _OWN_TEXT else _EFFECTS.get(op) or _VALUES[op]
+            text = text.format(*args)
+            declared = f"const {statement.kind} {name} = {text};"
+            lines.append(text if statement.kind == "void" else declared)
     return lines

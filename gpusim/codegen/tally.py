@@ -3,14 +3,15 @@
 from collections import Counter
 from typing import Any
 
-from gpusim.codegen.program import Program, Statement
+from gpusim.codegen.program import Parameter, Program, Statement
 from gpusim.codegen.render import ARITHMETIC, fused_products, reachable
 
 _FLOATING = ("add", "sub", "mul", "div", "sqrt")
+_TALLY = Parameter("tally", "rows", "real")
 
 
-def add_tally(program: Program, row: int) -> None:
-    """Each run adds its floating-point operations to `row`, and its instructions to the next.
+def add_tally(program: Program) -> None:
+    """Each run adds its floating-point operations to row 0 of `tally`, and instructions to row 1.
 
     A fused multiply-add is two operations and one instruction. A comparison or a selection is an
     instruction alone. Loads, stores and integer work are neither.
@@ -25,9 +26,10 @@ def add_tally(program: Program, row: int) -> None:
 
         def flush() -> None:
             nonlocal operations, instructions
-            for place, count in enumerate((operations, instructions), row):
+            for place, count in enumerate((operations, instructions)):
                 if count:
-                    statements.append(Statement("tally", (str(place), float(count))))
+                    text = f"ROW(real, {{}}, {place}) += {{}};"
+                    statements.append(Statement("write", (text, _TALLY, float(count))))
             operations = instructions = 0
 
         for statement in block:

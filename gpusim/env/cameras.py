@@ -8,62 +8,18 @@ import torch
 from torch import Tensor
 
 from gpusim.backends.devices import resolve_threads
-from gpusim.backends.simulator import assign, per_env
 from gpusim.env.base import Observations, State, Transition
 from gpusim.env.config import TaskConfig
 from gpusim.env.env import Env
 from gpusim.env.terms import Terms
 from gpusim.errors import GpusimError
-from gpusim.render.camera import Camera, require_image_memory
+from gpusim.render.camera import require_image_memory
 from gpusim.render.config import CameraConfig
 from gpusim.render.factory import camera_class
+from gpusim.render.frame_stack import FrameStack
 from gpusim.render.view import resolve_view
 
 _STACK_COPIES = 5  # the history, and two steps' observations and final observations
-
-
-class FrameStack:
-    """A camera's last frames. Between two renderings, each step repeats the newest."""
-
-    def __init__(self, camera: Camera) -> None:
-        self.camera, self._config = camera, camera.config
-        self._image = image = camera.frames.image
-        self._ring = image.new_zeros(len(image), self._config.frames, *image.shape[1:])
-        self._newest = 0
-        self._age = torch.zeros(len(image), dtype=torch.int32, device=image.device)
-
-    def advance(self, qpos: Tensor, done: Tensor) -> None:
-        due = None
-        if self._config.interval > 1:
-            due = done | (self._age.add_(1) >= self._config.interval)
-            self._age.masked_fill_(due, 0)
-        if not self._config.blank:
-            self.camera.render(qpos, due)
-        self._newest = (self._newest + 1) % self._config.frames
-        self._ring[:, self._newest] = self._image
-
-    def restart(self, qpos: Tensor, fresh: Tensor) -> None:
-        if not self._config.blank:
-            self.camera.render(qpos, fresh)
-        self._age.masked_fill_(fresh, 0)
-        if fresh.is_cpu:  # it picks out the envs for free, where a GPU would have to be waited for
-            envs = fresh.numpy().nonzero()[0]
-            self._ring.numpy()[envs] = self._image.numpy()[envs, None]
-        else:
-            assign(self._ring, self._image[:, None], fresh)
-
-    def current(self) -> Tensor:
-        oldest = self._newest + 1
-        return torch.cat([self._ring[:, oldest:], self._ring[:, :oldest]], 1).flatten(1, 2)
-
-    def state_dict(self) -> dict[str, Tensor]:
-        return {"frames": self.current().cpu(), "age": self._age.to("cpu", copy=True)}
-
-    def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
-        self._ring.copy_(state["frames"].view_as(self._ring))
-        self._newest = self._config.frames - 1
-        self._image.copy_(self._ring[:, -1])
-        self._age.copy_(state["age"])
 
 
 class Rig:
@@ -95,21 +51,16 @@ class Rig:
         self.reset(qpos)
 
     def reset(self, qpos: Tensor) -> None:
-        everyone = torch.ones(len(qpos), dtype=torch.bool, device=qpos.device)
         for stack in self._stacks.values():
-            stack.restart(qpos, everyone)
+            stack.restart(qpos)
 
     def step(self, transition: Transition, final_qpos: Tensor, qpos: Tensor) -> Transition:
         """Add the images to a step that ended in `final_qpos`, and after its resets in `qpos`."""
         obs, reward, terminated, truncated, info = transition
         done, diverged = terminated | truncated, info["diverged"]
         for name, stack in self._stacks.items():
-            stack.advance(final_qpos, done)
-            final = info["final_obs"][name] = stack.current()
-            if not diverged.is_cpu or diverged.any():
-                final.masked_fill_(per_env(diverged, final), 0)
-            stack.restart(qpos, done)
-        return obs | self.observe(), reward, terminated, truncated, info
+            info["final_obs"][name], obs[name] = stack.step(final_qpos, qpos, done, diverged)
+        return obs, reward, terminated, truncated, info
 
     def observe(self) -> Observations:
         return {name: stack.current() for name, stack in self._stacks.items()}

@@ -13,7 +13,6 @@ from gpusim.backends.simulator import Simulator, assign
 from gpusim.env.base import Observations, State, Transition, VectorEnv
 from gpusim.env.commands import Commands
 from gpusim.env.config import TaskConfig
-from gpusim.env.fusion import fastest
 from gpusim.env.gait import Gait
 from gpusim.env.graph import GraphedStep
 from gpusim.env.ground import Ground, RoughGround
@@ -26,6 +25,7 @@ from gpusim.env.scoreboard import Scoreboard
 from gpusim.env.servos import ACTION_LIMIT, Servos
 from gpusim.env.spawn import Spawner
 from gpusim.env.terms import Terms
+from gpusim.tracing import Fuser
 
 EXPLODED_SPEED = 1e3  # m/s or rad/s in any dof
 BYTES_PER_ENV = 6_000  # the simulator, the env's tensors and a step's temporaries, for a quadruped
@@ -108,20 +108,18 @@ class Env(VectorEnv):
         self.observer = Observer(terms.observations, config.history, self)
         self._scoreboard = Scoreboard(terms.rewards, self)
         self._graph: Callable[[Tensor], Transition] | None = None
-        if self.device.type == "cuda" and self.sim.capturable:
-            self._graph = GraphedStep(self._step, self.sim, memory.generator)
+        if self.device.type == "cuda" and self.sim.capturable and config.fuse:
+            self._graph = GraphedStep(self._step, self.sim)
         stages = {"actions": self._act, "rewards": self._judge, "observations": self._look}
-        self._stages: list[Callable[[], None]] = list(stages.values())
-        if config.fuse and self.device.type == "cpu" and self.backend == "fused":
-            setup = (self._read_state, memory, self.sim, resolve_threads(threads), terms.built_in)
-            self._stages = [fastest(name, stage, *setup) for name, stage in stages.items()]
+        fuser = Fuser(memory, self.sim, self._read_state, resolve_threads(threads), config.fuse)
+        self._stages = [fuser.stage(name, stage) for name, stage in stages.items()]
         self.reset()
 
     @torch.inference_mode(False)
     @torch.no_grad()
     def reset(self, seed: int | None = None) -> tuple[Observations, dict[str, Any]]:
         if seed is not None:
-            self.memory.generator.manual_seed(seed)
+            self.memory.seed(seed)
         self._done.fill_(True)
         self._restart(graded=False)
         self.sim.reset(self.sim.qpos, self.sim.qvel, self._done)
@@ -210,7 +208,7 @@ class Env(VectorEnv):
         return self.observer.current()
 
     def stagger(self) -> None:
-        self.steps.random_(self.max_episode_steps, generator=self.memory.generator)
+        self.steps.copy_(self.memory.uniform(1, 0, self.max_episode_steps)[:, 0])
 
     def metrics(self) -> dict[str, Tensor]:
         return {name: term(self).float() for name, term in self.terms.metrics.items()}

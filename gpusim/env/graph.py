@@ -1,45 +1,39 @@
-"""The env's whole step as one CUDA graph."""
+"""The env's whole step as one CUDA graph, for a step that is more than a few kernels."""
 
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map_only
 
 from gpusim.backends.simulator import Simulator
+from gpusim.runtime.graph import Graph
+from gpusim.runtime.torch_internals import tree_map_only
 
 T = TypeVar("T")
-_EAGER_STEPS = 3  # real steps, in which kernels load and PyTorch makes its workspaces
 
 
 class GraphedStep(Generic[T]):
-    """Calls `step` a few times, records it once, and from then on replays the recording."""
+    """Called like `step`, through a `Graph`, which needs its input and outputs to stay in place."""
 
-    def __init__(
-        self, step: Callable[[Tensor], T], sim: Simulator, generator: torch.Generator
-    ) -> None:
-        self._step, self._sim, self._generator = step, sim, generator
-        self._calls = 0
-        self._graph: torch.cuda.CUDAGraph | None = None
+    def __init__(self, step: Callable[[Tensor], T], sim: Simulator) -> None:
+        self._step, self._graph = step, Graph(self._work, sim.device, "the env's step")
+        self._actions: Tensor | None = None
+
+    def _work(self) -> None:
+        assert self._actions is not None
+        self._outputs = self._step(self._actions)
 
     def __call__(self, actions: Tensor) -> T:
-        self._calls += 1
-        if self._calls <= _EAGER_STEPS:
+        if not self._graph.active:
             return self._step(actions)
-        if self._graph is None:
-            self._actions, graph = actions.clone(), torch.cuda.CUDAGraph()
-            graph.register_generator_state(self._generator)
-            self._sim.invalidate()
-            with (
-                torch.cuda.device(self._sim.device),
-                torch.cuda.graph(graph),
-                self._sim.recording(),
-            ):
-                self._outputs = self._step(self._actions)
-            self._graph = graph
-        self._actions.copy_(actions)
-        self._graph.replay()
-        self._sim.invalidate()
-        # Copies, because a learner keeps one step's observations while it takes the next.
-        return tree_map_only(Tensor, Tensor.clone, self._outputs)
+        with torch.inference_mode(False):
+            if self._actions is None:
+                self._actions = torch.empty_like(actions)
+            self._actions.copy_(actions)
+            self._graph()
+            # Copies, because a learner keeps one step's observations while it takes the next.
+            return tree_map_only(Tensor, Tensor.clone, self._outputs)
+
+    def close(self) -> None:
+        self._graph.close()

@@ -48,6 +48,12 @@ def candidate_pairs(m: Model) -> list[Pair]:
     return pairs
 
 
+def touching_bodies(m: Model) -> list[tuple[int, int]]:
+    """Each moving body with each body that can touch it."""
+    pairs = {(m.geom_bodyid[p.geom1], m.geom_bodyid[p.geom2]) for p in candidate_pairs(m)}
+    return sorted((a, b) for a, b in pairs | {(b, a) for a, b in pairs} if m.link_of[a])
+
+
 def _passes_filters(m: Model, a: int, b: int) -> bool:
     if not (m.geom_contype[a] & m.geom_conaffinity[b] or m.geom_contype[b] & m.geom_conaffinity[a]):
         return False

@@ -6,13 +6,16 @@ cost(qacc) = (qacc - qacc_smooth)' M (qacc - qacc_smooth) / 2 + sum of cost_i(J_
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from gpusim.codegen import Array, Cell, Index, Mask, Scalar, Stack, dot, where
+from gpusim.codegen import Array, Cell, Index, Mask, Scalar, Stack, Table, dot, negate, where
+from gpusim.physics.algebra import Vec3
 from gpusim.physics.constraints import Constraint, Constraints
+from gpusim.physics.contact_sources import GROUND, OTHER, SELF, SOURCES, contact_sources, owners
 from gpusim.physics.costs import Unilateral
 from gpusim.physics.dynamics import ArticulatedInertia
 from gpusim.physics.friction import JointFriction
 from gpusim.physics.jacobians import JointJacobian, Movement, PairJacobian, Sums
 from gpusim.physics.kinematics import Tree, Vector
+from gpusim.physics.pairs import touching_bodies
 from gpusim.physics.spatial import Force, Mat6
 
 
@@ -153,14 +156,39 @@ class Problem:
         for rows, i, _ in self._each(self._lists):
             rows.jar[i] = add_scaled(rows.jar[i], rows.jv[i], step)
 
+    def _each_contact(self) -> Iterator[tuple[tuple[Index, ...], tuple[Force, ...]]]:
+        """The bodies of each contact, and its load on each."""
+        contacts = [rows for rows in self._lists if rows.constraints.like.bodies]
+        for rows, i, constraint in self._each(contacts):
+            assert not isinstance(constraint.jacobian, JointJacobian)
+            force = constraint.cost.respond(rows.jar[i])[0]
+            yield constraint.bodies, constraint.jacobian.loads(force)
+
     def contact_loads(self) -> list[Force]:
         """The net load of the contacts on each body. Zero for static bodies."""
         m = self._tree.m
         totals = Array([Force()] * m.nbody)
-        contacts = [rows for rows in self._lists if rows.constraints.like.bodies]
-        for rows, i, constraint in self._each(contacts):
-            assert not isinstance(constraint.jacobian, JointJacobian)
-            loads = constraint.jacobian.loads(constraint.cost.respond(rows.jar[i])[0])
-            for body, load in zip(constraint.bodies, loads, strict=True):
+        for bodies, loads in self._each_contact():
+            for body, load in zip(bodies, loads, strict=True):
                 totals[body] += load
         return [totals[body] if link else Force() for body, link in enumerate(m.link_of)]
+
+    def contact_forces_by_source(self) -> dict[tuple[int, int], Vec3]:
+        """The net force for each (moving body, source) that the model allows."""
+        m, sources = self._tree.m, contact_sources(self._tree.m.mj)
+        possible = sorted({(a, int(sources[a, b])) for a, b in touching_bodies(m)})
+        totals = [Array([Vec3()] * m.nbody) for _ in SOURCES]
+        traits = Table[tuple[Scalar, Scalar]](
+            [(float(root), float(link)) for root, link in zip(owners(m.mj), m.link_of, strict=True)]
+        )
+        for bodies, loads in self._each_contact():
+            if len(bodies) == 1:
+                totals[GROUND][bodies[0]] += loads[0].lin
+                continue
+            for body, other, load in zip(bodies, bodies[::-1], loads, strict=True):
+                (root, _), (its_root, its_link) = traits[body], traits[other]
+                own, moves = (root <= its_root) & (root >= its_root), its_link > 0.0
+                masks = {SELF: own, OTHER: negate(own) & moves, GROUND: negate(own | moves)}
+                for source, mask in masks.items():
+                    totals[source][body] += where(mask, load.lin, Vec3())
+        return {(body, source): totals[source][body] for body, source in possible}

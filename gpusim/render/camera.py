@@ -10,6 +10,7 @@ from torch import Tensor
 from gpusim.backends.devices import free_memory
 from gpusim.errors import GpusimError
 from gpusim.render.view import View
+from gpusim.runtime import as_tensor
 
 SKY = (0.62, 0.75, 0.9)
 LUMA = (0.299, 0.587, 0.114)  # the shares of red, green and blue in grey (ITU-R BT.601)
@@ -47,13 +48,13 @@ class Camera(ABC):
 
     def render(self, qpos: Any, mask: Any = None) -> Frames:
         """Draw `qpos`, of shape (envs, nq), into `frames`. Envs outside `mask` keep their frame."""
-        qpos = torch.as_tensor(qpos, device=self.device).detach()
-        mask = self._everyone if mask is None else torch.as_tensor(mask, device=self.device)
+        qpos = as_tensor("qpos", qpos, self.device)
+        mask = self._everyone if mask is None else as_tensor("mask", mask, self.device)
         if qpos.shape != (expected := (self.num_envs, self.view.model.nq)):
             raise GpusimError(f"qpos has shape {tuple(qpos.shape)}, but must have {expected}.")
         if mask.dtype != torch.bool or mask.shape != (self.num_envs,):
             raise GpusimError(f"mask must hold {self.num_envs} booleans, one per env.")
-        if self.device.type == "cuda" or (self.device.type == "cpu" and mask.any()):
+        if self.device.type != "cpu" or mask.any():
             self._draw(qpos, mask)
         return self.frames
 

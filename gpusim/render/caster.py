@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from mujoco import mjtGeom
 
 from gpusim import codegen
-from gpusim.codegen import Cell, Scalar, Table, absolute, clamp, floor, maximum, when, where
+from gpusim.codegen import Cell, Flat, Scalar, Table, absolute, clamp, floor, maximum, when, where
 from gpusim.codegen.pixels import pixel, render_pixels, store_pixel
 from gpusim.physics.algebra import Vec3
 from gpusim.render import shapes
 from gpusim.render.camera import LUMA, SKY
-from gpusim.render.placement import Layout, Overview, Placed, read
+from gpusim.render.placement import Placed, Placements
 from gpusim.render.relief import Relief
 from gpusim.render.shapes import SOLIDS, Hit
 from gpusim.render.view import View, rgba
@@ -29,21 +29,20 @@ class _Seen:
     normal: Vec3  # in the camera's frame, of any length
 
 
-def generate(view: View, layout: Layout, lanes: int) -> codegen.Source:
+def generate(view: View, layout: Placements, lanes: int) -> codegen.Source:
     config = view.config
     with codegen.trace() as program:
         column, row = pixel()
         x = (column - (config.width - 1) / 2) * view.pixel_size
         y = ((config.height - 1) / 2 - row) * view.pixel_size
         direction = Vec3(x, y, -1.0)  # so that a distance along it is a depth
-        overview = read(Overview(), layout.overview)
+        overview = layout.overview()
         seen = Cell(_Seen(config.far, -1.0, Vec3(), -direction))
         for _ in when(overview.window.contains(x, y)):
             _cast_solids(view, layout, direction, seen)
         _cast_grounds(view, layout, direction, seen)
         _store(view, seen.value, _shade(seen.value, direction, overview.light, config.far))
-    shape = (config.channels, config.height, config.width)
-    return render_pixels(program, lanes, shape, layout.wanted, layout.size)
+    return render_pixels(program, lanes, config.height, config.width)
 
 
 def _keep_nearest(
@@ -56,7 +55,7 @@ def _keep_nearest(
     seen.value = where((hit.distance >= near) & (hit.distance < before.depth), found, before)
 
 
-def _cast_solids(view: View, layout: Layout, direction: Vec3, seen: Cell[_Seen]) -> None:
+def _cast_solids(view: View, layout: Placements, direction: Vec3, seen: Cell[_Seen]) -> None:
     model = view.model
     for kind, solid in SOLIDS.items():
         entries = [
@@ -65,18 +64,18 @@ def _cast_solids(view: View, layout: Layout, direction: Vec3, seen: Cell[_Seen])
             if model.geom_type[geom] == kind
         ]
         for row, geom, size, colour in Table(entries):
-            for _ in when(read(Placed(), row).window.contains(direction.x, direction.y)):
-                placed = read(Placed(), row)  # again, so that a tile that skips it loads no more
+            for _ in when(layout.placed(row).window.contains(direction.x, direction.y)):
+                placed = layout.placed(row)  # again, so that a tile that skips it loads no more
                 hit = solid.cast(placed.ray(direction), size)
                 _keep_nearest(seen, placed, hit, geom, colour, view.config.near)
 
 
-def _cast_grounds(view: View, layout: Layout, direction: Vec3, seen: Cell[_Seen]) -> None:
+def _cast_grounds(view: View, layout: Placements, direction: Vec3, seen: Cell[_Seen]) -> None:
     model = view.model
     for geom, row in layout.geoms.items():
         if model.geom_type[geom] not in GROUNDS:
             continue
-        placed = read(Placed(), row)
+        placed = layout.placed(row)
         ray = placed.ray(direction)
         if model.geom_type[geom] == mjtGeom.mjGEOM_PLANE:
             hit = shapes.plane(ray, Vec3(*model.geom_size[geom].tolist()))
@@ -113,9 +112,8 @@ def _store(view: View, seen: _Seen, colour: Vec3) -> None:
         "segmentation": [label - 256.0 * floor(label / 256.0)],
     }
     outputs = view.config.outputs
-    for channel, level in enumerate(level for output in outputs for level in levels[output]):
-        store_pixel("image", level + 0.5, channel)
+    store_pixel(Flat("image", "u8"), [level + 0.5 for name in outputs for level in levels[name]])
     if "depth" in outputs:
-        store_pixel("depth", seen.depth)
+        store_pixel(Flat("depth"), [seen.depth])
     if "segmentation" in outputs:
-        store_pixel("segmentation", seen.geom)
+        store_pixel(Flat("segmentation", "i32"), [seen.geom])

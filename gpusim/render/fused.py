@@ -1,32 +1,17 @@
 """The fused ray caster: two kernels that are generated for one model and one camera."""
 
-from collections.abc import Callable
-from dataclasses import replace
-from functools import cache, partial
-from itertools import pairwise
-from typing import Any
-
 import mujoco
-import numpy as np
 import torch
-import warp as wp
 from torch import Tensor
 
-from gpusim.backends.fused.occupancy import simd_lanes
-from gpusim.backends.fused.warp_launcher import WarpLauncher, direct_call, load_kernel
-from gpusim.backends.warp_runtime import start_warp, torch_stream
-from gpusim.codegen import Source
 from gpusim.errors import GpusimError, notice
 from gpusim.render import caster, placement, relief
 from gpusim.render.camera import Camera
 from gpusim.render.shapes import SOLIDS
 from gpusim.render.view import View
-from gpusim.runtime.threads import run_together
+from gpusim.runtime import Buffer, Kernel, as_tensor, simd_lanes
 
-_ALIGNMENT = 32  # floats: a GPU warp's 128 bytes, and a whole number of SIMD registers
-_BLOCK = 128  # pixels in a CUDA thread block
 _PIXELS_PER_THREAD = 16_384  # with fewer, waking a thread costs more than it saves
-_SLICES_PER_THREAD = 4
 _NAMED = 6  # geoms in a message
 
 
@@ -34,90 +19,23 @@ class FusedCamera(Camera):
     def __init__(self, view: View, num_envs: int, device: torch.device, threads: int) -> None:
         _check_coverage(view)
         super().__init__(view, num_envs, device, threads)
-        if device.type == "meta":
-            return
-        layout, lanes = placement.Layout(view), simd_lanes(device)
+        layout, lanes = placement.Placements(view), simd_lanes(device)
+        images = {name: image for name, image in vars(self.frames).items() if image is not None}
+        self.buffer = Buffer(layout, num_envs, device)
+        place = (self.buffer.arrays | images, num_envs, device)
+        self._place = Kernel("placement", placement.generate(view, layout, lanes), *place, threads)
+        pixels = num_envs * view.config.width * view.config.height
+        threads = max(1, min(threads, pixels // _PIXELS_PER_THREAD))
         source = caster.generate(view, layout, lanes)
-        shared = np.concatenate([np.zeros(0, np.float32), *source.shared])
-        # An odd number of alignment units, or all of an env's rows would share a few cache sets.
-        stride = (-(-num_envs // _ALIGNMENT) | 1) * _ALIGNMENT
-        buffer = torch.zeros(
-            layout.size + -(-len(shared) // stride), stride, dtype=torch.float32, device=device
-        )
-        buffer[layout.size :].view(-1)[: len(shared)].copy_(torch.from_numpy(shared))
-        self._qpos, self._wanted = (
-            buffer[: view.model.nq, :num_envs].T,
-            buffer[layout.wanted, :num_envs],
-        )
-        places = placement.generate(view, layout, lanes)
-        self._place = WarpLauncher(places, buffer, num_envs, threads)
-        self._cast = self._launcher(pixel_kernel(replace(source, shared=())), buffer, threads)
+        self._cast = Kernel("rays", source, *place, threads, subject=f"camera {view.name}")
 
     @staticmethod
     def bytes_per_env(view: View) -> int:
-        return Camera.bytes_per_env(view) + 4 * placement.Layout(view).size
+        return Camera.bytes_per_env(view) + placement.Placements(view).bytes_per_env
 
     def _draw(self, qpos: Tensor, mask: Tensor) -> None:
-        self._qpos.copy_(qpos)
-        self._wanted.copy_(mask)
-        self._place(0)
-        self._cast()
-
-    def _launcher(self, kernel: Any, buffer: Tensor, threads: int) -> Callable[[], None]:
-        outputs = (self.frames.image, self.frames.depth, self.frames.segmentation)
-        planes = [None if out is None else wp.from_torch(out.flatten(1)) for out in outputs]
-        self._arrays = arrays = [wp.from_torch(buffer), *planes]
-        device, pixels = wp.device_from_torch(self.device), self.config.width * self.config.height
-        block = _BLOCK if device.is_cuda else 1
-        load_kernel(kernel, device, block)
-
-        def record(start: int, stop: int) -> Any:
-            shape = (stop - start, pixels if device.is_cuda else 1)
-            return wp.launch(
-                kernel, shape, [*arrays, start], device=device, block_dim=block, record_cmd=True
-            )
-
-        if device.is_cuda:
-            launch = record(0, self.num_envs)
-            return lambda: launch.launch(torch_stream(self.device))
-        threads = max(1, min(threads, self.num_envs, self.num_envs * pixels // _PIXELS_PER_THREAD))
-        slices = 1 if threads == 1 else min(self.num_envs, threads * _SLICES_PER_THREAD)
-        edges = [self.num_envs * k // slices for k in range(slices + 1)]
-        calls = [direct_call(record(start, stop)) for start, stop in pairwise(edges)]
-        return partial(run_together, calls, threads)
-
-
-@cache
-def pixel_kernel(source: Source) -> Any:
-    start_warp()
-    snippet = (
-        "const float* data = buffer.data;\nconst long long stride = buffer.shape[1];\n"
-        "unsigned char* image = images.data;\nfloat* depth = depths.data;\n"
-        "int* segmentation = labels.data;\n" + source.text
-    )
-
-    @wp.func_native(snippet)
-    def body(  # type: ignore[no-untyped-def]
-        buffer: wp.array2d[float],
-        images: wp.array2d[wp.uint8],
-        depths: wp.array2d[float],
-        labels: wp.array2d[int],
-        env: int,
-        part: int,
-    ): ...
-
-    def fused_camera(  # type: ignore[no-untyped-def]
-        buffer: wp.array2d[float],
-        images: wp.array2d[wp.uint8],
-        depths: wp.array2d[float],
-        labels: wp.array2d[int],
-        first: int,
-    ):
-        env, part = wp.tid()  # type: ignore[misc]
-        body(buffer, images, depths, labels, first + env, part)
-
-    options = {"cpu_compiler_flags": "-march=native -fno-vectorize -fno-slp-vectorize"}
-    return wp.kernel(fused_camera, module="unique", enable_backward=False, module_options=options)
+        self._place(as_tensor("qpos", qpos, self.device, torch.float32), mask)
+        self._cast(mask)
 
 
 def _check_coverage(view: View) -> None:

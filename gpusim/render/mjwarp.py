@@ -9,10 +9,10 @@ import warp as wp
 from torch import Tensor
 
 from gpusim.backends.simulator import assign
-from gpusim.backends.warp_runtime import on_torch_stream, start_warp
 from gpusim.errors import GpusimError, notice
 from gpusim.render.camera import LUMA, SKY, Camera
 from gpusim.render.view import View
+from gpusim.runtime.warp_start import on_torch_stream, start_warp
 
 _SCRATCH_PER_PIXEL = 48  # bytes: its own outputs, and their conversion
 

@@ -47,8 +47,14 @@ class Graph:
     def captured(self) -> bool:
         return self._graph is not None
 
+    @property
+    def active(self) -> bool:
+        """False where a call would just call `work`."""
+        inside = _outermost.get() is not None
+        return self._wanted and not inside and not torch.cuda.is_current_stream_capturing()
+
     def __call__(self) -> None:
-        if not self._wanted or _outermost.get() or torch.cuda.is_current_stream_capturing():
+        if not self.active:
             self._work()
             return
         if self._graph is None and self._calls < EAGER_CALLS:

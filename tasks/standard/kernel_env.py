@@ -1,30 +1,29 @@
 """The env around a `System`'s kernel.
 
-The kernel takes nanoseconds per env, so a step's cost is mostly that of the calls around it. On a
-CPU those go through NumPy, whose calls cost a fraction of PyTorch's.
+The kernel takes nanoseconds per env, so a step's cost is mostly that of the calls around it. It
+reads the caller's actions and writes the tensors that the caller gets, which saves all copies.
 """
 
-from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import torch
-from torch import Tensor, from_numpy
+from torch import Tensor
 
+from gpusim import codegen
 from gpusim.backends.devices import require_memory, resolve_device, resolve_threads
-from gpusim.backends.fused.occupancy import simd_lanes
+from gpusim.codegen.program import Program
 from gpusim.env.base import Observations, State, Transition, VectorEnv
 from gpusim.errors import GpusimError
+from gpusim.runtime import Buffer, Kernel, as_tensor, simd_lanes
+from gpusim.runtime.random import Generator
+from gpusim.tasks.standard import kernel
 from gpusim.tasks.standard.checks import as_choices, fitted, require_choices
 from gpusim.tasks.standard.classic import System
 from gpusim.tasks.standard.config import StandardConfig
 from gpusim.tasks.standard.episodes import episode_log
-from gpusim.tasks.standard.kernel import MODULI, Layout, Mode, generate
 
-_ALIGNMENT = 32  # floats: a GPU warp's 128 bytes, and a whole number of SIMD registers
 _ENVS_PER_THREAD = 32_768  # with fewer, waking a thread costs more than it saves
-_SAVED = ("state", "random", "steps", "return")
-_STEP = int(Mode.STEP)
+_SAVED = ("state", "steps", "return")
 
 
 class KernelEnv(VectorEnv):
@@ -53,105 +52,66 @@ class KernelEnv(VectorEnv):
         if not system.choices:
             self.action_range = system.max_action * torch.tensor([[-1], [1]], device=self.device)
 
-        layout = Layout(system)
-        require_memory(num_envs, 8 * layout.size, self.device)
-        # An odd number of alignment units, or all of an env's rows would share a few cache sets.
-        stride = (-(-num_envs // _ALIGNMENT) | 1) * _ALIGNMENT
-        buffer = torch.zeros(layout.size, stride, dtype=torch.float32, device=self.device)
-        self._fields = {name: buffer[rows, :num_envs].T for name, rows in layout.rows.items()}
-        self._launch = self._launcher(system, layout, buffer, resolve_threads(threads))
-        action = self._fields["action"][:, 0] if system.choices else self._fields["action"]
-        views = (action, *(self._fields[name] for name in ("obs", "final_obs")))
-        views += (self._fields["reward"][:, 0], self._fields["flags"].T)
-        self._on_cpu = self.device.type == "cpu"
-        self._views: tuple[Any, ...] = tuple(v.numpy() for v in views) if self._on_cpu else views
+        layout = kernel.system_layout(system)
+        require_memory(num_envs, 3 * layout.bytes_per_env, self.device)
+        self._buffer = Buffer(layout, num_envs, self.device)
+        self._random = Generator(num_envs, self.device, seed)
+        limit = torch.tensor([min(config.episode_steps, 2**31 - 1)], device=self.device).int()
+        arrays = self._buffer.arrays | self._random.arrays | {"episode_steps": limit}
+        threads = max(1, min(resolve_threads(threads), num_envs // _ENVS_PER_THREAD))
+
+        def compiled(name: str, program: Program) -> Kernel:
+            source = codegen.render(program, simd_lanes(self.device, num_envs))
+            return Kernel(name, source, arrays, num_envs, self.device, threads)
+
+        self._step = compiled(config.kind, kernel.step_program(system, layout))
+        self._reset = compiled("reset", kernel.reset_program(system, layout))
+        self._observe = compiled("observe", kernel.observe_program(system, layout))
         self._action_type = torch.int64 if system.choices else torch.float32
-        self._generator = torch.Generator()
-        self.reset(seed)
-
-    def _launcher(
-        self, system: System, layout: Layout, buffer: Tensor, threads: int
-    ) -> Callable[[int], None]:
-        if self.device.type == "meta":
-            return lambda mode: None
-        from gpusim.backends.fused.warp_launcher import WarpLauncher
-
-        source = generate(system, layout, self.max_episode_steps, simd_lanes(self.device))
-        threads = max(1, min(threads, self.num_envs // _ENVS_PER_THREAD))
-        return WarpLauncher(source, buffer, self.num_envs, threads)
+        self._action_shape = (num_envs,) if system.choices else (num_envs, 1)
+        self._check_choices = bool(system.choices) and self.device.type == "cpu"
+        self.reset()
 
     def reset(self, seed: int | None = None) -> tuple[Observations, dict[str, Any]]:
         if seed is not None:
-            self._generator.manual_seed(seed)
-            shape = self._fields["random"].shape
-            self._fields["random"].copy_(
-                torch.randint(1, min(MODULI), shape, generator=self._generator)
-            )
-        self._launch(int(Mode.RESET))
+            self._random.seed(seed)
+        self._reset()
         return self.observe(), {}
 
     def step(self, actions: Any) -> Transition:
-        if not self._on_cpu:
-            return self._step_on_device(actions)
-        action, obs, final_obs, reward, flags = self._views
-        usual = type(actions) is Tensor and actions.dtype is self._action_type and actions.is_cpu
-        if not usual or actions.requires_grad or actions.shape != action.shape:
-            actions = self._converted(actions)
-        values = actions.numpy()
-        if self.action_range is None:
-            require_choices(values, self.num_actions)
-        action[...] = values
-        self._launch(_STEP)
-        ended = np.not_equal(flags, 0)
-        info = {
-            "final_obs": {"policy": from_numpy(final_obs.copy("F"))},
-            "diverged": from_numpy(ended[2]),
-        }
-        return (
-            {"policy": from_numpy(obs.copy("F"))},
-            from_numpy(reward.copy()),
-            from_numpy(ended[0]),
-            from_numpy(ended[1]),
-            info,
-        )
-
-    def _step_on_device(self, actions: Any) -> Transition:
-        action, _, final_obs, reward, flags = self._views
-        action.copy_(self._converted(actions))
-        self._launch(_STEP)
-        terminated, truncated, diverged = flags.bool()
-        info = {"final_obs": {"policy": final_obs.clone()}, "diverged": diverged}
-        return self.observe(), reward.clone(), terminated, truncated, info
-
-    def _converted(self, actions: Any) -> Tensor:
-        actions = self._checked(actions).detach()
-        return as_choices(actions) if self.discrete else actions
+        actions = as_tensor("actions", actions, self.device)
+        if actions.dtype is not self._action_type or actions.shape != self._action_shape:
+            actions = self._checked(actions)
+            actions = as_choices(actions) if self.discrete else actions
+        if self._check_choices:
+            require_choices(actions, self.num_actions)
+        final_obs, reward, terminated, truncated, diverged, obs = self._step(actions)
+        info = {"final_obs": {"policy": final_obs}, "diverged": diverged}
+        return {"policy": obs}, reward, terminated, truncated, info
 
     def observe(self) -> Observations:
-        return {"policy": self._fields["obs"].clone()}
+        return {"policy": self._observe()[0]}
 
     def set_state(self, state: Any) -> None:
         """Put the envs in `state`, of shape (envs, variables). Their episodes go on."""
-        self._fields["state"].copy_(fitted("state", state, self._fields["state"]))
-        self._launch(int(Mode.OBSERVE))
+        self._buffer["state"].copy_(fitted("state", state, self._buffer["state"]))
 
     def stagger(self) -> None:
-        shape = self._fields["steps"].shape
-        steps = torch.randint(self.max_episode_steps, shape, generator=self._generator)
-        self._fields["steps"].copy_(steps)
+        self._buffer["steps"].copy_(self._random.uniform(1)[:, 0] * self.max_episode_steps)
 
     def pop_log(self) -> dict[str, float]:
-        totals = self._fields["totals"].sum(0, dtype=torch.float64).tolist()
-        self._fields["totals"].zero_()
+        totals = self._buffer["totals"].sum(0).tolist()
+        self._buffer["totals"].zero_()
         return episode_log(totals, self.dt)
 
+    def _saved(self) -> dict[str, Tensor]:
+        return {name: self._buffer[name].view(self.num_envs, -1) for name in _SAVED}
+
     def state_dict(self) -> State:
-        saved = {name: self._fields[name].to("cpu", copy=True) for name in _SAVED}
-        return {"env": saved | {"generator": self._generator.get_state()}}
+        saved = self._saved() | {"generator": self._random.get_state()}
+        return {"env": {name: value.to("cpu", copy=True) for name, value in saved.items()}}
 
     def load_state_dict(self, state: State) -> None:
-        for name in _SAVED:
-            field = self._fields[name]
+        for name, field in self._saved().items():
             field.copy_(fitted(f"the saved {name}", state["env"][name], field))
-        self._generator.set_state(state["env"]["generator"].cpu())
-        self._launch(int(Mode.OBSERVE))
+        self._random.set_state(state["env"]["generator"])

@@ -63,14 +63,14 @@ class WalkerEnv(VectorEnv):
         self._one, self._last_step = memory.constant([1, self.max_episode_steps], torch.int32)
         self._stepper: Callable[[Tensor], Transition] = self._step
         if self.device.type == "cuda" and sim.capturable:
-            self._stepper = GraphedStep(self._step, sim, memory.generator)
+            self._stepper = GraphedStep(self._step, sim)
         self.reset(seed)
 
     def reset(self, seed: int | None = None) -> tuple[Observations, dict[str, Any]]:
         if seed is None:
             self._clock += 1
         else:
-            self._memory.generator.manual_seed(seed)
+            self._memory.seed(seed)
             self._clock: int = seed * _SEED_SPACING % 2**32
         self._restart(torch.ones_like(self._steps, dtype=torch.bool))
         return self.observe(), {}
@@ -112,7 +112,7 @@ class WalkerEnv(VectorEnv):
     def _restart(self, mask: Tensor) -> None:
         memory, noise = self._memory, self._walker.start_noise
         if self._on_cpu:  # steps that end no episode draw nothing, which mustn't shift later draws
-            memory.generator.manual_seed(self._clock)
+            memory.seed(self._clock)
         qpos = memory.uniform(self.sim.model.nq, -noise, noise).add_(self._qpos0)
         self._place(qpos, self._walker.draw_velocity(memory), mask)
         self._steps.masked_fill_(mask, 0)
@@ -136,7 +136,7 @@ class WalkerEnv(VectorEnv):
         return {"forward_speed": self._speed.clone()}
 
     def stagger(self) -> None:
-        self._steps.random_(self.max_episode_steps, generator=self._memory.generator)
+        self._steps.copy_(self._memory.uniform(1, 0, self.max_episode_steps)[:, 0])
 
     def pop_log(self) -> dict[str, float]:
         self.sim.check()

@@ -70,8 +70,7 @@ class Ant(Walker):
         return obs, x
 
     def draw_velocity(self, memory: Memory) -> Tensor:
-        rows = torch.empty(self.sim.model.nv, memory.num_envs, device=memory.device)
-        return rows.normal_(0, 0.1, generator=memory.generator).T
+        return memory.normal(self.sim.model.nv) * 0.1
 
     def _find_views(self) -> tuple[list[Tensor], Tensor]:
         sim = self.sim

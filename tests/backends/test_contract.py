@@ -227,7 +227,7 @@ def test_state_is_the_engines_own_memory(sim, start, monkeypatch):
         elif sim.backend == "mujoco":
             read = written = sim.batch.bind(name).ctypes.data
         else:
-            assert view.untyped_storage().data_ptr() == sim.buffer.data_ptr()
+            assert view.untyped_storage().data_ptr() == sim.buffer.arrays["real_rows"].data_ptr()
             assert view.stride(0) == 1  # neighbouring threads read neighbouring addresses
             read = written = given[name]
         assert (read, written) == (given[name], view.data_ptr())
@@ -261,6 +261,8 @@ def test_a_nan_env_is_alone_and_heals(sim, start, where):
         (lambda sim: sim.step([[0.0], [0.0, 1.0]]), "ctrl must be an array"),
         (lambda sim: sim.step(np.zeros((N, 12)), 0), "substeps must be"),
         (lambda sim: sim.step(np.zeros((N, 12)), 1.5), "substeps must be"),
+        (lambda sim: sim.step(np.zeros((N, 12)), 2**32 + 1), "substeps must be at most"),
+        (lambda sim: sim.peak_contact, "contacts=True"),
         (lambda sim: sim.reset(np.zeros((N, 18))), "qpos has shape"),
         (lambda sim: sim.reset(qvel=np.zeros((N + 1, 18))), "qvel has shape"),
         (lambda sim: sim.reset(mask=np.arange(N)), "booleans"),

@@ -4,10 +4,10 @@ import json
 
 import pytest
 import torch
+from codegen.compiled import ROWS, run
 from small_runs import refused
 
 from gpusim import codegen
-from gpusim.backends.fused.warp_launcher import WarpLauncher
 from gpusim.cli import main
 from gpusim.codegen import Cell, break_unless, loop, when
 from gpusim.codegen.tally import add_tally
@@ -17,7 +17,7 @@ QUICK = ["bench", "bench=kernel", "seconds=0.02", "repeats=2", "samples=1", "thr
 
 def test_a_tally_follows_loops_and_branches_and_skips_dead_code():
     with codegen.trace() as program:
-        x = Cell(codegen.load_row(0))
+        x = Cell(ROWS.load(0))
         for _ in loop(10):
             if break_unless(x.value < 5.0):  # an instruction
                 break
@@ -25,12 +25,12 @@ def test_a_tally_follows_loops_and_branches_and_skips_dead_code():
             x.value = x.value * 2.0 + 1.0  # two operations in an instruction
         for _ in when(x.value > 6.0):  # an instruction
             x.value = codegen.sqrt(x.value)
-        codegen.store_row(0, x.value)
-    add_tally(program, 1)
-    buffer = torch.tensor([[0.0, 2.0, 9.0], [0.0] * 3, [0.0] * 3])
-    WarpLauncher(codegen.render(program, lanes=1), buffer, 3, threads=1)(0)
-    assert buffer[0].tolist() == pytest.approx([7**0.5, 5.0, 3.0])
-    assert buffer[1:].tolist() == [[3 * 2 + 1, 2, 1], [4 + 3 + 2, 2 + 1 + 1, 1 + 2]]
+        ROWS.store(0, x.value)
+    add_tally(program)
+    tally = torch.zeros(2, 32)
+    results = run(program, torch.tensor([[0.0, 2.0, 9.0]]), lanes=1, tally=tally)
+    assert results[0].tolist() == pytest.approx([7**0.5, 5.0, 3.0])
+    assert tally[:, :3].tolist() == [[3 * 2 + 1, 2, 1], [4 + 3 + 2, 2 + 1 + 1, 1 + 2]]
 
 
 def test_the_report_hangs_together(tmp_path, capsys):

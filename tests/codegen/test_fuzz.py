@@ -7,10 +7,10 @@ import random
 import numpy as np
 import pytest
 import torch
+from codegen.compiled import ROWS, run
 from numpy.testing import assert_allclose
 
 from gpusim import codegen as cg
-from gpusim.backends.fused.warp_launcher import WarpLauncher
 
 ENVS, INPUTS = 48, 4
 
@@ -18,13 +18,12 @@ ENVS, INPUTS = 48, 4
 def run_compiled(program, inputs, lanes):
     """`program` maps a list of scalars to another. `inputs` is (count, envs)."""
     with cg.trace() as traced:
-        outputs = program([cg.load_row(row) for row in range(len(inputs))])
+        outputs = program([ROWS.load(row) for row in range(len(inputs))])
         for row, value in enumerate(outputs, len(inputs)):
-            cg.store_row(row, value)
+            ROWS.store(row, value)
     buffer = torch.full((len(inputs) + len(outputs), inputs.shape[1]), math.inf)
     buffer[: len(inputs)] = torch.from_numpy(inputs)
-    WarpLauncher(cg.render(traced, lanes), buffer, inputs.shape[1], threads=1)(1)
-    return buffer[len(inputs) :].numpy()
+    return run(traced, buffer, lanes)[len(inputs) :].numpy()
 
 
 def run_on_floats(program, inputs):

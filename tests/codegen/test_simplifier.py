@@ -1,13 +1,14 @@
 """What the generated code leaves out."""
 
 import pytest
+from codegen.compiled import ROWS
 
 from gpusim import codegen as cg
 
 
 def source_of(function):
     with cg.trace() as program:
-        cg.store_row(2, function(cg.load_row(0), cg.load_row(1)))
+        ROWS.store(2, function(ROWS.load(0), ROWS.load(1)))
     return cg.render(program, lanes=8)
 
 
@@ -47,6 +48,6 @@ def test_misuse_is_explained():
     with pytest.raises(ValueError, match="nan"):
         source_of(lambda x, y: x + float("nan"))
     with cg.trace():
-        escaped = cg.load_row(0)
+        escaped = ROWS.load(0)
     with pytest.raises(RuntimeError, match="outside trace"):
         escaped + 1.0

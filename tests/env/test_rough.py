@@ -96,7 +96,7 @@ def test_a_reset_env_is_a_fresh_env():
     for _ in range(10):
         used.step(torch.rand(15, 12))
     starts = used.sim.qpos.clone()
-    used.memory.generator.set_state(fresh.memory.generator.get_state())
+    used.memory.random.set_state(fresh.memory.random.get_state())
     torch.testing.assert_close(used.reset(), fresh.reset(), atol=0, rtol=0)
     assert not used.sim.contact_force.any()
     for _ in range(4):

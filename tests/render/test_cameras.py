@@ -1,22 +1,19 @@
 """Both renderers against C MuJoCo's rays and each other, and what they refuse."""
 
 import re
-from dataclasses import replace
 from functools import cache
 
 import mujoco
 import numpy as np
 import pytest
 import torch
-import warp as wp
 from backends.oracle import needs
 from manual import DOCS, blocks
 from render.scenes import ALL, FOLLOW, ZOO, assert_matches_mujoco, camera_of, mujoco_rays, scattered
 
 import gpusim
 from gpusim import GpusimError
-from gpusim.backends.fused.warp_launcher import warp_kernel
-from gpusim.render import caster, fused, placement
+from gpusim.render import fused
 from gpusim.render.camera import LUMA, SKY
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
@@ -158,19 +155,11 @@ def test_other_widths_of_simd_draw_the_same(lanes, monkeypatch):
     assert_matches_mujoco(camera_of(sim.spec, 2, **FOLLOW, outputs=ALL), sim.qpos[:2])
 
 
-def test_both_kernels_compile_for_sm_90(tmp_path):
-    view = camera_of(stumbling("go1_rough").spec, 1, device="meta", **FOLLOW, outputs=ALL).view
-    layout = placement.Layout(view)
-    pixels = replace(caster.generate(view, layout, 1), shared=())
-    for kernel in (warp_kernel(placement.generate(view, layout, 1)), fused.pixel_kernel(pixels)):
-        (cubin,) = wp.compile_aot_module(kernel.module, arch=90, module_dir=tmp_path, use_ptx=False)
-        assert cubin.read_bytes().startswith(b"\x7fELF")
-
-
 def test_memory_is_the_outputs_and_a_few_numbers_per_geom():
     sim = stumbling("go1_flat")
     camera = camera_of(sim.spec, 2048, **FOLLOW, outputs=ALL)
-    held = sum(array.capacity for array in camera._arrays)
+    arrays = [*camera.buffer.arrays.values(), *vars(camera.frames).values()]
+    held = sum(storage.nbytes() for storage in {array.untyped_storage() for array in arrays})
     assert held == pytest.approx(2048 * camera.bytes_per_env(camera.view), rel=0.01)
     assert held < 1.03 * 2048 * 64 * 64 * (5 + 4 + 4)
 

@@ -1,116 +1,108 @@
-"""The kernel of one model: the layout of its buffer, and the program that works on it."""
+"""The two kernels of a model, a step and a restart, and the fields that they work on."""
 
-import math
 from collections.abc import Sequence
-from typing import Any
 
 import mujoco
-import numpy as np
 
 from gpusim import codegen
 from gpusim.backends.parameters import nominal, with_derived
-from gpusim.backends.simulator import CLEARED_BY_RESET, reported_shape
-from gpusim.codegen import Mask, loop, to_real, when, where
+from gpusim.backends.simulator import CLEARED_BY_RESET, TRACKED_CONTACTS, reported_shape
+from gpusim.codegen import Mask, loop, maximum, to_real, when
 from gpusim.codegen.program import Program
-from gpusim.codegen.tree import leaves
 from gpusim.physics.actuation import actuation
+from gpusim.physics.algebra import Vec3
+from gpusim.physics.contact_sources import GROUND, SOURCES
 from gpusim.physics.forward import Forward, State
 from gpusim.physics.kinematics import kinematics
 from gpusim.physics.model import Model
 from gpusim.physics.passive import gravity_compensation
 from gpusim.physics.report import Derived
 from gpusim.physics.step import step
+from gpusim.runtime import Field, Layout
 
 _STATE = ("qpos", "qvel", "act", "qacc_warmstart")
 # For the kernel's arrays. A thread may have as little as 2 MB, and spilled registers need some.
 _STACK_BYTES = 2**20
 
 
-class Layout:
-    """Each field's rows in the (rows, envs) buffer.
-
-    With envs along a row, SIMD lanes and the threads of a GPU warp read adjacent addresses.
-    """
-
+class ModelLayout(Layout):
     def __init__(
-        self, model: mujoco.MjModel, per_env: Sequence[str] = (), report: Sequence[str] = ()
+        self,
+        model: mujoco.MjModel,
+        per_env: Sequence[str] = (),
+        report: Sequence[str] = (),
+        contacts: bool = False,
     ) -> None:
         self.params, self.reported = with_derived(per_env), tuple(report)
-        self.shapes: dict[str, tuple[int, ...]] = {
+        self.tracked = TRACKED_CONTACTS if contacts else ()
+        shapes: dict[str, tuple[int, ...]] = {
             "qpos": (model.nq,),
             "qvel": (model.nv,),
             "act": (model.na,),
             "qacc_warmstart": (model.nv,),
             "ctrl": (model.nu,),
-            "fresh": (),  # 1 in the envs that are being reset
             "pos": (model.nbody, 3),
             "quat": (model.nbody, 4),
             "velocity": (model.nbody, 6),
             "actuator_force": (model.nu,),
-            "contact_force": (model.nbody, 3),
         }
-        self.shapes |= {name: nominal(model, name).shape for name in self.params}
-        self.shapes |= {name: reported_shape(model, name) for name in report}
-        self.rows: dict[str, range] = {}
-        self.size = 0
-        for name, shape in self.shapes.items():
-            self.rows[name] = range(self.size, self.size + math.prod(shape))
-            self.size = self.rows[name].stop
-
-    def load(self, name: str) -> Any:
-        """The field's symbols, as nested lists."""
-        symbols = np.array([codegen.load_row(row) for row in self.rows[name]], dtype=object)
-        return symbols.reshape(self.shapes[name]).tolist()
-
-    def store(self, name: str, values: Any) -> None:
-        for row, value in zip(self.rows[name], leaves(values), strict=True):
-            codegen.store_row(row, value)
-
-    def store_where(self, mask: Mask, name: str, values: Any) -> None:
-        self.store(name, where(mask, leaves(values), leaves(self.load(name))))
+        shapes |= dict.fromkeys(("contact_force", *self.tracked), (model.nbody, 3))
+        shapes |= {name: nominal(model, name).shape for name in self.params}
+        shapes |= {name: reported_shape(model, name) for name in report}
+        fields = {name: Field(shape) for name, shape in shapes.items()}
+        super().__init__(fields | {"reset_mask": Field(kind="mask")})
 
     def model(self, model: mujoco.MjModel) -> Model:
         return Model(model, {name: self.load(name) for name in self.params})
 
 
-def step_program(model: mujoco.MjModel, layout: Layout) -> Program:
-    """Takes `substeps` steps; or with none, finishes the reset of `fresh` envs."""
+def step_program(model: mujoco.MjModel, layout: ModelLayout) -> Program:
+    """Takes `substeps` steps."""
     with codegen.trace() as program:
         substeps = codegen.argument("substeps")
-        count = to_real(substeps)
-        fresh = (count <= 0.0) & (layout.load("fresh") > 0.0)
+        if layout.tracked:
+            layout.store("peak_contact", [0.0] * len(layout.rows["peak_contact"]))
+        # Counting up to zero, the last index is exact as a float however many come before it.
+        for index in loop(substeps, start=codegen.negative(substeps)):
+            _substep(layout.model(model), layout, last=to_real(index) >= -1.0)
+        _report_bodies(Model(model), layout)
+    return program
+
+
+def restart_program(model: mujoco.MjModel, layout: ModelLayout) -> Program:
+    """Finishes the reset of the envs of a mask, whose `qpos` and `qvel` have been set."""
+    with codegen.trace() as program:
+        (fresh,) = codegen.read_input("fresh", "mask")
         for _ in when(fresh):
-            _restart(layout.model(model), layout, fresh)
-        for index in loop(substeps):
-            _substep(layout.model(model), layout, last=to_real(index) + 1.0 >= count)
-        for _ in when(fresh | (count > 0.0)):
+            for name in (*CLEARED_BY_RESET, *layout.tracked):
+                layout.store_where(fresh, name, [0.0] * len(layout.rows[name]))
+            if layout.reported:
+                _report_at_rest(layout.model(model), layout, fresh)
             _report_bodies(Model(model), layout)
     return program
 
 
-def generate(model: mujoco.MjModel, layout: Layout, lanes: int) -> codegen.Source:
-    """The kernel, with fewer than `lanes` lanes if that many wouldn't fit on a thread's stack."""
-    program = step_program(model, layout)
-    source = codegen.render(program, lanes, shared_row=layout.size)
+def generate(program: Program, lanes: int) -> codegen.Source:
+    """The source, with fewer than `lanes` lanes if that many wouldn't fit on a thread's stack."""
+    source = codegen.render(program, lanes)
     while source.lanes > 1 and 4 * source.local_floats * source.lanes > _STACK_BYTES:
-        source = codegen.render(program, source.lanes // 2, shared_row=layout.size)
+        source = codegen.render(program, source.lanes // 2)
     return source
 
 
-def _restart(m: Model, layout: Layout, fresh: Mask) -> None:
-    for name in CLEARED_BY_RESET:
-        layout.store_where(fresh, name, [0.0] * len(layout.rows[name]))
-    if layout.reported:
-        qpos, qvel = layout.load("qpos"), layout.load("qvel")
-        tree = kinematics(m, qpos)
-        idle = actuation(m, qpos, qvel, [0.0] * m.na, [0.0] * m.nu, gravity_compensation(tree))
-        derived = Derived(tree, qvel, idle.qfrc_actuator)
-        for name in layout.reported:
-            layout.store_where(fresh, name, getattr(derived, name))
+def _report_at_rest(m: Model, layout: ModelLayout, fresh: Mask) -> None:
+    qpos, qvel = layout.load("qpos"), layout.load("qvel")
+    tree = kinematics(m, qpos)
+    idle = actuation(m, qpos, qvel, [0.0] * m.na, [0.0] * m.nu, gravity_compensation(tree))
+    derived = Derived(tree, qvel, idle.qfrc_actuator)
+    for name in layout.reported:
+        layout.store_where(fresh, name, getattr(derived, name))
 
 
-def _substep(m: Model, layout: Layout, last: Mask) -> None:
+def _substep(m: Model, layout: ModelLayout, last: Mask) -> None:
     def report(now: Forward, last_stage: Mask) -> None:
+        for _ in when(bool(layout.tracked) and last_stage):
+            _track_contacts(m, layout, now, last)
         for _ in when(last & last_stage):
             loads = now.problem.contact_loads()
             layout.store("actuator_force", now.actuation.actuator_force)
@@ -124,7 +116,17 @@ def _substep(m: Model, layout: Layout, last: Mask) -> None:
         layout.store(name, getattr(state, name))
 
 
-def _report_bodies(m: Model, layout: Layout) -> None:
+def _track_contacts(m: Model, layout: ModelLayout, now: Forward, last: Mask) -> None:
+    forces = now.problem.contact_forces_by_source()
+    peaks, rows = layout.array("peak_contact"), layout.rows["peak_contact"]
+    for (body, source), force in forces.items():
+        row = rows[body * len(SOURCES) + source]
+        peaks.store(row, maximum(force.norm(), peaks.load(row)))
+    for _ in when(last):
+        layout.store("ground_force", [forces.get((b, GROUND), Vec3()) for b in range(m.nbody)])
+
+
+def _report_bodies(m: Model, layout: ModelLayout) -> None:
     tree = kinematics(m, layout.load("qpos"))
     cvel = tree.motion(layout.load("qvel"))
     bodies = [(link, tree.body_pose(body)) for body, link in enumerate(m.link_of)]

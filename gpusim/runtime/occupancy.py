@@ -6,17 +6,17 @@ _WARP = 32
 _LARGEST_BLOCK = 128  # at 255 registers a thread, a multiprocessor holds two of these
 
 
-def simd_lanes(device: torch.device) -> int:
+def simd_lanes(device: torch.device, num_envs: int | None = None) -> int:
     """Envs per call: the floats in one vector register, but at least 8 to hide latency."""
-    if device.type != "cpu":
+    if device.type != "cpu" or num_envs == 1:  # a lone env gets the same results, sooner
         return 1
     return 16 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 8
 
 
-def block_size(num_envs: int, multiprocessors: int) -> int:
-    """The largest block that still gives every multiprocessor some envs."""
+def block_size(threads: int, multiprocessors: int) -> int:
+    """The largest block that still gives every multiprocessor some threads."""
     size = _LARGEST_BLOCK
-    while size > _WARP // 2 and num_envs < size * multiprocessors:
+    while size > _WARP // 2 and threads < size * multiprocessors:
         size //= 2
     return size
 

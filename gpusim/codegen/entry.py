@@ -1,0 +1,84 @@
+"""A `Source` as a whole translation unit, for a CPU or for CUDA. Neither needs a header.
+
+The function is `ENTRY`, and its arguments are one struct of 64-bit words, named by `words`.
+"""
+
+from gpusim.codegen.program import CTYPES
+from gpusim.codegen.render import Source
+
+ENTRY = "generated_kernel"
+_UNARY = "fabs sqrt floor rint exp log log2 log10 sin cos tan asin acos atan sinh cosh tanh erf"
+_BINARY, _TERNARY = "pow atan2 fmod", "fma"
+
+# Left to choose, LLVM fuses different multiply-adds on different paths, and the path depends on
+# the other lanes. So it may fuse only within a statement, and `fused_products` picks those.
+_CPU = """\
+#pragma clang fp contract({contract})
+#define INFINITE __builtin_inff()
+#define NOT_A_NUMBER __builtin_nanf("")
+extern "C" {{
+{mathematics}
+}}
+{struct}
+static __attribute__((noinline)) void run(const Arguments& arguments, int env, int part) {{
+{body}}}
+extern "C" void {entry}(Arguments* shared) {{
+const Arguments arguments = *shared;
+for (long long first; (first = __atomic_fetch_add(&shared->next, arguments.chunk, __ATOMIC_RELAXED)) < arguments.envs;)
+for (int env = first; env < first + arguments.chunk && env < arguments.envs; env += {lanes})
+for (int part = 0; part < {parts}; ++part) run(arguments, env, part);
+}}
+"""  # noqa: E501
+
+_CUDA = """\
+#define INFINITE __int_as_float(0x7f800000)
+#define NOT_A_NUMBER __int_as_float(0x7fc00000)
+{struct}
+extern "C" __global__ void {entry}(const Arguments arguments) {{
+const long long thread = (long long)blockIdx.x * blockDim.x + threadIdx.x;
+if (thread >= arguments.envs * {parts}) return;
+const int env = thread / {parts}, part = thread % {parts};
+{body}}}
+"""
+
+
+def words(source: Source) -> dict[str, str]:
+    """The name and C type of each word."""
+    types = dict.fromkeys(("envs", "stride", "next", "chunk"), "long long")
+    for parameter in source.parameters:
+        name = parameter.name
+        types[name] = "long long" if parameter.role == "int" else f"{CTYPES[parameter.kind]}*"
+        if parameter.role == "input":
+            types |= dict.fromkeys((f"{name}_env_stride", f"{name}_column_stride"), "long long")
+    return types
+
+
+def cpu_program(source: Source) -> str:
+    """Each thread that calls it takes the `next` `chunk` of envs, until none is left."""
+    mathematics = [
+        f"{ctype} {name}{suffix}({', '.join([ctype] * count)});"
+        for count, names in enumerate((_UNARY, _BINARY, _TERNARY), 1)
+        for name in names.split()
+        for ctype, suffix in (("float", "f"), ("double", ""))
+    ]
+    contract = "on" if source.contract else "off"
+    return _CPU.format(contract=contract, mathematics=" ".join(mathematics), **_common(source))
+
+
+def cuda_program(source: Source) -> str:
+    """It takes a thread for each part of each env. `source.contract` is the compiler's option."""
+    assert source.lanes == 1
+    return _CUDA.format(**_common(source))
+
+
+def _common(source: Source) -> dict[str, object]:
+    types = words(source).items()
+    members = " ".join(f"{ctype} {name};" for name, ctype in types)
+    names = "".join(f"{ctype} const {name} = arguments.{name};\n" for name, ctype in types)
+    return {
+        "entry": ENTRY,
+        "struct": f"struct Arguments {{ {members} }};",
+        "body": names + source.text,
+        "lanes": source.lanes,
+        "parts": source.parts,
+    }

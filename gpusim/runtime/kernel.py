@@ -1,0 +1,188 @@
+"""A generated source, compiled for a device and bound to its memory."""
+
+import ctypes
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gpusim.codegen import Source
+from gpusim.codegen.entry import words
+from gpusim.codegen.memory import SHARED
+from gpusim.codegen.program import Parameter
+from gpusim.errors import GpusimError, notice
+from gpusim.runtime import launches
+from gpusim.runtime.buffer import DTYPES, row_length
+from gpusim.runtime.drivers import CudaFunction, cpu_driver, cuda_driver
+from gpusim.runtime.occupancy import block_size, multiprocessors
+from gpusim.runtime.threads import run_together
+
+_OPERATIONS_PER_THREAD = 60_000  # with fewer, waking a thread costs more than it saves
+_CHUNKS_PER_THREAD = 16  # so that a thread with easy envs, or a free core, takes on more
+
+_loaded: dict[tuple[Source, torch.device], Any] = {}
+
+
+class Kernel:
+    """Calling it runs `source` on every env: on the CPU's threads, or on PyTorch's current stream.
+
+    `arrays` has a tensor for each "rows" and "flat" parameter. A call takes the "int" and "input"
+    ones in order, and returns the outputs. With a `subject`, a compilation gets a notice.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        source: Source,
+        arrays: Mapping[str, Tensor],
+        num_envs: int,
+        device: torch.device,
+        threads: int = 1,
+        subject: str | None = None,
+    ) -> None:
+        self.name, self.num_envs, self.device = name, num_envs, device
+        self.source = replace(source, shared=())  # it is a key of `_loaded`, which would keep them
+        self._slots = {word: slot for slot, word in enumerate(words(source))}
+        self._words = (ctypes.c_int64 * len(self._slots))(num_envs, row_length(num_envs))
+        self._arrays: dict[str, Tensor] = {}
+        self._inputs: list[Callable[[Any], None]] = []
+        self._outputs: list[tuple[int, Tensor]] = []
+        if source.shared:
+            arrays = {**arrays, SHARED.name: torch.from_numpy(np.hstack(source.shared)).to(device)}
+        for parameter in source.parameters:
+            slot, shape = self._slots[parameter.name], (num_envs, *parameter.shape)
+            if parameter.role in ("rows", "flat"):
+                self.bind(parameter.name, arrays[parameter.name])
+            elif parameter.role == "output":
+                like = torch.empty(shape, dtype=DTYPES[parameter.kind], device=device)
+                self._outputs.append((slot, like))
+            else:
+                setter = _int_setter if parameter.role == "int" else _input_setter
+                self._inputs.append(setter(parameter, self._words, slot, shape, device))
+        self._launch = self._launcher(threads, subject)
+
+    def bind(self, name: str, array: Tensor) -> None:
+        """Use `array` for a "rows" or "flat" parameter from now on."""
+        parameter = next(p for p in self.source.parameters if p.name == name)
+        fits = parameter.role == "flat" or array.shape[-1] == row_length(self.num_envs)
+        right_type = (array.dtype, array.device) == (DTYPES[parameter.kind], self.device)
+        if not (fits and right_type and array.is_contiguous()):
+            raise TypeError(f"kernel {self.name} can't use {_describe(array)} for {parameter}")
+        self._arrays[name] = array  # keeps the address valid
+        self._words[self._slots[name]] = array.data_ptr()
+
+    def __call__(self, *inputs: Any) -> list[Tensor]:
+        if inputs or self._inputs:
+            for setter, value in zip(self._inputs, inputs, strict=True):
+                setter(value)
+        if self._outputs and torch.is_inference_mode_enabled():
+            with torch.inference_mode(
+                False
+            ):  # or the caller couldn't change them, or train on them
+                return self(*inputs)
+        outputs, arguments = [], self._words
+        for slot, like in self._outputs:
+            output = torch.empty_like(like)  # twice as quick as `empty`
+            arguments[slot] = output.data_ptr()
+            outputs.append(output)
+        for watcher in launches.watchers.get():
+            watcher(launches.Launch(self.name, self))
+        self._launch()
+        return outputs
+
+    @property
+    def function(self) -> Any:
+        """A C function on a CPU, and a `CudaFunction` on a GPU."""
+        return _loaded[self.source, self.device]
+
+    def _launcher(self, threads: int, subject: str | None) -> Callable[[], None]:
+        def announce() -> None:
+            if subject:
+                notice(f"compiling the kernel for {subject} (up to a minute, then cached)...")
+
+        source, device = self.source, self.device
+        if device.type == "meta":  # shapes only: proves that a caller never reads a value
+            return lambda: None
+        if (source, device) not in _loaded:
+            load = _load_on_cpu if device.type == "cpu" else _load_on_gpu
+            _loaded[source, device] = load(source, device, announce)
+        return self._on_threads(threads) if device.type == "cpu" else self._on_stream()
+
+    def _on_threads(self, threads: int) -> Callable[[], None]:
+        lanes = self.source.lanes
+        blocks = -(-self.num_envs // lanes)
+        worthwhile = blocks * self.source.operations // _OPERATIONS_PER_THREAD
+        threads = max(1, min(threads, blocks, worthwhile))
+        chunks = 1 if threads == 1 else threads * _CHUNKS_PER_THREAD
+        arguments, cursor = self._words, self._slots["next"]
+        arguments[self._slots["chunk"]] = -(-blocks // chunks) * lanes
+        function, address = self.function, ctypes.cast(arguments, ctypes.c_void_p)
+
+        def launch() -> None:
+            arguments[cursor] = 0
+            if threads == 1:
+                function(address)
+            else:
+                run_together([partial(function, address)] * threads, threads)
+
+        return launch
+
+    def _on_stream(self) -> Callable[[], None]:
+        device, threads = self.device, self.num_envs * self.source.parts
+        block = block_size(threads, multiprocessors(device))
+        launch = partial(self.function.launch, np.ctypeslib.as_array(self._words), threads, block)
+        return lambda: launch(torch.cuda.current_stream(device).cuda_stream)
+
+
+def _load_on_cpu(source: Source, device: torch.device, announce: Callable[[], None]) -> Any:
+    return cpu_driver().load_cpu(source, announce)
+
+
+def _load_on_gpu(source: Source, device: torch.device, announce: Callable[[], None]) -> Any:
+    function = cuda_driver(device).load_cuda(source, device, announce)
+    # CUDA makes room for the stacks at a kernel's first launch. With one on no envs that is now,
+    # so that it isn't during a capture, and so that the device's free memory counts it.
+    no_envs = np.zeros(len(words(source)), np.int64)
+    function.launch(no_envs, 1, 1, torch.cuda.current_stream(device).cuda_stream)
+    return function
+
+
+def _int_setter(parameter: Parameter, words: Any, slot: int, *_: Any) -> Callable[[int], None]:
+    def setter(value: int) -> None:
+        if not -(2**31) <= value < 2**31:
+            raise GpusimError(f"{parameter.name} must fit in 32 bits, and {value:,} doesn't.")
+        words[slot] = value
+
+    return setter
+
+
+def _input_setter(
+    parameter: Parameter, words: Any, slot: int, shape: tuple[int, ...], device: torch.device
+) -> Callable[[Tensor], None]:
+    dtype = DTYPES[parameter.kind]
+
+    def setter(value: Tensor) -> None:
+        if value.dtype is not dtype or value.shape != shape or value.device != device:
+            raise TypeError(f"{parameter.name} is {_describe(value)}, not {dtype} of {shape}")
+        strides = value.stride()
+        words[slot], words[slot + 1], words[slot + 2] = value.data_ptr(), strides[0], strides[-1]
+
+    return setter
+
+
+def _describe(tensor: Tensor) -> str:
+    return f"{tensor.dtype} of {tuple(tensor.shape)} on {tensor.device}"
+
+
+def reserved_bytes(device: torch.device) -> int:
+    """What CUDA has set aside for the loaded kernels: the deepest stack, times all its threads."""
+    functions = [f for (_, place), f in _loaded.items() if place == device]
+    stacks = [f.stack_bytes for f in functions if isinstance(f, CudaFunction)]
+    if not stacks:
+        return 0
+    card = torch.cuda.get_device_properties(device)
+    return max(stacks) * card.multi_processor_count * card.max_threads_per_multi_processor

@@ -1,0 +1,58 @@
+"""Count what a GPU would have to launch. It works on any device, `meta` included."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from gpusim.runtime.torch_internals import DispatchMode
+
+if TYPE_CHECKING:
+    from gpusim.runtime.kernel import Kernel
+
+
+@dataclass(frozen=True)
+class Launch:
+    name: str
+    kernel: "Kernel | None" = None  # None for one of PyTorch's operations
+
+
+watchers: ContextVar[tuple[Callable[[Launch], None], ...]] = ContextVar("watchers", default=())
+
+
+@contextmanager
+def watching(watcher: Callable[[Launch], None]) -> Iterator[None]:
+    """Inside, `watcher` is told of each generated kernel before it runs."""
+    token = watchers.set((*watchers.get(), watcher))
+    try:
+        yield
+    finally:
+        watchers.reset(token)
+
+
+def is_view(func: Any) -> bool:
+    """Whether an ATen operation only describes memory anew."""
+    unmarked = func.overloadpacket.__name__ == "_unsafe_view"
+    return bool(func.is_view or torch.Tag.inplace_view in func.tags or unmarked)
+
+
+class _Counting(DispatchMode):
+    def __init__(self, launches: list[Launch]) -> None:
+        super().__init__()
+        self._launches = launches
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if not is_view(func) and "empty" not in func.overloadpacket.__name__:
+            self._launches.append(Launch(str(func)))
+        return func(*args, **(kwargs or {}))
+
+
+@contextmanager
+def count_launches() -> Iterator[list[Launch]]:
+    """The list grows by each generated kernel and each PyTorch operation that is run inside."""
+    launches: list[Launch] = []
+    with watching(launches.append), _Counting(launches):
+        yield launches

@@ -1,0 +1,71 @@
+"""The Python values that a function can reach, to find one that counts its own calls."""
+
+import itertools
+import types
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+_DEPTH = 10
+_WIDTH = 1000  # entries of a container or an array
+_LIBRARIES = ("torch", "numpy", "mujoco", "warp", "jax", "logging", "threading", "gpusim.tracing")
+
+
+def python_state(function: object) -> list[object]:
+    """Numbers and text in its closure, its globals, and the objects and containers in those."""
+    state: list[object] = []
+    seen: dict[int, object] = {}
+    pending = deque([(function, 0)])
+    while pending:
+        item, depth = pending.popleft()
+        if isinstance(item, int | float | str | np.number | itertools.count):
+            state.append(repr(item))
+        elif isinstance(item, np.ndarray):
+            state.append(item.flat[:_WIDTH].tobytes())
+        elif id(item) not in seen and depth < _DEPTH:
+            seen[id(item)] = item
+            pending += [(part, depth + 1) for part in itertools.islice(_parts(item), _WIDTH)]
+    return state
+
+
+def _parts(item: Any) -> Iterable[object]:
+    if isinstance(item, dict | list | tuple | set | deque):
+        return [
+            len(item),
+            *itertools.islice(item.values() if isinstance(item, dict) else item, _WIDTH),
+        ]
+    if isinstance(item, types.FunctionType):
+        return _of_function(item)
+    if isinstance(item, types.MethodType):
+        return item.__func__, item.__self__
+    if isinstance(item, partial):
+        return item.func, item.args, item.keywords
+    module = (item if isinstance(item, type) else type(item)).__module__
+    if isinstance(item, types.ModuleType) or str(module).startswith(_LIBRARIES):
+        return ()
+    own = list(getattr(item, "__dict__", {}).values())
+    return own if isinstance(item, type) or module.startswith("gpusim.") else [*own, type(item)]
+
+
+def _of_function(function: types.FunctionType) -> Iterator[object]:
+    yield from (function.__dict__, function.__defaults__, function.__kwdefaults__)
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # an empty one
+            yield cell.cell_contents
+    if not str(function.__module__).startswith(("gpusim.", *_LIBRARIES)):
+        names = sorted(_names(function.__code__))
+        for value in (function.__globals__.get(name) for name in names):
+            yield value
+            if isinstance(value, types.ModuleType) and not value.__name__.startswith(_LIBRARIES):
+                yield from (vars(value).get(name) for name in names)
+
+
+def _names(code: types.CodeType) -> set[str]:
+    inner = [
+        _names(constant) for constant in code.co_consts if isinstance(constant, types.CodeType)
+    ]
+    return set(code.co_names).union(*inner)
