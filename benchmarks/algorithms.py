@@ -1,18 +1,22 @@
-"""`bench=algorithms`: how fast each algorithm collects, trains and predicts."""
+"""`bench=algorithms`: how fast each algorithm trains and predicts, and where the time goes."""
 
 import itertools
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
-from gpusim.benchmarks import report
-from gpusim.benchmarks.timer import isolated, rates_in_turns
+from gpusim.backends.devices import synchronize
+from gpusim.benchmarks import cuda_counts, report
+from gpusim.benchmarks.timer import isolated, rates_in_turns, seconds
 from gpusim.benchmarks.training import TrainingBenchConfig
 from gpusim.config import Count, Positive, build
 from gpusim.deploy.onnx_policy import onnx_inputs, open_session, to_onnx
-from gpusim.errors import GpusimError, import_extra
+from gpusim.env.base import Transition
+from gpusim.errors import GpusimError, import_extra, notice
 from gpusim.files import write_atomically
 from gpusim.learn.config import TrainConfig
 from gpusim.learn.learner import Learner
@@ -30,6 +34,16 @@ _COLUMNS = {
     "torch_predictions_per_s": ("PyTorch predictions/s", ",.0f"),
     "onnx_predictions_per_s": ("ONNX predictions/s", ",.0f"),
 }
+_ITERATION = {
+    **{key: _COLUMNS[key] for key in ("task", "algo", "num_envs")},
+    "iteration_ms": ("iteration ms", ",.1f"),
+    "env_share": ("env", ".0%"),
+    "acting_share": ("acting", ".0%"),
+    "update_share": ("update", ".0%"),
+    "cuda_kernels": ("on CUDA: kernels", ","),
+    "cuda_graphs": ("graphs", ""),
+    "cuda_host_waits": ("host waits", ""),
+}
 
 
 @dataclass
@@ -39,7 +53,7 @@ class AlgorithmsConfig(TrainingBenchConfig):
     repeats: Count
 
 
-def measure(training: TrainConfig, seconds: float, repeats: int) -> report.Row:
+def measure(training: TrainConfig, duration: float, repeats: int) -> report.Row:
     try:
         training, learner = set_up(training)
     except WrongActions as error:
@@ -48,7 +62,7 @@ def measure(training: TrainConfig, seconds: float, repeats: int) -> report.Row:
         learner.iterate()
     env = learner.env
     with torch.no_grad():
-        actions = learner.algorithm.get_policy()(batch(env.observe()))
+        actions = learner.algorithm.policy(batch(env.observe()))
     jobs = {
         "env_steps": lambda: env.step(actions),
         "train_steps": learner.iterate,
@@ -56,7 +70,7 @@ def measure(training: TrainConfig, seconds: float, repeats: int) -> report.Row:
     }
     for job in jobs.values():
         job()
-    rates = rates_in_turns(jobs, env.device, repeats, seconds)
+    rates = rates_in_turns(jobs, env.device, repeats, duration)
     rates["gradient_steps"] = rates["train_steps"]
     per_call = {
         "env_steps": env.num_envs,
@@ -67,13 +81,47 @@ def measure(training: TrainConfig, seconds: float, repeats: int) -> report.Row:
     for name, rate in rates.items():
         figures = {"": rate.median, "_q1": rate.low, "_q3": rate.high}
         row |= {f"{name}_per_s{end}": x * per_call.get(name, 1) for end, x in figures.items()}
-    return row
+    return row | _shares(learner, max(repeats, round(duration * rates["train_steps"].median / 2)))
+
+
+def _shares(learner: Learner, iterations: int) -> report.Row:
+    """Where an iteration's time goes. Acting is the rollout less the env: policy and storage."""
+    env, times, stepping = learner.env, [], [0.0]
+    step = env.step
+
+    def timed_step(actions: Any) -> Transition:
+        synchronize(env.device)
+        started = time.perf_counter()
+        transition = step(actions)
+        synchronize(env.device)
+        stepping[0] += time.perf_counter() - started
+        return transition
+
+    # A graph can't be timed in parts, so the rollout runs eagerly from here on.
+    env.step, learner.capturable = timed_step, False  # type: ignore[method-assign]
+    for _ in range(iterations):
+        stepping[0] = 0.0
+        rollout, update = (seconds(job, env.device) for job in (learner.collect, learner.update))
+        times.append((stepping[0], rollout - stepping[0], update))
+    parts = dict(zip(("env", "acting", "update"), np.median(times, axis=0).tolist(), strict=True))
+    shares = {f"{name}_share": part / sum(parts.values()) for name, part in parts.items()}
+    return {"iteration_ms": 1e3 * sum(parts.values()), **shares}
+
+
+def _on_cuda(config: AlgorithmsConfig, point: TrainConfig, num_envs: int | None) -> report.Row:
+    """With the defaults for CUDA. What can't run on `meta` has shapes that depend on values."""
+    keys = {"device": "meta", "backend": "fused", "compile": False, "num_envs": num_envs}
+    try:
+        return isolated(cuda_counts.count, config.training(point.task, point.algo.name, {}, **keys))
+    except GpusimError as error:
+        notice(f"no counts for {point.algo.name} on {point.task.name} on CUDA: {error}")
+        return {}
 
 
 def _predictions(training: TrainConfig, learner: Learner) -> dict[str, Any]:
     """One observation at a time on the CPU, as a deployed policy gets them."""
     env = learner.env
-    policy = float32_copy(training.algo, env, learner.algorithm.get_policy().state_dict())
+    policy = float32_copy(training.algo, env, learner.algorithm.policy.state_dict())
     onnx, recurrent_state = to_onnx(policy, env)
     session, policy = open_session(onnx, threads=1), policy.cpu()
     obs = {name: value[:1].cpu() for name, value in env.observe().items()}
@@ -89,16 +137,17 @@ def run(values: dict[str, Any], tasks: list[AnyTask], out: Path) -> None:
     config = build(AlgorithmsConfig, values)
     import_extra("onnxruntime", "export", "bench=algorithms")
     points = [
-        config.training(task, algo, {}, num_envs=num_envs)
+        (config.training(task, algo, {}, num_envs=num_envs), num_envs)
         for task, algo, num_envs in itertools.product(tasks, config.compared, config.num_envs)
     ]
     machine, rows = report.machine(), list[report.Row]()
     print(report.hardware_line(machine), flush=True)
     try:
-        for point in points:
+        for point, asked_envs in points:
             row = {"task": point.task.name, "algo": point.algo.name, "num_envs": point.num_envs}
             try:
-                rows.append(row | isolated(measure, point, config.seconds, config.repeats))
+                row |= isolated(measure, point, config.seconds, config.repeats)
+                rows.append(row if "status" in row else row | _on_cuda(config, point, asked_envs))
             except GpusimError as error:
                 rows.append(row | {"error": str(error)})
             report.write_results(out, machine, rows)
@@ -106,6 +155,7 @@ def run(values: dict[str, Any], tasks: list[AnyTask], out: Path) -> None:
         print(report.table(rows, _COLUMNS))
     if not (measured := [row for row in rows if "train_steps_per_s" in row]):
         raise GpusimError(f"no point could be measured: {rows[0].get('error') or rows[0]['note']}")
+    print(f"\n{report.table(measured, _ITERATION)}")
     _plot(measured, out / "algorithms.png")
 
 

@@ -112,12 +112,11 @@ def _actor(
 def _steps(env: VectorEnv, act: Callable[[Observations], Tensor], count: int) -> Iterator[Step]:
     obs, _ = env.reset()
     for _ in tqdm(range(count), env.config.name, leave=False, disable=None):
-        step = Step()
         with torch.no_grad():
-            step.observations, step.actions = obs, act(obs)
-        obs, step.rewards, step.terminated, truncated, info = env.step(step.actions)
-        step.next_observations, step.dones = info["final_obs"], step.terminated | truncated
-        yield step
+            actions = act(obs)
+        after, rewards, terminated, truncated, info = env.step(actions)
+        yield Step(obs, actions, rewards, terminated, terminated | truncated, info["final_obs"])
+        obs = after
 
 
 def _measure(
@@ -148,7 +147,7 @@ def _measure(
             adding[i] += seconds(buffer.adder(step), env.device)
         episodes += int(step.dones.sum())
         if number % -(-count // _PICTURES) == 0:
-            pictures.append(step.next_observations[group][0].chunk(stack)[-1].cpu().clone())
+            pictures.append(step.final_obs[group][0].chunk(stack)[-1].cpu().clone())
     jobs = {str(i): partial(buffer.sample, config.batch_size) for i, buffer in enumerate(buffers)}
     for job in jobs.values():
         job()

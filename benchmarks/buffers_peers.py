@@ -6,17 +6,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from rsl_rl.storage import ReplayBuffer
 
 from gpusim.env.base import VectorEnv
 from gpusim.errors import GpusimError, unknown
+from gpusim.learn.step import Step
 from gpusim.learn.storage.codecs import Codec
 from gpusim.learn.storage.replay import Replay
 
-Step: TypeAlias = ReplayBuffer.Transition
 PEERS = {"sb3": "stable_baselines3", "sb3_extra": "sb3_extra_buffers"}
 
 
@@ -42,7 +41,7 @@ def ours(env: VectorEnv, group: str, capacity: int, codec: Codec | None) -> Buff
     return Buffer(
         "gpusim",
         name if codec is None or codec.level is None else f"{name}:{codec.level}",
-        lambda step: partial(replay.add_transition, step),
+        lambda step: partial(replay.add, step),
         replay.sample,
         lambda: replay.nbytes,
     )
@@ -89,7 +88,7 @@ def _peer_class(peer: str, codec: str) -> Any:
 
 
 def _peer_adder(buffer: Any, group: str, step: Step) -> Callable[[], None]:
-    images = (step.observations[group], step.next_observations[group])
+    images = (step.obs[group], step.final_obs[group])
     arrays = [part.cpu().numpy() for part in (*images, step.actions, step.rewards, step.dones)]
     infos = [{"TimeLimit.truncated": late} for late in (step.dones & ~step.terminated).tolist()]
     return partial(buffer.add, *arrays, infos)

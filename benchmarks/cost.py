@@ -60,19 +60,20 @@ class CostConfig(TrainingBenchConfig):
 
 
 def measure(training: TrainConfig, target: float, budget: float, episodes: int) -> report.Row:
-    """Train until the likeliest actions earn `target` on other envs. Evaluation isn't timed."""
+    """Train until the deterministic policy earns `target` on other envs. Evaluation isn't timed."""
     training, learner = set_up(training)
     env, seed = learner.env, training.seed + 1
     judge = make_env(training.task, episodes, seed, training.backend, env.device, training.threads)
     spent, due, curve, vram = 0.0, float(_FIRST_EVALUATION), [], []
     while True:
         started = time.perf_counter()
-        learner.iterate()  # it ends by reading its losses, so a GPU has caught up
+        learner.iterate()
+        learner.read_log()  # so that a GPU has caught up
         spent += time.perf_counter() - started
         if learner.env_steps < due and spent < budget:
             continue
         with torch.random.fork_rng([env.device] if env.device.type == "cuda" else []):
-            policy = float32_copy(training.algo, env, learner.algorithm.get_policy().state_dict())
+            policy = float32_copy(training.algo, env, learner.algorithm.policy.state_dict())
         found, due = evaluate(judge, policy, episodes), learner.env_steps * _EVALUATE_EVERY
         curve.append([spent, learner.env_steps, found["return"]])
         vram.append(used_vram_mb(env.device) or 0.0)
@@ -96,13 +97,14 @@ def _memory(learner: Learner) -> dict[str, float]:
     def megabytes(leaves: Iterable[Any]) -> float:
         return sum({x.data_ptr(): x.nbytes for x in leaves if isinstance(x, Tensor)}.values()) / 1e6
 
-    algorithm = learner.algorithm
-    weights = [p for o in algorithm.optimizers for p in o.param_groups[0]["params"]]
+    algorithm, storage = learner.algorithm, learner.algorithm.storage
+    rsl_rls_tables = tree_leaves(vars(storage))
+    weights = [p for o in algorithm.optimizers for p in o.parameters]
     moments = tree_leaves([o.state_dict()["state"] for o in algorithm.optimizers])
     return {
         "networks_mb": megabytes(tree_leaves([n.state_dict() for n in algorithm.networks])),
         "optimizer_mb": megabytes([*moments, *(p.grad for p in weights)]),
-        "buffer_mb": algorithm.storage.nbytes / 1e6,
+        "buffer_mb": getattr(storage, "nbytes", 0) / 1e6 or megabytes(rsl_rls_tables),
     }
 
 

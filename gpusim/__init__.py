@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from gpusim.cli.configs import make
     from gpusim.env.bridges import to_gymnasium, to_sb3
     from gpusim.env.env import Env
+    from gpusim.env.rsl_rl_bridge import to_rsl_rl
     from gpusim.errors import GpusimError
     from gpusim.render.factory import make_camera
     from gpusim.service.client import connect
@@ -23,6 +24,7 @@ __all__ = [
     "make_camera",
     "make_sim",
     "to_gymnasium",
+    "to_rsl_rl",
     "to_sb3",
 ]
 
@@ -36,6 +38,7 @@ _MODULES = {
     "make_camera": "render.factory",
     "make_sim": "backends.factory",
     "to_gymnasium": "env.bridges",
+    "to_rsl_rl": "env.rsl_rl_bridge",
     "to_sb3": "env.bridges",
 }
 

@@ -10,7 +10,7 @@ preset:
   rnn: null  # lstm or gru, in front of the hidden layers
   rnn_size: 128
   cnn: [[16, 8, 4], [32, 4, 2]]  # for images: [channels, kernel, stride] of each layer
-  precision: auto  # of the hidden layers: float32, or bfloat16 where the CPU is fast at it
+  precision: auto  # of the hidden layers: float32, tf32 or bfloat16; auto is the device's fastest
   codec: none  # compresses the rollout's images
   codec_level: null
   init_std: 0.1
@@ -18,4 +18,6 @@ preset:
   epochs: 1
   gradient_length: 4  # control steps per gradient step; a recurrent policy learns across them
   learning_rate: 1e-3
+  optimizer: adam  # or muon, for the hidden layers' matrices
+  muon_gain: 6  # Muon's rate, as a multiple of learning_rate
   max_grad_norm: 1.0

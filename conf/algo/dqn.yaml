@@ -7,12 +7,14 @@ preset:
   hidden_dims: [64, 64]
   activation: relu
   cnn: [[16, 8, 4], [32, 4, 2]]  # for images: [channels, kernel, stride] of each layer
-  precision: float32  # of the hidden layers; bfloat16, or auto: that, where the CPU is fast at it
+  precision: float32  # of the hidden layers; tf32, bfloat16, or auto: the device's fastest
   steps_per_env: 1  # each env takes this many steps between updates
   gradient_steps: 1  # in each update
   batch_size: 128
   learning_rate: 2e-3
   half_life_steps: 100_000  # the learning rate halves in this many env steps
+  optimizer: adam  # or muon, for the hidden layers' matrices
+  muon_gain: 6  # Muon's rate, as a multiple of learning_rate
   max_grad_norm: 10.0
   gamma: 0.99
   return_steps: 5  # rewards that are summed before the target network takes over
@@ -23,5 +25,5 @@ preset:
   replay_size: 500_000
   replay_device: env  # or host, which spares a GPU's memory
   save_replay: true  # with each checkpoint, so that a resume is exact
-  codec: zstd  # compresses the replay's images: none, or see docs/image_storage.md
+  codec: auto  # for the replay's images: zstd on a CPU, none on a GPU. See docs/image_storage.md
   codec_level: null

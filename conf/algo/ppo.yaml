@@ -1,4 +1,4 @@
-# rsl-rl's PPO, for continuous or discrete actions.
+# PPO, for continuous or discrete actions.
 # Set a key as algo.KEY=VALUE. Else it comes from the task's `tuned` table, or else from here.
 name: ppo
 preset:
@@ -9,7 +9,7 @@ preset:
   rnn: null  # lstm or gru, in front of the hidden layers
   rnn_size: 128
   cnn: [[16, 8, 4], [32, 4, 2]]  # for images: [channels, kernel, stride] of each layer
-  precision: float32  # of the hidden layers; bfloat16, or auto: that, where the CPU is fast at it
+  precision: float32  # of the hidden layers; tf32, bfloat16, or auto: the device's fastest
   codec: none  # compresses the rollout's images
   codec_level: null
   init_std: 0.7
@@ -17,13 +17,18 @@ preset:
   epochs: 5
   minibatches: 4
   learning_rate: 1e-3
-  desired_kl: 0.03  # the learning rate adapts to hold this; null fixes the rate
+  final_rate: 0.03  # the rate falls linearly to this share of itself by total_steps; 1 holds it
+  desired_kl: null  # in place of that, the rate adapts to hold this KL divergence per update
+  optimizer: muon  # for the hidden layers' matrices, with Adam for the rest; or adam for all
+  muon_gain: 6  # Muon's rate, as a multiple of learning_rate
   clip: 0.2
+  clip_values: false  # clip the critic's steps too
   gamma: 0.99
   lam: 0.95
   entropy_coef: 0.003
   value_loss_coef: 1.0
-  max_grad_norm: 1.0
+  max_grad_norm: null
   normalize_rewards: true  # divide them by the size of the returns
-  symmetry: auto  # also learn from each sample's left-right mirror image; auto: where possible
-  mirror_loss_coef: 2.0  # with symmetry: keeps the policy close to its own mirror image
+  symmetry: auto  # treat left and right alike; auto: where the robot and the task are symmetric
+  symmetry_method: weights  # tied to their mirror image; or augmentation, with mirrored samples
+  mirror_loss_coef: 2.0  # with augmentation: keeps the policy close to its own mirror image

@@ -7,12 +7,14 @@ preset:
   hidden_dims: [128, 128]
   activation: relu
   cnn: [[16, 8, 4], [32, 4, 2]]  # for images: [channels, kernel, stride] of each layer
-  precision: float32  # of the hidden layers; bfloat16, or auto: that, where the CPU is fast at it
+  precision: float32  # of the hidden layers; tf32, bfloat16, or auto: the device's fastest
   steps_per_env: 1  # each env takes this many steps between updates
   gradient_steps: 2  # in each update
   batch_size: 256
   actor_interval: 2  # the actor learns at every nth gradient step
   learning_rate: 1e-3
+  optimizer: adam  # or muon, for the hidden layers' matrices
+  muon_gain: 6  # Muon's rate, as a multiple of learning_rate
   max_grad_norm: 10.0
   gamma: 0.99
   return_steps: 3  # rewards that are summed before the critic takes over
@@ -23,10 +25,11 @@ preset:
   alpha: 0.01  # the entropy coefficient at the start
   learn_alpha: true  # false keeps it fixed
   target_std: 0.15  # the noise that alpha adapts to keep, as a share of half the action range
-  symmetry: auto  # also learn from each sample's left-right mirror image; auto: where possible
+  symmetry: auto  # treat left and right alike; auto: where the robot and the task are symmetric
+  symmetry_method: weights  # tied to their mirror image; or augmentation, with mirrored samples
   warmup_steps: 2_000  # random steps before the first update
   replay_size: 1_000_000
   replay_device: env  # or host, which spares a GPU's memory
   save_replay: true  # with each checkpoint, so that a resume is exact
-  codec: zstd  # compresses the replay's images: none, or see docs/image_storage.md
+  codec: auto  # for the replay's images: zstd on a CPU, none on a GPU. See docs/image_storage.md
   codec_level: null

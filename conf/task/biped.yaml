@@ -23,5 +23,6 @@ rewards:
 
 tuned:
   ppo:
-    cpu: {total_steps: 7_000_000, hidden_dims: [128, 128, 64]}
+    all: {gamma: 0.98}
+    cpu: {total_steps: 4_000_000}
     cuda: {total_steps: 100_000_000}

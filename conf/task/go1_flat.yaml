@@ -6,4 +6,4 @@ fall_penalty: 6.0
 
 tuned:
   ppo:  # a short horizon learns faster here, but gives heavier robots a worse gait
-    cpu: {gamma: 0.96, lam: 0.85, steps_per_env: 16, epochs: 2, learning_rate: 3e-3}
+    cpu: {gamma: 0.96, lam: 0.85, steps_per_env: 16, total_steps: 2_000_000}

@@ -57,9 +57,9 @@ randomize:
 tuned:
   ppo:
     cpu:
-      total_steps: 15_000_000
-      hidden_dims: [192, 96, 64]
-      entropy_coef: 0.005
+      total_steps: 8_000_000
+      hidden_dims: [128, 64, 64]
+      gamma: 0.98
     cuda:
       total_steps: 150_000_000
       hidden_dims: [512, 256, 128]

@@ -91,13 +91,12 @@ njmax: null  # backend=mjwarp: room for constraint rows, per env
 
 tuned:  # what `gpusim train` takes for the keys that you don't set, by algorithm and device
   ppo:
-    all: {gamma: 0.98, normalize_rewards: false, precision: auto}
+    all: {gamma: 0.97, lam: 0.9, learning_rate: 3e-3, init_std: 0.5, normalize_rewards: false, precision: auto}
     cpu:
-      num_envs: 1024
-      total_steps: 4_000_000
+      num_envs: 512
+      total_steps: 3_000_000
       hidden_dims: [128, 64, 32]
-      epochs: 3
-      minibatches: 8
+      epochs: 2
     cuda: {num_envs: 4096, total_steps: 30_000_000, hidden_dims: [256, 128, 64]}
   sac:
     all:

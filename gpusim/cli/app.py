@@ -1,6 +1,7 @@
 """`gpusim VERB key=value ...`: a thin front end to one Hydra app per verb."""
 
 import argparse
+import os
 import re
 import sys
 from collections.abc import Sequence
@@ -46,6 +47,10 @@ def _parser(verb: str) -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     verb, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    # OpenMP's idle threads spin for milliseconds, which starves the rest when another program
+    # wants a core. It reads this once, when PyTorch is imported.
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "5000")
     try:
         if verb in ("-h", "--help", "--version"):
             print(f"gpusim {__version__}" if verb == "--version" else _usage())

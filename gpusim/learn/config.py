@@ -13,8 +13,9 @@ from gpusim.tasks import AnyTask
 
 Seed = Annotated[int, Within(0, 2**32 - 1)]
 Activation = Literal["elu", "relu", "lrelu", "tanh", "swish", "gelu"]
+SymmetryMethod = Literal["weights", "augmentation"]
 _OF_THE_RUN = ("num_envs", "total_steps")  # tuned with the algorithm, but not keys of it
-_MAY_BE_NULL = ("rnn", "desired_kl", "codec_level", "action_limit")
+_MAY_BE_NULL = ("rnn", "desired_kl", "codec_level", "action_limit", "max_grad_norm")
 
 
 @dataclass(kw_only=True)
@@ -26,12 +27,14 @@ class AlgoConfig:
     rnn: Literal["lstm", "gru"] | None = None
     rnn_size: Count = 128
     cnn: list[tuple[Count, Count, Count]] = field(default_factory=list)  # channels, kernel, stride
-    precision: Literal["auto", "float32", "bfloat16"] = "float32"
+    precision: Literal["auto", "float32", "tf32", "bfloat16"] = "float32"
     codec: str = "none"
     codec_level: int | None = None
     steps_per_env: Count
     learning_rate: Positive
-    max_grad_norm: Positive
+    optimizer: Literal["adam", "muon"] = "adam"
+    muon_gain: Positive = 6.0
+    max_grad_norm: Positive | None
 
 
 @dataclass(kw_only=True)
@@ -40,15 +43,21 @@ class PPOConfig(AlgoConfig):
     init_std: Positive
     epochs: Count
     minibatches: Count
+    final_rate: Fraction = 1.0
     desired_kl: Positive | None
     clip: Positive
+    clip_values: bool = True
     gamma: Fraction
     lam: Fraction
     entropy_coef: NonNegative
     value_loss_coef: NonNegative
     normalize_rewards: bool = False
     symmetry: bool | Literal["auto"]
+    symmetry_method: SymmetryMethod = "augmentation"
     mirror_loss_coef: NonNegative
+
+    def annealed_rate(self, progress: float) -> float:
+        return self.learning_rate * (1 - progress * (1 - self.final_rate))
 
 
 @dataclass(kw_only=True)
@@ -90,6 +99,7 @@ class SACConfig(ReplayConfig):
     actor_interval: Count
     critic_bins: Count
     symmetry: bool | Literal["auto"]
+    symmetry_method: SymmetryMethod = "augmentation"
 
 
 @dataclass(kw_only=True)
@@ -146,7 +156,7 @@ def train_config(values: dict[str, Any]) -> TrainConfig:
     by_device = tables.get(str(algo.get("name")), {})
     for kind in by_device.keys() - {"all", "cpu", "cuda"}:
         raise unknown(f"key of task.tuned.{algo['name']}", kind, ["all", "cpu", "cuda"])
-    for kind in ("all", device.type):
+    for kind in ("all", "cpu" if device.type == "cpu" else "cuda"):
         for name in by_device.get(kind, {}).keys() - {*chosen, *algo, *_OF_THE_RUN}:
             raise unknown(f"key of task.tuned.{algo['name']}.{kind}", name, chosen)
         chosen |= by_device.get(kind, {})

@@ -3,52 +3,69 @@
 This stands in for rsl-rl's runners, which can't stop early, resume exactly or save safely.
 """
 
+import dataclasses
 import math
 from typing import Any
 
 import torch
 from rsl_rl.modules import MLP
+from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
-from gpusim.backends.devices import require_memory
 from gpusim.env.base import VectorEnv
 from gpusim.errors import GpusimError, notice
+from gpusim.learn.algorithms.base import Algorithm, Log
 from gpusim.learn.algorithms.distill import Distillation
 from gpusim.learn.algorithms.dqn import DQN
 from gpusim.learn.algorithms.ppo import PPO
+from gpusim.learn.algorithms.recurrent_ppo import RecurrentPPO
 from gpusim.learn.algorithms.sac import SAC
-from gpusim.learn.config import AnyAlgo, ReplayConfig
+from gpusim.learn.config import AnyAlgo, DistillConfig, DQNConfig, PPOConfig, SACConfig
 from gpusim.learn.networks import ImageEncoder
-from gpusim.learn.policy import batch, require_fitting_actions
+from gpusim.learn.policy import require_fitting_actions
+from gpusim.learn.precision import tensor_cores
 from gpusim.learn.ranks import Ranks
+from gpusim.learn.step import Step
 from gpusim.learn.storage.replay import Replay
-from gpusim.learn.storage.rollout import rollout_bytes
+from gpusim.learn.symmetry import Mirror, find_mirror
+from gpusim.runtime.graph import Graph
 
-# Besides rsl-rl's interface, each has networks, optimizers, gradient_steps_per_update and restore.
-_ALGORITHMS: dict[str, Any] = {"ppo": PPO, "sac": SAC, "dqn": DQN, "distill": Distillation}
+_SHORTEST_SCHEDULE = 100  # iterations. A shorter run is a trial, and follows the start of that.
 
 
 class Learner:
-    def __init__(self, config: AnyAlgo, env: VectorEnv, seed: int, ranks: Ranks) -> None:
-        self.env, self._config = env, config
+    """`config` is the one given, with symmetry=auto decided."""
+
+    def __init__(
+        self, config: AnyAlgo, env: VectorEnv, seed: int, ranks: Ranks, total_steps: int = 0
+    ) -> None:
         require_fitting_actions(config, env)
-        if not isinstance(config, ReplayConfig):
-            sizes = {name: obs[0].numel() for name, obs in env.observe().items()}
-            pixels = sum(sizes.pop(name) for name in env.frame_stacks)
-            each = rollout_bytes(config, sum(sizes.values()), pixels, env.num_actions)
-            require_memory(env.num_envs, each, env.device)
+        mirror = None
+        if isinstance(config, PPOConfig | SACConfig):
+            found = find_mirror(config, env)
+            mirror = found and Mirror(found, env.device)
+            config = dataclasses.replace(config, symmetry=bool(mirror))
+        self.env, self.config = env, config
         torch.manual_seed(seed)  # every rank starts from the same weights
-        self.algorithm = _ALGORITHMS[config.name](config, env, ranks)
+        self.algorithm = algorithm = _make_algorithm(config, env, ranks, mirror)
         if not ranks.leads:
             torch.manual_seed(ranks.seed(seed))
-        self.algorithm.train_mode()
-        storage = self.algorithm.storage
-        self.replay = storage if isinstance(storage, Replay) else None
-        self.saved_replay = self.replay if getattr(config, "save_replay", False) else None
+        # With more cores, PyTorch's own threads do better. Ranks must communicate in one order.
+        if env.device.type == "cpu" and ranks.size == 1 and torch.get_num_threads() < 4:
+            algorithm.threads = torch.get_num_threads()
+        self.replay = algorithm.storage if isinstance(algorithm.storage, Replay) else None
         self.steps_per_iteration = config.steps_per_env * env.num_envs * ranks.size
+        self._schedule_steps = max(total_steps, _SHORTEST_SCHEDULE * self.steps_per_iteration)
         self.env_steps = self.gradient_steps = 0
+        self._log: Log = {}
+        self._graph = Graph(self._roll_out, env.device, "the rollout")
+        self.capturable = getattr(env, "capturable", False) and algorithm.capturable
+        if env.device.type == "cuda" and self.replay and not self.replay.capturable:
+            notice(
+                "replay that is compressed or on the host keeps training out of CUDA graphs."
+                " If it fits, algo.codec=none algo.replay_device=env is faster."
+            )
         env.stagger()
-        self._obs = batch(env.observe())
 
     def compile(self) -> None:
         """Apply torch.compile to the networks' layers, if it works on this machine."""
@@ -58,66 +75,114 @@ class Learner:
             cause = str(error).strip().splitlines()[0][:120]
             notice(f"torch.compile doesn't work here, so the networks run eagerly ({cause}).")
             return
+        self.algorithm.threads = 1  # it compiles on one thread at a time
         for network in self.algorithm.networks:
             for part in network.modules():
                 if isinstance(part, MLP | ImageEncoder):
                     part.compile()
 
-    def iterate(self) -> dict[str, float]:
-        """Step the envs and learn. Returns the losses and statistics."""
+    def iterate(self) -> None:
+        """Step the envs and learn. This doesn't wait for the device."""
         self.collect()
-        return self.update()
+        self.update()
+
+    def collect(self) -> None:
+        (self._graph if self.capturable else self._roll_out)()
+        self.env_steps += self.steps_per_iteration
+        if self.replay:
+            self.replay.size += self.config.steps_per_env * self.env.num_envs
 
     @torch.no_grad()
-    def collect(self) -> None:
-        algorithm = self.algorithm
-        for _ in range(self._config.steps_per_env):
-            obs, reward, terminated, truncated, info = self.env.step(algorithm.act(self._obs))
-            self._obs = batch(obs)
-            # An episode that terminates on its last step has still terminated.
-            extras = {"final_obs": batch(info["final_obs"]), "time_outs": truncated & ~terminated}
-            algorithm.process_env_step(self._obs, reward, terminated | truncated, extras)
-        algorithm.compute_returns(self._obs)
-        self.env_steps += self.steps_per_iteration
+    def _roll_out(self) -> None:
+        algorithm, precision, obs = self.algorithm, self.config.precision, self.env.observe()
+        for t in range(self.config.steps_per_env):
+            with tensor_cores(precision):
+                actions = algorithm.act(t, obs)
+            after, rewards, terminated, truncated, info = self.env.step(actions)
+            step = Step(
+                obs, actions, rewards, terminated, terminated | truncated, info["final_obs"]
+            )
+            with tensor_cores(precision):
+                algorithm.record(t, step)
+            obs = after
+        with tensor_cores(precision):
+            algorithm.finish(obs)
 
-    def update(self) -> dict[str, float]:
-        losses, statistics = self.algorithm.update()
-        if not all(map(math.isfinite, losses.values())):
+    def update(self) -> None:
+        progress = (self.env_steps - self.steps_per_iteration) / self._schedule_steps
+        with tensor_cores(self.config.precision):
+            self._log = self.algorithm.update(min(progress, 1.0))
+        if any(name.startswith("loss/") for name in self._log):  # not during a warm-up
+            self.gradient_steps += self.algorithm.gradient_steps_per_update
+
+    def read_log(self) -> dict[str, float]:
+        """The last update's losses and statistics. This waits for the device."""
+        log = {name: float(value) for name, value in self._log.items()}
+        if not all(math.isfinite(x) for name, x in log.items() if name.startswith("loss/")):
             raise GpusimError(
                 "the loss is no longer finite. Check your observation terms for NaN, or lower"
                 " algo.learning_rate. Earlier checkpoints are whole."
             )
-        if losses:  # none during a warm-up
-            self.gradient_steps += self.algorithm.gradient_steps_per_update
-        log = {f"loss/{name}": value for name, value in losses.items()}
-        return log | {f"learner/{name.rpartition('/')[2]}": x for name, x in statistics.items()}
+        self.algorithm.review(log)
+        return log
 
     def state_dict(self, with_env: bool = True) -> dict[str, Any]:
-        """All but the replay buffer."""
+        """All but the replay buffer, on the host."""
         device = self.env.device
-        return {
+        state = {
             "env_steps": self.env_steps,
             "gradient_steps": self.gradient_steps,
-            "policy": self.algorithm.get_policy().state_dict(),
+            "policy": self.algorithm.policy.state_dict(),
             "algorithm": self.algorithm.save(),
             "hidden": [network.get_hidden_state() for network in self.algorithm.networks],
             "env": self.env.state_dict() if with_env else None,
+            "hardware": _hardware(device),
             "rng": torch.get_rng_state(),
             "cuda_rng": torch.cuda.get_rng_state(device) if device.type == "cuda" else None,
         }
+        return tree_map_only(Tensor, lambda x: x.detach().cpu(), state)
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         device = self.env.device
         self.env_steps, self.gradient_steps = state["env_steps"], state["gradient_steps"]
+        then = state.get("hardware", "CPU" if state["cuda_rng"] is None else "GPU")
+        if then != _hardware(device):
+            notice(
+                f"this run has moved from {then} to {_hardware(device)}, so it won't match an"
+                " unbroken one bit for bit."
+            )
         if state["env"] is None:
             notice("this checkpoint was saved without its envs, so their episodes start anew.")
         else:
             self.env.load_state_dict(state["env"])
-            self._obs = batch(self.env.observe())
             for network, hidden in zip(self.algorithm.networks, state["hidden"], strict=True):
-                moved = tree_map_only(torch.Tensor, lambda x: x.to(device), hidden)
-                network.reset(hidden_state=moved)
+                network.reset(hidden_state=tree_map_only(Tensor, lambda x: x.to(device), hidden))
         self.algorithm.restore(state["algorithm"])
         torch.set_rng_state(state["rng"])
-        if device.type == "cuda":
+        if device.type == "cuda" and state["cuda_rng"] is not None:
             torch.cuda.set_rng_state(state["cuda_rng"], device)
+
+    def close(self) -> None:
+        """Drop the CUDA graphs. The env stays open."""
+        self._graph.close()
+        self.algorithm.close()
+
+
+def _make_algorithm(
+    config: AnyAlgo, env: VectorEnv, ranks: Ranks, mirror: Mirror | None
+) -> Algorithm:
+    match config:
+        case PPOConfig() if config.rnn:
+            return RecurrentPPO(config, env, ranks)
+        case PPOConfig():
+            return PPO(config, env, ranks, mirror)
+        case SACConfig():
+            return SAC(config, env, ranks, mirror)
+        case DQNConfig():
+            return DQN(config, env, ranks)
+        case DistillConfig():
+            return Distillation(config, env, ranks)
+
+
+def _hardware(device: torch.device) -> str:
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU"

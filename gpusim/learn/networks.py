@@ -1,6 +1,7 @@
 """The parts that rsl-rl's models lack: discrete actions, uint8 images and bfloat16 layers."""
 
 import math
+from contextlib import nullcontext
 
 import torch
 from rsl_rl.modules import MLP, Distribution, GaussianDistribution
@@ -14,9 +15,7 @@ class Gaussian(GaussianDistribution):
         self._mean, self._std = mlp_output, self.std_param.clamp(*self.std_range)
 
     def sample(self) -> Tensor:
-        if torch.is_grad_enabled():  # an update, which asks for a sample and drops it
-            return self._mean
-        return torch.randn_like(self._mean).mul_(self._std).add_(self._mean)
+        return torch.addcmul(self._mean, self._std, torch.randn_like(self._mean))
 
     @property
     def mean(self) -> Tensor:
@@ -31,7 +30,8 @@ class Gaussian(GaussianDistribution):
         return (self._log_volume() + self.output_dim / 2).expand(self._mean.shape[:-1])
 
     def log_prob(self, outputs: Tensor) -> Tensor:
-        return (outputs - self._mean).square() @ (-0.5 / self._std.square()) - self._log_volume()
+        error = (outputs - self._mean) / self._std
+        return -0.5 * (error * error).sum(-1) - self._log_volume()
 
     def _log_volume(self) -> Tensor:
         return (self._std * math.sqrt(2 * math.pi)).log().sum()
@@ -89,7 +89,7 @@ class MixedMLP(MLP):
     def forward(self, x: Tensor) -> Tensor:
         layers = list(self)
         last = layers.index(self.output_layer)
-        with torch.autocast(x.device.type, torch.bfloat16):
+        with _bfloat16(x):
             for layer in layers[:last]:
                 x = layer(x)
         x = x.float()
@@ -111,7 +111,7 @@ class ImageEncoder(nn.Module):
             x = images.bfloat16()
         else:
             x = images.contiguous(memory_format=torch.channels_last).float()
-        with torch.autocast(x.device.type, torch.bfloat16, enabled=self._bfloat16):
+        with _bfloat16(x) if self._bfloat16 else nullcontext():
             return self.cnn(x.mul_(1 / 255)).float()
 
 
@@ -132,8 +132,6 @@ class SharedEncoder(nn.Module):
         return self._latest.pop()[1]
 
 
-def has_fast_bfloat16(device: torch.device) -> bool:
-    """On a GPU it has not been tried, so it isn't chosen there."""
-    # Older releases of PyTorch lack this function.
-    features: dict[str, bool] = getattr(torch.cpu, "get_capabilities", dict)()
-    return device.type == "cpu" and any(map(features.get, ("avx512_bf16", "amx_bf16")))
+def _bfloat16(x: Tensor) -> torch.autocast:
+    """A cached cast of the weights would go stale in a CUDA graph."""
+    return torch.autocast("cuda" if x.is_cuda else "cpu", torch.bfloat16, cache_enabled=False)

@@ -31,6 +31,16 @@ def critic_groups(env: VectorEnv) -> list[str]:
     return ["critic"] if "critic" in env.observe() else policy_groups(env)
 
 
+def observed_groups(*networks: MLPModel) -> list[str]:
+    names = (name for n in networks for name in (*n.obs_groups, *getattr(n, "obs_groups_2d", ())))
+    return list(dict.fromkeys(names))
+
+
+def raw_output(network: MLPModel, obs: Observations) -> Tensor:
+    """Before its distribution: an actor's means or logits, or the values of discrete actions."""
+    return network.mlp(network.get_latent(obs))
+
+
 def require_fitting_actions(algo: AnyAlgo, env: VectorEnv) -> None:
     if env.discrete and isinstance(algo, SACConfig):
         kinds = "continuous", "discrete", "dqn"
@@ -51,7 +61,7 @@ def make_actor(algo: AnyAlgo, env: VectorEnv, groups: list[str] | None = None) -
     else:
         distribution = {"class_name": Gaussian, "init_std": algo.init_std}
         if isinstance(algo, SACConfig):
-            bounds = _bounded(env.action_range, algo.action_limit).tolist()
+            bounds = _bounded(env.action_range, algo.action_limit)
             distribution |= {"class_name": SquashedGaussianDistribution, "action_range": bounds}
     groups = groups or policy_groups(env)
     return _network(algo, env, groups, env.num_actions, distribution_cfg=distribution)
@@ -70,7 +80,9 @@ def make_action_critic(algo: AlgoConfig, env: VectorEnv, outputs: int) -> MLPMod
     return _network(algo, env, critic_groups(env), outputs, action_dim=env.num_actions)
 
 
-def _bounded(bounds: Tensor, limit: float | None) -> Tensor:
+def _bounded(bounds: Tensor, limit: float | None) -> list[Any]:
+    if bounds.is_meta:  # which has no values
+        return [-1.0, 1.0]
     if limit is not None:
         bounds = bounds.clamp(-limit, limit)
     if not (bounds.isfinite().all() and (bounds[0] < bounds[1]).all()):
@@ -78,7 +90,7 @@ def _bounded(bounds: Tensor, limit: float | None) -> Tensor:
             f"algo=sac needs a finite range for each action, and with algo.action_limit={limit}"
             " one has none. Change that key."
         )
-    return bounds
+    return bounds.tolist()
 
 
 def _network(
@@ -123,7 +135,7 @@ def _cnn(algo: AlgoConfig, name: str, shape: tuple[int, ...]) -> dict[str, Any]:
 def float32_copy(
     algo: AnyAlgo, env: VectorEnv, weights: dict[str, Tensor], groups: list[str] | None = None
 ) -> MLPModel:
-    """An actor with these weights, for use. Calling it gives the likeliest action."""
+    """An actor with these weights, for use. Calling it gives the deterministic policy's action."""
     policy = make_actor(dataclasses.replace(algo, precision="float32"), env, groups)
     policy.load_state_dict(weights)
     return policy.eval()

@@ -8,12 +8,14 @@ from datetime import timedelta
 from typing import Any, TypeVar
 
 import torch
-from torch import distributed
+from rsl_rl.utils import reduce_gradients_in_buckets
+from torch import Tensor, distributed
 
 from gpusim.backends.devices import resolve_device, resolve_threads
 from gpusim.errors import GpusimError
 
 T = TypeVar("T")
+_BUCKET_MB = 25
 _PATIENCE = timedelta(minutes=5)  # for a rank that is alive but silent, or compiling its kernel
 
 
@@ -44,6 +46,22 @@ class Ranks:
         totals = torch.tensor(values, dtype=torch.float64, device=self.device)
         distributed.all_reduce(totals)
         return totals.tolist()
+
+    def mean(self, value: Tensor) -> Tensor:
+        """In place, and on the device."""
+        if self.size > 1:
+            distributed.all_reduce(value)
+            value /= self.size
+        return value
+
+    def max(self, value: Tensor) -> Tensor:
+        if self.size > 1:
+            distributed.all_reduce(value, distributed.ReduceOp.MAX)
+        return value
+
+    def average_gradients(self, parameters: list[Tensor]) -> None:
+        if self.size > 1:
+            reduce_gradients_in_buckets(parameters, self.size, _BUCKET_MB)
 
     def gather(self, value: T) -> list[T]:
         """The leader gets every rank's value, and the others an empty list."""

@@ -7,64 +7,80 @@ from typing import Any
 
 import torch
 
-from gpusim.backends.devices import require_memory, resolve_device
+from gpusim.backends.devices import free_memory, resolve_device
 from gpusim.env.base import VectorEnv
-from gpusim.env.config import TaskConfig
-from gpusim.env.env import BYTES_PER_ENV, Env
+from gpusim.env.env import Env
 from gpusim.errors import GpusimError, ServerLost, notice
 from gpusim.files import SUMMARY_VERSION, write_json
 from gpusim.learn.algorithms.distill import with_teacher
-from gpusim.learn.config import DistillConfig, ReplayConfig, TrainConfig
+from gpusim.learn.config import DistillConfig, TrainConfig
 from gpusim.learn.evaluate import evaluate
 from gpusim.learn.interrupts import deferred_interrupts
 from gpusim.learn.learner import Learner
-from gpusim.learn.networks import has_fast_bfloat16
+from gpusim.learn.memory import Sizes, require_room, short_of_memory, training_bytes
 from gpusim.learn.policy import load_policy
+from gpusim.learn.precision import fastest_precision
 from gpusim.learn.ranks import ALONE, Ranks
-from gpusim.learn.runs import checkpoint
+from gpusim.learn.runs.checkpoint import Checkpoints
 from gpusim.learn.runs.progress import Progress, plot_learning_curve
 from gpusim.learn.runs.run import Run
 from gpusim.learn.served import served_env
-from gpusim.learn.storage.rollout import rollout_bytes
 from gpusim.tasks import make_env
 
-_STEPS_PER_LOG = 2048  # with replay, an iteration is too short to log each one
+# A log waits for the device, so short iterations share one. By device type, and with replay.
+_STEPS_PER_LOG = {
+    ("cpu", False): 1,
+    ("cpu", True): 2048,
+    ("cuda", False): 400_000,
+    ("cuda", True): 50_000,
+}
+_USUAL_SIZES = Sizes(actor=150, critic=150, stored=300, images=(), actions=12)
 
 
 def set_up(config: TrainConfig, ranks: Ranks = ALONE) -> tuple[TrainConfig, Learner]:
     """Also returns the config with each automatic choice written out, so that it can't change."""
-    device, threads = resolve_device(config.device, config.backend), ranks.threads(config.threads)
+    threads = ranks.threads(config.threads)
     torch.set_num_threads(threads)
-    task, algo, num_envs = config.task, config.algo, config.num_envs
+    task, algo = config.task, config.algo
     if config.address:
         env = served_env(config, config.address, ranks)
     else:
-        if isinstance(task, TaskConfig) and not isinstance(algo, ReplayConfig):
-            # With a quadruped's sizes, before anything is allocated. Each part then checks its own.
-            require_memory(num_envs, BYTES_PER_ENV + rollout_bytes(algo, 48, 0, 12), device)
-        env = make_env(task, num_envs, ranks.seed(config.seed), config.backend, device, threads)
+        env = _local_env(config, ranks.seed(config.seed), threads)
     if isinstance(env, Env):
         task = dataclasses.replace(env.config, robot=env.robot.config, substeps=env.scene.substeps)
         if len(env.robot.feet) == 2 and task.name == "velocity":
             notice("this robot has two feet, and task=velocity is tuned for more. Try task=biped.")
     if algo.precision == "auto":
-        fast = ranks.sum(has_fast_bfloat16(env.device))[0] == ranks.size
-        algo = dataclasses.replace(algo, precision="bfloat16" if fast else "float32")
-    named = str(env.device) if env.device.index and ranks.size == 1 else env.device.type
-    backend = env.backend if env.sim or config.address else config.backend
-    config = dataclasses.replace(
-        config, task=task, algo=algo, backend=backend, device=named, threads=threads
-    )
+        best = fastest_precision(env.device)
+        if ranks.sum(best == "bfloat16")[0] not in (0, ranks.size):
+            best = "float32"
+        algo = dataclasses.replace(algo, precision=best)
     try:
-        learner = Learner(algo, env, config.seed, ranks)
+        require_room(algo, env.num_envs, Sizes.of(env), env.device)
+        learner = Learner(algo, env, config.seed, ranks, config.total_steps)
     except GpusimError:
         env.close()
         raise
     if config.compile:
         learner.compile()
+    named = str(env.device) if env.device.index and ranks.size == 1 else env.device.type
+    backend = env.backend if env.sim or config.address else config.backend
+    config = dataclasses.replace(
+        config, task=task, algo=learner.config, backend=backend, device=named, threads=threads
+    )
     return config, learner
 
 
+def _local_env(config: TrainConfig, seed: int, threads: int) -> VectorEnv:
+    """Where memory may be short, one env is measured before all are made."""
+    device = resolve_device(config.device, config.backend)
+    if training_bytes(config.algo, config.num_envs, _USUAL_SIZES) > free_memory(device) / 4:
+        with closing(make_env(config.task, 1, seed, config.backend, device, threads)) as one:
+            require_room(config.algo, config.num_envs, Sizes.of(one), device)
+    return make_env(config.task, config.num_envs, seed, config.backend, device, threads)
+
+
+@short_of_memory()
 def train(
     config: TrainConfig, run: Run, resume: bool = False, ranks: Ranks = ALONE
 ) -> dict[str, Any]:
@@ -76,9 +92,9 @@ def train(
         config = with_teacher(config, config.algo)
     config, learner = set_up(config, ranks)
     with closing(learner.env) as env:
-        record: checkpoint.Record = {"history": [], "wall_s": 0.0, "diverged": 0}
+        checkpoints = Checkpoints(learner, run, ranks)
         if resume and ranks.by_leader(run.checkpoints):
-            record = checkpoint.restore(learner, run, ranks)
+            checkpoints.restore()
         if not resume:
             ranks.by_leader(run.claim)
         ranks.by_leader(lambda: run.write_config(config))
@@ -90,7 +106,9 @@ def train(
                 f" out={run.folder}",
                 flush=True,
             )
-        interrupted = _learn(config, learner, run, record, ranks)
+        with closing(learner):
+            interrupted = _learn(config, learner, run, checkpoints, ranks)
+        record = checkpoints.record
         if ranks.leads:
             curve = run.folder / "learning_curve.png"
             plot_learning_curve(record["history"], config.task.name, curve)
@@ -109,7 +127,7 @@ def train(
             "eval": None,
         }
         write_json(run.folder / "summary.json", summary)
-        del learner
+        del learner, checkpoints
         if config.eval_episodes:
             summary["eval"] = _final_evaluation(config, run, env)
             write_json(run.folder / "summary.json", summary)
@@ -129,11 +147,12 @@ def _final_evaluation(config: TrainConfig, run: Run, trained_on: VectorEnv) -> d
 
 
 def _learn(
-    config: TrainConfig, learner: Learner, run: Run, record: checkpoint.Record, ranks: Ranks
+    config: TrainConfig, learner: Learner, run: Run, checkpoints: Checkpoints, ranks: Ranks
 ) -> bool:
     """Iterate until a limit is reached. Returns whether the user stopped it first."""
+    record = checkpoints.record
     total, each, earlier = config.total_steps, learner.steps_per_iteration, record["wall_s"]
-    stride = -(-_STEPS_PER_LOG // each) if learner.replay else 1
+    stride = -(-_STEPS_PER_LOG[learner.env.device.type, bool(learner.replay)] // each)
     finished, stopped = learner.env_steps >= total, 0.0
     with ExitStack() as stack:
         if ranks.leads:
@@ -145,8 +164,8 @@ def _learn(
         try:
             while not finished:
                 for _ in range(min(stride, -(-(total - learner.env_steps) // each))):
-                    log = learner.iterate()
-                log |= learner.env.pop_log()
+                    learner.iterate()
+                log = learner.read_log() | learner.env.pop_log()
                 now = time.monotonic()
                 late = config.max_seconds is not None and now - started >= config.max_seconds
                 due = now - saved >= config.checkpoint_seconds
@@ -160,12 +179,12 @@ def _learn(
                 record["diverged"] += int(log["episode/diverged"])
                 finished = bool(learner.env_steps >= total or out_of_time or stopped)
                 if finished or saving:
-                    checkpoint.save(learner, record, run, ranks)
+                    checkpoints.save()
                     saved = time.monotonic()
         except ServerLost as error:
             if ranks.size > 1:  # the others are waiting for something else
                 raise
-            checkpoint.save(learner, record, run, ranks, with_env=False)
+            checkpoints.save(with_env=False)
             raise GpusimError(
                 f"{error} A checkpoint is saved. Once a server is back, continue with:"
                 f" gpusim train resume={run.folder}"

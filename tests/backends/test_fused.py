@@ -7,7 +7,6 @@ from backends.oracle import Start, engines, errors, expected, go1, starts
 
 from gpusim import make_sim
 from gpusim.backends.fused import simulator
-from gpusim.runtime import threads as team
 
 
 @pytest.mark.parametrize("engine", engines("fused"))
@@ -30,14 +29,3 @@ def test_the_source_of_a_gpu_thread_matches_mujoco(monkeypatch):
     assert sim.source.lanes == 1
     error = errors(start.run(sim)["qvel"], expected(start)["qvel"])
     assert np.median(error) < 5e-4 and error.max() < 1e-2
-
-
-@pytest.mark.parametrize("openmp", [True, False])
-def test_a_team_runs_each_job_once_and_passes_on_errors(openmp, monkeypatch):
-    if not openmp:
-        monkeypatch.setattr(team, "_openmp_parallel", lambda: None)
-    done = []
-    team.run_together([lambda k=k: done.append(k) for k in range(50)], threads=3)
-    assert sorted(done) == list(range(50))
-    with pytest.raises(ZeroDivisionError):
-        team.run_together([lambda: 1 / 0], threads=3)

@@ -58,7 +58,7 @@ def test_every_codec_holds_what_stable_baselines3_does():
     for step in buffers._steps(env, lambda _: torch.ones(2, dtype=torch.long), 40):
         peer.adder(step)()
         for replay in replays:
-            replay.add_transition(step)
+            replay.add(step)
     plain = peer.sample.__self__
     assert plain.dones.sum() >= 4
     at, envs = torch.cartesian_prod(torch.arange(slots), torch.arange(2)).T

@@ -12,6 +12,8 @@ import torch
 from gpusim.errors import GpusimError
 from gpusim.learn.storage.codecs import CODECS, make_codec
 from gpusim.learn.storage.frames import FrameStore
+from gpusim.learn.storage.images import saved_images
+from gpusim.learn.storage.ring import FrameRing
 
 EVERY_CODEC = [(name, None) for name in CODECS] + [("zstd", -5), ("lz4_block", 9)]
 
@@ -67,9 +69,6 @@ def check_a_random_history(seed, codec, device):
         if rng.random() < 0.04:
             store.clear()
             adds = 0
-        if rng.random() < 0.08:
-            state, store = through_a_file(store.state_dict()), FrameStore(*arguments)
-            store.load_state_dict(state)
         obs, next_obs, done = episodes.step()
         plain[:, adds % steps] = torch.stack([obs, next_obs])
         store.add(obs.to(device), next_obs.to(device) if with_next else None, done.to(device))
@@ -85,6 +84,35 @@ def check_a_random_history(seed, codec, device):
             assert first.device.type == last.device.type == device
             assert torch.equal(first.cpu(), plain[0, slots, envs])
             assert torch.equal(last.cpu(), plain[1, later, envs])
+            if rng.random() < 0.08:
+                assert_exports(store, plain, adds)
+
+
+def assert_exports(store, plain, adds):
+    slots = torch.arange(max(adds - store.steps, 0), adds) % store.steps
+    pairs = saved_images(through_a_file(store.export(slots)), store.shape)
+    assert torch.equal(torch.stack([torch.stack(pair) for pair in pairs], 1), plain[:, slots])
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_the_ring_returns_what_a_plain_buffer_does(device):
+    for seed in range(25):
+        rng = np.random.default_rng(seed)
+        steps, num_envs, stack = (int(rng.integers(1, high)) for high in (10, 5, 5))
+        episodes = Episodes(rng, num_envs, (3, 2, 5), stack, rng.choice([0, 0.2, 1]))
+        shape = (3 * stack, 2, 5)
+        ring = FrameRing(steps, num_envs, shape, stack, torch.device(device), with_next=True)
+        plain = torch.zeros(2, steps, num_envs, *shape, dtype=torch.uint8)
+        for adds in range(1, 25):
+            step = episodes.step()
+            plain[:, (adds - 1) % steps] = torch.stack(step[:2])
+            ring.add(*(x.to(device) for x in step))
+            slots, envs = torch.cartesian_prod(
+                torch.arange(min(adds, steps)), torch.arange(num_envs)
+            ).T
+            found = ring.pairs(slots.to(device), slots.to(device), envs.to(device))
+            assert torch.equal(torch.stack(found).cpu(), plain[:, slots, envs])
+            assert_exports(ring, plain, adds)
 
 
 @pytest.mark.parametrize(("name", "level"), EVERY_CODEC)
@@ -166,7 +194,7 @@ def test_a_saved_state_stays_compressed():
     for shade in range(8):
         store.add(torch.full((1, 1, 84, 84), shade, dtype=torch.uint8), None, torch.tensor([False]))
     file = io.BytesIO()
-    torch.save(store.state_dict(), file)
+    torch.save(store.export(torch.arange(8)), file)
     assert file.tell() < 84 * 84
 
 
@@ -198,5 +226,3 @@ def test_misuse_is_refused():
         store.observations(first + 3, first)
     with pytest.raises(GpusimError, match=r"must be torch\.uint8"):
         store.add(torch.zeros(4, 4, 32, 32), None, torch.zeros(4, dtype=torch.bool))
-    with pytest.raises(GpusimError, match="saved with codec=zstd"):
-        store.load_state_dict(filled(make_codec("zstd", None), 3).state_dict())

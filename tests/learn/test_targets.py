@@ -61,6 +61,7 @@ def learner(name, discrete=False, **keys):
     config = algo_config(name, gamma=GAMMA, **keys)
     made = Learner(config, Endings(discrete), 0, ALONE)
     for network in made.algorithm.networks:
+        network.obs_normalization = False
         network.obs_normalizer = torch.nn.Identity()
     return made
 
@@ -82,7 +83,8 @@ def test_ppo(discrete):
     made = learner("ppo", discrete, steps_per_env=2, lam=1.0, normalize_rewards=False)
     made.algorithm.critic.mlp = Scaled(1.0)
     made.collect()
-    first, second = made.algorithm.storage.returns.squeeze(2).tolist()
+    made.algorithm.prepare()
+    first, second = made.algorithm.returns.tolist()
     assert (first, second) == (pytest.approx(expected(2)), pytest.approx(expected(1)))
 
 
@@ -106,9 +108,10 @@ def test_dqn(return_steps, start, rewards):
 @pytest.mark.parametrize(("return_steps", "start", "rewards"), WINDOWS)
 def test_sac(return_steps, start, rewards, monkeypatch):
     made = learner("sac", return_steps=return_steps, critic_bins=1, alpha=0.5, **REPLAY)
-    sac, seen = made.algorithm, []
+    sac, seen = made.algorithm.sac, []
     sac.target_critics[0].mlp, sac.target_critics[1].mlp = Scaled(3.0), Scaled(1.0)
     made.collect()
+    made.replay.reward_unit.fill_(1)
     monkeypatch.setattr(sac, "_sample_actions", lambda obs: (torch.zeros(512, 1), torch.tensor(-3)))
     compute = sac._compute_target
     monkeypatch.setattr(sac, "_compute_target", lambda *a: seen.append(compute(*a)) or seen[0])
@@ -121,8 +124,9 @@ def test_sac(return_steps, start, rewards, monkeypatch):
 def test_sacs_distribution_of_returns_has_the_same_mean():
     made = learner("sac", return_steps=1, critic_bins=11, **REPLAY)
     made.collect()
-    samples = made.algorithm._sample_batch()
+    made.replay.reward_unit.fill_(1)
+    samples = made.algorithm.sac._sample_batch()
     certain = torch.full((512, 11), -math.inf).index_fill(1, torch.tensor(8), 0.0)  # of the value 3
-    target = made.algorithm._compute_target([certain, certain], samples, torch.zeros(512))
+    target = made.algorithm.sac._compute_target([certain, certain], samples, torch.zeros(512))
     found = from_step(1, samples.observations, target @ torch.linspace(-5, 5, 11))
     assert found == pytest.approx([REWARD + GAMMA * 3] * 2 + [REWARD] * 2)

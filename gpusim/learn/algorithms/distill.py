@@ -1,22 +1,31 @@
 """Teacher-student distillation: a policy learns to copy a trained one, from other inputs."""
 
 import dataclasses
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import torch
 from rsl_rl import algorithms
+from rsl_rl.storage import RolloutStorage
+from tensordict import TensorDict
+from torch import Tensor
 
-from gpusim.env.base import VectorEnv
+from gpusim.env.base import Observations, VectorEnv
 from gpusim.env.config import TaskConfig
 from gpusim.env.env import Env
 from gpusim.errors import GpusimError
+from gpusim.learn.algorithms.base import Algorithm, Log, rsl_rl_log
 from gpusim.learn.config import DistillConfig, TrainConfig
-from gpusim.learn.policy import load_policy, make_actor
+from gpusim.learn.optimizer import load_moments, make_optimizer, save_moments
+from gpusim.learn.policy import batch, load_policy, make_actor, observed_groups
 from gpusim.learn.ranks import Ranks
 from gpusim.learn.runs.run import Run
+from gpusim.learn.step import Step
 from gpusim.learn.storage.rollout import Rollout
 
 _GROUP = "teacher"
+_NETWORKS = ("student_state_dict", "teacher_state_dict")
 
 
 def with_teacher(config: TrainConfig, algo: DistillConfig) -> TrainConfig:
@@ -36,7 +45,7 @@ def with_teacher(config: TrainConfig, algo: DistillConfig) -> TrainConfig:
     )
 
 
-class Distillation(algorithms.Distillation):
+class Distillation(Algorithm):
     def __init__(self, config: DistillConfig, env: VectorEnv, ranks: Ranks) -> None:
         teacher = Run(Path(config.teacher))
         taught = teacher.config().task
@@ -50,10 +59,12 @@ class Distillation(algorithms.Distillation):
                 )
         if config.steps_per_env % config.gradient_length:
             raise GpusimError("algo.gradient_length must divide algo.steps_per_env.")
-        super().__init__(
-            make_actor(config, env),
-            load_policy(teacher, env, [_GROUP]),
-            Rollout("distillation", config, env),
+        self.policy = make_actor(config, env)
+        self.networks = [self.policy, load_policy(teacher, env, [_GROUP])]
+        self.storage = _Demonstrations(config, env, observed_groups(self.policy))
+        self._distillation = algorithms.Distillation(
+            *self.networks,
+            self.storage,
             num_learning_epochs=config.epochs,
             gradient_length=config.gradient_length,
             learning_rate=config.learning_rate,
@@ -61,11 +72,56 @@ class Distillation(algorithms.Distillation):
             device=str(env.device),
             multi_gpu_cfg=ranks.for_rsl_rl(),
         )
-        self.networks, self.optimizers = [self.student, self.teacher], [self.optimizer]
+        self._distillation.train_mode()
+        self._distillation.optimizer = make_optimizer(config, [self.policy])
+        self.optimizers = [self._distillation.optimizer]
+        self.capturable = self.storage.capturable and not any(n.is_recurrent for n in self.networks)
         steps = config.epochs * config.steps_per_env
         self.gradient_steps_per_update = steps // config.gradient_length
 
+    def act(self, t: int, obs: Observations) -> Tensor:
+        student, teacher = self.networks
+        self.storage.targets[t] = teacher(obs)
+        return student(obs, stochastic_output=True)
+
+    def record(self, t: int, step: Step) -> None:
+        self.storage.rollout.add(t, step.obs, step.dones)
+        for network in self.networks:
+            network.reset(step.dones)
+
+    def update(self, progress: float) -> Log:
+        return rsl_rl_log(*self._distillation.update())
+
+    def save(self) -> dict[str, Any]:
+        return {
+            **{name: n.state_dict() for name, n in zip(_NETWORKS, self.networks, strict=True)},
+            "optimizer_state_dict": save_moments(*self.optimizers),
+        }
+
     def restore(self, saved: dict[str, Any]) -> None:
-        """After the networks' hidden states have been set."""
-        self.load(saved, None, strict=True)
-        self.last_student_hidden_state = self.student.get_hidden_state()
+        for name, network in zip(_NETWORKS, self.networks, strict=True):
+            network.load_state_dict(saved[name])
+        load_moments(saved["optimizer_state_dict"], *self.optimizers)
+        self._distillation.last_student_hidden_state = self.policy.get_hidden_state()
+
+
+class _Demonstrations:
+    """A rollout with the teacher's actions, as rsl-rl's update reads its storage."""
+
+    def __init__(self, config: DistillConfig, env: VectorEnv, groups: list[str]) -> None:
+        self.rollout, self._groups = Rollout(config, env, groups), groups
+        self.targets = self.rollout.table(env.num_actions)
+        self.observations = TensorDict(self.rollout.vectors, self.targets.shape[:2])
+        self.num_transitions_per_env, self.capturable = self.rollout.steps, self.rollout.capturable
+
+    def generator(self) -> Iterator[RolloutStorage.Batch]:
+        rollout = self.rollout
+        rows = torch.arange(rollout.size, device=rollout.device).view(rollout.steps, -1)
+        for t in range(rollout.steps):
+            obs = batch(rollout.observations(rows[t], self._groups))
+            yield RolloutStorage.Batch(
+                obs, privileged_actions=self.targets[t], dones=rollout.dones[t]
+            )
+
+    def clear(self) -> None:
+        """The next rollout overwrites this one."""

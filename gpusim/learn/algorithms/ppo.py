@@ -1,155 +1,268 @@
-"""rsl-rl's PPO, set up for our envs."""
+"""PPO (Schulman et al. 2017) with rsl-rl's models and losses, in a form that a graph can replay.
 
+An iteration has static shapes and reads nothing back from the device.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
-from rsl_rl import algorithms
-from rsl_rl.extensions import Symmetry
 from rsl_rl.models import MLPModel
-from rsl_rl.modules import EmpiricalNormalization
-from tensordict import TensorDict
-from torch import Tensor
+from torch import Tensor, nn
 
-from gpusim.env.base import VectorEnv
-from gpusim.errors import GpusimError
+from gpusim.env.base import Observations, VectorEnv
+from gpusim.learn.algorithms.actor_critic import (
+    actor_and_critic,
+    restore_actor_critic,
+    save_actor_critic,
+)
+from gpusim.learn.algorithms.base import Algorithm, Log
+from gpusim.learn.algorithms.reward_scale import ReturnStatistics
 from gpusim.learn.config import PPOConfig
-from gpusim.learn.policy import make_actor, make_critic
+from gpusim.learn.optimizer import Optimizer, make_optimizer
+from gpusim.learn.policy import observed_groups, raw_output
 from gpusim.learn.ranks import Ranks
-from gpusim.learn.storage.rollout import Rollout
-from gpusim.learn.symmetry import mirror_samples
+from gpusim.learn.step import Step
+from gpusim.learn.storage.rollout import Rollout, take
+from gpusim.learn.symmetry import Mirror, TiedWeights, invariant, unsigned
+from gpusim.runtime.graph import Graph
+from gpusim.runtime.threads import run_together
 
 _RATES = (1e-5, 4e-3)  # the bounds of the adaptive learning rate
 _KL_SAMPLES, _KL_IMAGES = 4096, 256
 
+# From a minibatch's observations and rows: the loss, and its parts for the log.
+Objective = Callable[[Observations, Tensor], tuple[Tensor, dict[str, Tensor]]]
 
-class PPO(algorithms.PPO):
-    learning_rate: float
 
-    def __init__(self, config: PPOConfig, env: VectorEnv, ranks: Ranks) -> None:
-        # Recurrent minibatches are whole envs.
-        if config.minibatches > (
-            most := env.num_envs * (1 if config.rnn else config.steps_per_env)
-        ):
-            raise GpusimError(
-                f"algo.minibatches={config.minibatches} is more than the {most} in a rollout."
-            )
-        actor = make_actor(config, env)
-        with torch.no_grad():  # it starts with its noise alone, whatever the observations' size
-            for weights in actor.mlp.output_layer.parameters():
-                weights *= 0.01
-        super().__init__(
-            actor,
-            make_critic(config, env, actor),
-            Rollout("rl", config, env),
-            num_learning_epochs=config.epochs,
-            num_mini_batches=config.minibatches,
-            clip_param=config.clip,
-            gamma=config.gamma,
-            lam=config.lam,
-            value_loss_coef=config.value_loss_coef,
-            entropy_coef=config.entropy_coef,
-            learning_rate=config.learning_rate,
-            max_grad_norm=config.max_grad_norm,
-            schedule="adaptive" if config.desired_kl and config.rnn else "fixed",
-            desired_kl=config.desired_kl or 0.0,
-            device=str(env.device),
-            multi_gpu_cfg=ranks.for_rsl_rl(),
-        )
-        self._ranks = ranks
-        self.optimizer.param_groups[0]["fused"] = True
-        self._scaler = _RewardScaler(env, config.gamma) if config.normalize_rewards else None
-        if mirror := mirror_samples(config.symmetry, env, actor.is_recurrent):
-            self.symmetry = _Augmentation(env, mirror, True, True, config.mirror_loss_coef)
-        self.networks, self.optimizers = [self.actor, self.critic], [self.optimizer]
+@dataclass
+class _Part:
+    """Networks that share no weights with the others, and so learn on their own."""
+
+    objectives: dict[MLPModel, Objective]
+    optimizer: Optimizer
+
+
+class PPO(Algorithm):
+    storage: Rollout
+
+    def __init__(
+        self, config: PPOConfig, env: VectorEnv, ranks: Ranks, mirror: Mirror | None
+    ) -> None:
+        self._config, self._ranks = config, ranks
+        self.networks = actor_and_critic(config, env, env.num_envs * config.steps_per_env)
+        self.policy, self.critic = self.networks
         self.gradient_steps_per_update = config.epochs * config.minibatches
+        self._mirror = mirror
+        self._augment = mirror if config.symmetry_method == "augmentation" else None
+        self._parts = self._make_parts(None if self._augment else mirror)
+        self.optimizers = [part.optimizer for part in self._parts]
 
-    def process_env_step(
-        self, obs: TensorDict, rewards: Tensor, dones: Tensor, extras: dict[str, Any]
-    ) -> dict[str, Tensor]:
+        self.storage = storage = Rollout(config, env, observed_groups(*self.networks))
+        self.actions = (
+            storage.table(dtype=torch.long) if env.discrete else storage.table(env.num_actions)
+        )
+        self._outputs = storage.table(env.num_actions)  # the actor's: means or logits
+        self.rewards, self.values, self.log_probs = (storage.table() for _ in range(3))
+        self.returns, self.advantages = storage.table(), storage.table()
+        self._timeout_values = storage.table()  # of the final observation, and else zero
+        self._last_values = torch.zeros(env.num_envs, device=env.device)
+        self._rows = torch.arange(storage.size, device=env.device)
+        self._statistics = ReturnStatistics(env.num_envs, config.gamma, env.device)
+
+        self.capturable = storage.capturable
+        self._graph = Graph(self._learn, env.device, "the update")
+        self._calibrated = False
+        self._log: Log = {}
+
+    def _make_parts(self, mirror: Mirror | None) -> list[_Part]:
+        actor, critic = self.networks
+        objectives = {actor: self._actor_loss, critic: self._critic_loss}
+        tied: dict[MLPModel, TiedWeights] = {}
+        if mirror:
+            actions = mirror.map.actions
+            std = (actor.distribution.std_param, unsigned(actions))
+            tied[actor] = TiedWeights(actor.mlp, mirror.inputs(actor), actions, [std])
+            tied[critic] = TiedWeights(critic.mlp, mirror.inputs(critic), invariant(1))
+        shared = set(actor.parameters()) & set(critic.parameters())
+        return [
+            _Part(
+                {network: objectives[network] for network in group},
+                make_optimizer(self._config, group, [tied[n] for n in group if n in tied]),
+            )
+            for group in ([self.networks] if shared else [[actor], [critic]])
+        ]
+
+    def act(self, t: int, obs: Observations) -> Tensor:
+        self._outputs[t] = output = raw_output(self.policy, obs)
+        if self.storage.frames:  # now, while a shared encoder has its result
+            self.values[t] = self.critic(obs).squeeze(1)
+        self.policy.distribution.update(output)
+        return self.policy.distribution.sample()
+
+    def record(self, t: int, step: Step) -> None:
         """A time-out bootstraps from the final observation, not from the one a step before."""
-        if self._scaler:
-            rewards = self._scaler(rewards, dones)
-        late, final = extras["time_outs"], extras["final_obs"]
-        if not late.is_cpu or self.critic.is_recurrent:
-            hidden = self.critic.get_hidden_state()
-            rewards = rewards + torch.where(late, self.gamma * self.critic(final).squeeze(1), 0.0)
-            self.critic.reset(hidden_state=hidden)
-        elif len(rows := late.nonzero().squeeze(1)):
-            rewards = rewards.index_add(0, rows, self.gamma * self.critic(final[rows]).squeeze(1))
-        return super().process_env_step(obs, rewards, dones, {})
+        self.storage.add(t, step.obs, step.dones)
+        self.actions[t], self.rewards[t] = step.actions, step.rewards
+        late, values = step.timed_out, self._timeout_values[t].zero_()
+        if not late.is_cpu:
+            values.copy_(self.critic(step.final_obs).squeeze(1).where(late, 0.0))
+        elif len(rows := late.nonzero().squeeze(1)):  # which costs a CPU no wait
+            values[rows] = self.critic({k: x[rows] for k, x in step.final_obs.items()}).squeeze(1)
 
-    def update(self) -> tuple[dict[str, float], dict[str, float]]:
-        """The learning rate adapts once per update, to how far the policy moved in all.
+    def finish(self, obs: Observations) -> None:
+        self._last_values.copy_(self.critic(obs).squeeze(1))
 
-        Adapting at each of many minibatches makes it swing between its bounds. A recurrent policy
-        is left to do that, as its outputs can't be had for single samples.
-        """
-        if self._scaler and not self._scaler.spread.count:
-            self._calibrate(self._scaler)
-            return {}, {}
-        losses, statistics = super().update()
-        if self._scaler:
-            self._scaler.update()
-        if self.schedule == "fixed" and self.desired_kl:
-            statistics["kl"] = kl = self._ranks.sum(self._distance_moved())[0] / self._ranks.size
-            factor = min(max((self.desired_kl / max(kl, 1e-9)) ** 0.5, 1 / 1.5), 1.5)
-            self.learning_rate = min(max(self.learning_rate * factor, _RATES[0]), _RATES[1])
-            self.optimizer.param_groups[0]["lr"] = self.learning_rate
-        return losses, statistics
-
-    def _calibrate(self, scaler: "_RewardScaler") -> None:
-        """Where the sizes of rewards and observations are unknown, the first rollout finds them."""
-        for network in self.networks:
-            network.update_normalization(self.storage.observations.flatten(0, 1))
-        scaler.update()
-        self.storage.clear()
+    def update(self, progress: float) -> Log:
+        if not self._config.desired_kl:
+            for optimizer in self.optimizers:
+                optimizer.rate.fill_(self._config.annealed_rate(progress))
+        if not self._calibrated:
+            self._calibrate()
+        (self._graph if self.capturable else self._learn)()
+        return self._log
 
     @torch.no_grad()
-    def _distance_moved(self) -> float:
-        """The KL divergence from the policy that collected the rollout."""
-        storage = self.storage
-        steps = -(-(_KL_IMAGES if storage.frames else _KL_SAMPLES) // storage.num_envs)
-        obs = storage.with_images(storage.observations[-steps:].flatten(0, 1))
-        self.actor(obs, stochastic_output=True)
-        old = tuple(p[-steps:].flatten(0, 1) for p in storage.distribution_params or ())
-        new = self.actor.output_distribution_params
-        return self.actor.get_kl_divergence(old, new).mean().item()
+    def _calibrate(self) -> None:
+        """The first rollout finds the sizes of observations and returns before it is learnt from.
+
+        That hardly changes the policy that collected it, whose output starts near zero.
+        """
+        for network in self.networks:
+            self._update_normalizer(network)
+        self._statistics.update(self._statistics.accumulate(self.rewards, self.storage.dones))
+        self._statistics.returns.zero_()
+        self._calibrated = True
+
+    def _learn(self) -> None:
+        config, log = self._config, dict[str, Tensor | float]()
+        self.prepare()
+        order = torch.randperm(self.storage.size, device=self.storage.device)
+        minibatches = order.tensor_split(config.minibatches) * config.epochs
+        jobs = [partial(self._train, part, minibatches, log) for part in self._parts]
+        run_together(jobs, min(self.threads, len(jobs)))
+        with torch.no_grad():
+            if config.desired_kl:
+                log["learner/kl"] = self._adapt_rate(config.desired_kl)
+            log["learner/learning_rate"] = self.optimizers[0].rate.clone()
+            log["learner/mean_policy_std"] = self.policy.output_std.mean()
+        self._log = dict(sorted(log.items()))
+
+    @torch.no_grad()
+    def prepare(self) -> None:
+        """Work out the rollout's log-probabilities, values, returns and advantages."""
+        config, storage, distribution = self._config, self.storage, self.policy.distribution
+        distribution.update(self._outputs)
+        self.log_probs.copy_(distribution.log_prob(self.actions))
+        self._old_params = tuple(p.flatten(0, 1).clone() for p in distribution.params)
+        if not storage.frames:
+            pieces = self._rows.tensor_split(config.minibatches)
+            values = [self.critic(storage.observations(rows, storage.vectors)) for rows in pieces]
+            torch.cat(values, out=self.values.view(-1, 1))
+        rewards = self.rewards
+        if config.normalize_rewards:
+            rewards = rewards / self._statistics.size()
+            self._statistics.update(self._statistics.accumulate(self.rewards, storage.dones))
+
+        # Generalised advantage estimation: A[t] = delta[t] + gamma lambda A[t + 1].
+        going = ~storage.dones
+        after = torch.cat([self.values[1:], self._last_values[None]]) * going
+        advantages = rewards + config.gamma * (after + self._timeout_values) - self.values
+        carried = going * (config.gamma * config.lam)
+        for t in reversed(range(storage.steps - 1)):
+            advantages[t].addcmul_(carried[t], advantages[t + 1])
+        torch.add(advantages, self.values, out=self.returns)
+        if storage.size > 1:
+            advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+        self.advantages.copy_(advantages)
+
+    def _train(self, part: _Part, minibatches: tuple[Tensor, ...], log: Log) -> None:
+        groups, figures = observed_groups(*part.objectives), []
+        for rows in minibatches:
+            obs = self.storage.observations(rows, groups)
+            if self._augment:
+                obs, rows = self._augment.with_mirrored(obs), rows.repeat(2)
+            losses, logs = zip(*(loss(obs, rows) for loss in part.objectives.values()), strict=True)
+            part.optimizer.zero_grad()
+            torch.autograd.backward(losses)
+            self._ranks.average_gradients(part.optimizer.parameters)
+            if self._config.max_grad_norm:
+                for network in part.objectives:
+                    nn.utils.clip_grad_norm_(network.parameters(), self._config.max_grad_norm)
+            part.optimizer.step()
+            figures.append({name: x.detach() for found in logs for name, x in found.items()})
+        for name in figures[0]:
+            log[name] = torch.stack([found[name] for found in figures]).mean()
+        for network in part.objectives:
+            self._update_normalizer(network)
+
+    def _actor_loss(self, obs: Observations, rows: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+        """-E min(r A, clip(r) A), with r the ratio of new to old probability; less entropy."""
+        config, distribution = self._config, self.policy.distribution
+        output, actions = raw_output(self.policy, obs), take(self.actions, rows)
+        distribution.update(output)
+        if self._augment:
+            half = len(rows) // 2
+            actions[half:] = self._augment.actions(actions[half:])
+        log_ratio = distribution.log_prob(actions) - take(self.log_probs, rows)
+        ratio, advantages = log_ratio.exp(), take(self.advantages, rows)
+        clipped = ratio.clamp(1 - config.clip, 1 + config.clip)
+        surrogate = -torch.minimum(ratio * advantages, clipped * advantages).mean()
+        entropy = -distribution.entropy.mean()
+        loss = torch.add(surrogate, entropy, alpha=config.entropy_coef)
+        log = {"loss/surrogate": surrogate, "loss/entropy": entropy}
+        log["learner/kl"] = log_ratio.detach().square().mean() / 2  # to second order
+        if self._augment:
+            expected = self._augment.actions(output[:half].detach())
+            log["loss/symmetry"] = nn.functional.mse_loss(output[half:], expected)
+            loss = loss + config.mirror_loss_coef * log["loss/symmetry"]
+        return loss, log
+
+    def _critic_loss(self, obs: Observations, rows: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+        config, values, returns = (
+            self._config,
+            self.critic(obs).squeeze(1),
+            take(self.returns, rows),
+        )
+        errors = (values - returns).square()
+        if config.clip_values:
+            old = take(self.values, rows)
+            clipped = old + (values - old).clamp(-config.clip, config.clip)
+            errors = torch.maximum(errors, (clipped - returns).square())
+        loss = errors.mean()
+        return config.value_loss_coef * loss, {"loss/value": loss}
+
+    @torch.no_grad()
+    def _update_normalizer(self, network: MLPModel) -> None:
+        obs = self.storage.all_vectors()
+        if self._mirror and not self._augment:  # tied weights need symmetric inputs
+            obs = self._mirror.with_mirrored({name: obs[name][::2] for name in network.obs_groups})
+        network.update_normalization(obs)
+
+    def _adapt_rate(self, desired_kl: float) -> Tensor:
+        """Once per update, by how far the policy moved in all. Returns that KL divergence.
+
+        Adapting at each of many minibatches makes the rate swing between its bounds.
+        """
+        storage, distribution = self.storage, self.policy.distribution
+        rows = self._rows[-(_KL_IMAGES if storage.frames else _KL_SAMPLES) :]
+        obs = storage.observations(rows, observed_groups(self.policy))
+        distribution.update(raw_output(self.policy, obs))
+        old = tuple(p[-len(rows) :] for p in self._old_params)
+        kl = self._ranks.mean(distribution.kl_divergence(old, distribution.params).mean())
+        factor = (desired_kl / kl.clamp(min=1e-9)).sqrt().clamp(1 / 1.5, 1.5)
+        for optimizer in self.optimizers:
+            optimizer.rate.mul_(factor).clamp_(*_RATES)
+        return kl
 
     def save(self) -> dict[str, Any]:
-        return super().save() | ({"scaler": self._scaler.state_dict()} if self._scaler else {})
+        return save_actor_critic(self.networks, self.optimizers, self._statistics)
 
     def restore(self, saved: dict[str, Any]) -> None:
-        self.load(saved, None, strict=True)
-        if self._scaler:
-            self._scaler.load_state_dict(saved["scaler"])
+        restore_actor_critic(saved, self.networks, self.optimizers, self._statistics)
+        self._calibrated = True
 
-
-class _RewardScaler(torch.nn.Module):
-    """Divides rewards by the spread of the discounted returns, so that values stay near 1."""
-
-    returns: Tensor
-
-    def __init__(self, env: VectorEnv, gamma: float) -> None:
-        super().__init__()
-        self.register_buffer("returns", torch.zeros(env.num_envs))
-        self.spread = EmpiricalNormalization(1)
-        self._gamma, self._seen = gamma, list[Tensor]()
-        self.to(env.device)
-
-    def forward(self, rewards: Tensor, dones: Tensor) -> Tensor:
-        self._seen.append(self._gamma * self.returns + rewards)
-        self.returns = self._seen[-1] * ~dones
-        # With the mean too: a steady reward has no spread, and still adds up.
-        return rewards / (torch.hypot(self.spread.std, self.spread.mean / 4) + self.spread.eps)
-
-    def update(self) -> None:
-        self.spread.update(torch.cat(self._seen).unsqueeze(1))
-        self._seen.clear()
-
-
-class _Augmentation(Symmetry):
-    def compute_loss(self, actor: MLPModel, _: Any, originals: int) -> Tensor:
-        """rsl-rl's mirror loss, from the forward pass that PPO has just made and not a second."""
-        mean = actor.output_mean
-        expected = self.data_augmentation_func(self.env, None, mean[:originals])[1]
-        return torch.nn.functional.mse_loss(mean[originals:], expected[originals:])
+    def close(self) -> None:
+        self._graph.close()

@@ -3,39 +3,44 @@
 from contextlib import nullcontext
 from typing import Any
 
-from gpusim.errors import GpusimError, notice
+from gpusim.errors import GpusimError
 from gpusim.learn.learner import Learner
 from gpusim.learn.ranks import Ranks
+from gpusim.learn.runs.replay_files import ReplayFiles
 from gpusim.learn.runs.run import Run
 
-Record = dict[str, Any]  # the history for the learning curve, the wall time, and diverged envs
 
+class Checkpoints:
+    """`record` has the history for the learning curve, the wall time, and the diverged envs."""
 
-def save(learner: Learner, record: Record, run: Run, ranks: Ranks, with_env: bool = True) -> None:
-    steps, state, replay = learner.env_steps, learner.state_dict(with_env), learner.saved_replay
-    with run.saving_replay(steps, ranks.rank, replay.state_dict()) if replay else nullcontext():
-        others = ranks.gather(state)[1:]
-        ranks.by_leader(lambda: run.save(steps, state | {"record": record, "other_ranks": others}))
+    def __init__(self, learner: Learner, run: Run, ranks: Ranks) -> None:
+        self._learner, self._run, self._ranks = learner, run, ranks
+        self.record: dict[str, Any] = {"history": [], "wall_s": 0.0, "diverged": 0}
+        self._replay = learner.replay and ReplayFiles(learner.replay, run, ranks.rank)
 
+    def save(self, with_env: bool = True) -> None:
+        learner, steps = self._learner, self._learner.env_steps
+        replay = self._replay if getattr(learner.config, "save_replay", False) else None
+        with replay.saving(steps) if replay else nullcontext({}) as chain:
+            state = learner.state_dict(with_env) | {"replay": chain}
+            state |= {"other_ranks": self._ranks.gather(state)[1:], "record": self.record}
+            self._ranks.by_leader(lambda: self._run.save(steps, state))
 
-def restore(learner: Learner, run: Run, ranks: Ranks) -> Record:
-    checkpoint = run.load()
-    states = [checkpoint, *checkpoint.get("other_ranks", [])]
-    if len(states) != ranks.size:
-        raise GpusimError(
-            f"{run.folder} was trained by {len(states)} ranks, and this job has {ranks.size}."
-            f" Resume it with torchrun and {len(states)} in all."
-        )
-    try:
-        learner.load_state_dict(states[ranks.rank])
-        if learner.saved_replay:
-            if saved := run.load_replay(learner.env_steps, ranks.rank):
-                learner.saved_replay.load_state_dict(saved)
-            else:
-                notice("this checkpoint has no replay buffer, so the warm-up is repeated.")
-    except (RuntimeError, KeyError, ValueError) as error:
-        raise GpusimError(
-            f"the checkpoint in {run.folder} doesn't fit its config.yaml. Undo any change to"
-            f" that file or to the robot's. ({' '.join(str(error).split())[:160]})"
-        ) from error
-    return checkpoint["record"]
+    def restore(self) -> None:
+        checkpoint, folder = self._run.load(), self._run.folder
+        states = [checkpoint, *checkpoint.get("other_ranks", [])]
+        if len(states) != self._ranks.size:
+            raise GpusimError(
+                f"{folder} was trained by {len(states)} ranks, and this job has {self._ranks.size}."
+                f" Resume it with torchrun and {len(states)} in all."
+            )
+        try:
+            self._learner.load_state_dict(states[self._ranks.rank])
+            if self._replay:
+                self._replay.restore(states[self._ranks.rank])
+        except (RuntimeError, KeyError, ValueError, IndexError) as error:
+            raise GpusimError(
+                f"the checkpoint in {folder} doesn't fit its config.yaml. Undo any change to"
+                f" that file or to the robot's. ({' '.join(str(error).split())[:160]})"
+            ) from error
+        self.record = checkpoint["record"]

@@ -3,12 +3,15 @@
 from functools import reduce
 from typing import Any
 
+import torch
+
 from gpusim.config import build, to_plain
 from gpusim.errors import GpusimError, unknown
 from gpusim.learn.config import TrainConfig
 
 _MAY_CHANGE = ["total_steps", "max_seconds", "threads", "checkpoint_seconds", "eval_episodes"]
 _MAY_CHANGE += ["compile", "address", "ca", "algo.save_replay", "algo.replay_device"]
+_MAY_CHANGE += ["device", "algo.precision"]
 _STORED_AS = {"task": "task.name", "algo": "algo.name", "robot": "task.robot.source"}
 
 
@@ -20,9 +23,16 @@ def _at(values: Any, key: str) -> Any:
     )
 
 
+def _is_here(device: str) -> bool:
+    kind, _, index = device.partition(":")
+    return kind != "cuda" or int(index or 0) < torch.cuda.device_count()
+
+
 def resumed_config(stored: TrainConfig, asked: dict[str, Any], typed: list[str]) -> TrainConfig:
     """The stored config. `typed` are the keys of `asked` that the user gave."""
     values = to_plain(stored) | {"max_seconds": None}  # a time limit is for one command
+    if not _is_here(stored.device):
+        values["device"] = "auto"
     for key in (key for key in typed if key not in ("out", "resume")):
         path = _STORED_AS.get(key, key)
         old, new = _at(values, path), _at(asked, path)

@@ -3,8 +3,6 @@
 import pickle
 import shutil
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -19,7 +17,7 @@ from gpusim.tasks import AnyTask
 from gpusim.text_files import read_yaml
 
 CONFIG_VERSION = 1
-CHECKPOINT_VERSION = 1  # of replay files too
+CHECKPOINT_VERSION = 2  # of replay files too
 _KEPT_CHECKPOINTS = 3
 
 
@@ -67,7 +65,7 @@ class Run:
 
     def save(self, env_steps: int, content: dict[str, Any]) -> None:
         path = self.folder / "checkpoints" / f"step_{env_steps:012d}.pt"
-        _write(path, content)
+        write_tensors(path, content)
         # Later ones can only be damaged ones that a resume passed over. They mustn't count.
         for old in [found for found in self.checkpoints() if found <= path][:-_KEPT_CHECKPOINTS]:
             old.unlink()
@@ -75,28 +73,12 @@ class Run:
     def load(self) -> dict[str, Any]:
         """The newest checkpoint that is whole."""
         for path in reversed(self.checkpoints()):
-            if content := _read(path):
+            if content := read_tensors(path):
                 return content
         raise GpusimError(f"{self.folder} has no checkpoint that can be read.")
 
-    @contextmanager
-    def saving_replay(self, env_steps: int, rank: int, content: dict[str, Any]) -> Iterator[None]:
-        """Replay is large, so only one is kept: the old one goes once the block has saved."""
-        path = self._replay_path(env_steps, rank)
-        _write(path, content)
-        yield
-        for old in set(path.parent.glob(f"replay_*_{rank}.pt")) - {path}:
-            old.unlink()
 
-    def load_replay(self, env_steps: int, rank: int) -> dict[str, Any] | None:
-        path = self._replay_path(env_steps, rank)
-        return _read(path) if path.exists() else None
-
-    def _replay_path(self, env_steps: int, rank: int) -> Path:
-        return self.folder / "checkpoints" / f"replay_{env_steps:012d}_{rank}.pt"
-
-
-def _write(path: Path, content: dict[str, Any]) -> None:
+def write_tensors(path: Path, content: dict[str, Any]) -> None:
     def write(file: BinaryIO) -> None:
         try:
             torch.save({"version": CHECKPOINT_VERSION, **content}, file)
@@ -106,14 +88,12 @@ def _write(path: Path, content: dict[str, Any]) -> None:
     write_atomically(path, write)
 
 
-def _read(path: Path) -> dict[str, Any] | None:
+def read_tensors(path: Path, mapped: bool = False) -> dict[str, Any] | None:
     """Only tensors and plain values are read: no code."""
     try:
         with zipfile.ZipFile(path) as archive:
             if archive.testzip() is not None:  # torch.load doesn't check
                 raise zipfile.BadZipFile
-        # A replay buffer is mapped, or it would need its memory twice.
-        mapped = path.name.startswith("replay")
         content = torch.load(path, map_location="cpu", weights_only=True, mmap=mapped)
     except pickle.UnpicklingError:
         notice(f"skipping {path}: it holds more than tensors, and could run code.")

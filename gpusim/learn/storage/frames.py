@@ -1,4 +1,4 @@
-"""Image observations for replay and rollout buffers, with each frame stored once."""
+"""Image observations with each frame stored once, and compressed if asked. The host keeps count."""
 
 import math
 import sys
@@ -32,6 +32,8 @@ class FrameStore:
     env's observation before it. As they are compared, not assumed equal, any sequence comes back
     exactly. Without a codec the frames stay on `device`; with one they are in host memory.
     """
+
+    capturable = False
 
     def __init__(
         self,
@@ -106,36 +108,15 @@ class FrameStore:
         both = self._read(np.concatenate(ids))
         return both[: len(envs)], both[len(envs) :]
 
-    def state_dict(self) -> dict[str, Any]:
-        """A copy, in tensors and plain values. Compressed frames stay compressed."""
+    def export(self, slots: Tensor) -> dict[str, Any]:
+        """For `images.saved_images`. Compressed frames stay compressed."""
+        ids = self._ids[slots.numpy()]
+        distinct, places = np.unique(ids, return_inverse=True)
         return {
-            "layout": self._layout(),
-            "adds": self._adds,
-            "issued": self._issued,
-            "free": torch.tensor(self._free),
-            "ids": torch.tensor(self._ids[: self._adds]),
-            "latest_ids": torch.tensor(self._latest_ids),
-            "pool": self._pool.state_dict(self._issued),
+            "codec": self._codec_name,
+            "ids": torch.from_numpy(places.reshape(ids.shape).astype(np.int32)),
+            "pool": self._pool.export(distinct),
         }
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        for key, value in self._layout().items():
-            if (saved := state["layout"][key]) != value:
-                raise GpusimError(
-                    f"the frames were saved with {key}={saved}, not {value}. Keep the saved value."
-                )
-        self.clear()
-        self._adds, self._issued = state["adds"], state["issued"]
-        self._free = state["free"].cpu().numpy().copy()
-        self._ids[: self._adds] = state["ids"].cpu().numpy()
-        self._latest_ids[:] = state["latest_ids"].cpu().numpy()
-        self._pool.load_state_dict(state["pool"])
-        known = self._latest_ids != _NO_FRAME
-        self._latest[torch.from_numpy(known)] = self._pool.read(self._latest_ids[known])
-
-    def _layout(self) -> dict[str, Any]:
-        sizes = {key: getattr(self, key) for key in ("steps", "num_envs", "stack")}
-        return {**sizes, "shape": list(self.shape), "codec": self._codec_name}
 
     def _as_frames(self, stacks: Tensor) -> Tensor:
         expected = (self.num_envs, *self.shape)
@@ -230,15 +211,8 @@ class _PlainPool:
             frames.index_copy_(0, self._index(np.flatnonzero(over)), rest)
         return frames
 
-    def state_dict(self, count: int) -> dict[str, Tensor]:
-        return {
-            "main": self._main[:count].to("cpu", copy=True),
-            "overflow": self._overflow[: max(count - len(self._main), 0)].to("cpu", copy=True),
-        }
-
-    def load_state_dict(self, state: dict[str, Tensor]) -> None:
-        self._main[: len(state["main"])] = state["main"]
-        self._overflow = state["overflow"].to(self._main.device, copy=True)
+    def export(self, ids: Ids) -> dict[str, Tensor]:
+        return {"frames": self.read(ids).cpu()}
 
     def _index(self, ids: NDArray[np.integer]) -> Tensor:
         return torch.from_numpy(ids).to(self._main.device, torch.long)
@@ -278,16 +252,12 @@ class _CompressedPool:
         frames = torch.from_numpy(host).to(self._device)
         return frames.index_select(0, torch.from_numpy(places).to(self._device))
 
-    def state_dict(self, count: int) -> dict[str, Tensor]:
-        packed = self._packed[:count]
+    def export(self, ids: Ids) -> dict[str, Tensor]:
+        packed = [self._packed[i] for i in ids.tolist()]
         return {
             "bytes": torch.from_numpy(np.frombuffer(bytearray().join(packed), np.uint8)),
             "lengths": torch.tensor(list(map(len, packed)), dtype=torch.int32),
         }
-
-    def load_state_dict(self, state: dict[str, Tensor]) -> None:
-        data, ends = state["bytes"].cpu().numpy(), state["lengths"].cumsum(0).tolist()
-        self._packed = [data[start:end].tobytes() for start, end in pairwise([0, *ends])]
 
     def _share_out(self, work: Callable[[slice], None], count: int) -> None:
         """Give each thread that is worth waking an equal part of `count` frames."""

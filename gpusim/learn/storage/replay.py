@@ -1,47 +1,48 @@
-"""rsl-rl's replay buffer, which here can be saved, live on the host, and store each frame once."""
+"""A replay buffer that samples as rsl-rl's does, can be saved, and stores each frame once.
 
+Its cursor is a tensor, so that a CUDA graph can replay both adding and sampling.
+"""
+
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import torch
 from rsl_rl.storage import ReplayBuffer
-from tensordict import TensorDict
 from torch import Tensor
 
 from gpusim.backends.devices import free_memory
-from gpusim.env.base import VectorEnv
+from gpusim.env.base import Observations, VectorEnv
 from gpusim.errors import GpusimError
 from gpusim.learn.config import ReplayConfig
 from gpusim.learn.policy import batch
-from gpusim.learn.storage.codecs import Codec, make_codec
-from gpusim.learn.storage.frames import FrameStore
+from gpusim.learn.step import Step
+from gpusim.learn.storage.codecs import Codec
+from gpusim.learn.storage.images import (
+    bytes_per_step,
+    choose_codec,
+    make_image_stores,
+    saved_images,
+)
+from gpusim.learn.storage.rollout import take
 
 _HOST = torch.device("cpu")
-_BYTES_PER_PACKED_FRAME = 64  # besides its data: Python's object, and the ids that point to it
+
+Segment = dict[str, Any]  # consecutive steps, the oldest first, in tensors on the host
 
 
-class _Places:
-    """Stands in for the observations in rsl-rl's `sample`, and gives back what it asks for."""
-
-    def __getitem__(self, place: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
-        return place
-
-
-class Replay(ReplayBuffer):
+class Replay:
     """The last `capacity` transitions of `env`, kept on `device` and sampled onto the env's."""
-
-    step: int
-    num_steps: int
 
     def __init__(
         self,
         env: VectorEnv,
-        groups: list[str],
+        groups: Collection[str],
         capacity: int,
         codec: Codec | None,
         device: torch.device,
     ) -> None:
-        super().__init__(env.num_envs, capacity, device=str(device))
-        self._env_device = env.device
+        self.num_envs, self.num_slots = env.num_envs, capacity // env.num_envs
+        self._device, self._env_device = device, env.device
         obs = {name: value for name, value in env.observe().items() if name in groups}
         stacks = {name: stack for name, stack in env.frame_stacks.items() if name in groups}
         self._vectors = [name for name in obs if name not in stacks]
@@ -55,97 +56,131 @@ class Replay(ReplayBuffer):
             for side in ("obs", "next")
             for name in self._vectors
         }
-        size = (self.num_slots, env.num_envs)
-        rows = sum(torch.empty(shape, dtype=dtype).nbytes for shape, dtype in layout.values())
-        frames = sum(_frame_bytes(obs[name], stack, codec) for name, stack in stacks.items())
-        needs = {device: rows}
+        needs = {device: sum(torch.empty(s, dtype=dtype).nbytes for s, dtype in layout.values())}
         holder = device if codec is None else _HOST
-        needs[holder] = needs.get(holder, 0) + frames
+        for name, stack in stacks.items():
+            needs[holder] = needs.get(holder, 0) + bytes_per_step(obs[name], stack, codec, device)
         for where, each in needs.items():
             _require_room(capacity, each, where, bool(stacks) and codec is None)
         self._tables = {
-            name: torch.empty(*size, *shape, dtype=dtype, device=device)
+            name: torch.empty(self.num_slots, env.num_envs, *shape, dtype=dtype, device=device)
             for name, (shape, dtype) in layout.items()
         }
-        self.frames = {
-            name: FrameStore(
-                *size, obs[name].shape[1:], stack, codec, device, torch.get_num_threads()
-            )
-            for name, stack in stacks.items()
-        }
-        self.actions, self.rewards, self.dones, self.terminated = list(self._tables.values())[:4]
-        self.observations = self.next_observations = _Places()
+        self.frames = make_image_stores(obs, stacks, self.num_slots, codec, device, with_next=True)
+        self._added = torch.zeros((), dtype=torch.long, device=device)  # steps, of all envs at once
+        self.reward_unit = torch.ones((), device=env.device)  # samples' rewards are divided by it
+        # Transitions so far. The learner counts them outside its graph, to end the warm-up.
+        self.size = 0
+
+    @property
+    def capturable(self) -> bool:
+        on_device = self._device == self._env_device
+        return on_device and all(frames.capturable for frames in self.frames.values())
 
     @property
     def nbytes(self) -> int:
-        images = sum(frames.nbytes for frames in self.frames.values())
-        return images + sum(table.nbytes for table in self._tables.values())
-
-    @property
-    def write_index(self) -> Tensor:
-        return self._step_tensor.to(self._env_device)
+        return sum(x.nbytes for x in (*self._tables.values(), *self.frames.values()))
 
     @torch.no_grad()
-    def write_transition(self, transition: ReplayBuffer.Transition) -> None:
-        sides = {"obs": transition.observations, "next": transition.next_observations}
+    def add(self, step: Step) -> None:
+        slot = (self._added % self.num_slots).view(1)
+        sides = {"obs": step.obs, "next": step.final_obs}
         for key, table in self._tables.items():
             side, _, name = key.partition("/")
-            table[self.step] = sides[side][name] if name else getattr(transition, key)
+            value = sides[side][name] if name else getattr(step, key)
+            table.index_copy_(0, slot, value.to(self._device)[None])
         for name, frames in self.frames.items():
-            frames.add(sides["obs"][name], sides["next"][name], transition.dones)
+            frames.add(step.obs[name], step.final_obs[name], step.dones)
+        self._added += 1
 
-    def advance(self) -> None:
-        super().advance()
-        self._step_tensor.fill_(self.step)
-        self._num_steps_tensor.fill_(self.num_steps)
+    def latest(self, steps: int) -> tuple[Observations, Tensor, Tensor]:
+        """The last steps' observations, flat and less the images; their rewards and dones."""
+        slots = (self._added + torch.arange(-steps, 0, device=self._device)) % self.num_slots
 
-    def latest_observations(self, num_steps: int) -> TensorDict:
-        """Less the images, which no normaliser needs."""
-        slots = self.latest_indices(num_steps)
-        found = {name: self._tables[f"obs/{name}"][slots].flatten(0, 1) for name in self._vectors}
-        return TensorDict(found, [len(slots) * self.num_envs]).to(self._env_device)
+        def read(key: str) -> Tensor:
+            return self._tables[key].index_select(0, slots).to(self._env_device)
+
+        obs = {name: read(f"obs/{name}").flatten(0, 1) for name in self._vectors}
+        return obs, read("rewards"), read("dones")
 
     def sample(self, batch_size: int, length: int = 1) -> ReplayBuffer.Batch:
-        drawn = super().sample(batch_size, length)
-        (first, envs), (last, _) = drawn.observations, drawn.next_observations
+        """Windows of up to `length` steps. They stop at an episode's end and at the newest."""
+        tables, stored = self._tables, self._added.clamp(max=self.num_slots)
+        age = stored - (torch.rand(batch_size, device=self._device) * stored).long()
+        envs = torch.randint(self.num_envs, (batch_size,), device=self._device)
+        first = self._added - age.clamp_(min=1)
+
+        def rows(steps: Tensor) -> Tensor:
+            return steps % self.num_slots * self.num_envs + envs
+
+        # (length, batch). Beyond a window's end, its last step repeats.
+        window = first + torch.arange(length, device=self._device)[:, None]
+        valid = window < self._added
+        ended = tables["dones"].view(-1)[rows(torch.minimum(window[:-1], self._added - 1))]
+        valid[1:] &= ended.cumsum(0) == 0
+        last = first + valid.sum(0) - 1
+        window_rows = rows(torch.minimum(window, last))
         obs, after = (
-            {name: self._rows(f"{side}/{name}", slots, envs) for name in self._vectors}
-            for side, slots in (("obs", first), ("next", last))
+            {name: take(tables[f"{side}/{name}"], window_rows[end]) for name in self._vectors}
+            for side, end in (("obs", 0), ("next", -1))
         )
         for name, frames in self.frames.items():
-            obs[name], after[name] = frames.pairs(first, last, envs)
-        drawn.observations, drawn.next_observations = batch(obs), batch(after)
-        if first.device != self._env_device:
-            vars(drawn).update({k: v.to(self._env_device) for k, v in vars(drawn).items()})
-        return drawn
+            obs[name], after[name] = frames.pairs(
+                first % self.num_slots, last % self.num_slots, envs
+            )
+        device = self._env_device
+        return ReplayBuffer.Batch(
+            observations=batch({name: x.to(device) for name, x in obs.items()}),
+            actions=take(tables["actions"], window_rows[0]).to(device),
+            rewards=tables["rewards"].view(-1)[window_rows].T.to(device) / self.reward_unit,
+            valid=valid.T.to(device),
+            next_observations=batch({name: x.to(device) for name, x in after.items()}),
+            terminated=take(tables["terminated"], window_rows[-1]).to(device),
+        )
 
-    def _rows(self, key: str, slots: Tensor, envs: Tensor) -> Tensor:
-        return self._tables[key].flatten(0, 1).index_select(0, slots * self.num_envs + envs)
+    def steps_added(self) -> int:
+        """This waits for the device."""
+        return int(self._added)
 
-    def state_dict(self) -> dict[str, Any]:
-        # torch.save writes all of a view's storage, so the part in use is copied out.
-        whole = self.num_steps == self.num_slots
-        return {
-            "step": self.step,
-            "num_steps": self.num_steps,
-            "tables": {
-                name: table[: self.num_steps].to(_HOST, copy=not whole)
-                for name, table in self._tables.items()
-            },
-            "frames": {name: frames.state_dict() for name, frames in self.frames.items()},
+    def export(self, steps: int) -> Segment:
+        """The last `steps` steps, or all that are still here."""
+        end = self.steps_added()
+        count = min(steps, end, self.num_slots)
+        tables = {
+            name: table.new_empty(count, *table.shape[1:], device=_HOST)
+            for name, table in self._tables.items()
         }
+        for slots, places in self._spans(end - count, count):
+            for name, table in self._tables.items():
+                tables[name][places] = table[slots]
+        order = torch.arange(end - count, end) % self.num_slots
+        frames = {name: store.export(order) for name, store in self.frames.items()}
+        return {"tables": tables, "frames": frames}
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.step, self.num_steps = state["step"], state["num_steps"]
-        self._step_tensor.fill_(self.step)
-        self._num_steps_tensor.fill_(self.num_steps)
-        for name, table in self._tables.items():
-            table[: self.num_steps] = state["tables"][name]
+    def load(self, segment: Segment) -> None:
+        """Append what any device has exported."""
+        dones = segment["tables"]["dones"]
+        for slots, places in self._spans(self.steps_added(), len(dones)):
+            for name, table in self._tables.items():
+                table[slots] = segment["tables"][name][places]
         for name, frames in self.frames.items():
-            frames.load_state_dict(state["frames"][name])
+            pairs = saved_images(segment["frames"][name], frames.shape)
+            for (obs, after), ended in zip(pairs, dones, strict=True):
+                frames.add(obs, after, ended)
+        self._added += len(dones)
+        self.size += dones.numel()
+
+    def _spans(self, first: int, count: int) -> Iterator[tuple[slice, slice]]:
+        """Runs of slots for `count` steps from step `first`, each with its place among those."""
+        done = 0
+        while done < count:
+            slot = (first + done) % self.num_slots
+            length = min(count - done, self.num_slots - slot)
+            yield slice(slot, slot + length), slice(done, done + length)
+            done += length
 
 
-def make_replay(config: ReplayConfig, env: VectorEnv, groups: list[str]) -> Replay:
+def make_replay(config: ReplayConfig, env: VectorEnv, groups: Collection[str]) -> Replay:
     steps = max(config.return_steps, config.steps_per_env, -(-config.warmup_steps // env.num_envs))
     if config.replay_size < steps * env.num_envs:
         raise GpusimError(
@@ -153,25 +188,16 @@ def make_replay(config: ReplayConfig, env: VectorEnv, groups: list[str]) -> Repl
             f" {env.num_envs:,} envs. Make it {steps * env.num_envs} or more."
         )
     device = _HOST if config.replay_device == "host" else env.device
-    codec = make_codec(config.codec, config.codec_level)
+    codec = choose_codec(config, device)
     return Replay(env, groups, config.replay_size, codec, device)
-
-
-def _frame_bytes(images: Tensor, stack: int, codec: Codec | None) -> int:
-    """Per transition. Compressed frames are judged by the present ones."""
-    newest = images[:16].cpu().unflatten(1, (stack, -1))[:, -1].flatten(1).contiguous().numpy()
-    if codec is None:
-        return newest.shape[1] + 8 * stack
-    return sum(map(len, codec.compress(newest))) // len(newest) + _BYTES_PER_PACKED_FRAME
 
 
 def _require_room(capacity: int, each: int, device: torch.device, compressible: bool) -> None:
     free = free_memory(device)
-    if capacity * each > free:
+    if capacity * each > free and device.type != "meta":
         fixes = [f"algo.replay_size={int(0.8 * free / each)} or less"]
-        fixes += ["algo.replay_device=host"] * (device != _HOST) + [
-            "algo.codec=zstd"
-        ] * compressible
+        fixes += ["algo.replay_device=host"] * (device != _HOST)
+        fixes += ["algo.codec=zstd"] * compressible
         raise GpusimError(
             f"a replay buffer of {capacity:,} steps needs about {capacity * each / 1e9:,.1f} GB,"
             f" but {free / 1e9:,.1f} GB is free on {device}. Use {', or '.join(fixes)}."

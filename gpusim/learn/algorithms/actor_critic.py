@@ -1,0 +1,51 @@
+"""What feedforward and recurrent PPO share: their networks, and their part of a checkpoint."""
+
+from typing import Any
+
+import torch
+from rsl_rl.models import MLPModel
+
+from gpusim.env.base import VectorEnv
+from gpusim.errors import GpusimError
+from gpusim.learn.algorithms.reward_scale import ReturnStatistics
+from gpusim.learn.config import PPOConfig
+from gpusim.learn.optimizer import Optimizer, load_moments, save_moments
+from gpusim.learn.policy import make_actor, make_critic
+
+_NETWORKS = ("actor_state_dict", "critic_state_dict")
+
+
+def actor_and_critic(config: PPOConfig, env: VectorEnv, samples: int) -> list[MLPModel]:
+    """`samples` is how many a rollout has to share out between its minibatches."""
+    if config.minibatches > samples:
+        raise GpusimError(
+            f"algo.minibatches={config.minibatches} is more than the {samples} in a rollout."
+        )
+    actor = make_actor(config, env)
+    with torch.no_grad():  # it starts with its noise alone, whatever the observations' size
+        for weights in actor.mlp.output_layer.parameters():
+            weights *= 0.01
+    return [actor, make_critic(config, env, actor)]
+
+
+def save_actor_critic(
+    networks: list[MLPModel], optimizers: list[Optimizer], statistics: ReturnStatistics
+) -> dict[str, Any]:
+    return {
+        **{name: network.state_dict() for name, network in zip(_NETWORKS, networks, strict=True)},
+        "optimizer_state_dict": save_moments(*optimizers),
+        "scaler": statistics.state_dict(),
+    }
+
+
+def restore_actor_critic(
+    saved: dict[str, Any],
+    networks: list[MLPModel],
+    optimizers: list[Optimizer],
+    statistics: ReturnStatistics,
+) -> None:
+    for name, network in zip(_NETWORKS, networks, strict=True):
+        network.load_state_dict(saved[name])
+    load_moments(saved["optimizer_state_dict"], *optimizers)
+    if "scaler" in saved:  # version 1 has it only with normalize_rewards
+        statistics.load_state_dict(saved["scaler"])

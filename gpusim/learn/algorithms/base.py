@@ -1,0 +1,58 @@
+"""What the learner asks of an algorithm."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+from rsl_rl.models import MLPModel
+from torch import Tensor
+
+from gpusim.env.base import Observations
+from gpusim.learn.optimizer import Optimizer
+from gpusim.learn.step import Step
+
+Log = dict[str, Tensor | float]  # tensors stay on the device until they are written
+
+
+class Algorithm(ABC):
+    """An iteration is `act` and `record` for each step t of a rollout, `finish`, and `update`."""
+
+    policy: MLPModel
+    networks: list[MLPModel]
+    optimizers: list[Optimizer]
+    storage: Any
+    gradient_steps_per_update: int
+    # A rollout has static shapes and changes only tensors, in place, so a graph can replay it.
+    capturable = False
+    threads = 1  # for networks that can learn side by side
+
+    @abstractmethod
+    def act(self, t: int, obs: Observations) -> Tensor: ...
+
+    @abstractmethod
+    def record(self, t: int, step: Step) -> None: ...
+
+    def finish(self, obs: Observations) -> None:  # noqa: B027
+        """End a rollout. `obs` follows its last step."""
+
+    @abstractmethod
+    def update(self, progress: float) -> Log:
+        """`progress` rises from 0 to 1 over the run. A warm-up logs nothing under "loss/"."""
+
+    def review(self, log: dict[str, float]) -> None:  # noqa: B027
+        """Warn of what a log shows."""
+
+    @abstractmethod
+    def save(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def restore(self, saved: dict[str, Any]) -> None:
+        """Called once the networks' hidden states have been set."""
+
+    def close(self) -> None:  # noqa: B027
+        """Drop the CUDA graphs, which must go before the ranks' process group does."""
+
+
+def rsl_rl_log(losses: dict[str, Any], statistics: dict[str, Any]) -> Log:
+    """What an update of rsl-rl's returns, under our names."""
+    named = {f"learner/{name.rpartition('/')[2]}": x for name, x in statistics.items()}
+    return {f"loss/{name}": x for name, x in losses.items()} | named
