@@ -8,7 +8,13 @@ from gpusim.codegen.render import Source
 
 ENTRY = "generated_kernel"
 _UNARY = "fabs sqrt floor rint exp log log2 log10 sin cos tan asin acos atan sinh cosh tanh erf"
-_BINARY, _TERNARY = "pow atan2 fmod", "fma"
+# The functions that a source may call. Warp's loader provides no others.
+MATH_H = " ".join(
+    f'extern "C" {ctype} {name}{suffix}({", ".join([ctype] * count)});'
+    for count, names in enumerate((_UNARY, "pow atan2 fmod", "fma"), 1)
+    for name in names.split()
+    for ctype, suffix in (("float", "f"), ("double", ""))
+)
 
 # Left to choose, LLVM fuses different multiply-adds on different paths, and the path depends on
 # the other lanes. So it may fuse only within a statement, and `fused_products` picks those.
@@ -16,9 +22,7 @@ _CPU = """\
 #pragma clang fp contract({contract})
 #define INFINITE __builtin_inff()
 #define NOT_A_NUMBER __builtin_nanf("")
-extern "C" {{
 {mathematics}
-}}
 {struct}
 static __attribute__((noinline)) void run(const Arguments& arguments, int env, int part) {{
 {body}}}
@@ -55,14 +59,8 @@ def words(source: Source) -> dict[str, str]:
 
 def cpu_program(source: Source) -> str:
     """Each thread that calls it takes the `next` `chunk` of envs, until none is left."""
-    mathematics = [
-        f"{ctype} {name}{suffix}({', '.join([ctype] * count)});"
-        for count, names in enumerate((_UNARY, _BINARY, _TERNARY), 1)
-        for name in names.split()
-        for ctype, suffix in (("float", "f"), ("double", ""))
-    ]
     contract = "on" if source.contract else "off"
-    return _CPU.format(contract=contract, mathematics=" ".join(mathematics), **_common(source))
+    return _CPU.format(contract=contract, mathematics=MATH_H, **_common(source))
 
 
 def cuda_program(source: Source) -> str:

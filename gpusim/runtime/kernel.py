@@ -19,7 +19,7 @@ from gpusim.runtime import launches
 from gpusim.runtime.buffer import DTYPES, row_length
 from gpusim.runtime.drivers import CudaFunction, cpu_driver, cuda_driver
 from gpusim.runtime.occupancy import block_size, multiprocessors
-from gpusim.runtime.threads import run_together
+from gpusim.runtime.threads import on_each_thread
 
 _OPERATIONS_PER_THREAD = 60_000  # with fewer, waking a thread costs more than it saves
 _CHUNKS_PER_THREAD = 16  # so that a thread with easy envs, or a free core, takes on more
@@ -124,10 +124,7 @@ class Kernel:
 
         def launch() -> None:
             arguments[cursor] = 0
-            if threads == 1:
-                function(address)
-            else:
-                run_together([partial(function, address)] * threads, threads)
+            on_each_thread(function, address, threads)
 
         return launch
 

@@ -7,9 +7,14 @@ _LARGEST_BLOCK = 128  # at 255 registers a thread, a multiprocessor holds two of
 
 
 def simd_lanes(device: torch.device, num_envs: int | None = None) -> int:
-    """Envs per call: the floats in one vector register, but at least 8 to hide latency."""
+    """Envs per call."""
     if device.type != "cpu" or num_envs == 1:  # a lone env gets the same results, sooner
         return 1
+    return register_lanes()
+
+
+def register_lanes() -> int:
+    """The floats in one of this CPU's vector registers, but at least 8 to hide latency."""
     return 16 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 8
 
 

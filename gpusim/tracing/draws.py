@@ -33,7 +33,7 @@ def draw_per_env(random: Generator, func: Any, args: Sequence[Any], kwargs: Any)
     if name.endswith("_"):
         return args[0].copy_(values)
     usual = tensors[0].dtype if tensors else values.dtype
-    return values.to(given.get("dtype") or usual)
+    return values.to(kwargs.get("dtype") or usual)
 
 
 def _uniform(draw: Callable[[str], Tensor], given: dict[str, Any]) -> Tensor:

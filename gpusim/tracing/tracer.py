@@ -182,7 +182,15 @@ class Methods(TorchFunctionMode):
         if func is functional.linear and not kwargs:
             product, bias = self._tracer.multiply(args[0], args[1].t()), (*args, None)[2]
             return product if bias is None else product + bias
-        return func(*args, **(kwargs or {}))
+        return (_one_hot if func is functional.one_hot else func)(*args, **(kwargs or {}))
+
+
+def _one_hot(classes: Tensor, num_classes: int = -1) -> Tensor:
+    """PyTorch's own reads the values, to check them."""
+    if num_classes < 0:
+        return functional.one_hot(classes)
+    column = classes[..., None]
+    return torch.zeros_like(column).expand(*classes.shape, num_classes).scatter(-1, column, 1)
 
 
 def _on_cpu(kwargs: dict[str, Any]) -> dict[str, Any]:
