@@ -21,8 +21,6 @@ from gpusim.benchmarks.report import Row
 from gpusim.benchmarks.timer import rates_in_turns, seconds
 from gpusim.config import Count, Natural, Positive, build, to_plain
 from gpusim.env.base import Observations, VectorEnv
-from gpusim.env.config import TaskConfig
-from gpusim.env.scene import build_scene
 from gpusim.errors import GpusimError, notice
 from gpusim.learn.config import train_config
 from gpusim.learn.policy import batch, load_policy
@@ -31,6 +29,8 @@ from gpusim.learn.storage.codecs import Codec, make_codec
 from gpusim.learn.train import train
 from gpusim.render.config import CameraConfig
 from gpusim.tasks import AnyTask, make_env
+from gpusim.tasks.locomotion.config import LeggedConfig
+from gpusim.tasks.scenes import build_scene
 
 _PICTURES = 8
 
@@ -85,7 +85,7 @@ def _codec(text: str) -> Codec | None:
 
 
 def _filmed_env(config: BuffersConfig, task: AnyTask) -> VectorEnv:
-    if isinstance(task, TaskConfig) and not any(task.cameras.values()):
+    if isinstance(task, LeggedConfig) and not any(task.cameras.values()):
         robot = build_scene(task).robot
         body = config.camera.body or robot.model.body(robot.base).name
         camera = dataclasses.replace(config.camera, body=body)
@@ -96,7 +96,7 @@ def _filmed_env(config: BuffersConfig, task: AnyTask) -> VectorEnv:
 def _actor(
     config: BuffersConfig, task: AnyTask, env: VectorEnv, out: Path
 ) -> Callable[[Observations], Tensor]:
-    if not isinstance(task, TaskConfig):
+    if not isinstance(task, LeggedConfig):
         torch.manual_seed(config.seed)
         if (limits := env.action_range) is None:
             return lambda _: torch.randint(env.num_actions, (env.num_envs,), device=env.device)

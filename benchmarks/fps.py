@@ -20,6 +20,7 @@ from gpusim.env.config import TaskConfig
 from gpusim.errors import GpusimError, unknown
 from gpusim.render.config import CameraConfig
 from gpusim.tasks import AnyTask
+from gpusim.tasks.standard.config import StandardTask
 
 _AS_GIVEN = Look()
 
@@ -78,7 +79,7 @@ def _variants(config: FpsConfig, tasks: list[AnyTask]) -> list[AnyTask]:
     variants = []
     for task, *values in itertools.product(tasks, *(getattr(config, key) for key in PHYSICS)):
         changes = {key: value for key, value in zip(PHYSICS, values, strict=True) if value}
-        if changes and not isinstance(task, TaskConfig):
+        if changes and (not isinstance(task, TaskConfig) or isinstance(task, StandardTask)):
             raise GpusimError(f"{task.name} fixes its own {next(iter(changes))}. Leave it out.")
         variants.append(dataclasses.replace(task, **changes))
     return variants

@@ -20,7 +20,7 @@ from gpusim.render.camera import Camera, Frames
 from gpusim.render.config import CameraConfig, Output
 from gpusim.render.factory import make_camera
 from gpusim.tasks import AnyTask
-from gpusim.tasks.pixels import PixelsConfig
+from gpusim.tasks.standard.config import StandardConfig, StandardTask
 
 Renderer = Literal["fused", "mjwarp"]
 _OUTPUTS: dict[str, list[Output]] = {
@@ -68,12 +68,12 @@ def own_cameras(task: AnyTask) -> dict[str, CameraConfig]:
 
 
 def with_look(task: AnyTask, look: Look) -> AnyTask:
-    if not isinstance(task, TaskConfig | PixelsConfig):
+    if not isinstance(task, TaskConfig):
         return task
+    if look.render == "none" and isinstance(task, StandardTask) and task.kind == "cartpole_pixels":
+        return StandardConfig("cartpole", task.episode_steps or 500, name=task.name)
     if look.render == "none":
-        return (
-            task.without_images() if isinstance(task, PixelsConfig) else replace(task, cameras={})
-        )
+        return replace(task, cameras={})
     changed = {name: replace(c, **look.settings()) for name, c in own_cameras(task).items()}
     return replace(task, cameras=dict(changed))
 

@@ -170,7 +170,7 @@ def _job(env: VectorEnv, mode: Mode, actions: list[Tensor], threads: int) -> Job
     if mode == "render":
         return lambda: None
     sim, substeps, start = env.sim, substeps_of(env), env.sim.model.qpos0
-    if isinstance(env, Env):
+    if isinstance(env, Env) and not env.config.own_actuators:
         scale, start = env.memory.constant(env.robot.action_scale), env.robot.qpos
         actions = [env.parts.standing + scale * action for action in actions]
     step: Callable[[Tensor, int], None] = sim.step

@@ -16,11 +16,11 @@ from gpusim.benchmarks import fps, fps_report, report
 from gpusim.benchmarks.timer import isolated
 from gpusim.config import Count, Natural, Positive, build, to_plain
 from gpusim.env.config import TaskConfig
-from gpusim.env.scene import build_scene
 from gpusim.errors import GpusimError, unknown
 from gpusim.learn.config import train_config
 from gpusim.learn.runs.run import Run
 from gpusim.learn.train import train
+from gpusim.tasks.scenes import build_scene
 
 _MEDIAN_LIMIT, _P99_LIMIT = 1e-4, 1e-2
 _PEERS = {"mjwarp": ("warp", "mujoco_warp"), "mjx": ("jax", "mujoco.mjx")}

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from gpusim.backends.factory import make_sim
     from gpusim.backends.simulator import Simulator
     from gpusim.cli.configs import make
+    from gpusim.cli.load import load
     from gpusim.env.bridges import to_gymnasium, to_sb3
     from gpusim.env.env import Env
     from gpusim.env.rsl_rl_bridge import to_rsl_rl
@@ -20,6 +21,7 @@ __all__ = [
     "GpusimError",
     "Simulator",
     "connect",
+    "load",
     "make",
     "make_camera",
     "make_sim",
@@ -34,6 +36,7 @@ _MODULES = {
     "GpusimError": "errors",
     "Simulator": "backends.simulator",
     "connect": "service.client",
+    "load": "cli.load",
     "make": "cli.configs",
     "make_camera": "render.factory",
     "make_sim": "backends.factory",

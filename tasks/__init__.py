@@ -5,23 +5,20 @@ from typing import Any, overload
 import torch
 
 from gpusim.env.base import VectorEnv
-from gpusim.env.cameras import CameraEnv
 from gpusim.env.config import TaskConfig
 from gpusim.env.env import Env
-from gpusim.env.terms import bind_terms
 from gpusim.errors import require_count
-from gpusim.tasks import metrics, observations, pixels, rewards, standard, terminations
-from gpusim.tasks.pixels import PixelsConfig
-from gpusim.tasks.standard.config import GymnasiumConfig, StandardConfig
+from gpusim.tasks.locomotion.config import LeggedConfig
+from gpusim.tasks.scenes import build_scene
+from gpusim.tasks.short_forms import task_terms
+from gpusim.tasks.standard.classic import CartPole, Pendulum
+from gpusim.tasks.standard.config import GymnasiumConfig, StandardConfig, StandardTask
+from gpusim.tasks.standard.gymnasium_env import GymnasiumEnv
+from gpusim.tasks.standard.kernel_env import KernelEnv
 
-AnyTask = TaskConfig | StandardConfig | GymnasiumConfig | PixelsConfig
+AnyTask = LeggedConfig | TaskConfig | StandardTask | StandardConfig | GymnasiumConfig
 
-LIBRARY = {
-    "observations": observations,
-    "rewards": rewards,
-    "terminations": terminations,
-    "metrics": metrics,
-}
+_SYSTEMS = {"cartpole": CartPole(), "pendulum": Pendulum()}
 
 
 @overload
@@ -38,10 +35,14 @@ def make_env(
 ) -> VectorEnv:
     require_count("num_envs", num_envs)
     require_count("seed", seed, least=0)
+    if isinstance(config, GymnasiumConfig):
+        return GymnasiumEnv(config, num_envs, seed, backend, device)
     setup = (num_envs, seed, backend, device, threads)
-    if isinstance(config, TaskConfig):
-        kind = CameraEnv if any(config.cameras.values()) else Env
-        return kind(config, bind_terms(config, LIBRARY), *setup)
-    if isinstance(config, PixelsConfig):
-        return pixels.CartPolePixels(config, *setup)
-    return standard.make(config, *setup)
+    if isinstance(config, StandardConfig):
+        return KernelEnv(config, _SYSTEMS[config.kind], *setup)
+    if isinstance(config, StandardTask):
+        config = config.completed()
+        terms = task_terms(config.with_critic())
+    else:
+        terms = task_terms(config)
+    return Env(config, build_scene(config, terms), terms, *setup)

@@ -1,26 +1,5 @@
-"""Metric terms. Each returns (envs,). Training logs them, and evaluation reports their means."""
+"""The built-in metrics of every subject, for a user's terms to import by name."""
 
-from torch import Tensor
+from gpusim.tasks.library import LIBRARY
 
-from gpusim.env.env import Env
-from gpusim.tasks import rewards
-
-
-def lin_vel_error(env: Env) -> Tensor:
-    """m/s, in the base's horizontal plane."""
-    return (env.state.base_lin_vel[:, :2] - env.command[:, :2]).norm(dim=1)
-
-
-def yaw_vel_error(env: Env) -> Tensor:
-    """rad/s."""
-    return (env.state.base_ang_vel[:, 2] - env.command[:, 2]).abs()
-
-
-def non_foot_contact(env: Env) -> Tensor:
-    """Whether anything but a foot touches."""
-    return rewards.collision(env) > 0.0
-
-
-def all_feet_step(env: Env) -> Tensor:
-    """Whether every foot has both swung and landed within the last second."""
-    return (env.gait.air_time + env.gait.contact_time).amax(1) < 1.0
+globals().update(LIBRARY["metrics"])

@@ -1,12 +1,10 @@
 """Overrides of go1_rough that switch on each built-in term and each of the env's options."""
 
-import inspect
-
 from small_runs import SMALL_TERRAIN
 
-from gpusim.tasks import rewards
+from gpusim.tasks.library import LIBRARY
 
-_REWARDS = [name for name, _ in inspect.getmembers(rewards, inspect.isfunction) if name[0] != "_"]
+_REWARDS = [name for name, term in LIBRARY["rewards"].items() if "rewards" in term.__module__]
 EVERYTHING = [
     *SMALL_TERRAIN,
     *(
@@ -15,6 +13,13 @@ EVERYTHING = [
     ),
     *(f"observations.{group}.height_scan.points=[3,2]" for group in ("policy", "critic")),
     *(f"rewards.{name}.weight=1e-4" for name in _REWARDS),
+    "rewards.tilt.weight={steps:[0,100,400],values:[0,-1,-3]}",
+    "commands.height={func:uniform,range:{steps:[0,300],values:[[0,1],[2,4]]},seconds:0.04}",
+    "observations.critic.height={func:command,name:height}",
+    "events.push={when:{every:0.06},speed:0.3}",
+    "actions={hips:{func:joint_position,joints:[.*hip.*]},thighs:{func:relative_position,"
+    "joints:[.*thigh.*]},calves:{func:joint_torque,joints:[F.*calf.*],scale:5},"
+    "others:{func:joint_velocity,joints:[R.*calf.*]}}",
     "history.policy=2",
     "clip_reward=false",
     "motor={no_load_speed:30,stall_torque:36}",

@@ -9,3 +9,13 @@ PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+def write_files(page):
+    """Write the blocks that follow a path in a folder, such as `my_task/crouch.yaml`:."""
+    pattern = r"`(my_tasks?/[\w.]+)`:\n\n```\w+\n(.*?)```"
+    files = dict(re.findall(pattern, page.read_text(encoding="utf-8"), re.DOTALL))
+    for name, content in files.items():
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_text(content, encoding="utf-8")
+    return files

@@ -15,6 +15,7 @@ import gpusim
 from gpusim.cli import VERBS, main
 from gpusim.cli.configs import Configs
 from gpusim.learn.runs.run import Run
+from gpusim.tasks import make_env
 
 
 @pytest.fixture(autouse=True)
@@ -128,7 +129,7 @@ def test_numbers_dates_and_tabs_as_people_type_them(tmp_path):
     )
     task = Configs().task("mine.yaml")
     assert (task.name, task.substeps, task.njmax) == ("2026-01-31", 10, 4096)
-    assert task.commands.forward == (-2, 1)
+    assert make_env(task, 1, backend="mujoco").get("commands.forward") == (-2, 1)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])

@@ -1,6 +1,5 @@
 """The manual's task examples run, and its lists and links match the code."""
 
-import inspect
 import json
 import re
 import shlex
@@ -8,12 +7,12 @@ import sys
 from pathlib import Path
 
 import pytest
-from manual import DOCS, PAGES, blocks
+from manual import DOCS, PAGES, blocks, write_files
 from small_runs import ITERATION, TINY
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from gpusim.cli import main
-from gpusim.tasks import LIBRARY
+from gpusim.tasks.library import FOR_ANY_ROBOT, LIBRARY
 
 TASKS = DOCS / "tasks.md"
 TASKS_TEXT = TASKS.read_text(encoding="utf-8")
@@ -28,10 +27,7 @@ def test_the_python_example_runs():
 def test_a_task_and_term_from_the_users_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.path", list(sys.path))
-    files = re.findall(r"`(my_task/[\w.]+)`:\n\n```\w+\n(.*?)```", TASKS_TEXT, re.DOTALL)
-    for name, content in files:
-        Path(name).parent.mkdir(exist_ok=True)
-        Path(name).write_text(content)
+    write_files(TASKS)
     learn, evaluate = (shlex.split(line)[1:] for line in blocks(TASKS, "sh")[1].splitlines())
     assert main([*learn, *TINY, f"total_steps={ITERATION}"]) == 0
     [logged] = EventAccumulator("runs/crouch/tensorboard").Reload().Scalars("reward/crouch")
@@ -42,11 +38,10 @@ def test_a_task_and_term_from_the_users_folder(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("kind", LIBRARY)
 def test_every_built_in_term_is_listed(kind):
-    module = LIBRARY[kind]
-    [row] = [line for line in TASKS_TEXT.splitlines() if line.startswith(f"| `{kind}")]
-    functions = inspect.getmembers(module, inspect.isfunction)
-    own = {name for name, f in functions if f.__module__ == module.__name__ and name[0] != "_"}
-    assert set(re.findall(r"`(\w+)`", row.split("|")[-2])) == own
+    built_in = TASKS_TEXT.partition("## Built-in terms")[2].splitlines()
+    [row] = [line for line in built_in if line.startswith(f"| `{kind}`")]
+    any_task, legged = (set(re.findall(r"`(\w+)`", cell)) for cell in row.split("|")[2:4])
+    assert any_task == set(FOR_ANY_ROBOT[kind]) and any_task | legged == set(LIBRARY[kind])
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)

@@ -4,6 +4,20 @@ kind: cartpole_pixels
 episode_steps: 500
 state_for_critic: false  # true adds the state as the group "critic", which the policy never sees
 
+own_actuators: true
+physics: false  # push_cart has Gymnasium's equations
+contacts: false
+actions:
+  push_cart: {choices: 2}
+reset: null
+events:
+  state_noise: {when: reset, pos: 0.05, vel: 0.05}
+reward_per_second: false
+rewards:
+  constant: {weight: 1.0}
+terminations:
+  cart_failed: {}
+
 cameras:
   policy:
     body: cart

@@ -1,7 +1,37 @@
 # Gymnasium's Humanoid-v5, from the model file in its package.
 name: humanoid
 kind: humanoid
+robot: {source: "gymnasium:humanoid.xml"}
+own_actuators: true
+substeps: 5
+contacts: false
+report: [xipos, cinert, cvel, qfrc_actuator, cfrc_ext]
 episode_steps: 1000
+
+actions:
+  motors: {func: control}
+reset: null
+events:
+  state_noise: {when: reset, pos: 0.01, vel: 0.01}
+observations:
+  policy:
+    qpos: {skip: 2}
+    qvel: {}
+    inertias: {func: reported, field: cinert, skip: 1}
+    velocities: {func: reported, field: cvel, skip: 1}
+    torques: {func: reported, field: qfrc_actuator, skip: 6}
+    forces: {func: reported, field: cfrc_ext, skip: 1}
+reward_per_second: false
+rewards:
+  forward_speed: {weight: 1.25, of: com}
+  alive: {weight: 5.0}
+  action_size: {weight: -0.1}
+  contact_cost: {weight: -5.0e-7, most: 2.0e+7}  # so it costs 10 at most
+terminations:
+  height_outside: {range: [1.0, 2.0]}
+metrics:
+  forward_speed: {of: com}
+
 tuned:
   ppo:
     all: {init_std: 0.2, entropy_coef: 0.0, steps_per_env: 32, precision: auto}

@@ -1,5 +1,6 @@
 # Any legged robot follows velocity commands on flat ground. The other tasks build on this one.
 name: velocity
+kind: legged  # prepares the robot for walking; generic takes it as it is
 robot:
   source: null  # set it with robot=...; the other keys are those of a robot.yaml
 
@@ -8,7 +9,10 @@ substeps: null  # time steps per control step; null comes closest to 50 Hz
 iterations: null  # of the solver; null keeps the model's
 episode_seconds: 20
 
-commands:
+actions: {}  # by joint group; none gives position targets for all driven joints
+events: {}  # terms that change the state: at start-up, after a reset, or every few seconds
+
+commands:  # the velocity command; further entries are command terms
   forward: [-1, 1]  # m/s
   sideways: [-1, 1]  # m/s
   yaw_rate: [-1, 1]  # rad/s
@@ -81,11 +85,11 @@ randomize:  # each is [low, high], or null for the model's value
 motor: null  # a DC motor's limit: {no_load_speed: rad/s, stall_torque: N m}
 
 terrain: null  # flat; rough.yaml has the keys
-curriculum:
+curriculum:  # of the terrain; further entries are curriculum terms
   enabled: true  # false spreads the envs over all levels
   start_level: null  # the highest level that envs start on; null is the last
 
-fuse: true  # on a CPU, trace the terms into a kernel; false calls them at every step, to debug
+fuse: true  # trace the terms into kernels; false calls them at every step, to debug
 nconmax: null  # backend=mjwarp: room for contacts, per env
 njmax: null  # backend=mjwarp: room for constraint rows, per env
 

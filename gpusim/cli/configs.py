@@ -23,6 +23,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from gpusim import conf
+from gpusim.cli.boxing import boxed, boxed_text, unboxed
 from gpusim.config import build, merged
 from gpusim.errors import GpusimError, notice, unknown
 from gpusim.text_files import read_text, read_yaml
@@ -41,7 +42,7 @@ _TERM_TABLES |= {"observations", "rewards", "terminations"}
 
 
 def _read(path: Path) -> dict[str, Any]:
-    return read_yaml(path, partial(_warn_of_bare_term, path))
+    return boxed(read_yaml(path, partial(_warn_of_bare_term, path)))
 
 
 @cache  # Hydra reads a file more than once
@@ -144,13 +145,23 @@ class Configs:
                 value = ",".join(map(_quoted, values))
             # Any key may be set: the typed configs judge it, and know the nearest valid names.
             untouched = key in groups or key.startswith(("+", "~", "hydra.", "hydra/"))
-            translated.append(f"{'' if untouched else '++'}{key}{equals}{value}")
+            translated.append(f"{'' if untouched else '++'}{key}{equals}{boxed_text(value)}")
         return translated
 
     def task(self, name: str, overrides: Sequence[str] = (), patch: Any = None) -> "AnyTask":
         """A task, with `overrides` as on the command line and then a dict of changes."""
         from gpusim.tasks import AnyTask
 
+        chosen = self.overrides([f"task={name}"], ["task"])
+        values = merged(self._compose_task("make", chosen, overrides), patch or {})
+        refuse_needless_robot(values)
+        return build(AnyTask, values, "task")
+
+    def changes(self, overrides: Sequence[str]) -> dict[str, Any]:
+        """`overrides` of a task, as `task` takes them, as a dict of changes to a stored one."""
+        return self._compose_task("eval", [], overrides)
+
+    def _compose_task(self, config_name: str, chosen: list[str], overrides: Sequence[str]) -> Any:
         def in_task(override: str) -> str:
             key = override.lstrip("+~")
             signs = override.removesuffix(key)
@@ -160,14 +171,12 @@ class Configs:
 
         if isinstance(overrides, str):
             raise GpusimError(f"overrides must be a list, such as [{overrides!r}].")
-        given = self.overrides([f"task={name}", *map(in_task, overrides)], ["task"])
+        given = chosen + self.overrides(list(map(in_task, overrides)), [])
         with plain_errors():
             config = ConfigLoaderImpl(self.search_path()).load_configuration(
-                "make", given, RunMode.RUN, from_shell=False
+                config_name, given, RunMode.RUN, from_shell=False
             )
-            values = merged(plain(config.task), patch or {})
-        refuse_needless_robot(values)
-        return build(AnyTask, values, "task")
+            return plain(config.task)
 
 
 def refuse_needless_robot(task: dict[str, Any]) -> None:
@@ -208,7 +217,7 @@ def _quoted(value: str) -> str:
 
 
 def plain(config: DictConfig) -> Any:
-    return OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+    return unboxed(OmegaConf.to_container(config, resolve=True, throw_on_missing=True))
 
 
 @contextmanager

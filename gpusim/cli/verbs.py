@@ -124,12 +124,13 @@ def run_train(request: Request) -> None:
 
 
 def run_eval(request: Request) -> None:
-    from gpusim.learn import crossings
+    from gpusim.deploy.policy import Policy
     from gpusim.learn.config import EvalConfig
     from gpusim.learn.evaluate import evaluate
     from gpusim.learn.policy import load_policy
     from gpusim.learn.runs.run import Run
-    from gpusim.tasks import make_env
+    from gpusim.learn.trained import trained_env
+    from gpusim.tasks.locomotion import crossings
 
     config = build(EvalConfig, request.values)
     run = Run(Path(config.run).expanduser())
@@ -138,12 +139,14 @@ def run_eval(request: Request) -> None:
     episodes = config.episodes or config.num_envs or 256
     num_envs = min(config.num_envs or episodes, episodes)
     if config.crossings:
-        task, num_envs = crossings.trial_task(task, config.episodes or config.num_envs)
-    env = make_env(task, num_envs, config.seed, config.backend, config.device, config.threads)
+        num_envs = crossings.count_envs(task, config.episodes or config.num_envs)
+    setup = (num_envs, config.seed, config.backend, config.device, config.threads)
+    env = trained_env(run, task, *setup)
     policy = load_policy(run, env)
-    figures = (
-        crossings.measure(env, policy) if config.crossings else evaluate(env, policy, episodes)
-    )
+    if config.crossings:
+        figures = crossings.measure(env, Policy(policy, env.device))
+    else:
+        figures = evaluate(env, policy, episodes)
     write_json(
         out / "summary.json", {"version": SUMMARY_VERSION, "run": str(run.folder), **figures}
     )

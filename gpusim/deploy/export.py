@@ -10,17 +10,18 @@ from rsl_rl.models import MLPModel
 
 from gpusim.config import to_plain
 from gpusim.deploy import legged
+from gpusim.deploy.description import description
 from gpusim.deploy.onnx_policy import onnx_inputs, open_session, to_onnx
 from gpusim.env.base import VectorEnv
-from gpusim.env.config import TaskConfig
 from gpusim.env.env import Env
 from gpusim.errors import import_extra
 from gpusim.files import SUMMARY_VERSION, write_bytes, write_json
 from gpusim.learn.policy import batch, load_policy
 from gpusim.learn.runs.run import Run
-from gpusim.tasks import make_env
+from gpusim.learn.trained import trained_env
+from gpusim.tasks.locomotion.config import LeggedConfig
 
-DEPLOY_VERSION = 1
+DEPLOY_VERSION = 2
 _COMPARED_STEPS = 50
 _TOLERANCE = 1e-4
 
@@ -29,17 +30,23 @@ def export(run: Run, out: Path) -> dict[str, Any]:
     """Write the files, and return the check's summary."""
     import_extra("onnxruntime", "export", "gpusim export")
     task, backend = run.config().task, "auto"
-    if isinstance(task, TaskConfig):
+    walks = isinstance(task, LeggedConfig)
+    if isinstance(task, LeggedConfig):
         task, backend = legged.nominal(task), "mujoco"
-    with closing(make_env(task, 1, backend=backend, device="cpu", threads=1)) as env:
+    with closing(trained_env(run, task, 1, backend=backend, device="cpu", threads=1)) as env:
         policy = load_policy(run, env)
         onnx, recurrent_state = to_onnx(policy, env)
         deploy = _description(env) | {"recurrent_state": recurrent_state}
+        if isinstance(env, Env) and walks:
+            legged.hold_commands(env)
+            deploy |= legged.description(env)
+        if isinstance(env, Env) and not env.config.own_actuators:
+            deploy |= description(env)
+            if not _reads_as_version_1(deploy):
+                deploy["version"] = DEPLOY_VERSION
         write_bytes(out / "policy.onnx", onnx)
-        write_json(
-            out / "deploy.json", deploy | (legged.description(env) if isinstance(env, Env) else {})
-        )
-        if isinstance(env, Env) and not env.frame_stacks:
+        write_json(out / "deploy.json", deploy)
+        if isinstance(env, Env) and walks and legged.has_example(env):
             write_bytes(out / legged.RUNNER.name, legged.RUNNER.read_bytes())
             found = legged.check(env, policy, out)
         else:
@@ -49,6 +56,13 @@ def export(run: Run, out: Path) -> dict[str, Any]:
     return summary
 
 
+def _reads_as_version_1(deploy: dict[str, Any]) -> bool:
+    """Which has a position target for each joint, in order. Its readers can then go on."""
+    joints = [joint for group in deploy["actions"] for joint in group["joints"]]
+    plain = all(group["func"] in ("servo_target", "joint_position") for group in deploy["actions"])
+    return plain and joints == deploy["joint_names"] and not deploy["wheels"]
+
+
 def _description(env: VectorEnv) -> dict[str, Any]:
     inputs = {
         name: {"shape": list(x.shape[1:]), "dtype": x.numpy().dtype.name}
@@ -56,7 +70,7 @@ def _description(env: VectorEnv) -> dict[str, Any]:
     }
     ranges = None if env.action_range is None else env.action_range.T.tolist()
     return {
-        "version": DEPLOY_VERSION,
+        "version": 1,
         "task": env.config.name,
         "control_period": env.dt,
         "inputs": inputs,

@@ -13,15 +13,16 @@ import torch
 
 from gpusim.config import Natural, Positive, Within
 from gpusim.env.base import VectorEnv
-from gpusim.env.config import TaskConfig
 from gpusim.env.env import Env
 from gpusim.env.ground import RoughGround
 from gpusim.errors import GpusimError, notice
 from gpusim.learn.policy import batch, load_policy
 from gpusim.learn.runs.run import Run
+from gpusim.learn.trained import trained_env
 from gpusim.render.video import write_video
 from gpusim.render.viewer import Viewer
-from gpusim.tasks import AnyTask, make_env
+from gpusim.tasks import AnyTask
+from gpusim.tasks.locomotion.config import LeggedConfig
 
 _VIDEO_FPS = 25
 
@@ -48,11 +49,10 @@ def play(config: PlayConfig, run: Run, task: AnyTask, out: Path) -> Path | None:
     """Returns the video's path, if one was made."""
     steered = config.live or config.command is not None
     if steered:
-        if not isinstance(task, TaskConfig):
+        if not isinstance(task, LeggedConfig):
             raise GpusimError(f"live= and command= steer a legged task, and {task.name} isn't one.")
-        commands = dataclasses.replace(task.commands, heading=False, standing=0.0)
-        task = dataclasses.replace(task, commands=commands, episode_seconds=1e6)
-    env = make_env(task, 1, config.seed, config.backend, config.device, threads=1)
+        task = dataclasses.replace(task, episode_seconds=1e6, episode_steps=None)
+    env = trained_env(run, task, 1, config.seed, config.backend, config.device, threads=1)
     if env.sim is None:
         raise GpusimError(f"{task.name} has no MuJoCo model to show. Use gpusim eval.")
     poses = _poses(env, run)
@@ -91,8 +91,8 @@ def _poses(env: VectorEnv, run: Run) -> Iterator[np.ndarray]:
 
 
 def _show_live(config: PlayConfig, env: Env, poses: Iterator[np.ndarray]) -> None:
-    ranges = env.config.commands
-    sliders = {"forward": ranges.forward, "sideways": ranges.sideways, "yaw rate": ranges.yaw_rate}
+    keys = ("forward", "sideways", "yaw_rate")
+    sliders = {key.replace("_", " "): env.get(f"commands.{key}") for key in keys}
     if config.host not in ("127.0.0.1", "localhost", "::1"):
         notice(f"anyone who can reach {config.host} can see and steer this viewer.")
     viewer = Viewer(env.sim.model, next(poses), sliders, config.host, config.port)

@@ -8,7 +8,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from gpusim.env.mirror import MirrorMap
 from gpusim.errors import GpusimError
+from gpusim.runtime import as_tensor
 
 Observations = dict[str, Tensor]
 Transition = tuple[Observations, Tensor, Tensor, Tensor, dict[str, Any]]
@@ -35,11 +37,17 @@ class VectorEnv(ABC):
     max_episode_steps: int
     sim: Any = None  # the `Simulator`, where the env has one in this process
     frame_stacks: Mapping[str, int] = MappingProxyType({})
+    capturable: bool = False  # whether a caller's CUDA graph may record `step`
 
     @property
     def discrete(self) -> bool:
         """Whether actions are integers of shape (envs,), not floats of (envs, num_actions)."""
         return self.action_range is None
+
+    @property
+    def has_mirror(self) -> bool:
+        """Whether the task is meant to be the same on the left and on the right."""
+        return self.config.has_mirror
 
     @abstractmethod
     def reset(self, seed: int | None = None) -> tuple[Observations, dict[str, Any]]:
@@ -75,6 +83,13 @@ class VectorEnv(ABC):
         """The task's metrics for the current state, one value per env."""
         return {}
 
+    def mirror(self) -> MirrorMap:
+        """How observations and actions look in a mirror. Raises `GpusimError` if it can't tell."""
+        raise GpusimError(f"{self.config.name} has no left and right to mirror.")
+
+    def set_ranks(self, ranks: int) -> None:  # noqa: B027
+        """This many batches train together, so schedules count the steps of them all."""
+
     def stagger(self) -> None:  # noqa: B027
         """Shorten the current episodes at random, so that time-outs don't all come together."""
 
@@ -84,7 +99,7 @@ class VectorEnv(ABC):
     def _checked(self, actions: Any) -> Tensor:
         """The actions as a tensor on the env's device."""
         dtype = None if self.discrete else torch.float32
-        actions = torch.as_tensor(actions, dtype=dtype, device=self.device)
+        actions = as_tensor("actions", actions, self.device, dtype)
         expected = (self.num_envs,) if self.discrete else (self.num_envs, self.num_actions)
         if actions.shape != expected:
             raise GpusimError(

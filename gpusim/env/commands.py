@@ -1,45 +1,82 @@
-"""Velocity commands: forward and sideways speed in the base's axes, and yaw rate."""
+"""`env.commands`: what each env is asked to do, drawn anew at a reset and every few seconds."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
-from gpusim.backends.simulator import assign
-from gpusim.env.config import CommandConfig
-from gpusim.env.memory import Memory
-from gpusim.env.readings import Readings
+from gpusim.env.caller import Caller
+from gpusim.env.terms import CommandTerm, takes_mask
+from gpusim.errors import GpusimError, unknown
 
-_HEADING_GAIN = 0.5  # rad/s of yaw rate per rad of heading error, as in legged_gym
+if TYPE_CHECKING:
+    from gpusim.env.env import Env
 
 
-class Commands:
-    def __init__(self, config: CommandConfig, memory: Memory, dt: float) -> None:
-        self._config, self._memory = config, memory
-        self._period = memory.constant(max(1, round(config.seconds / dt)))
-        # In heading mode the third column is the heading. The fourth decides who stands still.
-        third = (-math.pi, math.pi) if config.heading else config.yaw_rate
-        self._low, self._high = memory.constant([config.forward, config.sideways, third, (0, 1)]).T
-        self._drawn = memory.zeros("command_draw", 4)
-        self._age = memory.zeros("command_age", dtype=torch.int32)
-        self.value = memory.zeros("command", 3)
+class UnknownCommand(GpusimError, KeyError):
+    __str__ = GpusimError.__str__  # without the quotes that a KeyError adds
 
-    def hold(self, values: Sequence[float]) -> None:
-        """Draw nothing but these three values from now on."""
-        for target in (self._low[:3], self._high[:3], self._drawn[:, :3]):
-            target.copy_(self._memory.constant(values))
 
-    def tick(self) -> Tensor:
-        """Count a step. Returns the envs whose command has run out."""
-        return self._age.add_(1) >= self._period
+class Command:
+    """A function of `env` alone is a draw, which is kept in the envs that are due for one.
 
-    def update(self, redraw: Tensor, state: Readings) -> None:
-        assign(self._drawn, self._memory.uniform(4, self._low, self._high), redraw)
-        self._age.masked_fill_(redraw, 0)
-        self.value.copy_(self._drawn[:, :3])
-        if self._config.heading:
-            error = (self._drawn[:, 2] - state.heading + math.pi) % math.tau - math.pi
-            self.value[:, 2] = (_HEADING_GAIN * error).clamp(*self._config.yaw_rate)
-        if self._config.standing:
-            self.value.mul_(self._drawn[:, 3:] >= self._config.standing)
+    A function of `env` and `mask` gives the value at every step, and `mask` says who is due.
+    """
+
+    def __init__(self, env: "Env", name: str, term: CommandTerm, caller: Caller) -> None:
+        memory, self._dt, self._steered = env.memory, env.dt, takes_mask(term.function)
+        self._due = memory.scratch(dtype=torch.bool)
+        arguments = [self._due] if self._steered else []
+        self._call, size = caller.bind_values(term, *arguments, columns=True)
+        self._seconds = caller.number(term, "seconds") if term.seconds else None
+        self._age = memory.zeros(f"commands/{name}/command_age", dtype=torch.int32)
+        self.value = memory.zeros(f"commands/{name}/command", size)
+        self.held = memory.constant([torch.nan] * size)
+
+    def update(self, fresh: Tensor) -> None:
+        due = fresh
+        if self._seconds:
+            due = fresh | (self._age.add_(1) + 0.5 > self._seconds.tensors() / self._dt)
+            self._age.masked_fill_(due, 0)
+        self._due.copy_(due)
+        value = self._call().float().reshape(self.value.shape)
+        if not self._steered:
+            value = torch.where(self._due[:, None], value, self.value)
+        self.value.copy_(torch.where(self.held.isnan(), value, self.held))
+
+
+class Commands(Mapping[str, Tensor]):
+    """Each command's value, of shape (envs, n), by its name."""
+
+    def __init__(self) -> None:
+        self._commands: dict[str, Command] = {}
+
+    def bind(self, env: "Env", terms: Mapping[str, CommandTerm], caller: Caller) -> None:
+        for name, term in terms.items():
+            self._commands[name] = Command(env, name, term, caller)
+
+    def __getitem__(self, name: str) -> Tensor:
+        if name not in self._commands:
+            raise UnknownCommand(*unknown("command", name, self._commands).args)
+        return self._commands[name].value
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._commands)
+
+    def __len__(self) -> int:
+        return len(self._commands)
+
+    def hold(self, values: Sequence[float] | None, name: str = "velocity") -> None:
+        """Give every env these values from now on. With None, the term's own draws go on."""
+        value, held = self[name], self._commands[name].held
+        if values is None:
+            held.fill_(torch.nan)
+        elif len(values) != len(held):
+            raise GpusimError(f"the command {name} has {len(held)} values, not {len(values)}.")
+        else:
+            value.copy_(held.copy_(torch.tensor(values)))
+
+    def update(self, fresh: Tensor) -> None:
+        for command in self._commands.values():
+            command.update(fresh)

@@ -1,51 +1,63 @@
-"""The legged env. `step` has static shapes and never reads a value back from the device."""
+"""One env for any task. `step` has static shapes, and never reads a value back from the device."""
 
-import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING, Any, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from gpusim.backends.devices import require_memory, resolve_device, resolve_threads
 from gpusim.backends.factory import make_sim
 from gpusim.backends.simulator import Simulator, assign
+from gpusim.env import saving
+from gpusim.env.actions import Actuators
 from gpusim.env.base import Observations, State, Transition, VectorEnv
+from gpusim.env.caller import Caller
+from gpusim.env.cameras import Rig
+from gpusim.env.choices import as_choices, require_choices
 from gpusim.env.commands import Commands
 from gpusim.env.config import TaskConfig
-from gpusim.env.gait import Gait
+from gpusim.env.episodes import Episodes
+from gpusim.env.events import Events
 from gpusim.env.graph import GraphedStep
 from gpusim.env.ground import Ground, RoughGround
-from gpusim.env.memory import Memory
-from gpusim.env.observer import Observer
-from gpusim.env.randomize import Randomizer, check_model, per_env_fields
-from gpusim.env.readings import Parts, Readings
-from gpusim.env.scene import build_scene
-from gpusim.env.scoreboard import Scoreboard
-from gpusim.env.servos import ACTION_LIMIT, Servos
-from gpusim.env.spawn import Spawner
-from gpusim.env.terms import Terms
+from gpusim.env.metrics import Metrics
+from gpusim.env.mirror import MirrorMap
+from gpusim.env.observations import Observer
+from gpusim.env.parts import Parts
+from gpusim.env.rewards import Rewards
+from gpusim.env.scene import Scene
+from gpusim.env.sensors import Imu, Sensor
+from gpusim.env.symmetry import mirror_map
+from gpusim.env.term_memory import TermMemory
+from gpusim.env.terms import ActionTerm, CurriculumTerm, EventTerm, Term, Terms
+from gpusim.errors import GpusimError
+from gpusim.runtime import as_tensor
 from gpusim.tracing import Fuser
 
-EXPLODED_SPEED = 1e3  # m/s or rad/s in any dof
-BYTES_PER_ENV = 6_000  # the simulator, the env's tensors and a step's temporaries, for a quadruped
+T = TypeVar("T")
+
+BYTES_PER_ENV = 6_000  # the simulator, the env's tensors and a step's temporaries, for 12 joints
+_STARTUP_SEEDS = 2**40  # added to the seed, or start-up would draw what the first reset draws
 
 
 class Env(VectorEnv):
-    """A batch of robots that follow velocity commands. Made by `gpusim.make`.
+    """A batch of scenes, and the terms of a task. Made by `gpusim.make`.
 
-    Terms read `state`, `command`, `action`, `previous_action`, `previous_qvel`, `gait`, `parts`,
-    `ground`, `robot`, `steps`, `terminated` and `dt`, and must not change them. They keep what
-    they need of earlier steps in `memory`.
+    `docs/tasks.md` lists what terms may read. They must not change it: events write the state with
+    `write_state`, and a term keeps what it needs of earlier steps in `memory`.
     """
 
     config: TaskConfig
     sim: Simulator
 
     @torch.inference_mode(False)
+    @torch.no_grad()
     def __init__(
         self,
         config: TaskConfig,
+        scene: Scene,
         terms: Terms,
         num_envs: int,
         seed: int = 0,
@@ -54,179 +66,345 @@ class Env(VectorEnv):
         threads: int | None = None,
     ) -> None:
         require_memory(num_envs, BYTES_PER_ENV, resolve_device(device, backend))
-        self.config, self.terms, self.num_envs = config, terms, num_envs
-        self.scene = scene = build_scene(config)
-        self.robot = robot = scene.robot
-        check_model(config, robot.model, robot.base)
-        self.sim = make_sim(
+        self.config, self.scene, self.terms, self.num_envs = config, scene, terms, num_envs
+        self.robot, self.dt = scene.robot, scene.dt
+        self.max_episode_steps = config.episode_length(self.dt)
+        self.sim = sim = make_sim(
             scene.spec,
             num_envs,
             backend,
             device,
             threads,
-            per_env=per_env_fields(config),
+            per_env=scene.per_env,
+            report=config.report,
+            contacts=config.contacts,
             nconmax=config.nconmax,
             njmax=config.njmax,
         )
-        self.device, self.num_actions, self.dt = self.sim.device, robot.model.nu, scene.dt
-        self.backend = self.sim.backend
-        self.max_episode_steps = max(1, round(config.episode_seconds / self.dt))
-
-        self.memory = memory = Memory(num_envs, self.device, seed)
-        # A tensor, which a kernel reads at run time, so that another length needs no compiling.
-        self._time_limit = memory.constant(self.max_episode_steps)
-        self.parts = parts = Parts(robot, memory)
-        self.ground = (
-            RoughGround(memory, scene.terrain, config.curriculum, self._time_limit)
-            if scene.terrain
-            else Ground(memory)
+        self.device, self.backend = sim.device, sim.backend
+        self.capturable = config.fuse and sim.capturable
+        self._allocate(seed)
+        self._fuser = Fuser(
+            self.memory,
+            sim,
+            forget=self.read_state,
+            threads=resolve_threads(threads),
+            enabled=config.fuse,
         )
-        self.gait = Gait(memory, len(robot.feet), self.dt)
-        scale = memory.constant(robot.action_scale)
-        self.servos = Servos(config.randomize, memory, parts.standing, scale)
-        travel = torch.stack([parts.low, parts.high]) - parts.standing
-        self.action_range = (travel / scale).nan_to_num_().clamp_(-ACTION_LIMIT, ACTION_LIMIT)
-        self.commands = Commands(config.commands, memory, self.dt)
-        self._spawner = Spawner(config.reset, robot, parts, memory)
-        self._randomizer = Randomizer(config, robot, self.sim, parts, memory)
-        self.command = self.commands.value
-        self.action, self.previous_action = self.servos.action, self.servos.previous_action
-        self.previous_qvel = memory.zeros("previous_qvel", robot.model.nv)
-        self.final_qpos = (
-            memory.scratch(robot.model.nq) if config.cameras else None
-        )  # before resets
-        self.steps = memory.zeros("steps", dtype=torch.int32)  # in the current episode
-        self.terminated = memory.zeros("terminated", dtype=torch.bool)
-        # What the stages of a step hand to each other.
-        self._given, self._ctrl = (memory.scratch(self.num_actions) for _ in range(2))
-        self._done, self._diverged = (memory.scratch(dtype=torch.bool) for _ in range(2))
-        self._results = (memory.scratch(), *(memory.scratch(dtype=torch.bool) for _ in range(2)))
-        self._read_state()
+        self._bind_terms()
+        self._compile()
+        self._rig: Rig | None = None
+        self.cameras = {}
+        if any(config.cameras.values()):
+            taken = terms.observations
+            self._rig = Rig(sim.model, sim.spec, config.cameras, taken, sim.qpos, threads)
+            self.cameras, self.frame_stacks = self._rig.cameras, self._rig.frame_stacks
+        self.reset(seed)
 
-        for term in (*terms.terminations.values(), *terms.metrics.values()):
-            term.probe(self)
-        self.observer = Observer(terms.observations, config.history, self)
-        self._scoreboard = Scoreboard(terms.rewards, self)
-        self._graph: Callable[[Tensor], Transition] | None = None
-        if self.device.type == "cuda" and self.sim.capturable and config.fuse:
+    def _allocate(self, seed: int) -> None:
+        """Make all that terms may read."""
+        scene, model = self.scene, self.sim.model
+        self.memory = memory = TermMemory(self.num_envs, self.device, seed + _STARTUP_SEEDS)
+        self._constants: dict[Hashable, Tensor] = {}
+        self._shared: dict[Hashable, Any] = {}
+        self._sensors: list[Sensor] = []
+        self._compiled = False
+        self._counter, self._steps_per_call = memory.counter("total_steps"), self.num_envs
+        self.total_steps: Tensor = self._counter.value
+        self.parts = Parts(self.robot, model, memory)
+        self.ground = (
+            RoughGround(memory, scene.terrain, scene.start_level)
+            if scene.terrain
+            else Ground(memory, scene.floor)
+        )
+        self.episodes = episodes = Episodes(self)
+        self.steps = episodes.steps
+        self.terminated, self.truncated = episodes.terminated, episodes.truncated
+        self.actuators = actuators = Actuators(self, self.terms.actions, scene.most_latency)
+        self.action, self.previous_action = actuators.action, actuators.previous_action
+        self.previous_qvel = memory.zeros("previous_qvel", model.nv)
+        self.commands = Commands()
+        # What the stages of a step hand to each other.
+        self._reward = memory.scratch()
+        self._terminated, self._truncated = (memory.scratch(dtype=torch.bool) for _ in range(2))
+        self._final_qpos = memory.scratch(model.nq) if any(self.config.cameras.values()) else None
+        self.sim.reset(scene.qpos)
+        self.sim.reset_mask.zero_()
+        self.read_state()
+        for name, sensor in scene.sensors.items():
+            setattr(self, name, self.shared(sensor))
+
+    def _bind_terms(self) -> None:
+        """Each term is tried once here, so that a mistake is reported with the term's name."""
+        terms = self.terms
+        self._caller = caller = Caller(self, self._fuser)
+        with self.memory.trial():
+            self.commands.bind(self, terms.commands, caller)
+            self.actuators.bind(caller)
+            self._events = Events(self, terms.events, caller)
+            self.episodes.bind(terms.terminations, caller)
+            self._rewards = Rewards(self, terms.rewards, caller)
+            self.observer = Observer(self, terms.observations, caller)
+            self._metrics = Metrics(self, terms.metrics, caller)
+        for term in terms.curriculum.values():
+            caller.parameters(term)
+        choices = self.actuators.choices
+        self.num_actions = choices or self.actuators.size
+        self.action_range = None if choices else self.constant(self.actuators.range())
+        self._events.start()
+
+    def _compile(self) -> None:
+        """The stages change tensors in place, each env's alone, so each can be one kernel."""
+        stage, self._compiled = self._fuser.stage, True
+        self._actions_stage = stage("actions", self._apply_actions, inputs=[(self.actuators.size,)])
+        self._rewards_stage = stage("rewards", self._compute_rewards)
+        self._resets_stage = stage("resets", self._reset_envs, where=self.sim.reset_mask)
+        self._observations_stage = stage("observations", self._compute_observations)
+        self._graph: GraphedStep[Transition] | None = None
+        if self.device.type == "cuda" and self.capturable and not self._fuser.complete:
             self._graph = GraphedStep(self._step, self.sim)
-        stages = {"actions": self._act, "rewards": self._judge, "observations": self._look}
-        fuser = Fuser(memory, self.sim, self._read_state, resolve_threads(threads), config.fuse)
-        self._stages = [fuser.stage(name, stage) for name, stage in stages.items()]
-        self.reset()
+
+    if TYPE_CHECKING:  # the scene's sensors
+
+        def __getattr__(self, name: str) -> Any: ...
+
+    # Stepping
 
     @torch.inference_mode(False)
-    @torch.no_grad()
     def reset(self, seed: int | None = None) -> tuple[Observations, dict[str, Any]]:
         if seed is not None:
             self.memory.seed(seed)
-        self._done.fill_(True)
-        self._restart(graded=False)
-        self.sim.reset(self.sim.qpos, self.sim.qvel, self._done)
-        self.commands.update(self._done, self._read_state())
-        self.observer.draw_noise(self.memory)
-        self.observer.restart(self, self._done)
-        return self.observer.current(), {}
+        self.sim.reset_mask.fill_(True)
+        obs = self._reset_and_observe()[0]
+        self.read_state()
+        if self._rig:
+            self._rig.reset(self.sim.qpos)
+            obs |= self._rig.observe()
+        return obs, {}
 
-    @torch.inference_mode(False)
-    @torch.no_grad()
     def step(self, actions: Any) -> Transition:
         actions = self._checked(actions)
+        if self.action_range is None:
+            actions = self._choices_as_floats(actions)
         transition = (self._graph or self._step)(actions)
-        self._read_state()
+        self.read_state()
+        if self._rig and self._final_qpos is not None:
+            return self._rig.step(transition, self._final_qpos, self.sim.qpos, self.sim.reset_mask)
         return transition
 
     def _step(self, actions: Tensor) -> Transition:
-        """The stages only change tensors in place, each env's alone, so they can be kernels."""
-        act, judge, look = self._stages
-        self._given.copy_(actions)
-        act()
-        self.sim.step(self._ctrl, self.scene.substeps)
-        judge()
-        self.sim.reset(self.sim.qpos, self.sim.qvel, self._done)
-        look()
-        reward, terminated, truncated = map(Tensor.clone, self._results)
-        info = {"final_obs": self.observer.final(), "diverged": self._diverged.clone()}
-        return self.observer.current(), reward, terminated, truncated, info
+        sim = self.sim
+        self._actions_stage(actions)
+        if self.config.physics:
+            sim.step(sim.ctrl, self.scene.substeps)
+        else:
+            sim.reset(sim.qpos, sim.qvel)
+        self._counter.add(self._steps_per_call)
+        self._rewards_stage()
+        return self._reset_and_observe()
 
-    def _act(self) -> None:
-        self._randomizer.before_step(self.dt)
+    def _reset_and_observe(self) -> Transition:
+        sim = self.sim
+        self._resets_stage()
+        sim.reset(sim.qpos, sim.qvel, sim.reset_mask)
+        return self._observations_stage()
+
+    def _apply_actions(self, actions: Tensor) -> None:
+        self.read_state()
+        self._events.before_step()
         self.previous_qvel.copy_(self.sim.qvel)
-        self._ctrl.copy_(self.servos.control(self._given))
+        for sensor in self._sensors:
+            sensor.before_step()
+        self.actuators.apply(actions)
 
-    def _judge(self) -> None:
-        """Score the step, and put the envs that it ends at their next start."""
-        if self.final_qpos is not None:
-            self.final_qpos.copy_(self.sim.qpos)
-        self.steps += 1
-        state = self._read_state()
-        self.gait.update(state.foot_contact)
-        finite = (state.qpos.sum(1) + self.action.sum(1)).abs() < math.inf
-        sound = finite & (state.qvel.abs().amax(1) < EXPLODED_SPEED)  # NaN fails both
-        diverged = self._diverged.copy_(~sound)
-        terminated = diverged.clone()
-        for term in self.terms.terminations.values():
-            terminated.logical_or_(term(self))
-        self.terminated.copy_(terminated)
-        done = terminated | (self.steps >= self._time_limit)
-        outside = self.ground.track(state.base_pos, state.base_lin_vel, self.command)
-        done = self._done.copy_(done if outside is None else done | outside)
-        reward = self._scoreboard.reward(self, terminated, diverged)
-        self._scoreboard.count(reward, self.steps, done, terminated, diverged)
-        for result, value in zip(
-            self._results, (reward, terminated, done ^ terminated), strict=True
-        ):
-            result.copy_(value)
-        self.observer.draw_noise(self.memory)
-        self.observer.advance(self, diverged)
-        self._restart(graded=True)
+    def _compute_rewards(self) -> None:
+        self.read_state()
+        self.steps.add_(1)
+        for sensor in self._sensors:
+            sensor.after_step()
+        self.episodes.find_ends()
+        diverged = self.episodes.diverged
+        self._reward.copy_(self._rewards.compute(self.terminated & ~diverged, diverged))
+        self.episodes.count(self._reward)
+        self._terminated.copy_(self.terminated)
+        self._truncated.copy_(self.truncated)
+        self.sim.reset_mask.copy_(self.terminated | self.truncated)
+        if self._final_qpos is not None:
+            self._final_qpos.copy_(self.sim.qpos)
 
-    def _restart(self, graded: bool) -> None:
-        mask = self._done
-        self.ground.place(mask, graded)
-        self._randomizer.reset(mask)
-        qpos, qvel = self._spawner.draw(self.ground)
-        assign(self.sim.qpos, qpos, mask)
-        assign(self.sim.qvel, qvel, mask)
-        assign(self.previous_qvel, qvel, mask)
-        self.steps.masked_fill_(mask, 0)
-        self.terminated.zero_()
-        self.servos.reset(mask)
-        self.gait.reset(~mask)
-        self._scoreboard.reset(mask)
+    def _reset_envs(self) -> None:
+        """This changes nothing outside the mask, so the other envs needn't run it."""
+        mask = self.sim.reset_mask
+        self.read_state()
+        self.observer.finish(mask, self.episodes.diverged)
+        self.memory.clear(mask)
+        self._events.reset(mask)
+        self.episodes.restart(mask)
+        assign(self.previous_qvel, self.state.qvel, mask)
 
-    def _look(self) -> None:
-        """Observe the state after the resets."""
-        self.commands.update(self._done | self.commands.tick(), self._read_state())
-        self.observer.restart(self, self._done)
+    def _compute_observations(self) -> Transition:
+        fresh = self.sim.reset_mask
+        self.read_state()
+        self.commands.update(fresh)
+        self.observer.advance(fresh)
+        self._metrics.update()
+        info = {"final_obs": self.observer.final(fresh), "diverged": self.episodes.diverged}
+        return self.observer.current(), self._reward, self._terminated, self._truncated, info
 
-    def _read_state(self) -> Readings:
-        self.state = Readings(self.sim, self.parts, self.ground)
-        return self.state
+    def _choices_as_floats(self, actions: Tensor) -> Tensor:
+        """A GPU can't be asked about a bad choice without a wait, so there it counts as NaN."""
+        actions = as_choices(actions)
+        if actions.is_cpu:
+            require_choices(actions, self.num_actions)
+        valid = (actions >= 0) & (actions < self.num_actions)
+        return torch.where(valid, actions, torch.nan)[:, None]
+
+    def read_state(self) -> None:
+        """Forget what `state` has computed, as the simulator's tensors have changed."""
+        self.state = self.scene.readings(self)
+
+    # For terms
+
+    @property
+    def command(self) -> Tensor:
+        return self.commands["velocity"]
+
+    def constant(self, values: Any) -> Tensor:
+        """Numbers as a float32 tensor on the env's device, which is made once."""
+        array = np.asarray(values, np.float32)
+        key = array.shape, array.tobytes()
+        if key not in self._constants:
+            self._constants[key] = self.memory.constant(array)
+        return self._constants[key]
+
+    def shared(self, make: Callable[..., T], *arguments: Hashable) -> T:
+        """`make(env, *arguments)`, made once for all the terms that ask, with its own memory."""
+        key = (make, *arguments)
+        if key not in self._shared:
+            name = f"{make.__name__}({', '.join(map(str, arguments))})"
+            if self._compiled and isinstance(make, type) and issubclass(make, Sensor):
+                raise GpusimError(f"{name} must follow every step, so a term must use it.")
+            with self.memory.set_up(name):
+                self._shared[key] = made = make(self, *arguments)
+            if isinstance(made, Sensor):
+                self._sensors.append(made)
+        return self._shared[key]
+
+    def imu(self, site: str) -> Imu:
+        return self.shared(Imu, site)
+
+    def write_state(self, mask: Tensor, qpos: Any = None, qvel: Any = None) -> None:
+        """Put the envs of `mask` in this state, given per env or once for all."""
+        sim, term = self.sim, self._caller.running
+        in_step = isinstance(term, EventTerm | ActionTerm)
+        if term and not in_step and not isinstance(term, CurriculumTerm):
+            raise GpusimError("only an event may call write_state. Move this to task.events.")
+        mask = self._fitted("mask", mask, self.terminated)
+        if isinstance(term, EventTerm) and term.when == "reset":
+            mask = mask & sim.reset_mask
+        given = [("qpos", qpos, sim.qpos), ("qvel", qvel, sim.qvel)]
+        changes = [(to, self._fitted(name, x, to)) for name, x, to in given if x is not None]
+        for target, value in changes:
+            assign(target, value.clone(), mask)
+        self.read_state()
+        if not in_step:
+            with torch.inference_mode(False), torch.no_grad():
+                sim.reset(sim.qpos, sim.qvel, mask)
+                assign(self.previous_qvel, self.state.qvel, mask)
+                self.observer.amend(mask)
+
+    def _fitted(self, name: str, value: Any, like: Tensor) -> Tensor:
+        tensor = as_tensor(name, value, self.device, like.dtype)
+        if tensor.shape not in (like.shape, like.shape[1:]):
+            raise GpusimError(
+                f"write_state got {name} of shape {tuple(tensor.shape)}, but needs"
+                f" {tuple(like.shape)}, or {tuple(like.shape[1:])} for all envs."
+            )
+        return tensor.expand(like.shape)
+
+    def set_state(self, qpos: Any, qvel: Any) -> None:
+        """Put all envs in this state, as Gymnasium's `set_state` does. Their episodes go on."""
+        self.write_state(torch.ones_like(self.terminated), qpos, qvel)
+
+    # Between steps
+
+    def get(self, key: str) -> Any:
+        """The present value of a number that `set` takes."""
+        return self._caller.find(key).value()
+
+    def parameters(self, term: Term) -> dict[str, Any]:
+        """The present values of those that the config gives."""
+        values = self._caller.values(term)
+        return {name: values[name] for name in term.params}
+
+    def set(self, key: str, value: Any) -> None:
+        """Change a weight, a float parameter or a range, such as "rewards.tilt.weight".
+
+        The value takes the place of any schedule, and checkpoints hold it.
+        """
+        number = self._caller.find(key, to_set=True)
+        number.set(value)
+        self._events.start(lambda other: other is number)
+
+    def set_ranks(self, ranks: int) -> None:
+        self._steps_per_call = ranks * self.num_envs
 
     def observe(self) -> Observations:
-        return self.observer.current()
+        with torch.inference_mode(False):
+            own = self.observer.current().items()
+            obs = {name: x.clone(memory_format=torch.contiguous_format) for name, x in own}
+            return obs | (self._rig.observe() if self._rig else {})
+
+    @property
+    def fused(self) -> dict[str, bool]:
+        """For each term that runs in a step, whether it is part of a kernel."""
+        return self._fuser.fused
+
+    def reward_terms(self) -> dict[str, Tensor]:
+        """Each term's part of the last reward, before `clip_reward` and `fall_penalty`."""
+        return self._rewards.last()
+
+    @torch.no_grad()
+    def metrics(self) -> dict[str, Tensor]:
+        self.read_state()  # a graph's replay changes the state without running `step`
+        return self._metrics.values()
 
     def stagger(self) -> None:
-        self.steps.copy_(self.memory.uniform(1, 0, self.max_episode_steps)[:, 0])
-
-    def metrics(self) -> dict[str, Tensor]:
-        return {name: term(self).float() for name, term in self.terms.metrics.items()}
+        self.episodes.stagger()
 
     def pop_log(self) -> dict[str, float]:
+        """This ends an iteration: the curricula run on the log."""
         self.sim.check()
-        metrics = {f"metric/{name}": value.mean().item() for name, value in self.metrics().items()}
-        return self._scoreboard.pop_log() | metrics | self.ground.log()
+        self._fuser.check()
+        log, steps = self.episodes.pop_log()
+        log |= self._rewards.pop_log(steps) | self.ground.log()
+        log |= {f"metric/{name}": value.mean().item() for name, value in self.metrics().items()}
+        for term in self.terms.curriculum.values():
+            self._caller.run(term, log)
+        self._events.start(lambda number: number.scheduled)
+        return log | self._caller.log()
+
+    def mirror(self) -> MirrorMap:
+        return mirror_map(self) if self.has_mirror else super().mirror()
 
     def state_dict(self) -> State:
-        parts = {"env": self.memory.state_dict(), "sim": self.sim.state, "params": self.sim.params}
-        return {
-            part: {name: tensor.to("cpu", copy=True) for name, tensor in tensors.items()}
-            for part, tensors in parts.items()
-        }
+        return saving.save(self, self._caller) | (self._rig.state_dict() if self._rig else {})
 
     def load_state_dict(self, state: State) -> None:
-        self.memory.load_state_dict(state["env"])
-        self.sim.set_params(**{name: state["params"][name] for name in self.sim.per_env})
-        self.sim.load_state(state["sim"])
-        self._read_state()
+        saving.load(self, self._caller, state)
+        if self._rig:
+            self._rig.load_state_dict(state)
+        self.read_state()
+
+    def load_progress(self, state: State, kept: Callable[[str], bool]) -> bool:
+        """Take `total_steps`, and the `kept` numbers that were set, from a run of any size.
+
+        Returns whether the task has numbers that these change.
+        """
+        saving.load_progress(self, self._caller, state, kept)
+        self._events.start(lambda number: number.changes)
+        return any(number.changes for number in self._caller.numbers.values())
+
+    def close(self) -> None:
+        if self._graph:
+            self._graph.close()

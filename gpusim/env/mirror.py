@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import mujoco
 import numpy as np
@@ -39,13 +39,23 @@ class Reflection:
         return lambda values: values.index_select(1, order) * signs
 
 
+@dataclass(frozen=True)
+class MirrorMap:
+    actions: Reflection
+    observations: dict[str, Reflection]  # by group
+    asymmetry: str | None = None  # a sentence on why the task isn't truly the same in the mirror
+
+
 class Twins:
-    """Each joint's and each foot's counterpart on the other side."""
+    """Each joint's and each body's counterpart on the other side."""
 
     def __init__(self, robot: Robot) -> None:
         self._robot, self._data = robot, mujoco.MjData(robot.model)
         self._data.qpos = robot.qpos
         mujoco.mj_kinematics(robot.model, self._data)
+        # The task's own, for the rules of the terms that observe them.
+        self.actions = Reflection([], [])
+        self.command: Callable[[str], Reflection]
 
     def _place(self, points: np.ndarray) -> np.ndarray:
         return (points - self._robot.qpos[:3]) / self._robot.qpos[2]
@@ -71,34 +81,33 @@ class Twins:
         order = self._nearest(apart + 1 - abs(alignment), [model.joint(j).name for j in ids])
         return Reflection(order, np.sign(alignment[np.arange(len(ids)), order]).tolist())
 
+    def bodies(self, ids: list[int]) -> Reflection:
+        """Of a value for each of these bodies."""
+        places = self._place(self._data.xpos[ids])
+        apart = np.linalg.norm((places * _FLIP)[:, None] - places, axis=2)
+        order = self._nearest(apart, [self._robot.model.body(body).name for body in ids])
+        return Reflection(order, [1.0] * len(ids))
+
     @cached_property
     def feet(self) -> Reflection:
-        feet = self._robot.feet
-        places = self._place(self._data.xpos[feet])
-        apart = np.linalg.norm((places * _FLIP)[:, None] - places, axis=2)
-        order = self._nearest(apart, [self._robot.model.body(foot).name for foot in feet])
-        return Reflection(order, [1.0] * len(feet))
+        return self.bodies(self._robot.feet)
+
+    def site_vector(self, name: str, axial: bool = False) -> Reflection:
+        """Of a vector in the axes of a site in the middle. An `axial` one is a rotation's."""
+        site = self._data.site(name)
+        axes = site.xmat.reshape(3, 3)
+        image = axes.T @ (axes * _FLIP[:, None])
+        signs = np.sign(image.diagonal())
+        if abs(self._place(site.xpos)[1]) > _TOLERANCE or abs(image.diagonal()).min() < 0.99:
+            raise GpusimError(f"the site {name!r} is off the robot's x-z plane, or askew to it.")
+        return Reflection.of_signs(*(-signs if axial else signs).tolist())
 
 
 def mirrored(rule: Callable[..., Reflection]) -> Callable[[F], F]:
-    """Tell how an observation term looks in the mirror. `rule` takes `Twins` and its parameters."""
+    """Tell how a term's value looks in the mirror. `rule` takes `Twins` and its parameters."""
 
     def mark(term: F) -> F:
         term.mirror = rule  # type: ignore[attr-defined]
         return term
 
     return mark
-
-
-def observation_reflections(env: Any, twins: Twins) -> dict[str, Reflection]:
-    reflections = {}
-    for name, group in env.observer.groups.items():
-        frame = empty = Reflection([], [])
-        for term in group.terms.values():
-            if not hasattr(term.function, "mirror"):
-                raise GpusimError(
-                    f"the function of {term.key} lacks the decorator gpusim.env.mirror.mirrored."
-                )
-            frame += term.function.mirror(twins, **term.params)
-        reflections[name] = sum([frame] * group.history, empty)
-    return reflections

@@ -1,45 +1,32 @@
-"""The model that a task simulates: its robot and terrain, with the task's options."""
+"""What an env simulates: a robot, other bodies that move, and the ground."""
 
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import mujoco
+import numpy as np
 
-from gpusim.env.config import TaskConfig
-from gpusim.errors import notice
-from gpusim.robots.load import load_robot
-from gpusim.robots.robot import GROUND, Robot
-from gpusim.terrain import Terrain, make_terrain
-
-_CONTROL_PERIOD = 0.02  # s, unless the task gives `substeps`
+from gpusim.env.readings import Readings
+from gpusim.env.sensors import Sensor
+from gpusim.robots.robot import Robot
+from gpusim.terrain import Terrain
 
 
 @dataclass(frozen=True)
 class Scene:
     robot: Robot
-    spec: mujoco.MjSpec
+    spec: mujoco.MjSpec  # the robot's, with the task's options, drives, objects and terrain
+    qpos: np.ndarray  # (nq,): the robot's default pose, and the objects in their places
     substeps: int
-    terrain: Terrain | None
+    floor: float = 0.0  # m: the height of flat ground
+    terrain: Terrain | None = None
+    start_level: int | None = None  # the highest level of the terrain that envs start on
+    per_env: Sequence[str] = ()  # the fields of the model that events change
+    most_latency: int = 0  # control steps
+    # What a kind of task adds for its terms to read: more of `env.state`, and `env.NAME`.
+    readings: type[Readings] = Readings
+    sensors: Mapping[str, type[Sensor]] = field(default_factory=dict)
 
     @property
     def dt(self) -> float:
         return self.substeps * self.spec.option.timestep
-
-
-@cache
-def _list_once(source: str | None, *changes: str) -> None:
-    if changes:
-        notice("\n  - ".join([f"changes to {source}:", *changes]))
-
-
-def build_scene(config: TaskConfig) -> Scene:
-    robot = load_robot(config.robot)
-    _list_once(robot.config.source, *robot.changes)
-    spec = robot.spec.copy()
-    spec.option.timestep = config.timestep or spec.option.timestep
-    spec.option.iterations = config.iterations or spec.option.iterations
-    substeps = config.substeps or max(1, round(_CONTROL_PERIOD / spec.option.timestep))
-    terrain = make_terrain(config.terrain) if config.terrain else None
-    if terrain:
-        terrain.replace_ground(spec, GROUND)
-    return Scene(robot, spec, substeps, terrain)

@@ -1,141 +1,271 @@
-"""Terms: the functions of the env that a task names in YAML, bound to their parameters."""
+"""Terms: the functions of the env that a task names in YAML, with their checked parameters."""
 
+import dataclasses
 import importlib
 import inspect
 import typing
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from types import ModuleType
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
-from torch import Tensor
-
-from gpusim.config import NonNegative, build
+from gpusim.config import Count, NonNegative, Positive, build
 from gpusim.env.config import TaskConfig, TermTable
+from gpusim.env.schedules import read_value
 from gpusim.errors import GpusimError, unknown
 
-# The keys of each kind of term that aren't passed to its function: (type, default).
-_OWN_KEYS: dict[str, dict[str, tuple[Any, Any]]] = {
-    "observations": {"scale": (float, 1.0), "noise": (NonNegative, 0.0)},
-    "rewards": {"weight": (float, None)},
-    "terminations": {},
-    "metrics": {},
-}
+Function = Callable[..., Any]
+Library = Mapping[str, Mapping[str, Function]]  # the built-in terms: by table, then by name
+Drive = Literal["position", "velocity", "torque"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Term:
-    key: str  # its place in the config
-    function: Callable[..., Tensor]
-    params: dict[str, Any]
-    weight: float = 1.0
-    scale: float = 1.0
-    noise: float = 0.0
+    """The fields that a subclass adds are that kind's own keys, which the function doesn't get."""
 
-    def __call__(self, env: Any) -> Tensor:
-        try:
-            return self.function(env, **self.params)
-        except Exception as error:
-            error.add_note(self.key)
-            raise
+    table: ClassVar[str]
+    arguments: ClassVar[tuple[str, ...]] = ("env",)  # what the env passes, before the parameters
+    adjustable: ClassVar[tuple[str, ...]] = ()  # the own keys that may be scheduled
 
-    def probe(self, env: Any, dims: tuple[int, ...] = (1,)) -> Tensor:
-        """Call it once at start-up, so that a mistake is reported with the term's name."""
-        try:
-            value = self(env)
-        except GpusimError as error:
-            raise GpusimError(f"{self.key}: {error}") from error
-        if not isinstance(value, Tensor) or value.dim() not in dims or len(value) != env.num_envs:
-            got = tuple(value.shape) if isinstance(value, Tensor) else type(value).__name__
-            shape = "(num_envs, n)" if 2 in dims else "(num_envs,)"
-            raise GpusimError(f"{self.key} must return a tensor of shape {shape}, not {got}.")
-        return value
-
-
-@dataclass(frozen=True)
-class Terms:
-    observations: dict[str, dict[str, Term]]
-    rewards: dict[str, Term]
-    terminations: dict[str, Term]
-    metrics: dict[str, Term]
+    key: str  # such as "task.rewards.tilt"
+    section: str  # where the config has its parameters: `key`, unless it has a short form
+    function: Function
+    params: dict[str, Any]  # those that the config gives
+    defaults: dict[str, Any]  # the others
+    kinds: dict[str, Any]  # the annotation of each parameter and own key
 
     @property
     def built_in(self) -> bool:
-        """Whether a step calls no function of the user's."""
-        tables = (*self.observations.values(), self.rewards, self.terminations)
-        modules = [term.function.__module__ for table in tables for term in table.values()]
-        return all(module.startswith("gpusim.") for module in modules)
+        return self.function.__module__.startswith("gpusim.")
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return self.defaults | self.params
 
 
-def bind_terms(config: TaskConfig, library: Mapping[str, ModuleType]) -> Terms:
-    """`library` has the module of built-in terms for each kind."""
+@dataclass(frozen=True, kw_only=True)
+class ActionTerm(Term):
+    table = "actions"
+    arguments = ("env", "action")
 
-    def table(kind: str, entries: TermTable, key: str) -> dict[str, Term]:
-        return {
-            name: _bind(name, entry, f"task.{key}.{name}", _OWN_KEYS[kind], library[kind])
-            for name, entry in entries.items()
-            if entry is not None
-        }
+    joints: list[str] | None = None  # the function gets it too, if it asks
+    drive: Drive | None = None  # what the function returns. None: what the actuators take already
+    size: Count | None = None  # of its part of the action. None: one per joint
+    choices: Count | None = None  # the action is one integer below this
 
-    groups = {
-        group: terms
-        for group, entries in config.observations.items()
-        if (terms := table("observations", entries or {}, f"observations.{group}"))
-    }
-    if "policy" not in groups:
+
+@dataclass(frozen=True, kw_only=True)
+class CommandTerm(Term):
+    table = "commands"
+    adjustable = ("seconds",)
+
+    seconds: Positive | None = None  # between draws. None: once per episode
+
+
+@dataclass
+class Interval:
+    every: Positive  # s
+
+
+@dataclass(frozen=True, kw_only=True)
+class EventTerm(Term):
+    table = "events"
+    arguments = ("env", "mask")
+
+    when: Literal["startup", "reset", "step"] | Interval
+    symmetric: bool = False  # it treats left and right alike
+
+
+@dataclass(frozen=True, kw_only=True)
+class CurriculumTerm(Term):
+    table = "curriculum"
+    arguments = ("env", "log")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ObservationTerm(Term):
+    table = "observations"
+
+    scale: float = 1.0
+    noise: NonNegative = 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class RewardTerm(Term):
+    table = "rewards"
+    adjustable = ("weight",)
+
+    weight: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class TerminationTerm(Term):
+    table = "terminations"
+
+    time_out: bool = False  # it truncates the episode, and isn't a failure
+
+
+@dataclass(frozen=True, kw_only=True)
+class MetricTerm(Term):
+    table = "metrics"
+
+
+@dataclass
+class Terms:
+    """Each table is in the order in which its terms run."""
+
+    actions: dict[str, ActionTerm] = field(default_factory=dict)
+    commands: dict[str, CommandTerm] = field(default_factory=dict)
+    events: list[EventTerm] = field(default_factory=list)
+    curriculum: dict[str, CurriculumTerm] = field(default_factory=dict)
+    observations: dict[str, dict[str, ObservationTerm]] = field(default_factory=dict)
+    rewards: dict[str, RewardTerm] = field(default_factory=dict)
+    terminations: dict[str, TerminationTerm] = field(default_factory=dict)
+    metrics: dict[str, MetricTerm] = field(default_factory=dict)
+
+
+T = TypeVar("T", bound=Term)
+
+
+def read_terms(config: TaskConfig, library: Library) -> Terms:
+    """The terms of a config whose `commands` and `curriculum` hold no short forms."""
+
+    def table(kind: type[T], entries: Mapping[str, Any] | None, place: str = "") -> dict[str, T]:
+        terms = {}
+        for name, entry in (entries or {}).items():
+            key = f"task.{place or kind.table}.{name}"
+            if entry is not None:
+                given = build(dict[str, Any], entry, key)
+                func = build(str, given.pop("func", name), f"{key}.func")
+                function = _find(func, key, library.get(kind.table, {}))
+                terms[name] = make_term(kind, function, given, key)
+        return terms
+
+    def group(name: str, entries: TermTable | None) -> dict[str, ObservationTerm]:
+        return table(ObservationTerm, entries, f"observations.{name}")
+
+    groups = {name: group(name, entries) for name, entries in config.observations.items()}
+    groups = {name: terms for name, terms in groups.items() if terms}
+    if "policy" not in groups and not config.cameras.get("policy"):
         raise GpusimError("task.observations.policy must have at least one term.")
-    for group in config.history:
-        if group not in groups:
-            raise unknown("group in task.history", group, groups)
-    others = (table(kind, getattr(config, kind), kind) for kind in list(_OWN_KEYS)[1:])
-    return Terms(groups, *others)
+    for name in config.history:
+        if name not in groups:
+            raise unknown("group in task.history", name, groups)
+    return Terms(
+        actions=table(ActionTerm, config.actions),
+        commands=table(CommandTerm, config.commands),
+        events=list(table(EventTerm, config.events).values()),
+        curriculum=table(CurriculumTerm, config.curriculum),
+        observations=groups,
+        rewards=table(RewardTerm, config.rewards),
+        terminations=table(TerminationTerm, config.terminations),
+        metrics=table(MetricTerm, config.metrics),
+    )
 
 
-def _bind(
-    name: str, entry: dict[str, Any], key: str, own: dict[str, Any], builtins: ModuleType
-) -> Term:
-    given = dict(entry)
-    function = _find(build(str, given.pop("func", name), f"{key}.func"), key, builtins)
-    _, *parameters = inspect.signature(function).parameters.values()
-    valid = ["func", *own, *(parameter.name for parameter in parameters)]
-    for extra in given:
-        if extra not in valid:
-            raise unknown(f"key of {key}", extra, valid)
-    required = [p.name for p in parameters if p.default is p.empty]
-    for missing in [*required, *(k for k, (_, default) in own.items() if default is None)]:
-        if missing not in given:
-            raise GpusimError(f"{key}.{missing} must be set.")
+def make_term(
+    kind: type[T], function: Function, given: Mapping[str, Any], key: str, section: str = ""
+) -> T:
+    """Check `given` against the kind's own keys and the function's annotations."""
+    section = section or key
+    own = {f.name: f for f in dataclasses.fields(kind) if f.name not in Term.__dataclass_fields__}
+    parameters = _parameters(kind, function, key)
+    given = getattr(function, "own_keys", {}) | dict(given)
+    for name in given:
+        if name not in own and name not in parameters:
+            raise unknown(f"key of {section}", name, ["func", *own, *parameters])
+    required = [name for name, p in parameters.items() if p.default is p.empty]
+    for name in [*required, *(k for k, f in own.items() if f.default is dataclasses.MISSING)]:
+        if name not in given:
+            choices = " It is startup, reset, step or {every: SECONDS}." if name == "when" else ""
+            raise GpusimError(f"{section}.{name} must be set.{choices}")
 
-    settings = {
-        k: build(kind, given.pop(k, value), f"{key}.{k}") for k, (kind, value) in own.items()
-    }
+    own_kinds = typing.get_type_hints(kind, include_extras=True)
+    kinds = dict.fromkeys(parameters, Any) | _annotations(function)
+    kinds |= {name: own_kinds[name] for name in own}
+
+    def read(name: str) -> Any:
+        place = f"{section}.{name}"
+        if name == "when" and name in own:
+            return _read_when(given[name], place)
+        fixed = name in own and name not in kind.adjustable
+        return (build if fixed else read_value)(kinds[name], given[name], place)
+
+    values = {name: read(name) for name in given}
+    passed = [name for name in parameters if name not in own or name == "joints"]
+    return kind(
+        key=key,
+        section=section,
+        function=function,
+        params={name: values[name] for name in passed if name in values},
+        defaults={
+            name: _default(parameters[name].default, kinds[name])
+            for name in passed
+            if name not in values
+        },
+        kinds=kinds,
+        **{name: values[name] for name in own if name in values},
+    )
+
+
+def _read_when(value: Any, key: str) -> str | Interval:
+    if isinstance(value, dict):
+        return build(Interval, value, key)
+    if value not in ("startup", "reset", "step"):
+        raise unknown(key, value, ["startup", "reset", "step", "{every: SECONDS}"])
+    return value
+
+
+def takes_mask(function: Function) -> bool:
+    return list(inspect.signature(function).parameters)[1:2] == ["mask"]
+
+
+def _parameters(kind: type[Term], function: Function, key: str) -> dict[str, inspect.Parameter]:
+    """Those that the config gives values to."""
+    parameters = list(inspect.signature(function).parameters.values())
+    passed = len(kind.arguments) + (kind is CommandTerm and takes_mask(function))
+    if len(parameters) < passed:
+        raise GpusimError(
+            f"{key}: {function.__name__} must start with the parameters"
+            f" ({', '.join(kind.arguments)})."
+        )
+    return {parameter.name: parameter for parameter in parameters[passed:]}
+
+
+def _annotations(function: Function) -> dict[str, Any]:
     try:
-        hints = typing.get_type_hints(function, include_extras=True)
+        return typing.get_type_hints(function, include_extras=True)
     except NameError:  # annotations that exist for a type checker alone
-        hints = {}
-    params = {k: build(hints.get(k, Any), value, f"{key}.{k}") for k, value in given.items()}
-    return Term(key, function, params, **settings)
+        return {}
 
 
-def _find(name: str, key: str, builtins: ModuleType) -> Callable[..., Tensor]:
+def _default(value: Any, kind: Any) -> Any:
+    """`height: float = 1` is a float too."""
+    plain = typing.get_args(kind)[0] if typing.get_origin(kind) is Annotated else kind
+    return float(value) if plain is float and type(value) is int else value
+
+
+def _find(name: str, key: str, built_in: Mapping[str, Function]) -> Function:
     """A built-in term, or the user's `module.function`."""
     path, _, name = name.replace(":", ".").rpartition(".")
     try:
-        module = importlib.import_module(path) if path else builtins
+        terms = terms_in(vars(importlib.import_module(path))) if path else built_in
     except ModuleNotFoundError as error:
         raise GpusimError(
             f"{key}.func: there is no module {error.name!r}. Install it, or pass its folder with"
             " --config-dir."
         ) from error
-    # Only functions written as terms, so that a stored config can't name just any callable.
-    terms = {
-        found: function
-        for found, function in vars(module).items()
-        if inspect.isfunction(function)
-        and not found.startswith("_")
-        and list(inspect.signature(function).parameters)[:1] == ["env"]
-    }
     if name not in terms:
         place = f" in {path} (a term's first parameter is `env`)" if path else ""
         raise unknown(f"term{place} at {key}:", name, terms)
     return terms[name]
+
+
+def terms_in(namespace: Mapping[str, Any]) -> dict[str, Function]:
+    """Only functions written as terms, so that a stored config can't name just any callable."""
+    return {
+        name: function
+        for name, function in namespace.items()
+        if inspect.isfunction(function)
+        and not name.startswith("_")
+        and list(inspect.signature(function).parameters)[:1] == ["env"]
+    }

@@ -59,7 +59,7 @@ class Learner:
         self.env_steps = self.gradient_steps = 0
         self._log: Log = {}
         self._graph = Graph(self._roll_out, env.device, "the rollout")
-        self.capturable = getattr(env, "capturable", False) and algorithm.capturable
+        self.capturable = env.capturable and algorithm.capturable
         if env.device.type == "cuda" and self.replay and not self.replay.capturable:
             notice(
                 "replay that is compressed or on the host keeps training out of CUDA graphs."

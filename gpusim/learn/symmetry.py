@@ -1,7 +1,6 @@
 """Left-right symmetry in learning: tied into the weights, or as mirrored samples."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -10,41 +9,22 @@ from tensordict import TensorDict
 from torch import Tensor, nn
 
 from gpusim.env.base import Observations, VectorEnv
-from gpusim.env.mirror import Reflection, Twins, observation_reflections
+from gpusim.env.mirror import MirrorMap, Reflection
 from gpusim.errors import GpusimError, notice
 from gpusim.learn.config import PPOConfig, SACConfig
 from gpusim.learn.policy import batch
-from gpusim.robots.symmetry import asymmetry
-from gpusim.tasks import make_env
-
-
-@dataclass
-class MirrorMap:
-    actions: Reflection
-    observations: dict[str, Reflection]
-    asymmetry: str | None
-
-
-def _mirror_of(env: VectorEnv) -> MirrorMap:
-    if env.config.kind != "legged":
-        raise GpusimError("only legged tasks can be mirrored.")
-    # A served env's robot and terms are in another process.
-    local: Any = env if env.sim else make_env(env.config, 1, 0, "mujoco", "cpu", 1)
-    twins, robot = Twins(local.robot), local.robot
-    flaw = asymmetry(robot.model, robot.qpos, twins.joints.order, twins.joints.signs)
-    return MirrorMap(twins.joints, observation_reflections(local, twins), flaw)
 
 
 def find_mirror(config: PPOConfig | SACConfig, env: VectorEnv) -> MirrorMap | None:
     """The task's mirror, if `config.symmetry` asks for it and it can be used."""
     auto = config.symmetry == "auto"
-    if not config.symmetry or (auto and env.config.kind != "legged"):
+    if not config.symmetry or (auto and not env.has_mirror):
         return None
     try:
         if config.rnn or env.frame_stacks:
             what = "a recurrent policy" if config.rnn else "images"
             raise GpusimError(f"{what} can't be mirrored.")
-        mirror = _mirror_of(env)
+        mirror = env.mirror()
     except GpusimError as error:
         if not auto:
             raise GpusimError(f"{error} Set algo.symmetry=false.") from error

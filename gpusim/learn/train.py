@@ -25,6 +25,7 @@ from gpusim.learn.runs.checkpoint import Checkpoints
 from gpusim.learn.runs.progress import Progress, plot_learning_curve
 from gpusim.learn.runs.run import Run
 from gpusim.learn.served import served_env
+from gpusim.learn.trained import trained_env
 from gpusim.tasks import make_env
 
 # A log waits for the device, so short iterations share one. By device type, and with replay.
@@ -48,8 +49,7 @@ def set_up(config: TrainConfig, ranks: Ranks = ALONE) -> tuple[TrainConfig, Lear
         env = _local_env(config, ranks.seed(config.seed), threads)
     if isinstance(env, Env):
         task = dataclasses.replace(env.config, robot=env.robot.config, substeps=env.scene.substeps)
-        if len(env.robot.feet) == 2 and task.name == "velocity":
-            notice("this robot has two feet, and task=velocity is tuned for more. Try task=biped.")
+    env.set_ranks(ranks.size)
     if algo.precision == "auto":
         best = fastest_precision(env.device)
         if ranks.sum(best == "bfloat16")[0] not in (0, ranks.size):
@@ -139,8 +139,8 @@ def _final_evaluation(config: TrainConfig, run: Run, trained_on: VectorEnv) -> d
     env = trained_on
     if not config.address:
         count = min(config.eval_episodes, max(config.num_envs, 256))
-        env = make_env(
-            run.task({}), count, config.seed + 1, config.backend, env.device, config.threads
+        env = trained_env(
+            run, run.task({}), count, config.seed + 1, config.backend, env.device, config.threads
         )
     with closing(env):
         return evaluate(env, load_policy(run, env), config.eval_episodes)

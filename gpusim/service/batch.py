@@ -9,7 +9,7 @@ from typing import Any
 
 from torch import Tensor
 
-from gpusim.config import Natural, build, to_plain
+from gpusim.config import Count, Natural, build, to_plain
 from gpusim.env.base import VectorEnv
 from gpusim.errors import GpusimError, unknown
 from gpusim.service.shared import action_field
@@ -86,6 +86,9 @@ class Batch:
                         "the state doesn't fit the server's env. Serve the task and num_envs that"
                         f" it was saved with. ({error!r})"
                     ) from error
+                return {}
+            case "set_ranks":
+                env.set_ranks(build(Count, request.get("ranks"), "ranks"))
                 return {}
             case "observe" | "pop_log" | "state_dict" | "metrics" | "stagger" as name:
                 return {"result": getattr(env, name)()}

@@ -11,12 +11,13 @@ from torch import Tensor
 from gpusim.backends.devices import resolve_device
 from gpusim.config import build
 from gpusim.env.base import Observations, State, Transition, VectorEnv
+from gpusim.env.mirror import MirrorMap
 from gpusim.errors import GpusimError, require_count
 from gpusim.service import final_obs, wire
 from gpusim.service.channel import Channel, ServerLost
 from gpusim.service.shared import Attachment
 from gpusim.service.wire import Message
-from gpusim.tasks import AnyTask
+from gpusim.tasks import AnyTask, make_env
 
 __all__ = ["ServedEnv", "ServerLost", "connect", "status"]
 
@@ -103,6 +104,16 @@ class ServedEnv(VectorEnv):
 
     def stagger(self) -> None:
         self._call({"call": "stagger"})
+
+    def mirror(self) -> MirrorMap:
+        if not self.has_mirror:
+            return super().mirror()
+        # The server's robot and terms are in another process.
+        return make_env(self.config, 1, 0, "mujoco", "cpu", 1).mirror()
+
+    def set_ranks(self, ranks: int) -> None:
+        if ranks > 1:
+            self._call({"call": "set_ranks", "ranks": ranks})
 
     def state_dict(self) -> State:
         return self._call({"call": "state_dict"})["result"]

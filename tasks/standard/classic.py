@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import Any
 
 from gpusim.codegen import Mask, Scalar, absolute, clamp, floor, sincos
 
@@ -42,14 +43,17 @@ class CartPole(System):
     track = 2.4  # m to each side
     max_tilt = math.radians(12)
 
-    def advance(self, state: Values, action: Scalar) -> tuple[Values, Scalar, Mask]:
-        x, speed, tilt, spin = state
-        sin, cos = sincos(tilt)
+    def accelerations(self, sin: Any, cos: Any, spin: Any, action: Any) -> tuple[Any, Any]:
+        """Of the cart and of the pole, whose angle has this sine and cosine. Tensors work too."""
         share = self.pole_mass / self.mass
         # The cart's acceleration if the pole's rate of turn didn't change.
         drive = (2 * action - 1) * (self.push / self.mass) + share * self.arm * spin * spin * sin
         spin_rate = (self.gravity * sin - drive * cos) / (self.arm * (4 / 3 - share * cos * cos))
-        acceleration = drive - share * self.arm * spin_rate * cos
+        return drive - share * self.arm * spin_rate * cos, spin_rate
+
+    def advance(self, state: Values, action: Scalar) -> tuple[Values, Scalar, Mask]:
+        x, speed, tilt, spin = state
+        acceleration, spin_rate = self.accelerations(*sincos(tilt), spin, action)
         rates = (speed, acceleration, spin, spin_rate)
         x, speed, tilt, spin = (v + self.dt * rate for v, rate in zip(state, rates, strict=True))
         fallen = (absolute(x) > self.track) | (absolute(tilt) > self.max_tilt)

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from gpusim.backends.devices import resolve_device
 from gpusim.env.base import Observations, State, Transition, VectorEnv
+from gpusim.env.choices import as_choices, require_choices
 from gpusim.errors import GpusimError, import_extra, notice, unknown
-from gpusim.tasks.standard.checks import as_choices, require_choices
 from gpusim.tasks.standard.config import GymnasiumConfig
 from gpusim.tasks.standard.episodes import TOTALS, episode_log
 

@@ -13,11 +13,12 @@ from gpusim import codegen
 from gpusim.backends.devices import require_memory, resolve_device, resolve_threads
 from gpusim.codegen.program import Program
 from gpusim.env.base import Observations, State, Transition, VectorEnv
+from gpusim.env.choices import as_choices, require_choices
 from gpusim.errors import GpusimError
 from gpusim.runtime import Buffer, Kernel, as_tensor, simd_lanes
 from gpusim.runtime.random import Generator
 from gpusim.tasks.standard import kernel
-from gpusim.tasks.standard.checks import as_choices, fitted, require_choices
+from gpusim.tasks.standard.checks import fitted
 from gpusim.tasks.standard.classic import System
 from gpusim.tasks.standard.config import StandardConfig
 from gpusim.tasks.standard.episodes import episode_log

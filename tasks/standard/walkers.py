@@ -1,105 +1,84 @@
-"""The observations, rewards, terminations and starts of Gymnasium's Ant-v5 and Humanoid-v5.
+"""The terms of Gymnasium's Ant-v5 and Humanoid-v5.
 
 They read `sim.reported`: MuJoCo's derived fields, which lag `qpos` by one substep there too.
 """
 
-from abc import ABC, abstractmethod
-from functools import cache
-from typing import ClassVar
+from typing import Literal
 
 import torch
 from torch import Tensor
 
-from gpusim.backends.simulator import Simulator
-from gpusim.env.memory import Memory
+from gpusim.config import Natural, NonNegative, Positive
+from gpusim.env.env import Env
+from gpusim.env.sensors import Sensor
+from gpusim.errors import GpusimError
 
-SUBSTEPS = 5
-
-
-class Walker(ABC):
-    """A robot that is paid to move along x, and to stay upright."""
-
-    model_file: ClassVar[str]
-    report: ClassVar[tuple[str, ...]]
-    heights: ClassVar[tuple[float, float]]  # m: an episode ends when the torso leaves this range
-    speed_weight: ClassVar[float]
-    healthy_reward: ClassVar[float]
-    control_weight: ClassVar[float]
-    contact_weight: ClassVar[float]
-    max_contact_cost: ClassVar[float] = torch.inf
-    start_noise: ClassVar[float]  # the half-width in qpos
-
-    def __init__(self, sim: Simulator) -> None:
-        self.sim = sim
-        self._force_rows = 6 * (sim.model.nbody - 1)  # they end the observation
-        # With few envs, making views costs as much as the physics. The fused engine's stay valid.
-        self._views = cache(self._find_views) if sim.backend == "fused" else self._find_views
-
-    def observe(self) -> tuple[Tensor, Tensor]:
-        """The observation, of shape (envs, n), and the x whose rate is rewarded, in new memory."""
-        parts, x = self._views()
-        return torch.cat(parts).float().T, x.clone()
-
-    def contact_cost(self, obs: Tensor) -> Tensor:
-        """(envs,), before its weight."""
-        forces = obs[:, -self._force_rows :]
-        return (forces * forces).sum(1).clamp_(max=self.max_contact_cost / self.contact_weight)
-
-    @abstractmethod
-    def draw_velocity(self, memory: Memory) -> Tensor:
-        """(envs, nv): `qvel` at the start of an episode."""
-
-    @abstractmethod
-    def _find_views(self) -> tuple[list[Tensor], Tensor]:
-        """The observation's parts as (n, envs), so that rows copy whole; and what gives x."""
-
-    def _of_bodies(self, name: str) -> Tensor:
-        return self.sim.reported[name][:, 1:].flatten(1).T
+Point = Literal["base", "com"]
 
 
-class Ant(Walker):
-    model_file = "ant.xml"
-    report = ("xpos", "cfrc_ext")
-    heights = (0.2, 1.0)
-    speed_weight, healthy_reward, control_weight, contact_weight = 1.0, 1.0, 0.5, 5e-4
-    start_noise = 0.1
-
-    def observe(self) -> tuple[Tensor, Tensor]:
-        obs, x = super().observe()
-        obs[:, -self._force_rows :].clamp_(-1.0, 1.0)
-        return obs, x
-
-    def draw_velocity(self, memory: Memory) -> Tensor:
-        return memory.normal(self.sim.model.nv) * 0.1
-
-    def _find_views(self) -> tuple[list[Tensor], Tensor]:
-        sim = self.sim
-        parts = [sim.qpos.T[2:], sim.qvel.T, self._of_bodies("cfrc_ext")]
-        return parts, sim.reported["xpos"][:, 1, 0]
+def _field(env: Env, name: str) -> Tensor:
+    if name not in env.sim.reported:
+        raise GpusimError(f"it reads {name}. Add that to task.report.")
+    return env.sim.reported[name]
 
 
-class Humanoid(Walker):
-    model_file = "humanoid.xml"
-    report = ("xipos", "cinert", "cvel", "qfrc_actuator", "cfrc_ext")
-    heights = (1.0, 2.0)
-    speed_weight, healthy_reward, control_weight = 1.25, 5.0, 0.1
-    contact_weight, max_contact_cost = 5e-7, 10.0
-    start_noise = 0.01
+class Travel(Sensor):
+    """The x of the base or of the centre of mass, as the step began."""
 
-    def __init__(self, sim: Simulator) -> None:
-        super().__init__(sim)
-        self._mass_shares = sim.qpos.new_tensor(sim.model.body_mass / sim.model.body_mass.sum())
+    def __init__(self, env: Env, point: Point) -> None:
+        super().__init__(env)
+        self._point = point
+        self.before = env.memory.zeros("x", dtype=env.sim.qpos.dtype)
 
-    def observe(self) -> tuple[Tensor, Tensor]:
-        obs, x = super().observe()
-        return obs, x.mul_(self._mass_shares).sum(1)  # of the centre of mass
+    def now(self) -> Tensor:
+        env, masses = self.env, self.env.sim.model.body_mass
+        if self._point == "base":
+            return _field(env, "xpos")[:, env.robot.base, 0]
+        return (_field(env, "xipos")[..., 0] * env.constant(masses / masses.sum())).sum(1)
 
-    def draw_velocity(self, memory: Memory) -> Tensor:
-        return memory.uniform(self.sim.model.nv, -0.01, 0.01)
+    def before_step(self) -> None:
+        self.before.copy_(self.now())
 
-    def _find_views(self) -> tuple[list[Tensor], Tensor]:
-        sim = self.sim
-        inertia, velocity, forces = map(self._of_bodies, ("cinert", "cvel", "cfrc_ext"))
-        torques = sim.reported["qfrc_actuator"].T[6:]
-        parts = [sim.qpos.T[2:], sim.qvel.T, inertia, velocity, torques, forces]
-        return parts, sim.reported["xipos"][:, :, 0]
+
+def forward_speed(env: Env, of: Point = "base") -> Tensor:
+    """m/s along the world's x, over the last step."""
+    travel = env.shared(Travel, of)
+    return torch.where(env.steps > 0, (travel.now() - travel.before) / env.dt, 0.0)
+
+
+def qpos(env: Env, skip: Natural = 0) -> Tensor:
+    return env.state.qpos[:, skip:]
+
+
+def qvel(env: Env) -> Tensor:
+    return env.state.qvel
+
+
+def reported(env: Env, field: str, skip: Natural = 0, limit: Positive | None = None) -> Tensor:
+    """A field of `task.report`, less its first `skip` bodies or dofs, and clipped to +-`limit`."""
+    values = _field(env, field)[:, skip:].flatten(1)
+    return values if limit is None else values.clamp(-limit, limit)
+
+
+def contact_cost(env: Env, limit: Positive | None = None, most: Positive | None = None) -> Tensor:
+    """The sum of the squares of `cfrc_ext`, each within +-`limit`, up to `most`."""
+    cost = reported(env, "cfrc_ext", 1, limit).square().sum(1)
+    return cost if most is None else cost.clamp(max=most)
+
+
+def state_noise(
+    env: Env, mask: Tensor, pos: NonNegative, vel: NonNegative, normal_vel: bool = False
+) -> None:
+    """`qpos0` and rest, plus uniform noise of these half-widths; or normal, for the velocity."""
+    model, memory = env.sim.model, env.memory
+    noise = memory.normal(model.nv) if normal_vel else memory.uniform(model.nv, -1.0, 1.0)
+    start = env.constant(model.qpos0) + pos * memory.uniform(model.nq, -1.0, 1.0)
+    env.write_state(mask, start, vel * noise)
+
+
+TERMS = {
+    "events": [state_noise],
+    "observations": [qpos, qvel, reported],
+    "rewards": [forward_speed, contact_cost],
+    "metrics": [forward_speed],
+}

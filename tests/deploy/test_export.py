@@ -35,10 +35,19 @@ def exported(run):
     "settings",
     [
         ["task=go1_rough", *SMALL_TERRAIN, *SENSORS, "task.history.policy=3"],
+        [
+            "task.actions={hips:{func:relative_position,joints:[F._hip_joint]},"
+            "calves:{func:joint_torque,joints:[.*calf.*],scale:2},"
+            "thighs:{func:joint_velocity,joints:[.*thigh.*]}}",
+            "task.commands.height={func:uniform,range:[0.2,0.3]}",
+            "task.observations.policy.height={func:command,name:height}",
+            "task.terminations={body_contact:null,low:null}",
+            "task.robot.min_height=0",
+        ],
         ["algo.rnn=lstm", "algo.rnn_size=8"],
         ["task=g1_flat", "algo.rnn=gru", "algo.rnn_size=8"],
     ],
-    ids=["every sensor", "lstm", "gru"],
+    ids=["every sensor", "every action", "lstm", "gru"],
 )
 def test_the_files_drive_the_robot_as_gpusim_does(tmp_path, settings):
     out = exported(train(tmp_path, "backend=mujoco", *settings))

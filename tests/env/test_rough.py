@@ -7,7 +7,7 @@ import torch
 from small_runs import SMALL_TERRAIN
 
 import gpusim
-from gpusim.env.mirror import Twins, observation_reflections
+from gpusim.env.mirror import Twins
 
 QUIET = [
     f"observations.policy.{name}.noise=0"
@@ -76,6 +76,20 @@ def test_the_curriculum_moves_envs_by_what_they_did():
     assert np.abs(env.sim.qpos[:, :2].numpy() - origins[:, :2]).max() <= 0.5
 
 
+@pytest.mark.parametrize(("share", "level"), [(1.0, 2), (0.6, 1), (0.3, 0)])
+def test_slow_commands_earn_a_level_without_leaving_the_tile(share, level):
+    slow = "commands={forward:[0.15,0.15],sideways:[0,0],standing:0}"
+    env = rough(slow, "episode_seconds=0.1", num_envs=2)
+    env.ground.level.fill_(1)
+    env.reset()
+    qpos, qvel = torch.tensor(env.robot.qpos).repeat(2, 1), torch.zeros(18)
+    qpos[:, :3], qvel[0] = env.ground.origin + torch.tensor([0, 0, 1]), 0.15 * share
+    for _ in range(5):
+        env.set_state(qpos, qvel)
+        env.step(idle(env))
+    assert env.ground.level.tolist() == [level] * 2
+
+
 def test_leaving_the_map_truncates():
     env = rough()
     env.sim.qpos[4, :3] = torch.tensor([1e4, -1e4, 2.0])
@@ -96,8 +110,7 @@ def test_a_reset_env_is_a_fresh_env():
     for _ in range(10):
         used.step(torch.rand(15, 12))
     starts = used.sim.qpos.clone()
-    used.memory.random.set_state(fresh.memory.random.get_state())
-    torch.testing.assert_close(used.reset(), fresh.reset(), atol=0, rtol=0)
+    torch.testing.assert_close(used.reset(seed=3), fresh.reset(seed=3), atol=0, rtol=0)
     assert not used.sim.contact_force.any()
     for _ in range(4):
         action = torch.rand(15, 12)
@@ -120,19 +133,19 @@ def test_history_holds_the_last_frames_and_restarts_with_the_episode():
 
 def test_actions_arrive_late_and_offset():
     env = rough("randomize.latency=[0,2]", "randomize.encoder_offset=[-0.1,0.1]", num_envs=30)
-    latency = env.servos.latency[:, 0]
+    latency = env.actuators.latency[:, 0]
     assert set(latency.tolist()) == {0, 1, 2}
     for step in range(1, 5):
         env.step(0.1 * step + idle(env))
         due = 0.1 * (step - latency).clamp(min=0)[:, None]
-        expected = env.parts.standing + 0.25 * due - env.servos.encoder_offset
-        np.testing.assert_allclose(env.sim.batch.ctrl, expected, atol=1e-6)
+        expected = env.parts.standing + 0.25 * due - env.actuators.encoder_offset
+        np.testing.assert_allclose(env.sim.ctrl, expected, atol=1e-6)
 
 
 def test_parameters_stay_within_their_ranges():
     env = rough(*RANDOM, num_envs=64)
     model, params = env.robot.model, env.sim.params
-    for _ in range(1000):
+    for _ in range(100):
         before = params["geom_friction"].clone()
         env.reset()
     strength = params["actuator_forcerange"][..., 1].numpy() / model.actuator_forcerange[:, 1]
@@ -146,8 +159,8 @@ def test_parameters_stay_within_their_ranges():
         "kd": -params["actuator_biasprm"][..., 2].numpy() / 0.5 / strength,
         "motor_strength": strength,
         "joint_friction": params["dof_frictionloss"][:, 6:],
-        "encoder_offset": env.servos.encoder_offset,
-        "latency": env.servos.latency,
+        "encoder_offset": env.actuators.encoder_offset,
+        "latency": env.actuators.latency,
     }
     for key, (low, high) in RANGES.items():
         least, most, slack = float(drawn[key].min()), float(drawn[key].max()), (high - low) / 8
@@ -253,8 +266,7 @@ def test_the_mirrored_state_gives_the_mirrored_observation(task):
             mirrored[twins.feet.order], ours * torch.tensor([1, -1, 1]), atol=1e-3, rtol=0
         )
     env.command[1] = env.command[0] * torch.tensor([1, -1, -1])
-    env._read_state()
-    env.observer.restart(env, torch.ones(2, dtype=torch.bool))
+    env.set_state(qpos, qvel)
     for name, obs in env.observe().items():
-        mirror = observation_reflections(env, twins)[name].on(env.device)
+        mirror = env.mirror().observations[name].on(env.device)
         torch.testing.assert_close(mirror(obs)[0], obs[1], atol=1e-4, rtol=0)

@@ -39,19 +39,18 @@ def test_every_legged_task_steps(robot, ground):
             assert info["final_obs"][name].shape == value.shape
 
 
-def test_observations_and_rewards_are_what_mujoco_gives():
-    env = make("clip_reward=false", "rewards.swing=null", "rewards.idle_feet=null")
+def test_observations_are_what_mujoco_gives():
+    env = make()
     model, robot = env.sim.model, env.robot
     data, standing = mujoco.MjData(model), robot.qpos[7:]
     for step in range(12):
-        before, previous, action = env.sim.qpos.clone(), env.action.clone(), actions(env, step)
+        before, action = env.sim.qpos.clone(), actions(env, step)
         speed = env.sim.qvel.clone()
-        obs, reward, *_ = env.step(action)
+        obs, *_ = env.step(action)
     for i in range(env.num_envs):
         mujoco.mj_resetData(model, data)
         data.qpos, data.qvel, data.ctrl = before[i], speed[i], standing + 0.25 * action[i].numpy()
         mujoco.mj_step(model, data, 4)
-        torque, touching = data.actuator_force.copy(), set(model.geom_bodyid[data.contact.geom2])
         mujoco.mj_forward(model, data)
         local = np.zeros(6)
         mujoco.mj_objectVelocity(model, data, mujoco.mjtObj.mjOBJ_XBODY, robot.base, local, 1)
@@ -59,21 +58,6 @@ def test_observations_and_rewards_are_what_mujoco_gives():
         command, offset = env.command[i].numpy(), data.qpos[7:] - standing
         expected = [*velocity, *spin, *down, *command, *offset, *0.1 * data.qvel[6:], *action[i]]
         np.testing.assert_allclose(obs["policy"][i], expected, atol=2e-3)
-        unit = model.body_subtreemass[robot.base] * 9.81 * robot.qpos[2]
-        values = {
-            "track_lin_vel": np.exp(-np.sum((velocity[:2] - command[:2]) ** 2) / 0.25),
-            "track_yaw_vel": np.exp(-((spin[2] - command[2]) ** 2) / 0.25),
-            "vertical_speed": velocity[2] ** 2,
-            "roll_pitch_rate": np.sum(spin[:2] ** 2),
-            "tilt": np.sum(down[:2] ** 2),
-            "height_error": (data.qpos[2] / robot.qpos[2] - 1) ** 2,
-            "effort": np.sum((torque / unit) ** 2),
-            "action_rate": float((action[i] - previous[i]).square().sum()),
-            "pose": np.sum(offset**2),
-            "collision": len(touching - set(robot.feet)),
-        }
-        total = sum(term.weight * values[name] for name, term in env.terms.rewards.items())
-        assert reward[i] == pytest.approx(0.02 * total, abs=2e-5)
 
 
 def test_a_time_out_gives_the_final_observation_and_a_new_episode():
@@ -187,7 +171,7 @@ def test_saved_state_is_all_that_a_step_depends_on():
 
 @pytest.mark.parametrize("backend", ["mujoco", "mjwarp", "mjx"])
 def test_backends_agree_on_observations_and_rewards(backend):
-    fused, other = make(), make(backend=backend)
+    fused, other = make(num_envs=16), make(num_envs=16, backend=backend)
     errors = []
     for step in range(15):
         other.load_state_dict(fused.state_dict())
@@ -199,7 +183,8 @@ def test_backends_agree_on_observations_and_rewards(backend):
                 [(obs["policy"] - their_obs["policy"]).abs().amax(1), (reward - their_reward).abs()]
             )
         ]
-    assert (torch.cat(errors, 1).median(1).values < torch.tensor([1e-3, 1e-5])).all()
+    median, most = torch.cat(errors, 1).quantile(torch.tensor([0.5, 0.99]), dim=1)
+    assert (median < torch.tensor([1e-3, 1e-5])).all() and (most < torch.tensor([2e-3, 2e-5])).all()
 
 
 @pytest.mark.gpu

@@ -135,7 +135,7 @@ def test_your_keys_come_before_the_tasks_and_those_before_the_preset(tmp_path):
         (["task=pendulum", "algo=sac", "algo.rnn=gru"], "Use algo=ppo"),
         (["task=cartpole", "algo=dqn", "algo.codec=zip"], "gzip"),
         ([*PIXELS, "algo.cnn=[[8,30,1]]"], "doesn't fit the 24x24"),
-        (["task=cartpole", "algo.symmetry=true"], "only legged tasks"),
+        (["task=cartpole", "algo.symmetry=true"], "no left and right"),
         (["task=cartpole", "algo.batch_size=3"], "unknown key 'algo.batch_size'"),
         (["task=cartpole", "algo.num_envs=3"], "write num_envs="),
         (["task=cartpole", "task.tuned.ppo.cpu.epoch=3"], "Did you mean epochs"),

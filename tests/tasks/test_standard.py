@@ -64,8 +64,8 @@ def test_a_classic_task_is_gymnasiums(task, reach):
 @pytest.mark.parametrize("task", ["ant", "humanoid"])
 def test_a_walker_is_gymnasiums(task, backend):
     obs, reward, ours, theirs = compare(task, 60, reach=1.2, backend=backend)
-    assert np.median(obs) < 1e-3 and np.median(reward) < 1e-3
-    assert np.percentile(reward, 90) < 1e-2
+    assert np.median(obs) < 1e-4 and np.median(reward) < 1e-4
+    assert np.percentile(obs, 99) < 1e-2 and np.percentile(reward, 99) < 1e-3
     assert theirs.any() and (ours != theirs).sum() <= 1
 
 
@@ -150,14 +150,22 @@ def test_an_action_of_nan_ends_only_its_own_episode(task):
     assert env.pop_log()["episode/diverged"] == 1
 
 
-def test_forward_speed_is_gymnasiums_x_velocity():
-    env, theirs = make("humanoid"), oracles("humanoid")
+@pytest.mark.parametrize(("task", "height"), [("ant", 0.5), ("humanoid", 1.28)])
+def test_each_reward_term_is_gymnasiums(task, height):
+    env, theirs = make(task), oracles(task)
     for other in theirs:
-        other.data.qvel[0] = 1.5
+        other.data.qvel[0], other.data.qpos[2] = 1.5, height
     align(env, theirs)
-    env.step(np.zeros((ENVS, 17)))
-    expected = [other.step(np.zeros(17))[-1]["x_velocity"] for other in theirs]
-    np.testing.assert_allclose(env.metrics()["forward_speed"], expected, atol=1e-4)
+    [actions] = random_actions(env, 1).numpy()
+    ended = env.step(actions)[2]
+    infos = [other.step(action)[-1] for other, action in zip(theirs, actions, strict=True)]
+    names = {"forward_speed": "forward", "alive": "survive", "action_size": "ctrl"}
+    for ours, name in (names | {"contact_cost": "contact"}).items():
+        expected = [info[f"reward_{name}"] for info in infos]
+        np.testing.assert_allclose(env.reward_terms()[ours], expected, rtol=5e-3, atol=1e-6)
+        assert any(expected)
+    speeds = np.where(ended, 0, [info["x_velocity"] for info in infos])
+    np.testing.assert_allclose(env.metrics()["forward_speed"], speeds, atol=1e-3)
 
 
 @pytest.mark.parametrize("task", IDS)

@@ -1,0 +1,79 @@
+"""When episodes end, and totals for the log that stay on the device until they are asked for."""
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from gpusim.env.caller import Caller
+from gpusim.env.terms import TerminationTerm
+
+if TYPE_CHECKING:
+    from gpusim.env.env import Env
+
+EXPLODED_SPEED = 1e3  # m/s or rad/s in any dof
+
+
+class Episodes:
+    """`terminated` and `truncated` hold from the physics of a step to the end of its resets."""
+
+    def __init__(self, env: "Env") -> None:
+        self._env, memory = env, env.memory
+        # A tensor, which a kernel reads at run time, so that another length needs no compiling.
+        self.time_limit = memory.constant(env.max_episode_steps, torch.int64)
+        self.steps = memory.zeros("steps", dtype=torch.int32)
+        self.terminated, self.truncated = (memory.scratch(dtype=torch.bool) for _ in range(2))
+        self.diverged = memory.scratch(dtype=torch.bool)
+        self._cut_short = memory.zeros("cut_short", dtype=torch.int32, clear=True)  # by `stagger`
+        self._return = memory.zeros("return", clear=True)
+        self._totals = memory.scratch(6)
+
+    def bind(self, terms: Mapping[str, TerminationTerm], caller: Caller) -> None:
+        self._calls = [(term, caller.bind_values(term)[0]) for term in terms.values()]
+
+    def find_ends(self) -> None:
+        env = self._env
+        finite = (env.state.qpos.sum(1) + env.action.sum(1)).abs() < math.inf
+        sound = finite & (env.state.qvel.abs().amax(1) < EXPLODED_SPEED)  # NaN fails both
+        self.diverged.copy_(~sound)
+        failed, timed_out = ~sound, self.steps + self._cut_short >= self.time_limit
+        for term, call in self._calls:
+            if term.time_out:
+                timed_out = timed_out | call().bool()
+            else:
+                failed = failed | call().bool()
+        self.terminated.copy_(failed)
+        self.truncated.copy_(timed_out & ~failed)
+
+    def count(self, reward: Tensor) -> None:
+        ended = (self.terminated | self.truncated).float()
+        self._return += reward
+        counts = [torch.ones_like(ended), ended, self.terminated.float(), self.diverged.float()]
+        self._totals += torch.stack([*counts, self._return * ended, self.steps * ended], 1)
+
+    def restart(self, mask: Tensor) -> None:
+        self.steps.masked_fill_(mask, 0)
+        self.terminated.masked_fill_(mask, False)
+        self.truncated.masked_fill_(mask, False)
+
+    def stagger(self) -> None:
+        left = self._env.max_episode_steps - self.steps
+        self._cut_short.copy_(self._env.memory.uniform(1, 0.0, 1.0)[:, 0] * left)
+
+    def pop_log(self) -> tuple[dict[str, float], float]:
+        """Means since the last call, and the number of env steps that they cover."""
+        steps, episodes, fell, diverged, returns, lengths = pop_sums(self._totals)
+        log = {"episode/diverged": diverged}
+        if episodes:
+            log["episode/return"] = returns / episodes
+            log["episode/seconds"] = lengths / episodes * self._env.dt
+            log["episode/survival"] = 1 - fell / episodes
+        return log, steps
+
+
+def pop_sums(totals: Tensor) -> list[float]:
+    sums = totals.sum(0, dtype=torch.float64).tolist()
+    totals.zero_()
+    return sums

@@ -1,0 +1,159 @@
+"""Observation groups: their terms side by side, scaled, with noise and history."""
+
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from gpusim.backends.devices import require_memory
+from gpusim.backends.simulator import assign
+from gpusim.env.base import Observations
+from gpusim.env.caller import Caller
+from gpusim.env.term_memory import TermMemory
+from gpusim.env.terms import ObservationTerm
+from gpusim.errors import GpusimError
+
+if TYPE_CHECKING:
+    from gpusim.env.env import Env
+
+_COPIES = 6  # of a group: its frames, their final ones, and two steps' results
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A term's call. Terms with the same function and parameters have one between them."""
+
+    term: ObservationTerm
+    call: Callable[[], Tensor]
+    size: int
+
+
+class Group:
+    """With a history of h, an observation is h frames side by side, the oldest first."""
+
+    def __init__(
+        self,
+        name: str,
+        terms: dict[str, ObservationTerm],
+        sources: dict[str, Source],
+        history: int,
+        memory: TermMemory,
+    ) -> None:
+        self.terms, self.history, self._sources, self._memory = terms, history, sources, memory
+        self.sizes = {key: source.size for key, source in sources.items()}
+        width = sum(self.sizes.values())
+        _require_room(name, history, 4 * _COPIES * width, memory)
+        self._scales = memory.constant([term.scale for term in terms.values()])
+        self._noises = memory.constant([term.noise for term in terms.values()])
+        self._frames = memory.zeros(f"frames/{name}", history, width)
+        self._final = memory.scratch(history, width)
+
+    def _frame(self, values: Mapping[Source, Tensor]) -> Tensor:
+        parts = []
+        for i, (key, source) in enumerate(self._sources.items()):
+            value = values[source]
+            if self.terms[key].noise:
+                value = value + self._memory.uniform(source.size, -1.0, 1.0) * self._noises[i]
+            parts.append(value * self._scales[i])
+        return torch.cat(parts, 1)
+
+    def _with(self, frame: Tensor) -> Tensor:
+        """The frames, less the oldest, and then this one."""
+        newest = frame[:, None]
+        return newest if self.history == 1 else torch.cat([self._frames[:, 1:], newest], 1)
+
+    def finish(self, values: Mapping[Source, Tensor], mask: Tensor, diverged: Tensor) -> None:
+        frames = self._with(self._frame(values)).masked_fill(diverged[:, None, None], 0.0)
+        assign(self._final, frames, mask)
+
+    def advance(self, values: Mapping[Source, Tensor], fresh: Tensor) -> None:
+        frame = self._frame(values)
+        self._frames.copy_(self._with(frame))
+        if self.history > 1:
+            assign(self._frames, frame[:, None], fresh)
+
+    def amend(self, values: Mapping[Source, Tensor], mask: Tensor) -> None:
+        assign(self._frames[:, -1], self._frame(values), mask)
+
+    def current(self) -> Tensor:
+        return self._frames.flatten(1)
+
+    def final(self, done: Tensor) -> Tensor:
+        return torch.where(done[:, None], self._final.flatten(1), self.current())
+
+
+def _require_room(name: str, history: int, frame_bytes: int, memory: TermMemory) -> None:
+    def fits(frames: int) -> bool:
+        try:
+            require_memory(memory.num_envs, frames * frame_bytes, memory.device)
+        except GpusimError:
+            return False
+        return True
+
+    if history > 1 and not fits(history):
+        fewer = next((n for k in range(1, 64) if (n := history >> k) and fits(n)), 1)
+        raise GpusimError(
+            f"task.history.{name}={history} needs about"
+            f" {memory.num_envs * history * frame_bytes / 1e9:,.1f} GB for {memory.num_envs:,}"
+            f" envs, which is more than is free. Try task.history.{name}={fewer}, or fewer envs."
+        )
+
+
+class Observer:
+    """A term's memory advances once per step, on the state that the policy is shown."""
+
+    def __init__(
+        self, env: "Env", groups: Mapping[str, dict[str, ObservationTerm]], caller: Caller
+    ) -> None:
+        self._memory = env.memory
+        self._sources: list[Source] = []
+        self.groups: dict[str, Group] = {}
+        for name, terms in groups.items():
+            sources = {key: self._source(term, caller) for key, term in terms.items()}
+            history = env.config.history.get(name, 1)
+            self.groups[name] = Group(name, terms, sources, history, env.memory)
+
+    def _source(self, term: ObservationTerm, caller: Caller) -> Source:
+        for source in self._sources:
+            if source.term.function is term.function and source.term.values == term.values:
+                caller.share(source.term, term)
+                return source
+        self._sources.append(Source(term, *caller.bind_values(term, columns=True)))
+        return self._sources[-1]
+
+    def _evaluate(self, remember: bool) -> dict[Source, Tensor]:
+        values = {}
+        for source in self._sources:
+            with nullcontext() if remember else self._memory.protected(source.term.key):
+                # A copy, as the term may have returned its memory.
+                value = source.call().to(torch.float32, copy=not remember)
+                values[source] = value.reshape(self._memory.num_envs, source.size)
+        return values
+
+    def finish(self, mask: Tensor, diverged: Tensor) -> None:
+        """Keep the last observation of the episodes that have ended, before their reset."""
+        values = self._evaluate(remember=False)
+        for group in self.groups.values():
+            group.finish(values, mask, diverged)
+
+    def advance(self, fresh: Tensor) -> None:
+        """Add a frame. The `fresh` envs, whose episode is new, get it as their whole history."""
+        values = self._evaluate(remember=True)
+        for group in self.groups.values():
+            group.advance(values, fresh)
+
+    def amend(self, mask: Tensor) -> None:
+        """Replace the newest frame, after the state has been changed between two steps."""
+        values = self._evaluate(remember=False)
+        for group in self.groups.values():
+            group.amend(values, mask)
+
+    def current(self) -> Observations:
+        """Views, which the next step overwrites."""
+        return {name: group.current() for name, group in self.groups.items()}
+
+    def final(self, done: Tensor) -> Observations:
+        return {name: group.final(done) for name, group in self.groups.items()}

@@ -1,0 +1,111 @@
+"""Action terms. Each gets its own columns of the action, and returns its joints' controls.
+
+`scale` is the control per unit of action: one number, or one per joint name or pattern.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from torch import Tensor
+
+from gpusim.config import Positive
+from gpusim.env.actions import ACTION_LIMIT, Linear, linear
+from gpusim.env.env import Env
+from gpusim.errors import GpusimError
+from gpusim.robots.names import per_joint
+
+Joints = list[str] | None
+Scale = Positive | dict[str, Positive] | None
+Describe = Callable[[Env, Joints, Scale], Linear]
+
+
+def _scales(env: Env, joints: Joints, scale: Scale, default: np.ndarray) -> np.ndarray:
+    ids = env.parts.joint_ids(joints)
+    names = [env.parts.joint_names[i] for i in ids]
+    given = per_joint("scale", scale, names)
+    scales = np.array([given.get(name, default[i]) for name, i in zip(names, ids, strict=True)])
+    for name in np.array(names)[~np.isfinite(scales)]:
+        raise GpusimError(f"{name} has no torque limit to scale the action by. Set `scale`.")
+    return scales
+
+
+def _scaled(env: Env, action: Tensor, joints: Joints, scale: Scale, describe: Describe) -> Tensor:
+    if isinstance(scale, Tensor):  # one number, which may change during the run
+        return action * scale
+    return action * env.constant(describe(env, joints, scale).scale)
+
+
+def _unit(scales: np.ndarray, relative: bool = False) -> Linear:
+    ones = np.ones_like(scales)
+    return Linear(0 * ones, scales, np.stack([-ones, ones]), relative)
+
+
+def _positions(env: Env, joints: Joints, scale: Scale) -> Linear:
+    ids, scales = env.parts.joint_ids(joints), _scales(env, joints, scale, env.robot.action_scale)
+    pose = env.parts.default_pose[ids]
+    travel = ((env.parts.limits[:, ids] - pose) / scales).clip(-ACTION_LIMIT, ACTION_LIMIT)
+    return Linear(pose, scales, travel)
+
+
+def _changes(env: Env, joints: Joints, scale: Scale) -> Linear:
+    return _unit(_scales(env, joints, scale, env.robot.action_scale), relative=True)
+
+
+def _speeds(env: Env, joints: Joints, scale: Scale) -> Linear:
+    default = np.ones_like(env.robot.action_scale)
+    default[env.robot.wheels] = env.robot.action_scale[env.robot.wheels]
+    return _unit(_scales(env, joints, scale, default))
+
+
+def _torques(env: Env, joints: Joints, scale: Scale) -> Linear:
+    model = env.sim.model
+    limits = np.where(model.actuator_forcelimited, model.actuator_forcerange[:, 1], np.inf)
+    return _unit(_scales(env, joints, scale, limits))
+
+
+def _controls(env: Env, joints: Joints) -> Linear:
+    model, parts = env.sim.model, env.parts
+    ids = np.arange(model.nu) if joints is None else parts.actuator_ids[parts.joint_ids(joints)]
+    ranges = np.where(model.actuator_ctrllimited[ids], model.actuator_ctrlrange[ids].T, [[-1], [1]])
+    return Linear(np.zeros(len(ids)), np.ones(len(ids)), ranges)
+
+
+@linear(None, _positions)
+def servo_target(env: Env, action: Tensor, joints: Joints = None, scale: Scale = None) -> Tensor:
+    """`joint_position`, except that a wheel gets `joint_velocity`. This is the default action."""
+    columns = env.parts.joints(joints)
+    target = env.parts.standing[columns] + _scaled(env, action, joints, scale, _positions)
+    return target - env.actuators.encoder_offset[:, columns]
+
+
+@linear("position", _positions)
+def joint_position(env: Env, action: Tensor, joints: Joints = None, scale: Scale = None) -> Tensor:
+    """The default pose + scale * action, as the encoders see it. The default is `action_scale`."""
+    return servo_target(env, action, joints, scale)
+
+
+@linear("position", _changes)
+def relative_position(
+    env: Env, action: Tensor, joints: Joints = None, scale: Scale = None
+) -> Tensor:
+    """The position at the start of the step + scale * action. The default is `action_scale`."""
+    change = _scaled(env, action, joints, scale, _changes)
+    return env.state.joint_pos[:, env.parts.joints(joints)] + change
+
+
+@linear("velocity", _speeds)
+def joint_velocity(env: Env, action: Tensor, joints: Joints = None, scale: Scale = None) -> Tensor:
+    """torque = kd (scale * action - velocity). The default is 1, or a wheel's `action_scale`."""
+    return _scaled(env, action, joints, scale, _speeds)
+
+
+@linear("torque", _torques)
+def joint_torque(env: Env, action: Tensor, joints: Joints = None, scale: Scale = None) -> Tensor:
+    """torque = scale * action. The default is the joint's torque limit."""
+    return _scaled(env, action, joints, scale, _torques)
+
+
+@linear(None, _controls)
+def control(env: Env, action: Tensor, joints: Joints = None) -> Tensor:
+    """The action is the actuators' `ctrl`. This is the default with `own_actuators`."""
+    return action

@@ -1,0 +1,65 @@
+"""Events that set the state. Each changes the envs of `mask`."""
+
+import math
+
+import mujoco
+import torch
+from torch import Tensor
+
+from gpusim.config import NonNegative, Positive
+from gpusim.env.env import Env
+from gpusim.env.frames import quat_product
+from gpusim.errors import GpusimError
+
+_CLEARANCE = 0.02  # m, so that a disturbed pose doesn't start deep in the ground
+
+
+def default_pose(env: Env, mask: Tensor) -> None:
+    """At rest, with all that floats moved to the env's place on the ground. Every reset does it."""
+    model = env.sim.model
+    env.ground.place(mask)
+    qpos = torch.zeros_like(env.state.qpos) + env.constant(env.scene.qpos)
+    shift = env.ground.origin - env.constant([0.0, 0.0, env.scene.floor])
+    for first in model.jnt_qposadr[model.jnt_type == mujoco.mjtJoint.mjJNT_FREE].tolist():
+        qpos[:, first : first + 3] += shift
+    env.write_state(mask, qpos, torch.zeros_like(env.state.qvel))
+
+
+def disturb(
+    env: Env,
+    mask: Tensor,
+    joint_pos: NonNegative = 0.0,
+    base_vel: NonNegative = 0.0,
+    spread: NonNegative = 0.0,
+) -> None:
+    """Add uniform noise of these half-widths, and turn a floating base to a random heading."""
+    parts, uniform = env.parts, env.memory.uniform
+    qpos, qvel = env.state.qpos.clone(), env.state.qvel.clone()
+    if parts.joint_names:
+        noisy = env.state.joint_pos + joint_pos * uniform(len(parts.joint_names), -1.0, 1.0)
+        qpos[:, parts.qpos] = noisy.clamp(parts.low, parts.high)
+    if (first := parts.base_qpos) is not None and (dof := parts.base_qvel) is not None:
+        shift, half_yaw, velocity = uniform(9, -1.0, 1.0).split([2, 1, 6], 1)
+        pos, height = env.state.base_pos, float(env.scene.qpos[first + 2] - env.scene.floor)
+        xy = pos[:, :2] + spread * shift
+        qpos[:, first : first + 2] = xy
+        qpos[:, first + 2] = torch.maximum(pos[:, 2], env.ground.height(xy) + height) + _CLEARANCE
+        half_yaw, zero = half_yaw * (math.pi / 2), torch.zeros_like(half_yaw)
+        turn = torch.cat([half_yaw.cos(), zero, zero, half_yaw.sin()], 1)
+        qpos[:, first + 3 : first + 7] = quat_product(turn, env.state.base_quat)
+        qvel[:, dof : dof + 6] += base_vel * velocity
+    env.write_state(mask, qpos, qvel)
+
+
+def push(env: Env, mask: Tensor, speed: NonNegative) -> None:
+    """Add up to `speed` m/s to the base's velocity along x and y."""
+    if (dof := env.parts.base_qvel) is None:
+        raise GpusimError("a fixed base can't be pushed.")
+    qvel = env.state.qvel.clone()
+    qvel[:, dof : dof + 2] += speed * env.memory.uniform(2, -1.0, 1.0)
+    env.write_state(mask, qvel=qvel)
+
+
+def random_pushes(env: Env, mask: Tensor, push_speed: NonNegative, push_seconds: Positive) -> None:
+    """For `when: step`: a `push` at random times, every `push_seconds` on average."""
+    push(env, mask & (env.memory.uniform(1, 0.0, 1.0)[:, 0] < env.dt / push_seconds), push_speed)

@@ -1,0 +1,101 @@
+"""Observation terms. Each returns (envs, n)."""
+
+import torch
+from torch import Tensor
+
+from gpusim.config import Count, Positive
+from gpusim.env.env import Env
+from gpusim.env.mirror import Reflection, Twins, mirrored
+from gpusim.errors import GpusimError
+
+_vector = mirrored(lambda twins: Reflection.of_signs(1, -1, 1))
+_per_joint = mirrored(lambda twins: twins.joints)
+
+
+@_vector
+def base_lin_vel(env: Env) -> Tensor:
+    return env.state.base_lin_vel
+
+
+@mirrored(lambda twins: Reflection.of_signs(-1, 1, -1))
+def base_ang_vel(env: Env) -> Tensor:
+    """What a gyroscope on the base reads (rad/s)."""
+    return env.state.base_ang_vel
+
+
+@_vector
+def gravity(env: Env) -> Tensor:
+    return env.state.gravity
+
+
+@_vector
+def accelerometer(env: Env) -> Tensor:
+    """What an accelerometer at the base's origin reads, averaged over the control step (m/s²)."""
+    if (dof := env.parts.base_qvel) is None:
+        raise GpusimError("the base is fixed. Use `imu`, at a site that moves.")
+    change = (env.state.qvel - env.previous_qvel)[:, dof : dof + 3] / env.dt
+    return env.state.in_base(change) + env.state.gravity * float(env.sim.model.opt.gravity[2])
+
+
+def _mirror_imu(twins: Twins, site: str) -> Reflection:
+    vector = twins.site_vector(site)
+    return twins.site_vector(site, axial=True) + vector + vector
+
+
+@mirrored(_mirror_imu)
+def imu(env: Env, site: str) -> Tensor:
+    """The angular velocity, the downward direction and the acceleration, in a site's axes."""
+    sensor = env.imu(site)
+    return torch.cat([sensor.ang_vel, sensor.gravity, sensor.acceleration], 1)
+
+
+@mirrored(lambda twins, name="velocity": twins.command(name))
+def command(env: Env, name: str = "velocity") -> Tensor:
+    return env.commands[name]
+
+
+@_per_joint
+def joint_pos(env: Env) -> Tensor:
+    """From the default pose, as the encoders read it."""
+    return env.state.joint_offset + env.actuators.encoder_offset
+
+
+@_per_joint
+def joint_vel(env: Env) -> Tensor:
+    return env.state.joint_vel
+
+
+@mirrored(lambda twins: twins.actions)
+def last_action(env: Env) -> Tensor:
+    return env.action
+
+
+@mirrored(lambda twins: Reflection.of_signs(1))
+def base_height(env: Env) -> Tensor:
+    return env.state.base_height[:, None]
+
+
+def body_pos(env: Env, body: str) -> Tensor:
+    """Of a body or a site, from the base and in its axes."""
+    return env.state.in_base(env.state.body(body).pos - env.state.base_pos)
+
+
+def _mirror_scan(twins: Twins, points: tuple[int, int], spacing: float) -> Reflection:
+    order = torch.arange(points[0] * points[1]).view(points).flip(1).flatten().tolist()
+    return Reflection(order, [1.0] * len(order))
+
+
+@mirrored(_mirror_scan)
+def height_scan(env: Env, points: tuple[Count, Count], spacing: Positive) -> Tensor:
+    """The ground on a level grid that turns with the base: `points` along x and y, x outermost.
+
+    Each value is the base's height above that point, less its standing height, within +-1 m.
+    """
+    x, y = ((torch.arange(n, device=env.device) - (n - 1) / 2) * spacing for n in points)
+    state = env.state
+    cos, sin = state.heading.cos(), state.heading.sin()
+    forward, left = torch.stack([cos, sin], 1), torch.stack([-sin, cos], 1)
+    rows = state.base_pos[:, None, :2] + x[:, None] * forward[:, None]
+    grid = rows[:, :, None] + (y[:, None] * left[:, None])[:, None]
+    level = state.base_pos[:, 2:] - float(env.robot.qpos[2])
+    return (level - env.ground.height(grid).flatten(1)).clamp_(-1.0, 1.0)

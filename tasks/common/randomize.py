@@ -1,0 +1,150 @@
+"""The events behind `task.randomize` and `task.motor`. Their parameters are those keys.
+
+Every value is drawn from the model's nominal one, so draws never compound.
+"""
+
+import mujoco
+import numpy as np
+import torch
+from torch import Tensor
+
+from gpusim.backends.simulator import assign
+from gpusim.config import NonNegativeRange, Positive, PositiveRange, Range
+from gpusim.env.env import Env
+from gpusim.errors import GpusimError
+
+_GAINS = ("actuator_gainprm", "actuator_biasprm")
+FIELDS = {  # of the model, that each key varies
+    "friction": ("geom_friction",),
+    "link_mass": ("body_mass", "body_inertia"),
+    "base_mass": ("body_mass", "body_inertia"),
+    "com": ("body_ipos",),
+    "armature": ("dof_armature",),
+    "kp": _GAINS,
+    "kd": _GAINS,
+    "motor_strength": (*_GAINS, "actuator_forcerange"),
+    "joint_friction": ("dof_frictionloss",),
+}
+
+
+def _write(target: Tensor, value: Tensor, mask: Tensor) -> None:
+    assign(target, value.to(target.dtype), mask)
+
+
+def masses(
+    env: Env,
+    mask: Tensor,
+    link_mass: PositiveRange | None = None,
+    base_mass: Range | None = None,
+    com: Range | None = None,
+    armature: PositiveRange | None = None,
+) -> None:
+    """Once per env, as new masses need a matrix inverse. It keeps its place in a changed range."""
+    model, base, values = env.sim.model, env.robot.base, {}
+    drawn = env.memory.zeros("drawn", dtype=torch.bool)
+
+    def draw(name: str, bounds: Range | None, columns: int) -> Tensor:
+        low, high = bounds or (1.0, 1.0)
+        share = env.memory.zeros(name, columns)
+        assign(share, env.memory.uniform(columns, 0.0, 1.0), ~drawn)
+        return low + (high - low) * share
+
+    if link_mass or base_mass:
+        factor = draw("link_mass", link_mass, model.nbody)
+        if base_mass:
+            _require_mass_left(model.body_mass[base] * (link_mass or (1.0,))[0], base_mass[0])
+            factor[:, base] += draw("base_mass", base_mass, 1)[:, 0] / model.body_mass[base]
+        values["body_mass"] = env.constant(model.body_mass) * factor
+        values["body_inertia"] = env.constant(model.body_inertia) * factor[..., None]
+    if com:
+        values["body_ipos"] = env.constant(model.body_ipos).repeat(env.num_envs, 1, 1)
+        values["body_ipos"][:, base] += draw("com", com, 3)
+    if armature:
+        factor = draw("armature", armature, model.nv)
+        values["dof_armature"] = env.constant(model.dof_armature) * factor
+    drawn.fill_(True)
+    env.sim.set_params(mask, **values)
+
+
+def _require_mass_left(lightest: float, added: float) -> None:
+    if lightest + added <= 0:
+        raise GpusimError(
+            f"task.randomize.base_mass takes up to {-added:g} kg from a base of {lightest:.3g} kg."
+            " Narrow the range."
+        )
+
+
+def friction(env: Env, mask: Tensor, friction: PositiveRange) -> None:
+    """On every geom, so that it holds whichever way two geoms' values are mixed."""
+    if env.sim.model.npair:
+        raise GpusimError(
+            "task.randomize.friction can't change the model's <pair> elements. Set it to null."
+        )
+    _write(env.sim.params["geom_friction"][..., 0], env.memory.uniform(1, *friction), mask)
+
+
+def joint_friction(env: Env, mask: Tensor, joint_friction: NonNegativeRange) -> None:
+    model, loss = env.sim.model, env.sim.params["dof_frictionloss"]
+    free = model.jnt_type[model.dof_jntid] == mujoco.mjtJoint.mjJNT_FREE
+    dofs = np.flatnonzero(np.isin(model.dof_bodyid, env.robot.bodies) & ~free)
+    index, drawn = env.parts.index(dofs), env.memory.uniform(len(dofs), *joint_friction)
+    loss[:, index] = torch.where(mask[:, None], drawn.to(loss.dtype), loss[:, index])
+
+
+def gains(
+    env: Env,
+    mask: Tensor,
+    kp: PositiveRange | None = None,
+    kd: PositiveRange | None = None,
+    motor_strength: PositiveRange | None = None,
+) -> None:
+    """A velocity servo's gain is its kd. A torque motor has neither, and only its strength."""
+    model, params, strength = env.sim.model, env.sim.params, env.actuators.strength
+    if motor_strength:
+        _write(strength, env.memory.uniform(model.nu, *motor_strength), mask)
+        limits = env.constant(model.actuator_forcerange) * strength[..., None]
+        _write(params["actuator_forcerange"], limits, mask)
+    stiffer, damper = (
+        strength * env.memory.uniform(model.nu, *bounds) if bounds else strength
+        for bounds in (kp, kd)
+    )
+    gain, (offset, stiffness, damping) = model.actuator_gainprm[:, 0], model.actuator_biasprm.T[:3]
+    by_position, by_velocity = stiffness != 0, (stiffness == 0) & (damping != 0)
+    factor = (
+        env.constant(by_position) * stiffer
+        + env.constant(by_velocity) * damper
+        + env.constant(~by_position & ~by_velocity) * strength
+    )
+    _write(params["actuator_gainprm"][..., 0], env.constant(gain) * factor, mask)
+    _write(params["actuator_biasprm"][..., 1], env.constant(stiffness) * stiffer, mask)
+    _write(params["actuator_biasprm"][..., 2], env.constant(damping) * damper, mask)
+    if offset.any():
+        _write(params["actuator_biasprm"][..., 0], env.constant(offset) * factor, mask)
+
+
+def encoder_offset(env: Env, mask: Tensor, encoder_offset: Range) -> None:
+    offsets = env.memory.uniform(len(env.parts.joint_names), *encoder_offset)
+    if env.robot.wheels:  # nothing reads their angles
+        offsets[:, env.parts.index(env.robot.wheels)] = 0.0
+    _write(env.actuators.encoder_offset, offsets, mask)
+
+
+def latency(env: Env, mask: Tensor, latency: NonNegativeRange) -> None:
+    """Whole control steps. On its way from one to the next, a schedule mixes the two."""
+    low, high = latency
+    drawn = env.memory.uniform(1, low, high + 1.0).floor()
+    _write(env.actuators.latency, drawn.clamp(max=env.scene.most_latency), mask)
+
+
+def dc_motor(env: Env, mask: Tensor, no_load_speed: Positive, stall_torque: Positive) -> None:
+    """Back-EMF narrows the torque range towards the direction of motion, for a control step."""
+    model = env.sim.model
+    if len(env.parts.joint_names) < model.nu or not model.actuator_forcelimited.all():
+        raise GpusimError(
+            "task.motor needs a force range on every actuator. Set them in the model."
+        )
+    speed = env.state.joint_vel / no_load_speed
+    low, high = env.constant(model.actuator_forcerange.T)
+    for side, sign in enumerate((-1.0, 1.0)):
+        limit = (stall_torque * (sign - speed)).clamp(low, high)
+        env.sim.params["actuator_forcerange"][..., side] = limit * env.actuators.strength

@@ -1,0 +1,77 @@
+"""Reward terms. Each returns (envs,), a rate that is multiplied by its weight and the time step.
+
+Penalties are positive here, and get a negative weight. Most follow Rudin et al., "Learning to
+Walk in Minutes Using Massively Parallel Deep Reinforcement Learning" (2021).
+"""
+
+import torch
+from torch import Tensor
+
+from gpusim.config import Fraction
+from gpusim.env.env import Env
+from gpusim.env.readings import Against
+
+
+def sum_of_squares(values: Tensor) -> Tensor:
+    return (values * values).sum(1)
+
+
+def constant(env: Env) -> Tensor:
+    """One in every step, the last included."""
+    return torch.ones_like(env.steps, dtype=torch.float32)
+
+
+def alive(env: Env) -> Tensor:
+    return (~env.terminated).float()
+
+
+def vertical_speed(env: Env) -> Tensor:
+    return env.state.base_lin_vel[:, 2].square()
+
+
+def roll_pitch_rate(env: Env) -> Tensor:
+    return sum_of_squares(env.state.base_ang_vel[:, :2])
+
+
+def tilt(env: Env) -> Tensor:
+    """The squared sine of the angle from upright."""
+    return sum_of_squares(env.state.gravity[:, :2])
+
+
+def torque(env: Env) -> Tensor:
+    return sum_of_squares(env.state.torque)
+
+
+def joint_speed(env: Env) -> Tensor:
+    return sum_of_squares(env.state.joint_vel)
+
+
+def joint_acc(env: Env) -> Tensor:
+    change = env.state.joint_vel - env.previous_qvel[:, env.parts.qvel]
+    return sum_of_squares(change) / env.dt**2
+
+
+def action_size(env: Env) -> Tensor:
+    return sum_of_squares(env.action)
+
+
+def action_rate(env: Env) -> Tensor:
+    return sum_of_squares(env.action - env.previous_action)
+
+
+def pose(env: Env, joints: list[str] | None = None) -> Tensor:
+    """The squared distance of `joints` (default: all) from the default pose."""
+    return sum_of_squares(env.state.joint_offset[:, env.parts.joints(joints)])
+
+
+def joint_limits(env: Env, share: Fraction = 0.9) -> Tensor:
+    """How far the joints are outside the middle `share` of their ranges."""
+    low, high = env.parts.low, env.parts.high
+    beyond = (env.state.joint_pos - (low + high) / 2).abs_() - (high - low) * (share / 2)
+    return beyond.clamp_(min=0.0).sum(1)
+
+
+def collision(env: Env, bodies: list[str] | None = None, against: Against = "any") -> Tensor:
+    """How many of `bodies` touch something. The default is all the robot's, but for any feet."""
+    chosen = env.parts.not_feet if bodies is None else env.parts.bodies(bodies)
+    return env.state.touches(against)[:, chosen].sum(1)

@@ -1,0 +1,1 @@
+"""Walking: feet, gaits, velocity commands and the terrain curriculum."""

@@ -1,0 +1,83 @@
+"""Reward terms for walking, in the manner of those in `common`."""
+
+import torch
+from torch import Tensor
+
+from gpusim.config import Positive
+from gpusim.env.env import Env
+from gpusim.tasks.common.rewards import sum_of_squares
+
+_MOVING = 0.1  # m/s or rad/s: a smaller command asks the robot to stand
+
+
+def _is_moving(env: Env) -> Tensor:
+    return sum_of_squares(env.command).gt_(_MOVING**2)
+
+
+def _over_feet(env: Env, values: Tensor) -> Tensor:
+    """The sum over the feet that step, which a wheel doesn't."""
+    stepping = [foot for foot, rolls in enumerate(env.robot.rolling) if not rolls]
+    return values[:, env.parts.index(stepping)].float().sum(1)
+
+
+def track_lin_vel(env: Env, sigma: Positive = 0.5) -> Tensor:
+    """exp(-(error / sigma)²) for the planar velocity."""
+    error = env.state.base_lin_vel[:, :2] - env.command[:, :2]
+    return sum_of_squares(error).mul_(-1 / sigma**2).exp_()
+
+
+def track_yaw_vel(env: Env, sigma: Positive = 0.5) -> Tensor:
+    error = env.state.base_ang_vel[:, 2] - env.command[:, 2]
+    return error.square_().mul_(-1 / sigma**2).exp_()
+
+
+def height_error(env: Env) -> Tensor:
+    """The base's squared distance from its standing height, as a share of that height."""
+    return (env.state.base_height / float(env.robot.qpos[2]) - 1.0).square_()
+
+
+def effort(env: Env) -> Tensor:
+    """`torque` in units of the robot's weight times its height, so one weight suits any robot."""
+    model = env.robot.model
+    unit = model.body_subtreemass[env.robot.base] * 9.81 * env.robot.qpos[2]
+    return sum_of_squares(env.state.torque) / float(unit**2)
+
+
+def air_time(env: Env, target: Positive = 0.5) -> Tensor:
+    """Under a command to move: at each landing, by how much the swing outlasted `target` (s)."""
+    swing = env.gait.last_swing
+    return _over_feet(env, swing - target * swing.sign()) * _is_moving(env)
+
+
+def swing(env: Env, longest: Positive = 0.25) -> Tensor:
+    """Under a command to move: the time that each foot has swung, as a share of `longest` (s).
+
+    A longer swing counts as zero. Unlike `air_time` this costs nothing when a foot bounces, which
+    early in training can outweigh every other reward.
+    """
+    share = env.gait.air_time / longest
+    return _over_feet(env, share * (share <= 1.0)) * _is_moving(env)
+
+
+def idle_feet(env: Env, longest: Positive = 0.5) -> Tensor:
+    """Under a command to move: the feet that have been down, or up, for over `longest` seconds."""
+    unchanged = env.gait.air_time + env.gait.contact_time
+    return _over_feet(env, unchanged > longest) * _is_moving(env)
+
+
+def single_stance(env: Env, longest: Positive = 0.4) -> Tensor:
+    """For a biped under a command to move: how long it has been on one foot, up to `longest`."""
+    stance = (env.gait.air_time + env.gait.contact_time).amin(1)
+    on_one_foot = env.state.foot_contact.sum(1) == 1
+    return torch.where(on_one_foot & (stance <= longest), stance, 0.0) * _is_moving(env)
+
+
+def foot_slip(env: Env) -> Tensor:
+    """The squared horizontal speed of the feet that are on the ground."""
+    return _over_feet(env, env.state.foot_vel[..., :2].square().sum(2) * env.state.foot_contact)
+
+
+def stumble(env: Env) -> Tensor:
+    """How many feet are pushed mostly sideways, as by the riser of a step."""
+    force = env.state.ground_force[:, env.parts.feet].square()
+    return (force[..., 0] + force[..., 1] > 4.0 * force[..., 2] + 1.0).sum(1)

@@ -1,0 +1,86 @@
+"""An arm brings its tip, the robot's `tip` site, to a target."""
+
+import math
+from typing import Annotated
+
+import mujoco
+import numpy as np
+import torch
+from torch import Tensor
+
+from gpusim.config import Positive, Within
+from gpusim.env.env import Env
+from gpusim.errors import GpusimError
+
+Percent = Annotated[int, Within(1, 100)]
+
+_POINTS, _TRIES = 4096, 16  # targets to draw from, and poses to try for each
+
+
+class Workspace:
+    """Points that the tip can reach, as it is there in a pose in which the arm touches nothing."""
+
+    def __init__(self, env: Env, share: float) -> None:
+        model, parts = env.sim.model, env.parts
+        data, random, points = mujoco.MjData(model), np.random.default_rng(0), []
+        joints = env.robot.joints[parts.actuator_ids]
+        travel = (parts.limits - parts.default_pose).clip(-math.pi, math.pi)
+        data.qpos = env.scene.qpos
+        resting = self._contacts(model, data)
+        for _ in range(_POINTS * _TRIES):
+            data.qpos[model.jnt_qposadr[joints]] = parts.default_pose + share * random.uniform(
+                *travel
+            )
+            if self._contacts(model, data) <= resting:
+                points.append(data.site_xpos[_tip(env)].copy())
+            if len(points) == _POINTS:
+                break
+        if not points:
+            raise GpusimError("the arm collides in every pose. Set robot.pose, or lower `share`.")
+        self.points = env.constant(points)
+
+    @staticmethod
+    def _contacts(model: mujoco.MjModel, data: mujoco.MjData) -> set[tuple[int, ...]]:
+        mujoco.mj_kinematics(model, data)
+        mujoco.mj_collision(model, data)
+        return set(map(tuple, data.contact.geom.tolist()))
+
+
+def _tip(env: Env) -> int:
+    if env.robot.tip is None:
+        raise GpusimError("the robot has no tip. It is for an arm, without own_actuators.")
+    return env.robot.tip
+
+
+def reachable_point(env: Env, percent: Percent = 50) -> Tensor:
+    """A target in the world: where the tip is, with each joint within `percent` of its travel."""
+    points = env.shared(Workspace, percent / 100).points
+    chosen = env.memory.uniform(1, 0, len(points))[:, 0].long()
+    return points[chosen.clamp(max=len(points) - 1)]
+
+
+def tip_offset(env: Env, command: str = "target") -> Tensor:
+    """From the tip to the target, in the world's axes (m)."""
+    return env.commands[command] - env.state.site(env.parts.site_names[_tip(env)]).pos
+
+
+def tip_distance(env: Env, command: str = "target") -> Tensor:
+    """m."""
+    return tip_offset(env, command).norm(dim=1)
+
+
+def tip_near(env: Env, sigma: Positive, command: str = "target") -> Tensor:
+    """exp(-distance / sigma), which is steepest at the target."""
+    return torch.exp(-tip_distance(env, command) / sigma)
+
+
+def tip_within(env: Env, radius: Positive = 0.05, command: str = "target") -> Tensor:
+    return tip_distance(env, command) < radius
+
+
+TERMS = {
+    "commands": [reachable_point],
+    "observations": [tip_offset],
+    "rewards": [tip_distance, tip_near],
+    "metrics": [tip_distance, tip_within],
+}

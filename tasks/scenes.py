@@ -1,0 +1,121 @@
+"""From a task's settings to the scene that it simulates."""
+
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import mujoco
+import numpy as np
+
+from gpusim.env.actions import claim_actuators
+from gpusim.env.config import ObjectConfig, TaskConfig
+from gpusim.env.scene import Scene
+from gpusim.env.terms import Terms
+from gpusim.errors import GpusimError, notice
+from gpusim.robots.drop import stands
+from gpusim.robots.load import load_file, load_robot
+from gpusim.robots.robot import GROUND, Robot, RobotConfig
+from gpusim.robots.servos import set_drive
+from gpusim.tasks import short_forms
+from gpusim.tasks.locomotion.config import LeggedConfig
+from gpusim.tasks.locomotion.gait import FootReadings, Gait
+from gpusim.tasks.locomotion.terrain_curriculum import Progress
+from gpusim.tasks.standard import pixels
+from gpusim.terrain import make_terrain
+
+_CONTROL_PERIOD = 0.02  # s, unless the task gives `substeps`
+
+
+def build_scene(config: TaskConfig, terms: Terms | None = None) -> Scene:
+    terms = terms or short_forms.task_terms(config)
+    robot = _load(config)
+    spec = robot.spec.copy()
+    spec.option.timestep = config.timestep or spec.option.timestep
+    spec.option.iterations = config.iterations or spec.option.iterations
+    _set_drives(spec, robot, config, terms)
+    curriculum = short_forms.terrain_curriculum(config)
+    scene = Scene(
+        robot=robot,
+        spec=spec,
+        qpos=_add_objects(spec, robot, {k: v for k, v in config.objects.items() if v}),
+        substeps=config.substeps or max(1, round(_CONTROL_PERIOD / spec.option.timestep)),
+        floor=_floor(robot.model),
+        terrain=make_terrain(config.terrain) if config.terrain else None,
+        start_level=curriculum.start_level if curriculum.enabled else None,
+        per_env=short_forms.per_env_fields(config),
+        most_latency=short_forms.most_latency(terms.events),
+    )
+    if scene.terrain:
+        if not robot.floating:
+            raise GpusimError("task.terrain needs a robot with a free base. Set it to null.")
+        scene.terrain.replace_ground(spec, GROUND)
+    if isinstance(config, LeggedConfig):
+        graded = {"progress": Progress} if scene.terrain and "velocity" in terms.commands else {}
+        return replace(scene, readings=FootReadings, sensors={"gait": Gait, **graded})
+    return scene
+
+
+def _load(config: TaskConfig) -> Robot:
+    if config.kind == "cartpole_pixels":  # a run mustn't store the path of an installed file
+        return replace(load_file(RobotConfig(str(pixels.MODEL))), config=config.robot)
+    legged = isinstance(config, LeggedConfig)
+    if legged and config.own_actuators:
+        raise GpusimError("task.own_actuators is for kind: generic. A legged task needs servos.")
+    robot = load_file(config.robot) if config.own_actuators else load_robot(config.robot, legged)
+    _list_once(robot.config.source, *robot.changes)
+    if legged and config.robot.feet is None:  # a stored run has them, and has been told
+        _warn_of_bad_fit(robot, config)
+    return robot
+
+
+def _warn_of_bad_fit(robot: Robot, config: TaskConfig) -> None:
+    if len(robot.feet) == 2 and config.name == "velocity":
+        notice("this robot has two feet, and task=velocity is tuned for more. Try task=biped.")
+    can_fall = any(term is not None for term in config.terminations.values())
+    if can_fall and (drop := stands(robot)).ends_episode:
+        notice(f"episodes will end at once. {drop.verdict}")
+
+
+@cache
+def _list_once(source: str | None, *changes: str) -> None:
+    if changes:
+        notice("\n  - ".join([f"changes to {source}:", *changes]))
+
+
+def _floor(model: mujoco.MjModel) -> float:
+    planes = (model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE) & (model.geom_bodyid == 0)
+    return float(model.geom_pos[planes, 2][0]) if planes.any() else 0.0
+
+
+def _set_drives(spec: mujoco.MjSpec, robot: Robot, config: TaskConfig, terms: Terms) -> None:
+    for name, actuators in claim_actuators(robot, terms.actions).items():
+        term = terms.actions[name]
+        if config.own_actuators and (term.drive or term.function.__name__ == "servo_target"):
+            raise GpusimError(
+                f"{term.key} needs servos. Use func: control, or set task.own_actuators=false."
+            )
+        if term.drive:
+            for actuator in actuators:
+                set_drive(spec, robot, actuator, term.drive)
+
+
+def _add_objects(spec: mujoco.MjSpec, robot: Robot, objects: dict[str, ObjectConfig]) -> np.ndarray:
+    """Each gets a free joint, after the robot's joints. Returns the scene's default `qpos`."""
+    if not objects:
+        return robot.qpos
+    for name, given in objects.items():
+        try:
+            own = mujoco.MjSpec.from_file(str(Path(given.source).expanduser()))
+            if len(own.worldbody.bodies) != 1:
+                raise ValueError("the file must have exactly one body in its <worldbody>")
+            [body] = own.worldbody.bodies
+            if not body.joints:
+                body.add_freejoint()
+            body.pos = given.pos
+            attached = spec.worldbody.add_frame().attach_body(body, f"{name}/", "")
+            attached.name = name
+            model = spec.compile()
+        except ValueError as error:
+            reason = " ".join(str(error).split())
+            raise GpusimError(f"task.objects.{name}: can't add {given.source}: {reason}") from error
+    return np.concatenate([robot.qpos, model.qpos0[len(robot.qpos) :]])

@@ -1,0 +1,127 @@
+"""A task's terms, with those that `reset`, `randomize`, `commands` and others are short for."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
+
+from gpusim.config import Natural, Ordered, Within, build, to_plain
+from gpusim.env.config import TaskConfig
+from gpusim.env.schedules import points
+from gpusim.env.terms import (
+    CommandTerm,
+    EventTerm,
+    Function,
+    TerminationTerm,
+    Terms,
+    make_term,
+    read_terms,
+)
+from gpusim.errors import GpusimError, unknown
+from gpusim.tasks.common import events, randomize, terminations
+from gpusim.tasks.library import FOR_ANY_ROBOT, LIBRARY
+from gpusim.tasks.locomotion.commands import velocity
+from gpusim.tasks.locomotion.config import LeggedConfig
+from gpusim.tasks.locomotion.terrain_curriculum import terrain_levels
+
+_VELOCITY_KEYS = ("forward", "sideways", "yaw_rate", "seconds", "standing", "heading")
+_RANDOMIZERS: list[tuple[Function, str, tuple[str, ...]]] = [
+    (randomize.masses, "startup", ("link_mass", "base_mass", "com", "armature")),
+    (randomize.friction, "reset", ("friction",)),
+    (randomize.joint_friction, "reset", ("joint_friction",)),
+    (randomize.gains, "reset", ("kp", "kd", "motor_strength")),
+    (randomize.encoder_offset, "reset", ("encoder_offset",)),
+    (randomize.latency, "reset", ("latency",)),
+]
+
+
+@dataclass
+class TerrainCurriculum:
+    enabled: bool = True
+    start_level: Natural | None = None
+
+
+def _split(
+    table: dict[str, Any], short: tuple[str, ...], key: str
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The keys of the short form, and the terms."""
+    terms = {name: entry for name, entry in table.items() if name not in short}
+    for name, entry in terms.items():
+        if short and not isinstance(entry, dict | None):
+            raise unknown("key", f"{key}.{name}", (f"{key}.{valid}" for valid in short))
+    return {name: table[name] for name in short if table.get(name) is not None}, terms
+
+
+def terrain_curriculum(config: TaskConfig) -> TerrainCurriculum:
+    short, _ = _split(config.curriculum, ("enabled", "start_level"), "task.curriculum")
+    return build(TerrainCurriculum, short, "task.curriculum")
+
+
+def task_terms(config: TaskConfig) -> Terms:
+    legged = isinstance(config, LeggedConfig)
+    ranges, commands = _split(config.commands or {}, _VELOCITY_KEYS * legged, "task.commands")
+    _, curriculum = _split(config.curriculum, ("enabled", "start_level"), "task.curriculum")
+    actions = config.actions
+    if all(term is None for term in actions.values()):
+        actions = {"joints": {"func": "control" if config.own_actuators else "servo_target"}}
+    plain = replace(config, actions=actions, commands=commands, curriculum=curriculum)
+    terms = read_terms(plain, LIBRARY if legged else FOR_ANY_ROBOT)
+
+    if ranges:
+        if "velocity" in terms.commands:
+            raise GpusimError("task.commands.forward sets the command velocity. Rename your term.")
+        term = make_term(CommandTerm, velocity, ranges, "task.commands.velocity", "task.commands")
+        terms.commands = {"velocity": term} | terms.commands
+    terms.events = _built_in_events(config, "velocity" in terms.commands) + terms.events
+    if config.terrain:
+        key, given = "task.terminations.off_map", {"time_out": True}
+        terms.terminations.setdefault(
+            "off_map", make_term(TerminationTerm, terminations.off_map, given, key)
+        )
+    return terms
+
+
+def _event(function: Function, when: str, section: str, given: dict[str, Any]) -> EventTerm:
+    key = f"task.{section}({function.__name__})"
+    return make_term(EventTerm, function, {"when": when, **given}, key, f"task.{section}")
+
+
+def _built_in_events(config: TaskConfig, walks: bool) -> list[EventTerm]:
+    found = []
+    if config.terrain and walks:
+        enabled = terrain_curriculum(config).enabled
+        found.append(_event(terrain_levels, "reset", "curriculum", {"enabled": enabled}))
+    ranges = {key: value for key, value in to_plain(config.randomize).items() if value is not None}
+    for function, when, keys in _RANDOMIZERS:
+        if given := {key: ranges[key] for key in keys if key in ranges}:
+            found.append(_with_bounded_latency(_event(function, when, "randomize", given)))
+    found.append(_event(events.default_pose, "reset", "reset", {}))
+    if config.reset:
+        found.append(_event(events.disturb, "reset", "reset", to_plain(config.reset)))
+    if "push_speed" in ranges:
+        given = {key: ranges[key] for key in ("push_speed", "push_seconds")}
+        found.append(_event(events.random_pushes, "step", "randomize", given))
+    if config.motor:
+        found.append(_event(randomize.dc_motor, "step", "motor", to_plain(config.motor)))
+    return found
+
+
+def most_latency(terms: list[EventTerm]) -> int:
+    ranges = [term.params["latency"] for term in terms if term.function is randomize.latency]
+    return max((math.ceil(high) for value in ranges for _, high in points(value)), default=0)
+
+
+def _with_bounded_latency(term: EventTerm) -> EventTerm:
+    """The env keeps only as many actions as the config asks for, so `env.set` can't go higher."""
+    if term.function is not randomize.latency:
+        return term
+    steps: Any = Annotated[float, Within(0, most_latency([term]))]
+    return replace(term, kinds=term.kinds | {"latency": Annotated[tuple[steps, steps], Ordered()]})
+
+
+def per_env_fields(config: TaskConfig) -> list[str]:
+    """The fields of the model that the task varies."""
+    varied = [fields for key, fields in randomize.FIELDS.items() if getattr(config.randomize, key)]
+    motor = ["actuator_forcerange"] if config.motor else []
+    return list(
+        dict.fromkeys([*(name for fields in varied for name in fields), *motor, *config.per_env])
+    )

@@ -1,0 +1,136 @@
+"""Every built-in reward against its definition, worked out on C MuJoCo's own fields."""
+
+import mujoco
+import numpy as np
+import pytest
+from small_envs import arm, go1, random_actions
+from small_runs import SMALL_TERRAIN
+
+from gpusim.tasks.library import LIBRARY
+
+ON_AN_ARM = {"tip_distance", "tip_near"}
+IN_GYMNASIUM = {"forward_speed", "contact_cost"}  # test_standard.py compares each with Gymnasium's
+LEGGED = sorted(set(LIBRARY["rewards"]) - ON_AN_ARM - IN_GYMNASIUM)
+DT = 0.02
+
+
+class Oracle:
+    """Repeats one env's steps, and keeps its own account of the feet."""
+
+    def __init__(self, env, index):
+        self.env, self.index, self.model = env, index, env.sim.model
+        self.air, self.down, self.loaded = np.zeros((3, len(env.robot.feet)))
+        self.action = np.zeros(env.num_actions)
+
+    def forces(self, data):
+        """By body: from the ground, and from the robot itself."""
+        model, totals, force = self.model, np.zeros((2, self.model.nbody, 3)), np.zeros(6)
+        for i, contact in enumerate(data.contact):
+            mujoco.mj_contactForce(model, data, i, force)
+            first, second = model.geom_bodyid[contact.geom]
+            push, source = force[:3] @ contact.frame.reshape(3, 3), int(first > 0 and second > 0)
+            totals[source, first] -= push
+            totals[source, second] += push
+        return totals
+
+    def step(self, action):
+        env, model, robot, feet = self.env, self.model, self.env.robot, self.env.robot.feet
+        data, standing = mujoco.MjData(model), robot.qpos[7:]
+        data.qpos, data.qvel = env.sim.qpos[self.index], env.sim.qvel[self.index]
+        data.qacc_warmstart = env.sim.state["qacc_warmstart"][self.index]
+        data.ctrl, before = standing + robot.action_scale * action, data.qvel.copy()
+        touched = np.zeros((2, model.nbody), bool)
+        for _ in range(4):
+            mujoco.mj_step(model, data)
+            touched |= np.linalg.norm(forces := self.forces(data), axis=2) > 1
+        torque, on_feet = data.actuator_force.copy(), forces[0, feet]
+        loaded = np.linalg.norm(on_feet, axis=1) > 1
+        contact = loaded | (touched[0, feet] & (self.loaded == 0))
+        swings = self.air[contact & (self.air > 0)]
+        self.air, self.down = (self.air + DT) * ~contact, (self.down + DT) * contact
+        previous, self.action, self.loaded = self.action, action, loaded
+        unchanged = np.maximum(self.air, self.down)
+
+        mujoco.mj_forward(model, data)
+        local, foot_speeds, body = np.zeros(6), np.zeros((len(feet), 6)), mujoco.mjtObj.mjOBJ_XBODY
+        mujoco.mj_objectVelocity(model, data, body, robot.base, local, 1)
+        for foot, speed in zip(feet, foot_speeds, strict=True):
+            mujoco.mj_objectVelocity(model, data, body, foot, speed, 0)
+        spin, velocity, upright = local[:3], local[3:], data.xmat[robot.base][8]
+        ray, ground = np.array([*data.qpos[:2], 10.0]), model.geom("ground").id
+        height = data.qpos[2] - 10 + mujoco.mj_rayHfield(model, data, ground, ray, [0, 0, -1.0])
+        command = env.command[self.index].numpy()
+        moving, (low, high) = np.linalg.norm(command) > 0.1, model.jnt_range[1:].T
+        inner = np.clip(data.qpos[7:], low + 0.4 * (high - low), high - 0.4 * (high - low))
+        weight = 9.81 * model.body_mass.sum()
+        alone = contact.sum() == 1 and unchanged.min() <= 0.41
+        sideways = np.sum(on_feet[:, :2] ** 2, 1) > 4 * on_feet[:, 2] ** 2 + 1
+        return {
+            "constant": 1,
+            "alive": upright > np.cos(robot.max_tilt),
+            "track_lin_vel": np.exp(-np.sum((velocity[:2] - command[:2]) ** 2) / 0.25),
+            "track_yaw_vel": np.exp(-((spin[2] - command[2]) ** 2) / 0.25),
+            "vertical_speed": velocity[2] ** 2,
+            "roll_pitch_rate": np.sum(spin[:2] ** 2),
+            "tilt": 1 - upright**2,
+            "height_error": (height / robot.qpos[2] - 1) ** 2,
+            "torque": np.sum(torque**2),
+            "effort": np.sum((torque / weight / robot.qpos[2]) ** 2),
+            "joint_speed": np.sum(data.qvel[6:] ** 2),
+            "joint_acc": np.sum(((data.qvel - before)[6:] / DT) ** 2),
+            "action_size": np.sum(action**2),
+            "action_rate": np.sum((action - previous) ** 2),
+            "pose": np.sum((data.qpos[7:] - standing) ** 2),
+            "joint_limits": np.abs(data.qpos[7:] - inner).sum(),
+            "collision": len(set(np.flatnonzero(touched.any(0))) - {0, *feet}),
+            "air_time": moving * np.sum(swings - 0.5),
+            "swing": moving * np.sum(self.air[self.air < 0.25]) / 0.25,
+            "idle_feet": moving * np.sum(unchanged > 0.11),
+            "single_stance": moving * alone * unchanged.min(),
+            "foot_slip": np.sum(foot_speeds[contact, 3:5] ** 2),
+            "stumble": sideways.sum(),
+        }
+
+
+@pytest.fixture(scope="module")
+def rewards():
+    """Ours and the oracle's, by name, from robots that flail on stairs until they tip over."""
+    env = go1(
+        *SMALL_TERRAIN,
+        *(f"rewards.{name}.weight=1" for name in LEGGED),
+        "rewards={joint_limits:{share:0.2},idle_feet:{longest:0.11},single_stance:{longest:0.41}}",
+        "randomize={friction:null,link_mass:null,push_speed:null}",
+        "terminations={body_contact:null,low:null}",
+        "curriculum.enabled=false",
+        "reset={spread:3,base_vel:1.5}",
+        "commands.standing=0.3",
+        task="go1_rough",
+        num_envs=30,
+    )
+    oracles, rows = {i: Oracle(env, i) for i in range(30)}, []
+    for step in range(30):
+        actions = 4 * random_actions(env, step // 5)
+        expected = {i: oracle.step(actions[i].numpy()) for i, oracle in oracles.items()}
+        ended, found = env.step(actions)[2], env.reward_terms()
+        rows += [{k: (found[k][i] / DT, expected[i][k]) for k in LEGGED} for i in oracles]
+        oracles = {i: oracle for i, oracle in oracles.items() if not ended[i]}
+    return {name: np.array([row[name] for row in rows], float).T for name in LEGGED}
+
+
+@pytest.mark.parametrize("name", LEGGED)
+def test_a_reward_is_what_mujoco_gives(rewards, name):
+    ours, expected = rewards[name]
+    assert np.ptp(expected) > 0 or name == "constant"
+    np.testing.assert_allclose(ours, expected, rtol=2e-3, atol=2e-4)
+
+
+def test_the_rewards_of_reaching(tmp_path):
+    env = arm(tmp_path)
+    env.step(random_actions(env))
+    data, found = mujoco.MjData(env.sim.model), env.reward_terms()
+    for i in range(env.num_envs):
+        data.qpos = env.sim.qpos[i]
+        mujoco.mj_kinematics(env.sim.model, data)
+        distance = np.linalg.norm(data.site("hand").xpos - env.commands["target"][i].numpy())
+        assert found["tip_distance"][i] == pytest.approx(-DT * distance, rel=1e-4)
+        assert found["near"][i] == pytest.approx(DT * np.exp(-distance / 0.2), rel=1e-4)

@@ -1,0 +1,76 @@
+"""The three tasks of docs/writing_a_task.md, as the page gives them."""
+
+import json
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from manual import DOCS, blocks, write_files
+from small_envs import idle
+from small_runs import ITERATION, TINY, same_weights
+
+import gpusim
+from gpusim.cli import main
+from gpusim.learn.runs.run import Run
+
+PAGE = DOCS / "writing_a_task.md"
+COMMANDS = [shlex.split(line)[1:] for block in blocks(PAGE, "sh") for line in block.splitlines()]
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch, caplog):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.path", list(sys.path))
+    yield write_files(PAGE)
+    assert not [record for record in caplog.get_records("call") if "PyTorch" in record.message]
+
+
+@pytest.mark.parametrize("task", ["get_up", "duck", "touch|arm"])
+def test_a_task_is_short_and_uses_no_private_name(files, task):
+    text = "".join(content for name, content in files.items() if re.search(f"/({task})", name))
+    assert 20 < text.count("\n") <= 60 and not re.search(r"\._|gpusim\.\w+ import", text)
+
+
+def test_a_start_from_a_fall():
+    exec(blocks(PAGE, "python")[0], {})
+    env = gpusim.make("my_tasks/get_up.yaml", 400, device="cpu", threads=1)
+    down = env.state.gravity[:, 2]
+    assert env.state.base_height.tolist() == [pytest.approx(0.45)] * 400
+    assert abs(down.mean()) < 0.1 and down.std() == pytest.approx(3**-0.5, abs=0.05)
+    assert not any(env.step(idle(env))[2].any() for _ in range(30))
+    assert env.fused and all(env.fused.values())
+    assert main([*COMMANDS[0], *TINY, f"total_steps={ITERATION}"]) == 0
+    assert main([*COMMANDS[1], "episodes=4", "task.episode_seconds=0.2", "out=eval"]) == 0
+    assert 0 < json.loads(Path("eval/summary.json").read_text())["upright"] < 1
+
+
+def test_a_height_command_whose_curriculum_resumes_bit_for_bit():
+    train = [*COMMANDS[2][:-1], *TINY, "task.curriculum.widen.below=1"]
+    train += ["task.events.push={when:{every:0.1},speed:0.5}", "task.episode_seconds=0.3"]
+    assert main([*train, f"total_steps={4 * ITERATION}", "out=whole"]) == 0
+    assert main([*train, f"total_steps={4 * ITERATION}", "max_seconds=1e-9", "out=parts"]) == 0
+    assert Run(Path("parts")).load()["env_steps"] == ITERATION
+    assert main(["train", "resume=parts"]) == 0
+    assert same_weights(Run(Path("whole")), Run(Path("parts")))
+
+    env, _ = gpusim.load("parts", num_envs=200, threads=1)
+    assert env.total_steps == 4 * ITERATION and all(env.fused.values())
+    assert env.get("commands.height.range") == pytest.approx((0.262, 0.3))
+    assert env.get("rewards.tilt.weight") == pytest.approx(-5 * 4 * ITERATION / 1e6)
+    assert 0.262 <= env.commands["height"].min() < 0.265
+    env, _ = gpusim.load("parts", backend="mujoco", overrides=["commands.height.range=[0.2,0.2]"])
+    assert (env.commands["height"] == 0.2).all()
+    assert main(["export", "run=parts"]) == 0
+
+
+def test_a_torque_controlled_arm_reaches_to_5_cm():
+    assert main([*COMMANDS[3], "device=cpu", "threads=1", "eval_episodes=0"]) == 0
+    names = {"gpusim": gpusim}
+    exec(blocks(PAGE, "python")[-1], names)
+    env = names["env"]
+    assert all(env.fused.values()) and names["distance"].mean() < 0.03
+    env.step(idle(env) + 0.5)
+    torch.testing.assert_close(env.state.torque, torch.full((256, 3), 3.0))
