@@ -1,5 +1,6 @@
 # ANYbotics ANYmal C: 52.1 kg, 12 joints. The pose and gains are legged_gym's.
-version: 1
+version: 2
+origin: [0, 0, 0] # m: the maker's frame
 feet: [.*_foot]
 pose: # rad
   .*_HAA: 0

@@ -1,5 +1,6 @@
 # Unitree G1: 33.3 kg, 12 leg joints. The pose and gains follow Unitree's locomotion recipe.
-version: 1
+version: 2
+origin: [0, 0, 0] # m: the maker's frame
 feet: [.*_foot]
 pose: # rad
   .*: 0

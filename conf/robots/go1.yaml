@@ -1,5 +1,6 @@
 # Unitree Go1: 12.7 kg, 12 joints.
-version: 1
+version: 2
+origin: [0, 0, 0] # m: the maker's frame
 feet: [.*_foot]
 pose: # rad
   .L_hip_joint: 0.1

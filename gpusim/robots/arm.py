@@ -20,8 +20,9 @@ from gpusim.robots.geometry import (
     solid_geoms,
     travel,
 )
+from gpusim.robots.ground import floors
 from gpusim.robots.names import match, unused
-from gpusim.robots.pose import default_pose, neutral_pose
+from gpusim.robots.pose import default_pose, neutral_pose, with_mimics
 from gpusim.robots.robot import GROUND, Draft, Robot
 from gpusim.robots.servos import as_settings, file_servos, install, tune
 
@@ -42,8 +43,9 @@ def prepare_arm(draft: Draft, original: mujoco.MjModel, root: int) -> Robot:
 
     model = spec.compile()
     pose = _clear_of_limits(model) | default_pose(model, original, config, robot_root(model))
+    pose = with_mimics(model, pose)
     data = at_pose(model, pose)
-    if not scene.floors(original):
+    if not floors(original):
         _lower_ground(spec, model, data)
     found = file_servos(model, config.joints, changes)
     servos = tune(model, found, config, _ArmSizing(model, data))
@@ -53,7 +55,7 @@ def prepare_arm(draft: Draft, original: mujoco.MjModel, root: int) -> Robot:
 
     model = spec.compile()
     filled = replace(
-        scene.with_defaults(config),
+        config,
         base=base.name,
         pose={name: float(pose[name]) for name in scalar_joints(model)},
         objects=objects,
@@ -142,7 +144,7 @@ def _far_end(model: mujoco.MjModel) -> tuple[int, np.ndarray, str]:
         site = model.site(sites[farthest(data.site_xpos[sites])])
         return int(site.bodyid[0]), site.pos, site.name
     frames = [body for body in link[1:] if not model.body_geomnum[body]]
-    geoms = np.flatnonzero(np.isin(model.geom_bodyid, link))
+    geoms = solid_geoms(model, link)
     if frames or not len(geoms):
         bodies = frames or link
         return bodies[farthest(data.xpos[bodies])], np.zeros(3), ""

@@ -93,7 +93,7 @@ def _simulate(robot: Robot, *edits: Edit) -> _Trial:
     if robot.feet:
         data.qpos[2] += _DROP_HEIGHT * abs(robot.qpos[2])
     if 0 < len(robot.feet) <= 2:
-        model.dof_armature[[0, 1, 3, 4, 5]] = 1e6 * model.body_subtreemass[robot.base]
+        model.dof_armature[[0, 1, 3, 4, 5]] = 1e3 * model.body_subtreemass[robot.base]
     fall = None
     while data.time < _SECONDS and not fall:
         mujoco.mj_step(model, data)
@@ -186,6 +186,7 @@ def _cause_by_trials(robot: Robot, failed: _Trial) -> str:
     weak = listing(failed.saturated, most=3) or "its joints"
     loose = listing(model.joint(joint).name for joint in passive)
     remedies: list[tuple[tuple[Edit, ...], str]] = [
+        ((_more_iterations,), "The solver stops too early: raise task.iterations"),
         ((_shorter_steps,), "Its time step is too long: raise `armature`, or lower task.timestep"),
         ((_stronger,), f"The torque limit of {weak} is too low for its weight: raise `effort`"),
         ((_grippy,), "Its feet slide: raise their friction in the file"),
@@ -201,6 +202,10 @@ def _cause_by_trials(robot: Robot, failed: _Trial) -> str:
         if (passive or lock not in edits) and not _simulate(robot, *edits).symptom:
             return cause
     return "Stronger or stiffer servos don't help: see the picture, and check `pose` and the masses"
+
+
+def _more_iterations(model: mujoco.MjModel) -> None:
+    model.opt.iterations, model.opt.ls_iterations = 100, 50
 
 
 def _shorter_steps(model: mujoco.MjModel) -> None:

@@ -5,11 +5,25 @@ from typing import Any
 
 import mujoco
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gpusim.physics.coverage import enum_name
 from gpusim.physics.model import FREE, HINGE, SLIDE
 
 Pose = dict[str, Any]  # by joint: a number, or an array for a ball or free joint
+Frame = tuple[np.ndarray, np.ndarray]  # a position and a quaternion
+
+
+def compose(outer: Frame, inner: Frame) -> Frame:
+    frame = np.zeros(3), np.zeros(4)
+    mujoco.mju_mulPose(*frame, *outer, *inner)
+    return frame
+
+
+def inverse(frame: Frame) -> Frame:
+    inverted = np.zeros(3), np.zeros(4)
+    mujoco.mju_negPose(*inverted, *frame)
+    return inverted
 
 
 def robot_root(model: mujoco.MjModel) -> int:
@@ -75,9 +89,12 @@ def chain(model: mujoco.MjModel, body: int | np.integer) -> list[int]:
     return [joint for joint in joints if model.jnt_type[joint] != FREE]
 
 
-def lowest(model: mujoco.MjModel, data: mujoco.MjData, geoms: Iterable[int]) -> float:
-    """The height of the lowest point of `geoms`."""
-    return float(min(data.geom_xpos[g, 2] - _depth(model, g, data.geom_xmat[g, 6:]) for g in geoms))
+def lowest(
+    model: mujoco.MjModel, data: mujoco.MjData, geoms: Iterable[int], up: ArrayLike = (0, 0, 1)
+) -> float:
+    """The height of the lowest point of `geoms`, along the unit vector `up`."""
+    turns = data.geom_xmat.reshape(-1, 3, 3)
+    return float(min(data.geom_xpos[g] @ up - _depth(model, g, up @ turns[g]) for g in geoms))
 
 
 def _depth(model: mujoco.MjModel, geom: int, up: np.ndarray) -> float:

@@ -4,6 +4,7 @@ import re
 
 import mujoco
 import numpy as np
+from numpy.polynomial import Polynomial
 
 from gpusim.errors import GpusimError
 from gpusim.physics.model import FREE
@@ -12,7 +13,7 @@ from gpusim.robots.names import per_joint
 from gpusim.robots.robot import RobotConfig
 
 # <attach> puts a prefix before a keyframe's name.
-_STANDING = re.compile(r"(.*[_/:.-])?(home|stand(ing)?|default|init(ial)?)", re.IGNORECASE)
+_STANDING = re.compile(r"(.*?)(home|stand(ing)?|default|init(ial)?)", re.IGNORECASE)
 
 
 def default_pose(
@@ -30,7 +31,7 @@ def default_pose(
 def _standing_keyframe(model: mujoco.MjModel, joints: list[str]) -> Pose:
     """One with a plain name, or else the first with a prefix that these joints have too."""
     found = {key: _STANDING.fullmatch(model.key(key).name) for key in range(model.nkey)}
-    prefixes = {key: name[1] or "" for key, name in found.items() if name}
+    prefixes = {key: name[1] for key, name in found.items() if name}
     for key in sorted(prefixes, key=lambda key: bool(prefixes[key])):
         if all(joint.startswith(prefixes[key]) for joint in joints):
             return joint_positions(model, model.key_qpos[key])
@@ -46,9 +47,32 @@ def neutral_pose(model: mujoco.MjModel, within: float = 0.1) -> Pose:
     for joint in map(model.joint, scalar_joints(model)):
         value, (low, high) = joint.qpos0[0], joint.range
         if joint.limited[0]:
-            nearest = np.clip(value, low, high)
-            value = nearest if abs(value - nearest) < within * (high - low) else (low + high) / 2
+            nearest, width = np.clip(value, low, high), min(high - low, 2 * np.pi)
+            inward = np.sign(nearest - value) * width / 2
+            value = nearest if abs(value - nearest) < within * width else nearest + inward
         pose[joint.name] = float(value)
+    return pose
+
+
+def mimics(model: mujoco.MjModel) -> dict[int, tuple[int, Polynomial]]:
+    """For each joint that follows another: its leader, and its position from the leader's."""
+    found = {}
+    coupled = (model.eq_type == int(mujoco.mjtEq.mjEQ_JOINT)) & (model.eq_obj2id >= 0)
+    for i in np.flatnonzero(coupled & model.eq_active0):
+        follower, leader = int(model.eq_obj1id[i]), int(model.eq_obj2id[i])
+        rest, leaders_rest = model.qpos0[model.jnt_qposadr[[follower, leader]]]
+        curve = Polynomial(model.eq_data[i, :5])(Polynomial([-leaders_rest, 1])) + rest
+        found[follower] = leader, curve
+    return found
+
+
+def with_mimics(model: mujoco.MjModel, pose: Pose) -> Pose:
+    """Each joint that follows another, where that one puts it."""
+    pose, followers = dict(pose), mimics(model)
+    for _ in followers:  # a leader may itself follow
+        for follower, (leader, curve) in followers.items():
+            if (name := model.joint(leader).name) in pose:
+                pose[model.joint(follower).name] = float(curve(pose[name]))
     return pose
 
 

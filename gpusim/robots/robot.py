@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
 
 import mujoco
 import numpy as np
@@ -10,6 +12,11 @@ from gpusim.config import NonNegative, Positive
 from gpusim.physics.model import FREE
 
 GROUND = "ground"  # the name of the plane geom under every prepared robot
+VISUAL = "visual/"  # how the name of a geom for a URDF's visual mesh starts
+VISUAL_GROUP, COVERED_GROUP = 2, 3  # those geoms, and the collision shapes that they stand for
+
+Vector = tuple[float, float, float]
+Axis = Literal["x", "-x", "y", "-y", "z", "-z"] | Vector
 
 
 @dataclass
@@ -39,6 +46,24 @@ class RobotConfig:
     objects: list[str] | None = None  # the file's other movable bodies to keep
     floating: bool | None = None  # whether the base is free, in a task that doesn't walk
     tip: str | None = None  # an arm's end effector: a site or a body
+    wheels: list[str] | None = None  # joints, to be driven by velocity
+    # The base's frame, given in the frame that its body has in the file.
+    up: Axis | None = None
+    forward: Axis | None = None
+    origin: Vector | None = None  # m
+    visuals: bool | None = None  # false leaves out a URDF's visual meshes
+    version: Literal[1, 2] | None = None  # 1 imports as gpusim 0.1.0 did
+
+
+@dataclass(frozen=True)
+class Visual:
+    """A URDF's visual mesh, which waits at a site until the robot is prepared."""
+
+    site: str
+    path: Path
+    scale: np.ndarray
+    rgba: np.ndarray
+    covers: list[str]  # its link's collision geoms
 
 
 @dataclass
@@ -50,6 +75,7 @@ class Draft:
     changes: list[str]
     is_urdf: bool  # or a built-in, which gets the same contacts
     mesh_files: dict[str, str] = field(default_factory=dict)  # as written, by the mesh's name
+    visuals: list[Visual] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

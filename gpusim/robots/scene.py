@@ -1,22 +1,15 @@
 """From whatever a file holds to one robot, the ground, and the objects that a task keeps."""
 
-from dataclasses import replace
-from typing import Any
-
 import mujoco
 import numpy as np
 
 from gpusim.errors import GpusimError
-from gpusim.physics.collision import PLANE
 from gpusim.physics.model import FREE
-from gpusim.robots.geometry import at_pose, joint_positions
+from gpusim.robots.editing import delete_geom, move_last
+from gpusim.robots.geometry import Frame, at_pose, compose, joint_positions
+from gpusim.robots.ground import lay_ground
 from gpusim.robots.names import listing, match, unused
-from gpusim.robots.robot import GROUND, Draft, RobotConfig
-
-SURFACE = ("condim", "friction", "solref", "solimp", "margin", "gap", "priority", "adhesion")
-
-_CONTENTS = ("body", "joint", "geom", "site", "camera", "light", "frame")
-_REFERRERS = ("pairs", "excludes", "equalities", "tendons", "actuators")
+from gpusim.robots.robot import GROUND, Draft
 
 
 def name_elements(spec: mujoco.MjSpec) -> None:
@@ -42,17 +35,6 @@ def find_base(model: mujoco.MjModel, name: str | None) -> int:
     return root
 
 
-def with_defaults(config: RobotConfig) -> RobotConfig:
-    """The keys that don't depend on the model, filled in."""
-    return replace(
-        config,
-        mesh_scale=config.mesh_scale or 1.0,
-        packages=config.packages or {},
-        self_collision=config.self_collision is not False,
-        exact=bool(config.exact),
-    )
-
-
 def isolate(draft: Draft, model: mujoco.MjModel, root: int, walking: bool) -> list[str]:
     """Leave the robot first, the ground, and what else is to stay. Returns the objects kept.
 
@@ -64,7 +46,7 @@ def isolate(draft: Draft, model: mujoco.MjModel, root: int, walking: bool) -> li
     for element in (*spec.sensors, *spec.keys):
         spec.delete(element)
     spec.nkey = 0
-    _lay_ground(spec, model, root, walking, changes)
+    lay_ground(draft, model, root, walking)
     moving = np.setdiff1d(model.body_rootid[model.jnt_bodyid], [root])
     objects = [model.body(body).name for body in moving]
     kept = objects
@@ -73,7 +55,7 @@ def isolate(draft: Draft, model: mujoco.MjModel, root: int, walking: bool) -> li
     _remove_others(spec, model.body(root).name, objects, kept, config.exact or not walking, changes)
     for name in kept:
         if model.body(name).id < root:
-            _move_last(spec, spec.body(name), model.body(name))
+            move_last(spec, spec.body(name), model.body(name))
     if draft.is_urdf:
         _stiffen_contacts(spec)
         changes.append("made contacts stiffer than MuJoCo's default: solref 0.01, solimp 0.95 0.99")
@@ -91,7 +73,7 @@ def _remove_others(
     removed = []
     for body in spec.worldbody.bodies:
         if body.name not in (robot, *kept) and (body.name in objects or not scenery):
-            removed.append(body.name)
+            removed += [body.name] if body.find_all("geom") else []
             spec.delete(body)
     for geom in [] if scenery else spec.worldbody.geoms:
         if geom.name != GROUND:
@@ -101,76 +83,6 @@ def _remove_others(
         hints = "; `objects` keeps what moves" if set(removed) & set(objects) else ""
         hints += "; `exact: true` keeps what is fixed" if set(removed) - set(objects) else ""
         changes.append(f"removed what is not the robot or the ground: {listing(removed)}{hints}")
-
-
-def _move_last(spec: mujoco.MjSpec, body: mujoco.MjsBody, compiled: Any) -> None:
-    """MjSpec can't reorder bodies, so a copy at the end takes over this one's names."""
-    counts = {kind: len(getattr(spec, kind)) for kind in _REFERRERS}
-    spec.copy_during_attach = True
-    twin = spec.worldbody.add_frame().attach_body(body, "~", "")
-    spec.copy_during_attach = False
-    set_pose(twin, compiled.pos, compiled.quat)
-    for kind, count in counts.items():
-        for element in getattr(spec, kind)[count:]:
-            spec.delete(element)
-    for tree, rename in ((body, lambda name: f"~~{name}"), (twin, lambda name: name[1:])):
-        for element in (tree, *(found for kind in _CONTENTS for found in tree.find_all(kind))):
-            if element.name:
-                element.name = rename(element.name)
-    spec.delete(body)
-
-
-def delete_geom(spec: mujoco.MjSpec, geom: mujoco.MjsGeom) -> None:
-    for pair in spec.pairs:
-        if geom.name in (pair.geomname1, pair.geomname2):
-            spec.delete(pair)
-    spec.delete(geom)
-
-
-def set_pose(element: Any, pos: np.ndarray, quat: np.ndarray) -> None:
-    """This overrides a `fromto` or an `euler`, which may come from the file's <default>."""
-    element.pos, element.quat = pos, quat
-    element.alt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
-    if hasattr(element, "fromto"):
-        element.fromto[0] = np.nan
-
-
-def floors(model: mujoco.MjModel) -> list[int]:
-    """The planes that face up."""
-    level = at_pose(model, {}).geom_xmat[:, 8] > 0.5
-    return np.flatnonzero(level & (model.geom_type == PLANE)).tolist()
-
-
-def _lay_ground(
-    spec: mujoco.MjSpec, model: mujoco.MjModel, root: int, walking: bool, changes: list[str]
-) -> None:
-    """A level plane with the surface of the file's floor. For walking it is at height 0."""
-    data, planes, height = at_pose(model, {}), floors(model), 0.0
-    candidates = [geom for geom in spec.geoms if geom.id in planes]
-    floor = max(candidates, key=lambda geom: bool(geom.contype | geom.conaffinity), default=None)
-    if floor is None:
-        source = mujoco.MjSpec().worldbody.add_geom()  # none of the file's defaults
-        own = model.body_rootid[model.geom_bodyid] == root
-        source.contype = 1 | int(np.bitwise_or.reduce(model.geom_conaffinity[own]))
-        source.conaffinity = 1 | int(np.bitwise_or.reduce(model.geom_contype[own]))
-        changes.append("added the ground")
-    else:
-        source, height = floor, 0.0 if walking else data.geom_xpos[floor.id, 2]
-        if data.geom_xpos[floor.id, 2] != height or data.geom_xmat[floor.id, 8] < 1 - 1e-12:
-            changes.append(f"made the ground level, at height {height:g}")
-    ground = spec.worldbody.add_geom(type=PLANE, size=[0, 0, 1], group=0)
-    set_pose(ground, np.array([0, 0, height]), np.array([1.0, 0, 0, 0]))
-    for field in (*SURFACE, "contype", "conaffinity", "material", "rgba"):
-        setattr(ground, field, getattr(source, field))
-    if floor is not None:
-        for pair in spec.pairs:
-            for end in ("geomname1", "geomname2"):
-                if getattr(pair, end) == floor.name:
-                    setattr(pair, end, GROUND)
-        spec.delete(floor)
-    if (namesake := spec.geom(GROUND)) is not None:
-        namesake.name = f"{GROUND}_of_file"
-    ground.name = GROUND
 
 
 def _stiffen_contacts(spec: mujoco.MjSpec) -> None:
@@ -206,8 +118,10 @@ def float_base(spec: mujoco.MjSpec, base: mujoco.MjsBody, changes: list[str]) ->
     changes.append(f"gave {base.name} a floating base{instead}")
 
 
-def restore_keyframes(spec: mujoco.MjSpec, original: mujoco.MjModel) -> None:
-    """The file's keyframes, for the joints that are left."""
+def restore_keyframes(
+    spec: mujoco.MjSpec, original: mujoco.MjModel, moved: Frame | None = None
+) -> None:
+    """The file's keyframes, for the joints that are left. `moved` is the base's new frame."""
     if not original.nkey:
         return
     model = spec.compile()
@@ -215,5 +129,8 @@ def restore_keyframes(spec: mujoco.MjSpec, original: mujoco.MjModel) -> None:
     for key in map(original.key, range(original.nkey)):
         stored = joint_positions(original, key.qpos)
         pose = rest | {name: stored[name] for name in rest if name in stored}
+        if moved:
+            base = at_pose(original, stored).body(spec.joints[0].parent.name)
+            pose[spec.joints[0].name] = np.r_[compose((base.xpos, base.xquat), moved)]
         ctrl = [pose[a.target] if a.biasprm[1] else 0.0 for a in spec.actuators]
         spec.add_key(name=key.name, qpos=np.hstack(list(pose.values())), ctrl=ctrl)

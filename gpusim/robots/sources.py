@@ -3,6 +3,7 @@
 import dataclasses
 import os
 from pathlib import Path
+from typing import Final
 
 from gpusim.config import build, merged, to_plain
 from gpusim.errors import GpusimError, import_extra, unknown
@@ -11,12 +12,30 @@ from gpusim.robots.robot import RobotConfig
 from gpusim.text_files import read_yaml
 
 MENAGERIE, GYMNASIUM = "menagerie:", "gymnasium:"
-VERSION = 1  # of the robot YAML
+VERSION: Final = 2  # of the robot YAML, and of the rules of import
+
+# A run stores every key, and gpusim 0.1.0 stored no version.
+_STORED = ("base", "joints", "feet", "pose", "min_height", "mesh_scale", "packages", "exact")
 
 
-def resolve(config: RobotConfig, folder: Path = Path(), seen: tuple[Path, ...] = ()) -> RobotConfig:
-    """`config` over the YAML files that it names, with paths from `folder` made absolute."""
+def resolve(config: RobotConfig) -> RobotConfig:
+    """`config` over the YAML files that it names, and over the defaults that need no model."""
     config = build(RobotConfig, to_plain(config))
+    if config.version is None and all(getattr(config, key) is not None for key in _STORED):
+        config.version = 1
+    config = _resolve(config, Path(), ())
+    version = config.version or VERSION
+    defaults = RobotConfig(
+        config.source, mesh_scale=1.0, packages={}, self_collision=True, exact=False
+    )
+    defaults.version, defaults.visuals = version, version > 1
+    if version == 1:
+        defaults.wheels, defaults.origin, defaults.up, defaults.forward = [], (0, 0, 0), "z", "x"
+    return _overlay(defaults, config)
+
+
+def _resolve(config: RobotConfig, folder: Path, seen: tuple[Path, ...]) -> RobotConfig:
+    """Paths count from `folder`."""
     if config.packages:
         config.packages = {k: str(_absolute(v, folder)) for k, v in config.packages.items()}
     source = (config.source or "").strip()
@@ -37,7 +56,7 @@ def resolve(config: RobotConfig, folder: Path = Path(), seen: tuple[Path, ...] =
         return dataclasses.replace(config, source=str(path))
     if path in seen:
         raise GpusimError(f"{seen[-1]}: `source` leads back to {path.name}. Name a model file.")
-    return _overlay(resolve(_read(path), path.parent, (*seen, path)), config)
+    return _overlay(_resolve(_read(path), path.parent, (*seen, path)), config)
 
 
 def model_file(source: str) -> Path:
@@ -90,8 +109,11 @@ def _not_found(source: str, path: Path, seen: tuple[Path, ...]) -> GpusimError:
 def _read(path: Path) -> RobotConfig:
     values = read_yaml(path)
     version = values.pop("version", VERSION)
-    if str(version) not in (str(VERSION), str(float(VERSION))):
-        raise GpusimError(f"{path} has version {version!r}, but this gpusim reads {VERSION}.")
+    if str(version).removesuffix(".0") not in ("1", "2"):
+        raise GpusimError(f"{path} has version {version!r}, but this gpusim reads up to {VERSION}.")
+    # Of version 1's keys only this one depends on its rules, and `check` always wrote it.
+    if float(version) == 1 and values.get("min_height") is not None:
+        values["version"] = 1
     try:
         return build(RobotConfig, values)
     except GpusimError as error:

@@ -142,7 +142,6 @@ def test_menagerie(mjcf, tmp_path, monkeypatch):
     [
         ("<freejoint/>", '<freejoint colour="red"/>', "colour.*line 10"),
         ("<worldbody>", '<include file="gone.xml"/><worldbody>', "<include> names 'gone.xml'"),
-        ('pos="0 0 0.5"', 'euler="1.57 0 0"', "z axis of the base, trunk"),
         ("<worldbody>", "<worldbody>" + FLOOR.replace("/", ' contype="2" conaffinity="2"/'), "bit"),
     ],
 )

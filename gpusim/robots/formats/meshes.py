@@ -1,9 +1,8 @@
-"""Finding a model's mesh and texture files, and checking their units."""
+"""Meshes that MuJoCo can't read or compile by itself, and meshes in the wrong units."""
 
-import os
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -11,112 +10,121 @@ import numpy as np
 from gpusim.errors import GpusimError
 from gpusim.physics.collision import MESH
 from gpusim.physics.coverage import label
+from gpusim.robots.editing import delete_geom
 from gpusim.robots.names import listing
 
-_READABLE = (".stl", ".obj", ".msh")
-_PACKAGE = re.compile(r"(?:package://|model://|(?:file://)?\$\(find )([^/)]+)\)?/(.*)")
+NATIVE = (".stl", ".obj", ".msh")
+CONVERTED = (".dae", ".glb", ".gltf", ".ply")
 
 
-def locate_assets(
-    spec: mujoco.MjSpec, folder: Path, packages: Mapping[str, str], changes: list[str]
-) -> dict[str, str]:
-    """Make paths absolute, and drop what is missing but only for show. Returns each mesh's file."""
-    files, dropped = {}, []
-    for mesh in [mesh for mesh in spec.meshes if mesh.file]:
-        name = Path(mesh.file).name if spec.strippath else mesh.file
-        mesh.name = mesh.name or Path(name).stem
-        places = list(_places(name, folder, mesh.compiler.meshdir, packages))
-        path = _find(places)
-        if path is None:
-            _drop(spec, mesh, places)
-            dropped.append(name)
-            continue
-        if Path(name).suffix.lower() not in _READABLE:
-            changes.append(f"used {path.name} for {name}, a format that MuJoCo can't read")
-        mesh.file, files[mesh.name] = str(path), name
-        _read_text_stl(mesh, path)
-    for texture in [texture for texture in spec.textures if texture.file]:
-        name = Path(texture.file).name if spec.strippath else texture.file
-        path = folder / spec.compiler.texturedir / name
-        if path.is_file():
-            texture.file = str(path)
-            continue
-        dropped.append(name)
-        for material in spec.materials:
-            material.textures = ["" if t == texture.name else t for t in material.textures]
-        spec.delete(texture)
-    spec.strippath = False
-    if dropped:
-        changes.append(f"left out visual files that are missing or unreadable: {listing(dropped)}")
-    return files
+def read_surface(path: Path) -> Any:
+    """All of a file's parts as one trimesh.Trimesh, in metres if the file names its unit."""
+    import trimesh  # slow to import
+
+    try:
+        scene = trimesh.load_scene(path, file_type=path.suffix[1:].lower(), skip_materials=True)
+        surface = scene.to_mesh()
+        units = {part.units for part in scene.geometry.values()} - {None}
+        if units:
+            surface.apply_scale(trimesh.units.unit_conversion(units.pop(), "meters"))
+    except Exception as error:  # each format's parser has errors of its own
+        raise GpusimError(f"can't read the mesh {path}: {error}. Export it again.") from error
+    return surface
 
 
-def _places(name: str, folder: Path, meshdir: str, packages: Mapping[str, str]) -> Iterator[Path]:
-    """Where a file may be, the likeliest place first."""
-    name = name.replace("\\", "/")
-    found = _PACKAGE.fullmatch(name)
-    if not found:
-        name = name.removeprefix("file://")
-        yield from (folder / meshdir.replace("\\", "/") / name, folder / name)
-        return
-    package, rest = found.groups()
-    if package in packages:
-        yield Path(packages[package]) / rest
-        return
-    ancestors = [folder, *folder.parents]
-    yield from (parent / package / rest for parent in ancestors)
-    for variable, below in (("ROS_PACKAGE_PATH", ""), ("AMENT_PREFIX_PATH", "share")):
-        for root in filter(None, os.environ.get(variable, "").split(os.pathsep)):
-            yield Path(root) / below / package / rest
-    yield from (parent / rest for parent in ancestors[:3])  # the package's folder, renamed
-    if meshdir:
-        yield folder / meshdir / Path(rest).name
+def set_file(mesh: mujoco.MjsMesh, path: Path) -> None:
+    if path.suffix.lower() in CONVERTED or _is_text_stl(path):
+        _set_surface(mesh, read_surface(path))
+    else:
+        mesh.file = str(path)
 
 
-def _find(places: list[Path]) -> Path | None:
-    """Ignores a name's case, and takes leg.stl or leg.obj for a leg.dae."""
-    for place in places:
-        readable = place.suffix.lower() in _READABLE
-        if readable and os.path.isfile(place):
-            return place
-        wanted = [place.name] if readable else [place.stem + suffix for suffix in _READABLE]
-        for path in sorted(place.parent.glob("*")) if os.path.isdir(place.parent) else []:
-            if path.name.lower() in map(str.lower, wanted):
-                return path
-    return None
-
-
-def _drop(spec: mujoco.MjSpec, mesh: mujoco.MjsMesh, places: list[Path]) -> None:
-    paired = {name for pair in spec.pairs for name in (pair.geomname1, pair.geomname2)}
-    for geom in [geom for geom in spec.geoms if geom.meshname == mesh.name]:
-        collides = geom.contype or geom.conaffinity or geom.name in paired
-        weighs = geom.density > 0 if np.isnan(geom.mass) else geom.mass > 0
-        if collides or (weighs and not geom.parent.explicitinertial):
-            role = "collision mesh" if collides else "mesh that gives the mass"
-            raise GpusimError(f"the {role} of {geom.parent.name}, {_remedy(mesh.file, places)}")
-        spec.delete(geom)
-    spec.delete(mesh)
-
-
-def _remedy(name: str, places: list[Path]) -> str:
-    if any(map(os.path.isfile, places)):
-        return f"{name}, is in a format that MuJoCo can't read. Save it as STL or OBJ beside that."
-    if found := _PACKAGE.fullmatch(name):
-        return f"{name}, was not found. In a robot YAML, set `packages: {{{found[1]}: FOLDER}}`."
-    return f"{name}, was not found. Put it at {os.path.normpath(places[0])}, or correct the path."
-
-
-def _read_text_stl(mesh: mujoco.MjsMesh, path: Path) -> None:
+def _is_text_stl(path: Path) -> bool:
     """MuJoCo reads binary STL alone, and CAD programs often write text."""
     if path.suffix.lower() != ".stl":
-        return
-    raw = path.read_bytes()
-    if len(raw) == 84 + 50 * int.from_bytes(raw[80:84], "little"):
-        return
-    corners = re.findall(rb"vertex\s+(\S+)\s+(\S+)\s+(\S+)", raw)
-    if corners:
-        vertices, faces = np.unique(np.array(corners, float), axis=0, return_inverse=True)
-        mesh.file, mesh.uservert, mesh.userface = "", vertices.ravel(), faces.ravel()
+        return False
+    with path.open("rb") as file:
+        header = file.read(84)
+    binary = path.stat().st_size == 84 + 50 * int.from_bytes(header[80:], "little")
+    return not binary and b"solid" in header.lower()
+
+
+def _set_surface(mesh: mujoco.MjsMesh, surface: Any) -> None:
+    mesh.file, mesh.content_type = "", ""
+    mesh.uservert, mesh.userface = surface.vertices.ravel(), surface.faces.ravel()
+
+
+def compile_mending_meshes(
+    spec: mujoco.MjSpec, files: Mapping[str, str], changes: list[str]
+) -> mujoco.MjModel:
+    """Meshes that stop it from compiling are mended or dropped. `files` is by mesh name."""
+    try:
+        return spec.compile()
+    except ValueError:
+        broken = [mesh for mesh in spec.meshes if not _compiles(mesh, _is_solid(spec, mesh))]
+        if not broken:
+            raise
+    dropped = []
+    for mesh in broken:
+        if not _mend(mesh, _is_solid(spec, mesh)):
+            owners = {geom.parent.name: None for geom in spec.geoms if geom.meshname == mesh.name}
+            dropped.append(f"{files.get(mesh.name, mesh.name)} of {listing(owners, most=2)}")
+            delete_mesh(spec, mesh)
+    if dropped:
+        changes.append(f"dropped meshes that are flat, empty or damaged: {listing(dropped)}")
+    return spec.compile()
+
+
+def _compiles(mesh: mujoco.MjsMesh, solid: bool) -> bool:
+    if not (mesh.file or len(mesh.uservert)):  # built in, or else empty
+        return mesh.plugin.active
+    spec = mujoco.MjSpec()
+    fields = ("name", "file", "scale", "inertia", "uservert", "userface")
+    spec.add_mesh(**{field: getattr(mesh, field) for field in fields})
+    spec.worldbody.add_geom(type=MESH, meshname=mesh.name, contype=solid, conaffinity=solid)
+    try:
+        spec.compile()
+    except ValueError:
+        return False
+    return True
+
+
+def _mend(mesh: mujoco.MjsMesh, solid: bool) -> bool:
+    """Too many faces, faces turned inside out and a flat decal can all be mended."""
+    if mesh.file and (path := Path(mesh.file)).stat().st_size > 84:
+        try:
+            surface = read_surface(path)
+            if path.suffix.lower() == ".stl" and surface.is_empty:
+                raise GpusimError(f"the mesh {path} is damaged. Export or download it again.")
+        except GpusimError:
+            if solid:
+                raise
+            return False
+        _set_surface(mesh, surface)
+    if _compiles(mesh, solid):
+        return True
+    kinds = mujoco.mjtMeshInertia
+    mesh.inertia = kinds.mjMESH_INERTIA_CONVEX if solid else kinds.mjMESH_INERTIA_SHELL
+    return _compiles(mesh, solid)
+
+
+def role(spec: mujoco.MjSpec, geom: mujoco.MjsGeom) -> str | None:
+    """What a mesh geom is needed for, unless it is only for show."""
+    paired = geom.name and any(geom.name in (p.geomname1, p.geomname2) for p in spec.pairs)
+    if geom.contype or geom.conaffinity or paired:
+        return "collision mesh"
+    weighs = geom.density > 0 if np.isnan(geom.mass) else geom.mass > 0
+    return "mesh that gives the mass" if weighs and not geom.parent.explicitinertial else None
+
+
+def _is_solid(spec: mujoco.MjSpec, mesh: mujoco.MjsMesh) -> bool:
+    return any(role(spec, geom) for geom in spec.geoms if geom.meshname == mesh.name)
+
+
+def delete_mesh(spec: mujoco.MjSpec, mesh: mujoco.MjsMesh) -> None:
+    for geom in [geom for geom in spec.geoms if geom.meshname == mesh.name]:
+        delete_geom(spec, geom)
+    spec.delete(mesh)
 
 
 def scale_meshes(spec: mujoco.MjSpec, scale: float, changes: list[str]) -> None:

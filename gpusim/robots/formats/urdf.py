@@ -1,7 +1,9 @@
 """URDF, where MuJoCo's parser would refuse it or read it otherwise than ROS does."""
 
+import copy
 import math
 import re
+from collections import Counter, defaultdict
 from pathlib import PurePosixPath
 from xml.etree import ElementTree
 
@@ -9,20 +11,30 @@ import mujoco
 
 from gpusim.errors import GpusimError, unknown
 from gpusim.robots.formats.inertia import rigid_group
+from gpusim.robots.formats.urdf_names import correct_names
+from gpusim.robots.formats.xml_files import require_few_links
 from gpusim.robots.names import listing
+from gpusim.robots.robot import RobotConfig
 
 _NUMERIC = {"origin", "axis", "mass", "inertia", "box", "sphere", "cylinder", "limit", "dynamics"}
 
 
-def urdf_spec(root: ElementTree.Element, changes: list[str]) -> mujoco.MjSpec:
-    if root.find("link") is None:
+def urdf_spec(file: ElementTree.Element, config: RobotConfig, changes: list[str]) -> mujoco.MjSpec:
+    """The spec, without visual shapes. The names in `file` are corrected in place."""
+    if config.version != 1:
+        correct_names(file, changes)
+    if file.find("link") is None:
         raise GpusimError("<robot> has no <link>. Give the file that describes the whole robot.")
-    for element in list(root):
-        if element.tag not in ("link", "joint", "mujoco"):
-            root.remove(element)
-    _drop_visuals(root, changes)
+    require_few_links(len(file.findall("link")))
+    root = ElementTree.Element("robot", name=file.get("name", "robot"))
+    root.extend(copy.deepcopy(part) for part in file if part.tag in ("link", "joint", "mujoco"))
+    for link in root.findall("link"):
+        link[:] = [part for part in link if part.tag != "visual"]
     _check_tree(root)
     _check_numbers(root)
+    if config.version != 1:
+        _read_limits(root, changes)
+        _check_angles(root, changes)
     for joint in root.findall("joint[@type='floating']"):
         joint.set("type", "fixed")  # MuJoCo allows it on the root alone, which gets one later
     if root.find("joint/limit[@velocity]") is not None:
@@ -31,10 +43,10 @@ def urdf_spec(root: ElementTree.Element, changes: list[str]) -> mujoco.MjSpec:
     # MuJoCo names a mesh after its file, and would confuse left/leg.stl with right/leg.stl.
     files = {}
     for i, mesh in enumerate(root.findall("link/collision/geometry/mesh")):
-        file = mesh.get("filename", "")
-        stem = PurePosixPath(file.replace("\\", "/")).stem
+        written = mesh.get("filename", "")
+        stem = PurePosixPath(written.replace("\\", "/")).stem
         mesh.set("filename", f"{stem}_{i}.stl")
-        files[mesh.attrib["filename"]] = file
+        files[mesh.attrib["filename"]] = written
     try:
         spec = mujoco.MjSpec.from_string(ElementTree.tostring(root, encoding="unicode"))
     except ValueError as error:  # its line numbers are not the file's
@@ -48,14 +60,18 @@ def urdf_spec(root: ElementTree.Element, changes: list[str]) -> mujoco.MjSpec:
 
 def _check_tree(root: ElementTree.Element) -> None:
     links = [link.get("name", "") for link in root.findall("link")]
-    for name in links:
-        if links.count(name) > 1:
+    for name, count in Counter(links).items():
+        if count > 1:
             raise GpusimError(f"two links are named {name!r}. Rename one.")
     for joint in root.findall("joint"):
         for end in (*joint.findall("parent"), *joint.findall("child")):
             if end.get("link") not in links:
                 error = unknown(f"{end.tag} link", end.get("link"), links)
                 raise GpusimError(f"joint {joint.get('name')} has an {error}")
+    children = Counter(child.get("link", "") for child in root.findall("joint/child"))
+    for name, count in children.items():
+        if count > 1:
+            raise GpusimError(f"{name} is the child of {count} joints. URDF can't hold a loop.")
 
 
 def _check_numbers(root: ElementTree.Element) -> None:
@@ -73,12 +89,46 @@ def _check_numbers(root: ElementTree.Element) -> None:
                     )
 
 
-def _drop_visuals(root: ElementTree.Element, changes: list[str]) -> None:
-    visuals = [(link, v) for link in root.findall("link") for v in link.findall("visual")]
-    for link, visual in visuals:
-        link.remove(visual)
-    if visuals:
-        changes.append(f"left out {len(visuals)} visual shapes; their mesh files aren't needed")
+def _read_limits(root: ElementTree.Element, changes: list[str]) -> None:
+    """In URDF a missing bound is 0. MuJoCo would drop the other one too."""
+    found: dict[str, list[str]] = defaultdict(list)
+    for joint in root.findall("joint"):
+        name, limit = joint.get("name", ""), joint.find("limit")
+        values = {} if limit is None else limit.attrib
+        if joint.get("type") != "fixed" and float(values.get("effort") or 0) < 0:
+            found["took the negative effort limit of {} as positive"].append(name)
+        if joint.get("type") not in ("revolute", "prismatic"):
+            continue
+        given = [key for key in ("lower", "upper") if values.get(key, "").strip()]
+        low, high = (float(values[key]) if key in given else 0.0 for key in ("lower", "upper"))
+        if len(given) == 1 and low < high:
+            found["took the missing limit of {} as 0, as URDF does"].append(name)
+        elif len(given) == 1:
+            low, high = (low, math.inf) if given == ["lower"] else (-math.inf, high)
+            found[f"limited {{}} on one side, as the file gives only `{given[0]}`"].append(name)
+        elif low > high:
+            low, high = high, low
+            found["swapped the limits of {}, as the lower was above the upper"].append(name)
+        elif low == high:
+            found["left {} unlimited, as the file's limits give no range"].append(name)
+        for key in ("lower", "upper"):
+            values.pop(key, None)
+        if low != high:
+            values.update(lower=repr(low), upper=repr(high))
+    changes += [change.format(listing(names, most=3)) for change, names in found.items()]
+
+
+def _check_angles(root: ElementTree.Element, changes: list[str]) -> None:
+    def in_degrees(origin: ElementTree.Element) -> bool:
+        return any(abs(float(angle)) >= 15 for angle in origin.get("rpy", "").split())
+
+    if names := [
+        part.get("name", "") for part in root if any(map(in_degrees, part.iter("origin")))
+    ]:
+        changes.append(
+            f"kept the rpy of {listing(names, most=3)} in radians, as URDF does, though it looks"
+            " like degrees: correct the file"
+        )
 
 
 def _weigh_links(spec: mujoco.MjSpec, changes: list[str]) -> None:

@@ -2,63 +2,37 @@
 
 import re
 from pathlib import Path
-from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
+from xml.sax.saxutils import quoteattr
 
 import mujoco
 
 from gpusim.errors import GpusimError
-from gpusim.robots.formats.urdf import urdf_spec
 from gpusim.text_files import read_text
 
+MAX_LINKS = 1000
+_MAX_DEPTH = 400  # of XML elements; MuJoCo's parser gives up soon after
 _IGNORED = re.compile(r"<!--.*?-->|<\?xml.*?\?>", re.DOTALL)
 
 
-def read_model(path: Path, changes: list[str]) -> tuple[mujoco.MjSpec, bool]:
-    """The spec, and whether the file is a URDF. The content decides that, not the extension."""
-    text, root = _parse(path)
-    if root.tag == "robot":
-        return urdf_spec(root, changes), True
-    if root.tag != "mujoco":
-        raise GpusimError(
-            f"the top element is <{root.tag}>. Give an MJCF (<mujoco>) or URDF (<robot>) file."
-        )
-    # MuJoCo reads these clean copies in place of the files, and picks its parser by extension.
-    name = str(path.with_suffix(".xml"))
-    texts = {name: text.encode()}
-    _gather_includes(root, [path.parent], texts)
-    return mujoco.MjSpec.from_file(name, include=texts), False
-
-
-def _gather_includes(
-    root: ElementTree.Element, folders: list[Path], texts: dict[str, bytes]
-) -> None:
-    for element in root.iter("include"):
-        name = element.get("file", "").replace("\\", "/")
-        path = next((folder / name for folder in folders if (folder / name).is_file()), None)
-        if path is None:
-            raise GpusimError(f"<include> names {name!r}, which is not in {folders[0]}.")
-        if str(path) not in texts:
-            try:
-                text, included = _parse(path)
-            except GpusimError as error:
-                raise GpusimError(f"in the included {name}: {error}") from error
-            texts[str(path)] = text.encode()
-            _gather_includes(included, [folders[0], path.parent], texts)
-
-
-def _parse(path: Path) -> tuple[str, ElementTree.Element]:
+def parse(path: Path) -> tuple[str, Element]:
     """As lenient as MuJoCo about comments and namespaces. Line numbers stay the file's."""
     text = _IGNORED.sub(lambda found: "\n" * found[0].count("\n"), read_text(path))
     if not text.strip():
         raise GpusimError("the file is empty. Give an MJCF or URDF file.")
     if not text.lstrip().startswith("<"):
         raise GpusimError("the file is not XML. Give an MJCF or URDF file, or a robot YAML.")
-    builder, parser = ElementTree.TreeBuilder(), expat.ParserCreate()
+    builder, parser = TreeBuilder(), expat.ParserCreate()
     opened: list[str] = []
 
     def start(tag: str, attributes: dict[str, str]) -> None:
         opened.append(f"<{tag}> of line {parser.CurrentLineNumber}")
+        if len(opened) > _MAX_DEPTH:
+            raise GpusimError(
+                f"the {opened[-1]} is nested more than {_MAX_DEPTH} deep, which is the limit for"
+                " links in a chain."
+            )
         builder.start(tag, attributes)
 
     def end(tag: str) -> None:
@@ -79,7 +53,7 @@ def _parse(path: Path) -> tuple[str, ElementTree.Element]:
     return text, root
 
 
-def _refuse_xacro(root: ElementTree.Element, path: Path) -> None:
+def _refuse_xacro(root: Element, path: Path) -> None:
     found = [f"<{element.tag}>" for element in root.iter() if element.tag.startswith("xacro:")]
     found += [
         f'<{element.tag} {key}="{value}">'
@@ -93,3 +67,87 @@ def _refuse_xacro(root: ElementTree.Element, path: Path) -> None:
             f"{found[0]} is unexpanded xacro. Run `xacro {path.name} > expanded.urdf`"
             " (pip install xacro), and use that file."
         )
+
+
+def require_few_links(count: int) -> None:
+    if count > MAX_LINKS:
+        raise GpusimError(
+            f"it has {count:,} links, and the limit is {MAX_LINKS:,}. Merge the links that are"
+            " fixed to each other, or leave out what isn't the robot."
+        )
+
+
+def mjcf_spec(path: Path, text: str, root: Element) -> mujoco.MjSpec:
+    if root.tag != "mujoco":
+        raise GpusimError(
+            f"the top element is <{root.tag}>. Give an MJCF (<mujoco>) or URDF (<robot>) file."
+        )
+    files = _Files()
+    require_few_links(files.follow(root, [path.parent], (path.resolve(),)))
+    # MuJoCo reads these clean copies in place of the files, and picks its parser by extension.
+    name = str(path.with_suffix(".xml"))
+    return mujoco.MjSpec.from_file(name, include=files.texts | {name: text.encode()})
+
+
+class _Files:
+    """The files that a model includes or attaches."""
+
+    def __init__(self) -> None:
+        self.texts: dict[str, bytes] = {}
+        self._links: dict[Path, int] = {}
+        self._models: dict[str, int] = {}  # the links of each <model>, by name
+        self._compilers: list[Element] = []
+
+    def follow(self, root: Element, folders: list[Path], trail: tuple[Path, ...]) -> int:
+        """Read the files that `root` names, and count its links with theirs."""
+        self._compilers += root.iter("compiler")
+        for model in root.iter("model"):
+            self._models[model.get("name", "")] = self._read(model, folders, trail)
+
+        def links(element: Element) -> int:
+            if element.tag == "include":
+                return self._read(element, folders, trail)
+            if element.tag == "attach":
+                return self._models.get(element.get("model", ""), self._models.get("", 1))
+            copies = element.get("count", "") if element.tag == "replicate" else ""
+            inside = sum(map(links, element)) * (int(copies) if copies.isdecimal() else 1)
+            return inside + (element.tag in ("body", "link"))
+
+        return links(root)
+
+    def _read(self, element: Element, folders: list[Path], trail: tuple[Path, ...]) -> int:
+        name = element.get("file", "").replace("\\", "/")
+        path = next((folder / name for folder in folders if (folder / name).is_file()), None)
+        if path is None:
+            raise GpusimError(f"<{element.tag}> names {name!r}, which is not in {folders[0]}.")
+        if path.resolve() in trail:
+            raise GpusimError(f"<{element.tag}> leads back to {name}. Remove it.")
+        if path in self._links or path.suffix.lower() in (".mjb", ".mjz", ".zip"):
+            return self._links.get(path, 1)
+        trail = (*trail, path.resolve())
+        try:
+            text, root = parse(path)
+            if element.tag == "include":
+                self._links[path] = self.follow(root, [folders[0], path.parent], trail)
+            else:
+                own = _Files()
+                self._links[path] = own.follow(root, [path.parent], trail)
+                self.texts |= own.texts
+                text = own._with_absolute_folders(text, root, path.parent)
+        except GpusimError as error:
+            raise GpusimError(f"in {name}: {error}") from error
+        self.texts[str(path)] = text.encode()
+        return self._links[path]
+
+    def _with_absolute_folders(self, text: str, root: Element, folder: Path) -> str:
+        """An attached model's assets count from its own folder, which MjSpec doesn't show."""
+        folders = {"meshdir": "", "texturedir": ""}
+        for compiler in self._compilers:
+            for key in folders:
+                folders[key] = compiler.get(key, compiler.get("assetdir", folders[key]))
+        attributes = " ".join(f"{k}={quoteattr(str(folder / v))}" for k, v in folders.items())
+        addition = f"<compiler {attributes}/>"
+        if root.tag != "mujoco":
+            addition = "" if self._compilers else f"<mujoco>{addition}</mujoco>"
+        head, end, tail = text.rpartition(f"</{root.tag}")
+        return head + addition + end + tail if end else text

@@ -1,5 +1,6 @@
 """Finding the feet, and giving each a body of its own so that its contacts can be told apart."""
 
+from collections import Counter
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -8,9 +9,9 @@ import numpy as np
 
 from gpusim.errors import GpusimError
 from gpusim.physics.collision import MESH
-from gpusim.robots.geometry import body_names, chain, lowest, solid_geoms
+from gpusim.robots.editing import SURFACE, set_pose
+from gpusim.robots.geometry import body_names, chain, compose, inverse, lowest, solid_geoms
 from gpusim.robots.names import listing, match, unused
-from gpusim.robots.scene import SURFACE, set_pose
 
 _GEOM_FIELDS = (*SURFACE, "type", "contype", "conaffinity", "group", "rgba", "material")
 _WAIST_JOINTS = 3
@@ -51,7 +52,7 @@ def make_feet(
             "the robot has no collision geometry, so it would fall through the ground."
             " Give its feet and trunk <collision> elements (URDF) or colliding geoms (MJCF)."
         )
-    tips = [_tip(model, data, link) for link in _last_links(model)]
+    tips = limb_tips(model, data)
     if patterns is None:
         names = [tip.name for tip in _legs(model, data, tips)]
     else:
@@ -80,6 +81,17 @@ def _named(model: mujoco.MjModel, patterns: list[str], tips: list[Tip]) -> list[
                 f" The limbs end in {listing(tip.name for tip in tips)}."
             )
     return [names[body] for body in chosen]
+
+
+def limb_tips(model: mujoco.MjModel, data: mujoco.MjData) -> list[Tip]:
+    return [_tip(model, data, link) for link in _last_links(model)]
+
+
+def hip_joints(model: mujoco.MjModel, ends: list[int]) -> list[int]:
+    """Of each limb, the first joint that it shares with no other."""
+    chains = [chain(model, end) for end in ends]
+    uses = Counter(joint for joints in chains for joint in joints)
+    return [min(joints, key=uses.__getitem__) for joints in chains]
 
 
 def _last_links(model: mujoco.MjModel) -> list[int]:
@@ -119,8 +131,8 @@ def _legs(model: mujoco.MjModel, data: mujoco.MjData, tips: list[Tip]) -> list[T
         raise GpusimError(
             "found no legs: no two limbs of two or more joints reach down (-z) from"
             f" {model.body(model.jnt_bodyid[0]).name}.{ends}"
-            " If it does have legs, set `feet` and a standing `pose` in a robot YAML. For an arm,"
-            " use task=reach."
+            " If it does have legs, set `feet` and a standing `pose` in a robot YAML, or `up` if z"
+            " is not its up axis. For an arm, use task=reach."
         )
     return legs
 
@@ -143,9 +155,8 @@ def _cut(spec: mujoco.MjSpec, model: mujoco.MjModel, tip: Tip, geoms: list[mujoc
         for field in _GEOM_FIELDS:
             setattr(new, field, getattr(old, field))
         if model.geom_type[i] == MESH:  # the compiler has added the mesh's own frame
-            mesh, inverse = model.geom_dataid[i], (np.zeros(3), np.zeros(4))
-            mujoco.mju_negPose(*inverse, model.mesh_pos[mesh], model.mesh_quat[mesh])
-            mujoco.mju_mulPose(pos, quat, pos.copy(), quat.copy(), *inverse)
+            mesh = model.geom_dataid[i]
+            pos, quat = compose((pos, quat), inverse((model.mesh_pos[mesh], model.mesh_quat[mesh])))
         new.meshname = old.meshname if model.geom_type[i] == MESH else ""
         set_pose(new, pos, quat)
         name = old.name

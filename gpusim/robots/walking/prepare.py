@@ -10,73 +10,87 @@ from gpusim.errors import GpusimError
 from gpusim.physics.model import SLIDE
 from gpusim.robots import scene
 from gpusim.robots.contacts import simplify_contacts
-from gpusim.robots.geometry import body_names, chain, lowest, posed, scalar_joints, solid_geoms
-from gpusim.robots.names import listing, match
-from gpusim.robots.pose import default_pose, neutral_pose
-from gpusim.robots.robot import Draft, Robot
+from gpusim.robots.editing import move_frame, set_pose
+from gpusim.robots.geometry import (
+    Frame,
+    Pose,
+    at_pose,
+    body_names,
+    chain,
+    lowest,
+    posed,
+    robot_root,
+    scalar_joints,
+    solid_geoms,
+)
+from gpusim.robots.names import listing, match, per_joint
+from gpusim.robots.pose import default_pose, neutral_pose, with_mimics
+from gpusim.robots.robot import Axis, Draft, Robot, RobotConfig
 from gpusim.robots.servos import as_settings, file_servos, install, tune
-from gpusim.robots.walking.feet import make_feet
-from gpusim.robots.walking.stance import standing_pose
+from gpusim.robots.walking.axes import find_axes, rotation
+from gpusim.robots.walking.feet import hip_joints, make_feet
+from gpusim.robots.walking.stance import locked_legs, standing_pose
+from gpusim.robots.walking.trunk import free_trunk
+from gpusim.robots.walking.wheels import make_wheels
 
 
 def prepare_walking(draft: Draft, original: mujoco.MjModel, root: int) -> Robot:
     spec, config, changes = draft.spec, draft.config, draft.changes
-    check_upright(original, root)
     objects = scene.isolate(draft, original, root, walking=True)
-    scene.float_base(spec, spec.body(original.body(root).name), changes)
-
+    base = free_trunk(draft, original, root)
     model = spec.compile()
-    joints = scalar_joints(model)
-    pose = default_pose(model, original, config, model.jnt_bodyid[0])
-    feet = make_feet(spec, model, posed(model, neutral_pose(model) | pose), config.feet, changes)
-    names = [body.name if body.name != "world" else "" for body in spec.bodies]
-    falls = [names[i] for i in match("body in fall_bodies", config.fall_bodies or [], names)]
-    if both := [name for name in falls if name in feet]:
-        raise GpusimError(f"{both[0]} is a foot, so it can't be in `fall_bodies`.")
+    pose = default_pose(model, original, config, robot_root(model))
+    model, forward, up = _turn_upright(draft, model, original, pose)
+    rough = with_mimics(model, neutral_pose(model) | pose)
+    feet = make_feet(spec, model, posed(model, rough), config.feet, changes)
+    falls = _named_fall_bodies(spec, config.fall_bodies or [], feet)
     _fuse_fixed_bodies(spec, feet + falls, changes)
 
     model = spec.compile()
-    base, foot_ids = int(model.jnt_bodyid[0]), [model.body(name).id for name in feet]
-    if not pose.keys() >= set(joints):
-        pose = standing_pose(model, foot_ids) | pose
+    foot_ids = [model.body(name).id for name in feet]
+    moved = _centre_on_hips(draft, model, foot_ids, rotation(forward, up))
+    wheels = make_wheels(draft, model, posed(model, rough), foot_ids)
+    if wheels or moved[0].any():
+        model = spec.compile()
+    pose = _stance(draft, model, foot_ids, wheels, pose)
     data = posed(model, pose)
     qpos = data.qpos.copy()
     qpos[2] = -lowest(model, data, solid_geoms(model))
-    hips = np.mean([data.xanchor[chain(model, foot)[0], 2] for foot in foot_ids]) + qpos[2]
-    found = file_servos(model, config.joints, changes)
-    sizing = _LegSizing(model.body_subtreemass[base] * 9.81 / len(feet), max(hips, 0.02))
-    servos = tune(model, found, config, sizing)
+    hips = data.xanchor[hip_joints(model, foot_ids), 2].mean() + qpos[2]
+    found = file_servos(model, config.joints, changes, first_only=config.version == 1)
+    sizing = _LegSizing(model.body(base).subtreemass[0] * 9.81 / len(feet), max(hips, 0.02))
+    servos = tune(model, found, config, sizing, wheels)
     install(spec, found, servos, changes)
     simplify_contacts(draft, qpos, feet)
-    scene.restore_keyframes(spec, original)
+    scene.restore_keyframes(spec, original, moved)
 
     model = spec.compile()
     if config.fall_bodies is None:
         falls = _trunk(model, foot_ids)
-    max_tilt = config.max_tilt or 1.0
-    min_height = config.min_height
-    if min_height is None:
-        min_height = max(round(float(qpos[2] - 0.5 * hips), 3), 0.0)
-    elif min_height and min_height >= qpos[2]:
-        raise GpusimError(f"`min_height` must be below the standing height, {qpos[2]:.3f} m.")
+    max_tilt, min_height = config.max_tilt or 1.0, _min_height(config, qpos[2], hips)
     filled = replace(
-        scene.with_defaults(config),
-        base=model.body(base).name,
+        config,
+        base=base,
         feet=feet,
-        pose={name: pose[name] for name in joints},
+        wheels=list(wheels),
+        pose={name: pose[name] for name in scalar_joints(model) if name not in wheels},
         fall_bodies=falls,
         max_tilt=max_tilt,
         min_height=min_height,
         objects=objects,
+        forward=forward,
+        up=up,
+        origin=tuple(moved[0].tolist()),
         **as_settings(servos),
     )
     return Robot(
         config=filled,
         spec=spec,
         model=model,
-        base=base,
+        base=model.body(base).id,
         feet=foot_ids,
-        rolling=[False] * len(feet),
+        rolling=[model.joint(chain(model, foot)[-1]).name in wheels for foot in foot_ids],
+        wheels=[i for i, name in enumerate(servos) if name in wheels],
         fall_bodies=[model.body(name).id for name in falls],
         qpos=qpos,
         action_scale=np.array([servo.action_scale for servo in servos.values()]),
@@ -86,13 +100,79 @@ def prepare_walking(draft: Draft, original: mujoco.MjModel, root: int) -> Robot:
     )
 
 
-def check_upright(model: mujoco.MjModel, base: int) -> None:
-    _, x, y, _ = model.body_quat[base]
-    if 1 - 2 * (x * x + y * y) < 0.8:
-        raise GpusimError(
-            f"the z axis of the base, {model.body(base).name}, doesn't point up, and tasks measure"
-            " tilt from it. Put that body inside one that is not rotated."
+def _turn_upright(
+    draft: Draft, model: mujoco.MjModel, original: mujoco.MjModel, pose: Pose
+) -> tuple[mujoco.MjModel, Axis, Axis]:
+    """The model with its base's x forward and z up, and what those directions were before."""
+    base = model.body(robot_root(model))
+    world = at_pose(original, {}).body(base.name).xmat.reshape(3, 3).T
+    stretched = posed(model, with_mimics(model, neutral_pose(model, within=np.inf) | pose))
+    forward, up = find_axes(model, stretched, draft.config, world)
+    if (forward, up) != ("x", "z"):
+        move_frame(draft.spec, base, (np.zeros(3), _quaternion(rotation(forward, up))))
+        draft.changes.append(
+            f"turned the frame of {base.name}, which had {up} up and {forward} forward, so that z"
+            " is up and x forward; `up` and `forward` set others"
         )
+        model = draft.spec.compile()
+    return model, forward, up
+
+
+def _centre_on_hips(
+    draft: Draft, model: mujoco.MjModel, feet: list[int], turn: np.ndarray
+) -> Frame:
+    """Move the base's origin. Returns its whole new frame, in the one that the file gave it."""
+    middle = turn @ posed(model, {}).xanchor[hip_joints(model, feet)].mean(axis=0)
+    origin = np.array(draft.config.origin or middle.round(6) + 0.0)
+    if origin.any():
+        base = model.body(robot_root(model))
+        move_frame(draft.spec, base, (origin @ turn, np.array([1.0, 0, 0, 0])))
+        draft.changes.append(
+            f"moved the origin of {base.name}, where heights and velocities are measured, to"
+            f" {origin.tolist()}; that is `origin`, by default the middle of the hips"
+        )
+    return origin, _quaternion(turn)
+
+
+def _quaternion(matrix: np.ndarray) -> np.ndarray:
+    quat = np.zeros(4)
+    mujoco.mju_mat2Quat(quat, matrix.flatten())
+    return quat
+
+
+def _stance(
+    draft: Draft, model: mujoco.MjModel, feet: list[int], wheels: dict[str, float], pose: Pose
+) -> Pose:
+    """`pose`, which is from the settings and the keyframe, filled in."""
+    joints = scalar_joints(model)
+    given = per_joint("pose", draft.config.pose, joints)
+    locked = locked_legs(model, feet, wheels, pose)
+    if locked and pose.keys() >= set(locked) and not given.keys() & set(locked):
+        pose = {name: value for name, value in pose.items() if name not in locked}
+        draft.changes.append("bent the knees, which the keyframe has straight; `pose` sets others")
+    if not pose.keys() >= set(joints) - wheels.keys():
+        pose = standing_pose(model, feet, wheels) | pose
+    pose = pose | dict.fromkeys(wheels, 0.0)
+    return pose if draft.config.version == 1 else with_mimics(model, pose)
+
+
+def _min_height(config: RobotConfig, standing: float, hips: float) -> float:
+    if config.min_height is None:
+        return max(round(float(standing - 0.5 * hips), 3), 0.0)
+    if config.min_height and config.min_height >= standing:
+        raise GpusimError(
+            f"`min_height` must be below the standing height, {standing:.3f} m. Both are measured"
+            " at `origin`, which is the middle of the hips unless you set it."
+        )
+    return config.min_height
+
+
+def _named_fall_bodies(spec: mujoco.MjSpec, patterns: list[str], feet: list[str]) -> list[str]:
+    names = [body.name for body in spec.bodies[1:]]
+    falls = [names[i] for i in match("body in fall_bodies", patterns, names)]
+    if both := [name for name in falls if name in feet]:
+        raise GpusimError(f"{both[0]} is a foot, so it can't be in `fall_bodies`.")
+    return falls
 
 
 def _fuse_fixed_bodies(spec: mujoco.MjSpec, keep: list[str], changes: list[str]) -> None:
@@ -107,7 +187,7 @@ def _fuse_fixed_bodies(spec: mujoco.MjSpec, keep: list[str], changes: list[str])
     free = [name for name in own if not spec.body(name).joints and spec.site(name) is None]
     for name in free:
         site = spec.body(name).add_site(name=name, group=5)
-        scene.set_pose(site, np.zeros(3), np.array([1.0, 0, 0, 0]))
+        set_pose(site, np.zeros(3), np.array([1.0, 0, 0, 0]))
     spec.fuse_static()
     left = {body.name for body in spec.bodies}
     for name in left.intersection(free):

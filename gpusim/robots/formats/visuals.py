@@ -1,0 +1,117 @@
+"""Meshes that are only for show.
+
+They are large, and a spec is compiled many times as it is prepared. So until the end an MJCF's are
+tetrahedra, and a URDF's are sites, which follow their links through every change.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+import mujoco
+import numpy as np
+
+from gpusim.errors import GpusimError
+from gpusim.physics.collision import MESH
+from gpusim.robots.formats.assets import find_mesh, places
+from gpusim.robots.formats.meshes import compile_mending_meshes, role, set_file
+from gpusim.robots.names import listing
+from gpusim.robots.robot import COVERED_GROUP, VISUAL, VISUAL_GROUP, Draft, Visual
+
+_GREY = "0.7 0.7 0.7 1"
+_TETRAHEDRON = 0.01 * np.r_[np.zeros(3), np.eye(3).flat]
+
+
+@contextmanager
+def set_aside_for_show(spec: mujoco.MjSpec) -> Iterator[bool]:
+    """Yields whether there are any."""
+    shown = {geom.meshname for geom in spec.geoms if geom.type == MESH}
+    shown -= {g.meshname for g in spec.geoms if g.meshname and (g.type != MESH or role(spec, g))}
+    if spec.compiler.inertiafromgeom == mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_TRUE:
+        shown = set()
+    files = {mesh.name: mesh.file for mesh in spec.meshes if mesh.name in shown and mesh.file}
+    for name in files:
+        spec.mesh(name).file, spec.mesh(name).uservert = "", _TETRAHEDRON
+    yield bool(files)
+    for name, file in files.items():
+        spec.mesh(name).file, spec.mesh(name).uservert = file, []
+
+
+def mark_visuals(draft: Draft, root: Element, folder: Path) -> None:
+    spec, config = draft.spec, draft.config
+    colours = {m.get("name"): m.find("color") for m in root.iterfind(".//material[color]")}
+    missing = 0
+    for link in root.iterfind("link"):
+        body, first = spec.body(link.attrib["name"]), len(draft.visuals)
+        for visual in link.iterfind("visual"):
+            if (mesh := visual.find("geometry/mesh")) is None:
+                continue
+            name = mesh.get("filename", "")
+            path = find_mesh(list(places(name, folder, spec.meshdir, config.packages or {})))
+            try:
+                if path is None or not config.visuals:
+                    raise ValueError
+                material = visual.find("material")
+                colour = visual.find("material/color")
+                if colour is None and material is not None:
+                    colour = colours.get(material.get("name"))
+                origin = visual.find("origin")
+                pos, rpy = (_numbers(origin, key, "0 0 0") for key in ("xyz", "rpy"))
+                scale = _numbers(mesh, "scale", "1 1 1")
+                rgba = _numbers(colour, "rgba", _GREY)
+            except ValueError:
+                missing += 1
+                continue
+            quat = np.zeros(4)
+            mujoco.mju_euler2Quat(quat, rpy, "XYZ")
+            site = body.add_site(name=f"{VISUAL}{len(draft.visuals)}", pos=pos, quat=quat)
+            scale = scale * (config.mesh_scale or 1.0) if (np.abs(scale) == 1).all() else scale
+            draft.visuals.append(Visual(site.name, path, scale, rgba, []))
+        for i, geom in enumerate(body.geoms if len(draft.visuals) > first else ()):
+            geom.name = geom.name or f"{body.name}/collision{i}"
+            draft.visuals[first].covers.append(geom.name)
+    if missing:
+        why = "that are missing" if config.visuals else "as `visuals` is false"
+        draft.changes.append(f"left out {missing} visual meshes {why}; only pictures need them")
+
+
+def _numbers(element: Element | None, key: str, default: str) -> np.ndarray:
+    text = default if element is None else element.get(key, default)
+    return np.broadcast_to(np.array(text.split(), float), len(default.split()))
+
+
+def add_visuals(draft: Draft, model: mujoco.MjModel) -> mujoco.MjModel:
+    """Turn the sites into geoms, and hide the collision shapes that those stand for."""
+    spec, unreadable = draft.spec, []
+    visuals = [visual for visual in draft.visuals if spec.site(visual.site)]
+    meshes: dict[tuple[Path, bytes], str] = {}
+    for visual in visuals:
+        site, key = model.site(visual.site), (visual.path, visual.scale.tobytes())
+        spec.delete(spec.site(visual.site))
+        if key not in meshes:
+            shell = mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL
+            mesh = spec.add_mesh(name=visual.site, scale=visual.scale, inertia=shell)
+            try:
+                set_file(mesh, visual.path)
+            except GpusimError:
+                spec.delete(mesh)
+                unreadable.append(visual.path.name)
+                continue
+            meshes[key], draft.mesh_files[mesh.name] = mesh.name, visual.path.name
+        geom = spec.body(model.body(site.bodyid[0]).name).add_geom(
+            name=visual.site, type=MESH, meshname=meshes[key], pos=site.pos, quat=site.quat
+        )
+        geom.contype = geom.conaffinity = geom.density = 0
+        geom.group, geom.rgba = VISUAL_GROUP, visual.rgba
+    dressed = compile_mending_meshes(spec, draft.mesh_files, draft.changes)
+    for visual in [visual for visual in visuals if spec.geom(visual.site)]:
+        if dressed.geom(visual.site).rbound[0] > 10 * model.stat.extent:
+            unreadable.append(f"{visual.path.name} (it is probably in millimetres)")
+            spec.delete(spec.geom(visual.site))
+            continue
+        for covered in filter(None, map(spec.geom, visual.covers)):
+            covered.group = COVERED_GROUP
+    if unreadable:
+        draft.changes.append(f"left out visual meshes that can't be used: {listing(unreadable)}")
+    return spec.compile()
