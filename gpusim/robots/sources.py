@@ -7,6 +7,7 @@ from typing import Final
 
 from gpusim.config import build, merged, to_plain
 from gpusim.errors import GpusimError, import_extra, unknown
+from gpusim.robots import freeze
 from gpusim.robots.builtin import builtin_names, builtin_settings
 from gpusim.robots.robot import RobotConfig
 from gpusim.text_files import read_yaml
@@ -52,6 +53,10 @@ def _resolve(config: RobotConfig, folder: Path, seen: tuple[Path, ...]) -> Robot
     path = _absolute(source, folder)
     if not path.is_file():
         raise _not_found(source, path, seen)
+    if path.suffix == freeze.SUFFIX:
+        return _overlay(
+            dataclasses.replace(freeze.read_facts(path).config, source=str(path)), config
+        )
     if path.suffix.lower() not in (".yaml", ".yml"):
         return dataclasses.replace(config, source=str(path))
     if path in seen:

@@ -87,7 +87,8 @@ def test_a_model_in_another_folder_keeps_its_meshes_keyframe_and_names(mjcf, loa
     bump = '<freejoint/><geom name="bump" type="mesh" mesh="bump"/>'
     text = mjcf.replace("<worldbody>", assets).replace("<freejoint/>", bump)
     (tmp_path / "dog/dog.xml").write_text(text, "utf-16")
-    attach = """<compiler meshdir="elsewhere"/><asset><model name="d" file="../dog/dog.xml"/></asset>
+    attach = """<compiler meshdir="elsewhere"/>
+      <asset><model name="d" file="../dog/dog.xml"/></asset>
       <worldbody><attach model="d" body="trunk" prefix="spot"/></worldbody>"""
     inside, prefix = (
         (attach, "spot") if how == "attach" else ('<include file="../dog/dog.xml"/>', "")

@@ -1,6 +1,7 @@
 """One robot, written in many ways, must import as the same robot."""
 
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 import mujoco
 import numpy as np
@@ -31,7 +32,7 @@ class Link:
 
 
 def limb(*links):
-    for parent, child in zip(links, links[1:], strict=False):
+    for parent, child in pairwise(links):
         parent.children.append(child)
     return links[0]
 

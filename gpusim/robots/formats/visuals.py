@@ -28,7 +28,8 @@ def set_aside_for_show(spec: mujoco.MjSpec) -> Iterator[bool]:
     """Yields whether there are any."""
     shown = {geom.meshname for geom in spec.geoms if geom.type == MESH}
     shown -= {g.meshname for g in spec.geoms if g.meshname and (g.type != MESH or role(spec, g))}
-    if spec.compiler.inertiafromgeom == mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_TRUE:
+    weighed = spec.compiler.inertiafromgeom == mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_TRUE
+    if weighed or spec.compiler.discardvisual:
         shown = set()
     files = {mesh.name: mesh.file for mesh in spec.meshes if mesh.name in shown and mesh.file}
     for name in files:
@@ -84,6 +85,7 @@ def _numbers(element: Element | None, key: str, default: str) -> np.ndarray:
 def add_visuals(draft: Draft, model: mujoco.MjModel) -> mujoco.MjModel:
     """Turn the sites into geoms, and hide the collision shapes that those stand for."""
     spec, unreadable = draft.spec, []
+    spec.compiler.discardvisual = False
     visuals = [visual for visual in draft.visuals if spec.site(visual.site)]
     meshes: dict[tuple[Path, bytes], str] = {}
     for visual in visuals:

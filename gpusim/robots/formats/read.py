@@ -1,0 +1,59 @@
+"""From a model file to a spec that compiles, with every repair listed."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import mujoco
+
+from gpusim.robots import scene
+from gpusim.robots.formats.assets import locate_assets
+from gpusim.robots.formats.inertia import fill_inertias, repair_inertias
+from gpusim.robots.formats.limits import repair_limits
+from gpusim.robots.formats.meshes import compile_mending_meshes, scale_meshes
+from gpusim.robots.formats.urdf import urdf_spec
+from gpusim.robots.formats.visuals import mark_visuals
+from gpusim.robots.formats.xml_files import mjcf_spec, parse
+from gpusim.robots.ground import supply_floor
+from gpusim.robots.robot import Draft, RobotConfig
+
+
+def read_model(path: Path, config: RobotConfig, changes: list[str]) -> Draft:
+    """The content decides whether it is a URDF, not the extension."""
+    text, root = parse(path)
+    is_urdf = root.tag.lower() == "robot"
+    spec = urdf_spec(root, config, changes) if is_urdf else mjcf_spec(path, text, root)
+    if is_urdf and root.find("joint[@type='floating']") is not None and config.floating is None:
+        config = replace(config, floating=True)
+    draft = Draft(config, spec, changes, is_urdf)
+    if is_urdf:
+        mark_visuals(draft, root, path.parent)
+    if is_urdf and not spec.authored.option:
+        use_training_options(spec)
+        changes.append("set a 5 ms time step and the implicitfast integrator")
+    spec.compiler.fusestatic = False  # it would lose the names of feet and of an arm's tool
+    scene.name_elements(spec)
+    supply_floor(spec, changes)
+    locate_assets(draft, path.parent)
+    scale_meshes(spec, config.mesh_scale or 1.0, changes)
+    if config.version == 1:
+        changes.append("kept to the rules of gpusim 0.1.0, which stored these settings")
+    else:
+        repair_limits(spec, changes)
+    return draft
+
+
+def compile_repairing(draft: Draft) -> mujoco.MjModel:
+    """Mend the masses and meshes that would stop that."""
+    spec, changes = draft.spec, draft.changes
+    points = repair_inertias(spec, changes)
+    model = compile_mending_meshes(spec, draft.mesh_files, changes)
+    if draft.config.version != 1 and fill_inertias(spec, model, points, changes):
+        model = spec.compile()
+    return model
+
+
+def use_training_options(spec: mujoco.MjSpec) -> None:
+    """For models whose file sets none."""
+    option = spec.option
+    option.timestep, option.integrator = 0.005, mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+    option.iterations, option.ls_iterations, option.tolerance = 10, 20, 1e-6
