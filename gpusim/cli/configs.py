@@ -186,8 +186,8 @@ def refuse_needless_robot(task: dict[str, Any]) -> None:
         kinds = get_args(get_type_hints(config)["kind"])
         if task.get("kind") in kinds and "robot" in task and "robot" not in get_type_hints(config):
             raise GpusimError(
-                f"robot= is for legged tasks, and {task.get('name')} isn't one. Leave it out, or"
-                " use task=velocity."
+                f"{task.get('name')} takes no robot. Leave robot= out, or use task=velocity or"
+                " task=reach."
             )
 
 

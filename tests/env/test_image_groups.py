@@ -69,9 +69,11 @@ def test_cartpole_pixels_is_cartpole_with_the_pole_in_view():
     assert obs["policy"].shape == (16, 4, 84, 84) and obs["policy"].dtype == torch.uint8
     for step in range(40):
         before, kept, actions = obs["policy"], obs["policy"].clone(), random_actions(env, step)
+        plain.set_state(obs["critic"])
         obs, reward, done, _, info = env.step(actions)
-        state, expected, ended, _, _ = plain.step(actions)
-        assert torch.equal(obs["critic"], state["policy"]) and torch.equal(before, kept)
+        _, expected, ended, _, theirs = plain.step(actions)
+        torch.testing.assert_close(info["final_obs"]["critic"], theirs["final_obs"]["policy"])
+        assert torch.equal(before, kept) and (obs["critic"][done].abs() <= 0.05).all()
         assert torch.equal(reward, expected) and torch.equal(done, ended)
         images, final = obs["policy"], info["final_obs"]["policy"]
         assert torch.equal(final[:, :3], before[:, 1:]) and torch.equal(images[~done], final[~done])

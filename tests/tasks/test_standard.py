@@ -80,7 +80,7 @@ def test_episodes_start_as_gymnasiums_do(task):
     other = gymnasium.make(IDS[task])
     theirs = np.array([other.reset(seed=seed)[0] for seed in range(600)])
     env = make(task, 600)
-    ours = env.reset()[0]["policy"].numpy()
+    ours = env.reset()[0]["policy"].double().numpy()
     spread = theirs.std(0) + 1e-5
     assert (abs(ours.mean(0) - theirs.mean(0)) < 0.25 * spread).all()
     assert (abs(ours.std(0) - theirs.std(0)) < 0.2 * spread).all()

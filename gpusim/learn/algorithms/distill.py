@@ -34,7 +34,7 @@ def with_teacher(config: TrainConfig, algo: DistillConfig) -> TrainConfig:
     taught, task = Run(folder).config().task, config.task
     if not (isinstance(taught, TaskConfig) and isinstance(task, TaskConfig)) or config.address:
         raise GpusimError(
-            "algo=distill needs a legged task, in this process, and a legged teacher."
+            "algo=distill needs a task of terms, in this process, and a teacher trained on one."
         )
     groups = task.observations | {"critic": None, _GROUP: taught.observations["policy"]}
     history = {"policy": task.history.get("policy", 1), _GROUP: taught.history.get("policy", 1)}
