@@ -20,8 +20,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from gpusim.env.adapters import to_gymnasium, to_sb3
 from gpusim.env.base import VectorEnv
-from gpusim.env.bridges import to_gymnasium, to_sb3
 from gpusim.errors import GpusimError
 from gpusim.tasks import AnyTask, make_env
 

@@ -8,9 +8,9 @@ if TYPE_CHECKING:
     from gpusim.backends.simulator import Simulator
     from gpusim.cli.configs import make
     from gpusim.cli.load import load
-    from gpusim.env.bridges import to_gymnasium, to_sb3
+    from gpusim.env.adapters import to_gymnasium, to_sb3
+    from gpusim.env.adapters.rsl_rl_bridge import to_rsl_rl
     from gpusim.env.env import Env
-    from gpusim.env.rsl_rl_bridge import to_rsl_rl
     from gpusim.errors import GpusimError
     from gpusim.render.factory import make_camera
     from gpusim.service.client import connect
@@ -40,9 +40,9 @@ _MODULES = {
     "make": "cli.configs",
     "make_camera": "render.factory",
     "make_sim": "backends.factory",
-    "to_gymnasium": "env.bridges",
-    "to_rsl_rl": "env.rsl_rl_bridge",
-    "to_sb3": "env.bridges",
+    "to_gymnasium": "env.adapters",
+    "to_rsl_rl": "env.adapters.rsl_rl_bridge",
+    "to_sb3": "env.adapters",
 }
 
 

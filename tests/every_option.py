@@ -19,7 +19,8 @@ EVERYTHING = [
     "events.push={when:{every:0.06},speed:0.3}",
     "actions={hips:{func:joint_position,joints:[.*hip.*]},thighs:{func:relative_position,"
     "joints:[.*thigh.*]},calves:{func:joint_torque,joints:[F.*calf.*],scale:5},"
-    "others:{func:joint_velocity,joints:[R.*calf.*]}}",
+    "others:{func:joint_velocity,joints:[RL.*calf.*]}}",
+    "metrics.all_feet_step.when=end",
     "history.policy=2",
     "clip_reward=false",
     "motor={no_load_speed:30,stall_torque:36}",

@@ -49,6 +49,12 @@ class VectorEnv(ABC):
         """Whether the task is meant to be the same on the left and on the right."""
         return self.config.has_mirror
 
+    @property
+    def final_metrics(self) -> list[str]:
+        """The metrics whose value is that at the end of each env's last episode."""
+        terms = getattr(self.config, "metrics", {}).items()
+        return [name for name, term in terms if term and term.get("when") == "end"]
+
     @abstractmethod
     def reset(self, seed: int | None = None) -> tuple[Observations, dict[str, Any]]:
         """Start a new episode in every env."""

@@ -1,6 +1,7 @@
 """Checks of discrete actions."""
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from gpusim.errors import GpusimError
@@ -20,3 +21,11 @@ def require_choices(actions: np.ndarray | Tensor, count: int) -> None:
     env = unsigned.argmax()
     if unsigned.item(env) >= count:
         raise GpusimError(f"env {env} got action {actions[env]:d}, but must get 0 to {count - 1}.")
+
+
+def choices_as_floats(actions: Tensor, count: int) -> Tensor:
+    """(envs, 1). A GPU can't be asked about a bad choice without a wait, so there it is NaN."""
+    actions = as_choices(actions)
+    if actions.is_cpu:
+        require_choices(actions, count)
+    return torch.where((actions >= 0) & (actions < count), actions, torch.nan)[:, None]

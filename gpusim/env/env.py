@@ -1,4 +1,4 @@
-"""One env for any task. `step` has static shapes, and never reads a value back from the device."""
+"""One env for any task: what terms, learners and users see of it. `step.py` has the step."""
 
 from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -15,12 +15,11 @@ from gpusim.env.actions import Actuators
 from gpusim.env.base import Observations, State, Transition, VectorEnv
 from gpusim.env.caller import Caller
 from gpusim.env.cameras import Rig
-from gpusim.env.choices import as_choices, require_choices
+from gpusim.env.choices import choices_as_floats
 from gpusim.env.commands import Commands
 from gpusim.env.config import TaskConfig
 from gpusim.env.episodes import Episodes
 from gpusim.env.events import Events
-from gpusim.env.graph import GraphedStep
 from gpusim.env.ground import Ground, RoughGround
 from gpusim.env.metrics import Metrics
 from gpusim.env.mirror import MirrorMap
@@ -28,12 +27,14 @@ from gpusim.env.observations import Observer
 from gpusim.env.parts import Parts
 from gpusim.env.rewards import Rewards
 from gpusim.env.scene import Scene
-from gpusim.env.sensors import Imu, Sensor
+from gpusim.env.sensors import Imu, SharedObjects
+from gpusim.env.step import Step
 from gpusim.env.symmetry import mirror_map
 from gpusim.env.term_memory import TermMemory
 from gpusim.env.terms import ActionTerm, CurriculumTerm, EventTerm, Term, Terms
 from gpusim.errors import GpusimError
 from gpusim.runtime import as_tensor
+from gpusim.runtime.torch_internals import unwatched
 from gpusim.tracing import Fuser
 
 T = TypeVar("T")
@@ -92,7 +93,9 @@ class Env(VectorEnv):
             enabled=config.fuse,
         )
         self._bind_terms()
-        self._compile()
+        self._step = Step(
+            self, self._events, self._rewards, self._metrics, self._shared, self._fuser
+        )
         self._rig: Rig | None = None
         self.cameras = {}
         if any(config.cameras.values()):
@@ -106,11 +109,8 @@ class Env(VectorEnv):
         scene, model = self.scene, self.sim.model
         self.memory = memory = TermMemory(self.num_envs, self.device, seed + _STARTUP_SEEDS)
         self._constants: dict[Hashable, Tensor] = {}
-        self._shared: dict[Hashable, Any] = {}
-        self._sensors: list[Sensor] = []
-        self._compiled = False
-        self._counter, self._steps_per_call = memory.counter("total_steps"), self.num_envs
-        self.total_steps: Tensor = self._counter.value
+        self._shared = SharedObjects(self)
+        self.total_steps: Tensor = memory.counter("total_steps").value
         self.parts = Parts(self.robot, model, memory)
         self.ground = (
             RoughGround(memory, scene.terrain, scene.start_level)
@@ -124,10 +124,6 @@ class Env(VectorEnv):
         self.action, self.previous_action = actuators.action, actuators.previous_action
         self.previous_qvel = memory.zeros("previous_qvel", model.nv)
         self.commands = Commands()
-        # What the stages of a step hand to each other.
-        self._reward = memory.scratch()
-        self._terminated, self._truncated = (memory.scratch(dtype=torch.bool) for _ in range(2))
-        self._final_qpos = memory.scratch(model.nq) if any(self.config.cameras.values()) else None
         self.sim.reset(scene.qpos)
         self.sim.reset_mask.zero_()
         self.read_state()
@@ -153,17 +149,6 @@ class Env(VectorEnv):
         self.action_range = None if choices else self.constant(self.actuators.range())
         self._events.start()
 
-    def _compile(self) -> None:
-        """The stages change tensors in place, each env's alone, so each can be one kernel."""
-        stage, self._compiled = self._fuser.stage, True
-        self._actions_stage = stage("actions", self._apply_actions, inputs=[(self.actuators.size,)])
-        self._rewards_stage = stage("rewards", self._compute_rewards)
-        self._resets_stage = stage("resets", self._reset_envs, where=self.sim.reset_mask)
-        self._observations_stage = stage("observations", self._compute_observations)
-        self._graph: GraphedStep[Transition] | None = None
-        if self.device.type == "cuda" and self.capturable and not self._fuser.complete:
-            self._graph = GraphedStep(self._step, self.sim)
-
     if TYPE_CHECKING:  # the scene's sensors
 
         def __getattr__(self, name: str) -> Any: ...
@@ -175,7 +160,7 @@ class Env(VectorEnv):
         if seed is not None:
             self.memory.seed(seed)
         self.sim.reset_mask.fill_(True)
-        obs = self._reset_and_observe()[0]
+        obs = self._step.reset_and_observe()[0]
         self.read_state()
         if self._rig:
             self._rig.reset(self.sim.qpos)
@@ -185,79 +170,12 @@ class Env(VectorEnv):
     def step(self, actions: Any) -> Transition:
         actions = self._checked(actions)
         if self.action_range is None:
-            actions = self._choices_as_floats(actions)
-        transition = (self._graph or self._step)(actions)
+            actions = choices_as_floats(actions, self.num_actions)
+        transition = self._step.run(actions)
         self.read_state()
-        if self._rig and self._final_qpos is not None:
-            return self._rig.step(transition, self._final_qpos, self.sim.qpos, self.sim.reset_mask)
+        if self._rig and (final_qpos := self._step.final_qpos) is not None:
+            return self._rig.step(transition, final_qpos, self.sim.qpos, self.sim.reset_mask)
         return transition
-
-    def _step(self, actions: Tensor) -> Transition:
-        sim = self.sim
-        self._actions_stage(actions)
-        if self.config.physics:
-            sim.step(sim.ctrl, self.scene.substeps)
-        else:
-            sim.reset(sim.qpos, sim.qvel)
-        self._counter.add(self._steps_per_call)
-        self._rewards_stage()
-        return self._reset_and_observe()
-
-    def _reset_and_observe(self) -> Transition:
-        sim = self.sim
-        self._resets_stage()
-        sim.reset(sim.qpos, sim.qvel, sim.reset_mask)
-        return self._observations_stage()
-
-    def _apply_actions(self, actions: Tensor) -> None:
-        self.read_state()
-        self._events.before_step()
-        self.previous_qvel.copy_(self.sim.qvel)
-        for sensor in self._sensors:
-            sensor.before_step()
-        self.actuators.apply(actions)
-
-    def _compute_rewards(self) -> None:
-        self.read_state()
-        self.steps.add_(1)
-        for sensor in self._sensors:
-            sensor.after_step()
-        self.episodes.find_ends()
-        diverged = self.episodes.diverged
-        self._reward.copy_(self._rewards.compute(self.terminated & ~diverged, diverged))
-        self.episodes.count(self._reward)
-        self._terminated.copy_(self.terminated)
-        self._truncated.copy_(self.truncated)
-        self.sim.reset_mask.copy_(self.terminated | self.truncated)
-        if self._final_qpos is not None:
-            self._final_qpos.copy_(self.sim.qpos)
-
-    def _reset_envs(self) -> None:
-        """This changes nothing outside the mask, so the other envs needn't run it."""
-        mask = self.sim.reset_mask
-        self.read_state()
-        self.observer.finish(mask, self.episodes.diverged)
-        self.memory.clear(mask)
-        self._events.reset(mask)
-        self.episodes.restart(mask)
-        assign(self.previous_qvel, self.state.qvel, mask)
-
-    def _compute_observations(self) -> Transition:
-        fresh = self.sim.reset_mask
-        self.read_state()
-        self.commands.update(fresh)
-        self.observer.advance(fresh)
-        self._metrics.update()
-        info = {"final_obs": self.observer.final(fresh), "diverged": self.episodes.diverged}
-        return self.observer.current(), self._reward, self._terminated, self._truncated, info
-
-    def _choices_as_floats(self, actions: Tensor) -> Tensor:
-        """A GPU can't be asked about a bad choice without a wait, so there it counts as NaN."""
-        actions = as_choices(actions)
-        if actions.is_cpu:
-            require_choices(actions, self.num_actions)
-        valid = (actions >= 0) & (actions < self.num_actions)
-        return torch.where(valid, actions, torch.nan)[:, None]
 
     def read_state(self) -> None:
         """Forget what `state` has computed, as the simulator's tensors have changed."""
@@ -274,21 +192,13 @@ class Env(VectorEnv):
         array = np.asarray(values, np.float32)
         key = array.shape, array.tobytes()
         if key not in self._constants:
-            self._constants[key] = self.memory.constant(array)
+            with unwatched():  # a real tensor, even if a trace is the first to ask
+                self._constants[key] = self.memory.constant(array)
         return self._constants[key]
 
     def shared(self, make: Callable[..., T], *arguments: Hashable) -> T:
         """`make(env, *arguments)`, made once for all the terms that ask, with its own memory."""
-        key = (make, *arguments)
-        if key not in self._shared:
-            name = f"{make.__name__}({', '.join(map(str, arguments))})"
-            if self._compiled and isinstance(make, type) and issubclass(make, Sensor):
-                raise GpusimError(f"{name} must follow every step, so a term must use it.")
-            with self.memory.set_up(name):
-                self._shared[key] = made = make(self, *arguments)
-            if isinstance(made, Sensor):
-                self._sensors.append(made)
-        return self._shared[key]
+        return self._shared.get(make, arguments)
 
     def imu(self, site: str) -> Imu:
         return self.shared(Imu, site)
@@ -347,7 +257,7 @@ class Env(VectorEnv):
         self._events.start(lambda other: other is number)
 
     def set_ranks(self, ranks: int) -> None:
-        self._steps_per_call = ranks * self.num_envs
+        self._step.ranks = ranks
 
     def observe(self) -> Observations:
         with torch.inference_mode(False):
@@ -377,8 +287,8 @@ class Env(VectorEnv):
         self.sim.check()
         self._fuser.check()
         log, steps = self.episodes.pop_log()
-        log |= self._rewards.pop_log(steps) | self.ground.log()
-        log |= {f"metric/{name}": value.mean().item() for name, value in self.metrics().items()}
+        self.read_state()
+        log |= self._rewards.pop_log(steps) | self._metrics.pop_log() | self.ground.log()
         for term in self.terms.curriculum.values():
             self._caller.run(term, log)
         self._events.start(lambda number: number.scheduled)
@@ -406,5 +316,4 @@ class Env(VectorEnv):
         return any(number.changes for number in self._caller.numbers.values())
 
     def close(self) -> None:
-        if self._graph:
-            self._graph.close()
+        self._step.close()

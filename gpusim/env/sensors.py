@@ -1,9 +1,14 @@
 """State that several terms share, or that must follow every step. `env.shared` makes it."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Hashable
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
+
+from gpusim.errors import GpusimError
+from gpusim.tracing import Fuser
 
 if TYPE_CHECKING:
     from gpusim.env.env import Env
@@ -20,6 +25,47 @@ class Sensor:
 
     def after_step(self) -> None:
         """Just after the physics, before the terminations and rewards."""
+
+
+class SharedObjects:
+    """What `env.shared` has made. Each object owns the memory that it asks for."""
+
+    def __init__(self, env: "Env") -> None:
+        self._env = env
+        self._made: dict[Hashable, Any] = {}
+        self._sensors: dict[str, Sensor] = {}
+        self._bound = False
+
+    def get(self, make: Callable[..., Any], arguments: tuple[Hashable, ...]) -> Any:
+        if (make, arguments) not in self._made:
+            name = f"{make.__name__}({', '.join(map(str, arguments))})"
+            if self._bound and isinstance(make, type) and issubclass(make, Sensor):
+                raise GpusimError(f"{name} must follow every step, so a term must use it.")
+            with self._env.memory.set_up(name):
+                self._made[make, arguments] = made = make(self._env, *arguments)
+            if isinstance(made, Sensor):
+                self._sensors[name] = made
+        return self._made[make, arguments]
+
+    def bind_sensors(self, fuser: Fuser) -> list[list[Callable[[], None]]]:
+        """The calls before the physics, and those after it. Each is traced like a term."""
+        self._bound = True
+        return [
+            [
+                fuser.term(
+                    f"{name}.{hook}",
+                    partial(self._call, name, hook),
+                    trusted=type(sensor).__module__.startswith("gpusim."),
+                )
+                for name, sensor in self._sensors.items()
+                if getattr(type(sensor), hook) is not getattr(Sensor, hook)
+            ]
+            for hook in ("before_step", "after_step")
+        ]
+
+    def _call(self, name: str, hook: str) -> None:
+        with self._env.memory.owned_by(name):
+            getattr(self._sensors[name], hook)()
 
 
 class Imu(Sensor):

@@ -108,6 +108,8 @@ class TerminationTerm(Term):
 class MetricTerm(Term):
     table = "metrics"
 
+    when: Literal["step", "end"] = "step"  # what its mean is over: steps, or the episodes' ends
+
 
 @dataclass
 class Terms:
@@ -185,7 +187,7 @@ def make_term(
 
     def read(name: str) -> Any:
         place = f"{section}.{name}"
-        if name == "when" and name in own:
+        if name == "when" and kind is EventTerm:
             return _read_when(given[name], place)
         fixed = name in own and name not in kind.adjustable
         return (build if fixed else read_value)(kinds[name], given[name], place)

@@ -22,7 +22,7 @@ def test_the_fused_step_is_the_eager_step(task, overrides, caplog):
         fused.sim.qpos[step % 21, 3:7] = torch.tensor([0.0, 1.0, 0.0, 0.0])
         fused.sim.qvel[(step + 5) % 21, 8] = torch.nan
         eager.load_state_dict(fused.state_dict())
-        action = 2 * torch.rand(21, 12, generator=generator) - 1
+        action = 2 * torch.rand(21, fused.num_actions, generator=generator) - 1
         ours, theirs = fused.step(action), eager.step(action)
         torch.testing.assert_close(ours, theirs, atol=2e-5, rtol=1e-5)
         torch.testing.assert_close(fused.state_dict(), eager.state_dict(), atol=2e-5, rtol=1e-5)

@@ -191,7 +191,7 @@ def test_backends_agree_on_observations_and_rewards(backend):
 @pytest.mark.parametrize("backend", ["fused", "mjwarp"])
 def test_the_cuda_graph_replays_the_eager_step(backend):
     graphed, eager = (make("episode_seconds=0.2", backend=backend, device="cuda") for _ in range(2))
-    eager._graph = None
+    eager._step.close()
     for step in range(25):
         eager.load_state_dict(graphed.state_dict())
         action = actions(eager, step).cuda()

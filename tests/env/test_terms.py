@@ -26,6 +26,7 @@ def test_an_observation_with_memory_sees_one_step_at_a_time():
     obs = env.step(random_actions(env))[0]["policy"]
     torch.testing.assert_close(obs[:, -12:], env.state.joint_vel - before)
     before = env.state.joint_vel.clone()
+    assert torch.equal(env.memory.zeros("before", 12), before)  # a script may look at it
     *_, truncated, info = env.step(idle(env))
     final = info["final_obs"]["policy"]
     assert truncated.all()
@@ -170,6 +171,20 @@ def test_a_termination_may_be_a_time_out():
     env.step(idle(env))
     _, reward, terminated, truncated, _ = env.step(idle(env))
     assert truncated.all() and not terminated.any() and (reward >= 0).all()
+
+
+def age(env):
+    return env.steps
+
+
+def test_a_metric_may_judge_the_ends_of_episodes():
+    env = go1(term("metrics.age", age, "when:end"), "episode_seconds=0.06")
+    env.step(idle(env))
+    assert env.final_metrics == ["age"] and "metric/age" not in env.pop_log()
+    env.sim.qpos[2, 3:7] = torch.tensor([0.0, 1.0, 0.0, 0.0])
+    for _ in range(3):
+        env.step(idle(env))
+    assert env.metrics()["age"].tolist() == [3, 3, 2, 3] and env.pop_log()["metric/age"] == 2.75
 
 
 def test_each_command_is_redrawn_on_its_own_clock_and_can_be_held():

@@ -7,8 +7,8 @@ from gpusim.env.base import VectorEnv
 from gpusim.errors import import_extra
 
 if TYPE_CHECKING:
-    from gpusim.env.gymnasium_bridge import GymnasiumBridge
-    from gpusim.env.sb3_bridge import Sb3Bridge
+    from gpusim.env.adapters.gymnasium_bridge import GymnasiumBridge
+    from gpusim.env.adapters.sb3_bridge import Sb3Bridge
 
 
 def to_gymnasium(env: VectorEnv, groups: str | Sequence[str] | None = None) -> "GymnasiumBridge":
@@ -18,7 +18,7 @@ def to_gymnasium(env: VectorEnv, groups: str | Sequence[str] | None = None) -> "
     "policy" and any images.
     """
     import_extra("gymnasium", "gym", "to_gymnasium")
-    from gpusim.env.gymnasium_bridge import GymnasiumBridge
+    from gpusim.env.adapters.gymnasium_bridge import GymnasiumBridge
 
     return GymnasiumBridge(env, groups)
 
@@ -26,6 +26,6 @@ def to_gymnasium(env: VectorEnv, groups: str | Sequence[str] | None = None) -> "
 def to_sb3(env: VectorEnv, groups: str | Sequence[str] | None = None) -> "Sb3Bridge":
     """A Stable-Baselines3 `VecEnv`. `groups` is as in `to_gymnasium`."""
     import_extra("stable_baselines3", "sb3", "to_sb3")
-    from gpusim.env.sb3_bridge import Sb3Bridge
+    from gpusim.env.adapters.sb3_bridge import Sb3Bridge
 
     return Sb3Bridge(env, groups)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
+from gpusim.env.adapters.spaces import Spaces, array, tensor
 from gpusim.env.base import VectorEnv
-from gpusim.env.spaces import Spaces, array, tensor
 from gpusim.errors import GpusimError
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from gymnasium import vector
 from gymnasium.vector.utils import batch_space
 
+from gpusim.env.adapters.spaces import Spaces, array, tensor
 from gpusim.env.base import VectorEnv
-from gpusim.env.spaces import Spaces, array, tensor
 from gpusim.errors import GpusimError, require_count
 
 

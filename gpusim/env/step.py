@@ -1,0 +1,117 @@
+"""The order of a step. It has static shapes, and never reads a value back from the device."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from gpusim.backends.simulator import assign
+from gpusim.env.base import Transition
+from gpusim.env.events import Events
+from gpusim.env.graph import GraphedStep
+from gpusim.env.metrics import Metrics
+from gpusim.env.rewards import Rewards
+from gpusim.env.sensors import SharedObjects
+from gpusim.tracing import Fuser
+
+if TYPE_CHECKING:
+    from gpusim.env.env import Env
+
+
+class Step:
+    """Four stages around the physics. They change each env's own tensors, so each is one kernel."""
+
+    def __init__(
+        self,
+        env: "Env",
+        events: Events,
+        rewards: Rewards,
+        metrics: Metrics,
+        shared: SharedObjects,
+        fuser: Fuser,
+    ) -> None:
+        self._env, self._events, self._rewards, self._metrics = env, events, rewards, metrics
+        memory, sim = env.memory, env.sim
+        self.ranks = 1
+        self._counter = memory.counter("total_steps")
+        self._before_physics, self._after_physics = shared.bind_sensors(fuser)
+        # The step's results, which outlast its resets.
+        self._reward = memory.scratch()
+        self._terminated, self._truncated = (memory.scratch(dtype=torch.bool) for _ in range(2))
+        self.final_qpos = memory.scratch(sim.model.nq) if any(env.config.cameras.values()) else None
+
+        self._actions_stage = fuser.stage("actions", self._apply_actions, [(env.actuators.size,)])
+        self._rewards_stage = fuser.stage("rewards", self._compute_rewards)
+        self._resets_stage = fuser.stage("resets", self._reset_envs, where=sim.reset_mask)
+        self._observations_stage = fuser.stage("observations", self._compute_observations)
+        self.run: Callable[[Tensor], Transition] = self._run
+        if env.device.type == "cuda" and env.capturable and not fuser.complete:
+            self.run = GraphedStep(self._run, sim)
+
+    def _run(self, actions: Tensor) -> Transition:
+        env, sim = self._env, self._env.sim
+        self._actions_stage(actions)
+        if env.config.physics:
+            sim.step(sim.ctrl, env.scene.substeps)
+        else:
+            sim.reset(sim.qpos, sim.qvel)
+        self._counter.add(self.ranks * env.num_envs)
+        self._rewards_stage()
+        return self.reset_and_observe()
+
+    def reset_and_observe(self) -> Transition:
+        """Start anew in the envs of `sim.reset_mask`, and observe all."""
+        sim = self._env.sim
+        self._resets_stage()
+        sim.reset(sim.qpos, sim.qvel, sim.reset_mask)
+        return self._observations_stage()
+
+    def _apply_actions(self, actions: Tensor) -> None:
+        env = self._env
+        env.read_state()
+        self._events.before_step()
+        env.previous_qvel.copy_(env.sim.qvel)
+        for update in self._before_physics:
+            update()
+        env.actuators.apply(actions)
+
+    def _compute_rewards(self) -> None:
+        env, episodes = self._env, self._env.episodes
+        env.read_state()
+        env.steps.add_(1)
+        for update in self._after_physics:
+            update()
+        episodes.find_ends()
+        fell = env.terminated & ~episodes.diverged
+        self._reward.copy_(self._rewards.compute(fell, episodes.diverged))
+        episodes.count(self._reward)
+        self._terminated.copy_(env.terminated)
+        self._truncated.copy_(env.truncated)
+        env.sim.reset_mask.copy_(env.terminated | env.truncated)
+        self._metrics.finish(env.sim.reset_mask, episodes.diverged)
+        if self.final_qpos is not None:
+            self.final_qpos.copy_(env.sim.qpos)
+
+    def _reset_envs(self) -> None:
+        """This changes nothing outside the mask, so the other envs needn't run it."""
+        env, mask = self._env, self._env.sim.reset_mask
+        env.read_state()
+        env.observer.finish(mask, env.episodes.diverged)
+        env.memory.clear(mask)
+        self._events.reset(mask)
+        env.episodes.restart(mask)
+        assign(env.previous_qvel, env.state.qvel, mask)
+
+    def _compute_observations(self) -> Transition:
+        env, fresh = self._env, self._env.sim.reset_mask
+        env.read_state()
+        env.commands.update(fresh)
+        env.observer.advance(fresh)
+        self._metrics.update()
+        info = {"final_obs": env.observer.final(fresh), "diverged": env.episodes.diverged}
+        return env.observer.current(), self._reward, self._terminated, self._truncated, info
+
+    def close(self) -> None:
+        if isinstance(self.run, GraphedStep):
+            self.run.close()
