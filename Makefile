@@ -38,5 +38,5 @@ install: $(READY)
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[dev,codecs,export,gym,menagerie,mjwarp,mjx,play,sb3,slurm]"
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[dev,codecs,export,gym,menagerie,mjwarp,mjx,play,sb3,slurm,wandb]"
 	touch $@

@@ -21,7 +21,7 @@ from gpusim.files import write_atomically
 from gpusim.learn.config import TrainConfig
 from gpusim.learn.learner import Learner
 from gpusim.learn.policy import WrongActions, batch, float32_copy
-from gpusim.learn.train import set_up
+from gpusim.learn.set_up import set_up
 from gpusim.tasks import AnyTask
 
 _COLUMNS = {

@@ -21,7 +21,7 @@ from gpusim.learn.config import TrainConfig
 from gpusim.learn.evaluate import evaluate
 from gpusim.learn.learner import Learner
 from gpusim.learn.policy import float32_copy
-from gpusim.learn.train import set_up
+from gpusim.learn.set_up import set_up
 from gpusim.tasks import AnyTask, make_env
 
 _TARGETS = {

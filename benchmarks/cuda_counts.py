@@ -7,7 +7,7 @@ from torch import Tensor
 
 from gpusim.benchmarks import report
 from gpusim.learn.config import TrainConfig
-from gpusim.learn.train import set_up
+from gpusim.learn.set_up import set_up
 from gpusim.runtime import count_launches
 from gpusim.runtime.torch_internals import DispatchMode
 

@@ -11,7 +11,10 @@ device: auto  # auto, cpu, cuda or cuda:N
 threads: null  # for the physics and PyTorch; null takes every core
 out: null  # null makes runs/TASK/TIME
 resume: null  # a run's folder
+init: null  # a run's folder: a new run starts from its weights and normalisers
 checkpoint_seconds: 30
+keep_checkpoints: 3  # the newest; null keeps all
+logger: tensorboard  # wandb logs to Weights & Biases as well
 eval_episodes: 256  # after training; 0 skips the evaluation
 compile: false  # apply torch.compile to the networks
 address: null  # train on the envs of a `gpusim serve`: a socket's path, or host:port

@@ -4,7 +4,8 @@ import json
 import os
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -43,10 +44,21 @@ def output_folder(out: str | None, default_parent: Path, prefix: str = "") -> Pa
     return folder
 
 
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """A full disk or a missing permission, as a short error."""
+    try:
+        yield
+    except OSError as error:
+        raise GpusimError(
+            f"can't write {path}: {error.strerror}. Earlier files are whole."
+        ) from error
+
+
 def write_atomically(path: Path, write: Callable[[BinaryIO], object]) -> None:
     """After a crash or a full disk, `path` is either as it was or complete."""
     partial = path.with_name(f".{path.name}.partial")
-    try:
+    with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("wb") as file:
@@ -56,10 +68,6 @@ def write_atomically(path: Path, write: Callable[[BinaryIO], object]) -> None:
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise GpusimError(
-            f"can't write {path}: {error.strerror}. Earlier files are whole."
-        ) from error
 
 
 def write_bytes(path: Path, content: bytes) -> None:

@@ -19,5 +19,5 @@ preset:
   gradient_length: 4  # control steps per gradient step; a recurrent policy learns across them
   learning_rate: 1e-3
   optimizer: adam  # or muon, for the hidden layers' matrices
-  muon_gain: 6  # Muon's rate, as a multiple of learning_rate
+  muon_gain: 3.3  # Muon's rate, as a multiple of learning_rate
   max_grad_norm: 1.0

@@ -14,7 +14,7 @@ preset:
   learning_rate: 2e-3
   half_life_steps: 100_000  # the learning rate halves in this many env steps
   optimizer: adam  # or muon, for the hidden layers' matrices
-  muon_gain: 6  # Muon's rate, as a multiple of learning_rate
+  muon_gain: 3.3  # Muon's rate, as a multiple of learning_rate
   max_grad_norm: 10.0
   gamma: 0.99
   return_steps: 5  # rewards that are summed before the target network takes over

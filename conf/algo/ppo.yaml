@@ -20,7 +20,7 @@ preset:
   final_rate: 0.03  # the rate falls linearly to this share of itself by total_steps; 1 holds it
   desired_kl: null  # in place of that, the rate adapts to hold this KL divergence per update
   optimizer: muon  # for the hidden layers' matrices, with Adam for the rest; or adam for all
-  muon_gain: 6  # Muon's rate, as a multiple of learning_rate
+  muon_gain: 3.3  # Muon's rate, as a multiple of learning_rate
   clip: 0.2
   clip_values: false  # clip the critic's steps too
   gamma: 0.99

@@ -14,7 +14,7 @@ preset:
   actor_interval: 2  # the actor learns at every nth gradient step
   learning_rate: 1e-3
   optimizer: adam  # or muon, for the hidden layers' matrices
-  muon_gain: 6  # Muon's rate, as a multiple of learning_rate
+  muon_gain: 3.3  # Muon's rate, as a multiple of learning_rate
   max_grad_norm: 10.0
   gamma: 0.99
   return_steps: 3  # rewards that are summed before the critic takes over

@@ -20,9 +20,10 @@ rewards:
   single_stance: {weight: 2.0, longest: 0.4}
   idle_feet: {weight: -0.5, longest: 0.6}
   joint_limits: {weight: -1.0}
+fall_penalty: 2.0
 
 tuned:
   ppo:
     all: {gamma: 0.98}
-    cpu: {total_steps: 4_000_000}
+    cpu: {total_steps: 5_000_000, muon_gain: 3.3}  # with 6, it doesn't learn to follow commands
     cuda: {total_steps: 100_000_000}

@@ -15,3 +15,7 @@ observations:
 rewards:
   tilt: {weight: -3.0}
   pose: {weight: -0.1}
+
+tuned:
+  ppo:
+    cpu: {total_steps: 15_000_000, muon_gain: 3.3}

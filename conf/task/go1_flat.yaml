@@ -2,7 +2,6 @@ defaults: [velocity, _self_]
 
 name: go1_flat
 robot: {source: go1}
-fall_penalty: 6.0
 
 tuned:
   ppo:  # a short horizon learns faster here, but gives heavier robots a worse gait

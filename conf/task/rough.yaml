@@ -48,6 +48,7 @@ rewards:
   height_error: {weight: -0.5}
   pose: {weight: -0.03}
   stumble: {weight: -0.25}
+fall_penalty: 2.0
 
 randomize:
   friction: [0.5, 1.25]
@@ -57,9 +58,10 @@ randomize:
 tuned:
   ppo:
     cpu:
-      total_steps: 8_000_000
+      total_steps: 6_000_000
       hidden_dims: [128, 64, 64]
       gamma: 0.98
+      muon_gain: 6
     cuda:
       total_steps: 150_000_000
       hidden_dims: [512, 256, 128]

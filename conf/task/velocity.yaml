@@ -51,7 +51,7 @@ rewards:  # per second
   swing: {weight: 0.3, longest: 0.25}
   idle_feet: {weight: -0.25}
 clip_reward: true  # at zero, so that falling never pays
-fall_penalty: 2.0  # once, after the clip
+fall_penalty: 6.0  # once, after the clip
 
 terminations:
   body_contact: {}
@@ -95,12 +95,19 @@ njmax: null  # backend=mjwarp: room for constraint rows, per env
 
 tuned:  # what `gpusim train` takes for the keys that you don't set, by algorithm and device
   ppo:
-    all: {gamma: 0.97, lam: 0.9, learning_rate: 3e-3, init_std: 0.5, normalize_rewards: false, precision: auto}
+    all:
+      gamma: 0.97
+      lam: 0.9
+      epochs: 2
+      learning_rate: 3e-3
+      init_std: 0.5
+      normalize_rewards: false
+      precision: auto
     cpu:
       num_envs: 512
       total_steps: 3_000_000
       hidden_dims: [128, 64, 32]
-      epochs: 2
+      muon_gain: 4.5
     cuda: {num_envs: 4096, total_steps: 30_000_000, hidden_dims: [256, 128, 64]}
   sac:
     all:

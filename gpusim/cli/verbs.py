@@ -12,7 +12,7 @@ from typing import Any, Literal
 from tabulate import tabulate
 
 from gpusim.cli.configs import Configs, refuse_needless_robot
-from gpusim.config import build, merged
+from gpusim.config import Natural, build, merged
 from gpusim.errors import GpusimError
 from gpusim.files import SUMMARY_VERSION, folder_name, output_folder, write_bytes, write_json
 
@@ -37,6 +37,7 @@ class CheckConfig:
 class ExportConfig:
     run: str
     out: str | None
+    checkpoint: Natural | str | None
 
 
 def _pop_text(values: dict[str, Any], key: str) -> str | None:
@@ -53,10 +54,16 @@ def _robot_patch(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def _with_robot(given: dict[str, Any]) -> dict[str, Any]:
+    """For a verb whose `task` is whole."""
+    values = _robot_into_task(given)
+    refuse_needless_robot(values["task"])
+    return values
+
+
+def _robot_into_task(given: dict[str, Any]) -> dict[str, Any]:
     """The values, with `robot` moved into `task`."""
     values = dict(given)
     values["task"] = merged(values["task"], _robot_patch(values))
-    refuse_needless_robot(values["task"])
     return values
 
 
@@ -93,6 +100,7 @@ def run_train(request: Request) -> None:
     with _importing():
         from gpusim.learn.config import train_config
         from gpusim.learn.ranks import joined
+        from gpusim.learn.runs.fine_tuning import inherited_keys
         from gpusim.learn.runs.resume import resumed_config
         from gpusim.learn.runs.run import Run
         from gpusim.learn.served import with_served_task
@@ -101,10 +109,12 @@ def run_train(request: Request) -> None:
     values = _with_robot(request.values)
     out, resume = _pop_text(values, "out"), _pop_text(values, "resume")
     if resume is None:
-        config = train_config(with_served_task(values, request.typed))
+        init = values["init"] = _pop_text(values, "init")
+        inherited = inherited_keys(init) if init else None
+        config = train_config(with_served_task(values, request.typed), inherited)
     else:
         stored = Run(Path(resume).expanduser())
-        config = resumed_config(stored.config(), values, request.typed)
+        config = resumed_config(stored, values, request.typed)
 
     def destination() -> Run:
         if resume is None:
@@ -130,10 +140,11 @@ def run_eval(request: Request) -> None:
     from gpusim.learn.policy import load_policy
     from gpusim.learn.runs.run import Run
     from gpusim.learn.trained import trained_env
+    from gpusim.learn.trajectory import Trajectory
     from gpusim.tasks.locomotion import crossings
 
-    config = build(EvalConfig, request.values)
-    run = Run(Path(config.run).expanduser())
+    config = build(EvalConfig, _robot_into_task(request.values))
+    run = Run(Path(config.run).expanduser(), config.checkpoint)
     task = run.task(config.task)
     out = output_folder(config.out, run.folder / "eval")
     episodes = config.episodes or config.num_envs or 256
@@ -146,7 +157,10 @@ def run_eval(request: Request) -> None:
     if config.crossings:
         figures = crossings.measure(env, Policy(policy, env.device))
     else:
-        figures = evaluate(env, policy, episodes)
+        trajectory = Trajectory(env) if config.record else None
+        figures = evaluate(env, policy, episodes, trajectory)
+        if trajectory:
+            trajectory.write(out / "trajectory.npz")
     write_json(
         out / "summary.json", {"version": SUMMARY_VERSION, "run": str(run.folder), **figures}
     )
@@ -205,8 +219,8 @@ def run_play(request: Request) -> None:
     from gpusim.deploy.play import PlayConfig, play
     from gpusim.learn.runs.run import Run
 
-    config = build(PlayConfig, request.values)
-    run = Run(Path(config.run).expanduser())
+    config = build(PlayConfig, _robot_into_task(request.values))
+    run = Run(Path(config.run).expanduser(), config.checkpoint)
     task = run.task(config.task)
     if video := play(config, run, task, output_folder(config.out, run.folder / "play")):
         print(f"The video is {video}")
@@ -216,10 +230,12 @@ def run_export(request: Request) -> None:
     from gpusim.deploy.export import export
     from gpusim.learn.runs.run import Run
 
-    config = build(ExportConfig, request.values)
-    run = Run(Path(config.run).expanduser())
+    values = dict(request.values)
+    changes = _robot_patch(values)
+    config = build(ExportConfig, values)
+    run = Run(Path(config.run).expanduser(), config.checkpoint)
     out = output_folder(config.out, run.folder / "export")
-    summary = export(run, out)
+    summary = export(run, out, changes)
     if "fell" in summary:
         walk = "falls" if summary["fell"] else "stays up for 10 s"
         error = summary["lin_vel_error"]

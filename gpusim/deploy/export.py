@@ -1,5 +1,6 @@
 """`gpusim export`: a policy as ONNX and `deploy.json`, and a check of both."""
 
+import dataclasses
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from gpusim.deploy import legged
 from gpusim.deploy.description import description
 from gpusim.deploy.onnx_policy import onnx_inputs, open_session, to_onnx
 from gpusim.env.base import VectorEnv
+from gpusim.env.config import TaskConfig
 from gpusim.env.env import Env
 from gpusim.errors import import_extra
 from gpusim.files import SUMMARY_VERSION, write_bytes, write_json
@@ -26,10 +28,12 @@ _COMPARED_STEPS = 50
 _TOLERANCE = 1e-4
 
 
-def export(run: Run, out: Path) -> dict[str, Any]:
-    """Write the files, and return the check's summary."""
+def export(run: Run, out: Path, changes: dict[str, Any]) -> dict[str, Any]:
+    """Write the files, and return the check's summary. `changes` are to the run's task."""
     import_extra("onnxruntime", "export", "gpusim export")
-    task, backend = run.config().task, "auto"
+    task, backend = run.task(changes), "auto"
+    if isinstance(task, TaskConfig):  # these only score a policy, and their code may be elsewhere
+        task = dataclasses.replace(task, rewards={"alive": {"weight": 1.0}}, metrics={})
     walks = isinstance(task, LeggedConfig)
     if isinstance(task, LeggedConfig):
         task, backend = legged.nominal(task), "mujoco"

@@ -43,6 +43,7 @@ class PlayConfig:
     backend: str
     device: str
     task: dict[str, Any]
+    checkpoint: Natural | str | None = None
 
 
 def play(config: PlayConfig, run: Run, task: AnyTask, out: Path) -> Path | None:

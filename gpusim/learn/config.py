@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 from gpusim.backends.devices import resolve_device
-from gpusim.config import Count, Fraction, Natural, NonNegative, Positive, Within, build
+from gpusim.config import Count, Fraction, Natural, NonNegative, Positive, Within, build, merged
 from gpusim.errors import GpusimError, unknown
 from gpusim.tasks import AnyTask
 
 Seed = Annotated[int, Within(0, 2**32 - 1)]
 Activation = Literal["elu", "relu", "lrelu", "tanh", "swish", "gelu"]
+# "geometry" is "auto" with no look at masses, limits or gains, as in the first release.
+Symmetry = bool | Literal["auto", "geometry"]
 SymmetryMethod = Literal["weights", "augmentation"]
 _OF_THE_RUN = ("num_envs", "total_steps")  # tuned with the algorithm, but not keys of it
 _MAY_BE_NULL = ("rnn", "desired_kl", "codec_level", "action_limit", "max_grad_norm")
@@ -33,7 +35,7 @@ class AlgoConfig:
     steps_per_env: Count
     learning_rate: Positive
     optimizer: Literal["adam", "muon"] = "adam"
-    muon_gain: Positive = 6.0
+    muon_gain: Positive = 3.3
     max_grad_norm: Positive | None
 
 
@@ -52,7 +54,7 @@ class PPOConfig(AlgoConfig):
     entropy_coef: NonNegative
     value_loss_coef: NonNegative
     normalize_rewards: bool = False
-    symmetry: bool | Literal["auto"]
+    symmetry: Symmetry
     symmetry_method: SymmetryMethod = "augmentation"
     mirror_loss_coef: NonNegative
 
@@ -98,7 +100,7 @@ class SACConfig(ReplayConfig):
     target_std: Positive
     actor_interval: Count
     critic_bins: Count
-    symmetry: bool | Literal["auto"]
+    symmetry: Symmetry
     symmetry_method: SymmetryMethod = "augmentation"
 
 
@@ -129,6 +131,9 @@ class TrainConfig:
     compile: bool = False
     address: str | None = None
     ca: str | None = None
+    init: str | None = None
+    keep_checkpoints: Count | None = 3
+    logger: Literal["tensorboard", "wandb"] = "tensorboard"
 
 
 @dataclass
@@ -142,11 +147,17 @@ class EvalConfig:
     device: str
     threads: Count | None
     crossings: bool
+    checkpoint: Natural | str | None = None
+    record: bool = False
     task: dict[str, Any] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        if self.record and self.crossings:
+            raise GpusimError("record=true is for whole episodes. Leave out crossings=true.")
 
-def train_config(values: dict[str, Any]) -> TrainConfig:
-    """A key that isn't set comes from the task's `tuned` table, or else from `algo.preset`."""
+
+def train_config(values: dict[str, Any], inherited: dict[str, Any] | None = None) -> TrainConfig:
+    """A key that isn't set is `inherited`, or from the task's `tuned` table, or `algo.preset`."""
     backend = build(str, values["backend"], "backend")
     device = resolve_device(build(str, values["device"], "device"), backend)
     algo = build(dict[str, Any], values["algo"], "algo")
@@ -159,10 +170,11 @@ def train_config(values: dict[str, Any]) -> TrainConfig:
     for kind in ("all", "cpu" if device.type == "cpu" else "cuda"):
         for name in by_device.get(kind, {}).keys() - {*chosen, *algo, *_OF_THE_RUN}:
             raise unknown(f"key of task.tuned.{algo['name']}.{kind}", name, chosen)
-        chosen |= by_device.get(kind, {})
+        chosen = merged(chosen, by_device.get(kind, {}))
     for name in algo.keys() & set(_OF_THE_RUN):
         raise GpusimError(f"write {name}=, not algo.{name}=.")
-    chosen |= {k: v for k, v in algo.items() if v is not None or k in _MAY_BE_NULL}
+    given = {k: v for k, v in algo.items() if v is not None or k in _MAY_BE_NULL}
+    chosen = merged(chosen, {k: v for k, v in (inherited or {}).items() if k in chosen}, given)
     sizes = {name: chosen.pop(name, None) for name in _OF_THE_RUN}
     sizes |= {name: values[name] for name in _OF_THE_RUN if values.get(name) is not None}
     return build(TrainConfig, values | sizes | {"algo": algo | chosen})

@@ -9,10 +9,13 @@ from tqdm import tqdm
 
 from gpusim.env.base import VectorEnv
 from gpusim.learn.policy import batch
+from gpusim.learn.trajectory import Trajectory
 
 
 @torch.no_grad()
-def evaluate(env: VectorEnv, policy: MLPModel, episodes: int) -> dict[str, Any]:
+def evaluate(
+    env: VectorEnv, policy: MLPModel, episodes: int, trajectory: Trajectory | None = None
+) -> dict[str, Any]:
     """Each env runs one episode per round, so that short episodes aren't counted more often."""
     totals: dict[str, torch.Tensor] = defaultdict(
         lambda: torch.zeros((), dtype=torch.float64, device=env.device)
@@ -25,7 +28,12 @@ def evaluate(env: VectorEnv, policy: MLPModel, episodes: int) -> dict[str, Any]:
             # Before the step, as an env that ends has been reset by the time it returns.
             for name, value in env.metrics().items():
                 totals[f"metric/{name}"] += (value * running).sum()
-            obs, reward, terminated, truncated, info = env.step(policy(batch(obs)))
+            if trajectory and not first:
+                trajectory.add_state()
+            actions = policy(batch(obs))
+            obs, reward, terminated, truncated, info = env.step(actions)
+            if trajectory and not first:
+                trajectory.add(action=actions, reward=reward, running=running, fell=terminated)
             totals["steps"] += running.sum()
             totals["return"] += (reward * running).sum()
             totals["fell"] += (terminated & running).sum()

@@ -43,15 +43,15 @@ class Learner:
         mirror = None
         if isinstance(config, PPOConfig | SACConfig):
             found = find_mirror(config, env)
-            mirror = found and Mirror(found, env.device)
+            mirror = Mirror(found, env.device) if found else None
             config = dataclasses.replace(config, symmetry=bool(mirror))
         self.env, self.config = env, config
         torch.manual_seed(seed)  # every rank starts from the same weights
         self.algorithm = algorithm = _make_algorithm(config, env, ranks, mirror)
         if not ranks.leads:
             torch.manual_seed(ranks.seed(seed))
-        # With more cores, PyTorch's own threads do better. Ranks must communicate in one order.
-        if env.device.type == "cpu" and ranks.size == 1 and torch.get_num_threads() < 4:
+        # With more cores, PyTorch's own threads do better.
+        if env.device.type == "cpu" and torch.get_num_threads() < 4:
             algorithm.threads = torch.get_num_threads()
         self.replay = algorithm.storage if isinstance(algorithm.storage, Replay) else None
         self.steps_per_iteration = config.steps_per_env * env.num_envs * ranks.size

@@ -96,8 +96,10 @@ def require_room(algo: AnyAlgo, num_envs: int, sizes: Sizes, device: torch.devic
         return
     fixes: dict[str, str] = {}
     for halvings in range(1, 64):
-        for key, (value, *settings) in _smaller(algo, num_envs, sizes, 2**halvings).items():
-            if key not in fixes and training_bytes(*settings) < _SPARE * free:
+        for key, (value, smaller, envs, shorter) in _smaller(
+            algo, num_envs, sizes, 2**halvings
+        ).items():
+            if key not in fixes and training_bytes(smaller, envs, shorter) < _SPARE * free:
                 fixes[key] = f"{key}={str(value).replace(' ', '')}"
     advice = f"Use {', or '.join(fixes.values())}" if fixes else "Lower several sizes at once"
     raise GpusimError(

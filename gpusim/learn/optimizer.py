@@ -16,19 +16,19 @@ _QUINTIC = (3.4445, -4.7750, 2.0315)  # from Jordan et al. 2024, as in torch.opt
 _NEWTON_SCHULZ_STEPS = 5
 
 
-def orthogonalized(matrix: Tensor) -> Tensor:
-    """Roughly U V' of the matrix U S V', by Newton-Schulz iteration.
+def orthogonalized(matrices: Tensor) -> Tensor:
+    """Roughly U V' for each matrix U S V' of a stack, by Newton-Schulz iteration.
 
     torch.optim.Muon does this in bfloat16, which is ten times slower on a CPU without that type.
     """
-    tall = matrix.shape[0] > matrix.shape[1]
-    x = matrix.T if tall else matrix
-    x = x / x.norm().clamp_(min=1e-7)
+    tall = matrices.shape[1] > matrices.shape[2]
+    x = matrices.mT if tall else matrices
+    x = x / torch.linalg.vector_norm(x, dim=(1, 2), keepdim=True).clamp_(min=1e-7)
     a, b, c = _QUINTIC
     for _ in range(_NEWTON_SCHULZ_STEPS):
-        gram = nn.functional.linear(x, x)
-        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
-    return x.T if tall else x
+        gram = torch.bmm(x, x.mT)
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+    return x.mT if tall else x
 
 
 class Optimizer(torch.optim.Optimizer):
@@ -48,13 +48,18 @@ class Optimizer(torch.optim.Optimizer):
         self.parameters = list(dict.fromkeys(parameters))
         self.rate = self.parameters[0].new_tensor(rate)
         super().__init__(self.parameters, {"lr": self.rate})
-        self._matrices, self._muon_gain, self._tied = list(matrices), muon_gain, list(tied)
-        by_muon = set(self._matrices)
-        self._others = [p for p in self.parameters if p not in by_muon]
+        self._muon_gain, self._tied = muon_gain, list(tied)
+        # Matrices of one shape, such as an actor's and a critic's, take their step together.
+        by_shape: dict[torch.Size, list[Tensor]] = {}
+        for p in matrices:
+            by_shape.setdefault(p.shape, []).append(p)
+        self._stacks = [(ps, ps[0].new_zeros(len(ps), *shape)) for shape, ps in by_shape.items()]
+        for stack, momenta in self._stacks:
+            for p, momentum in zip(stack, momenta, strict=True):
+                self.state[p] = {"momentum_buffer": momentum}
+        self._others = [p for p in self.parameters if p not in self.state]
         # Muon's runs are short, so the Adam beside it has a short memory too.
-        self._beta2 = 0.99 if self._matrices else 0.999
-        for p in self._matrices:
-            self.state[p] = {"momentum_buffer": torch.zeros_like(p)}
+        self._beta2 = 0.99 if by_shape else 0.999
         for p in self._others:
             moments = {name: torch.zeros_like(p) for name in ("exp_avg", "exp_avg_sq")}
             self.state[p] = {"step": p.new_zeros(()), **moments}
@@ -66,12 +71,13 @@ class Optimizer(torch.optim.Optimizer):
             rate = self.param_groups[0]["lr"] = self.rate.fill_(rate)
         for tied in self._tied:
             tied.symmetrize_gradients()
-        for p in self._matrices:
-            assert p.grad is not None
-            momentum = self.state[p]["momentum_buffer"].lerp_(p.grad, 1 - _MOMENTUM)
-            direction = orthogonalized(p.grad.lerp(momentum, _MOMENTUM))  # Nesterov's
-            gain = self._muon_gain * max(1, len(p) / p.shape[1]) ** 0.5
-            p.addcmul_(direction, rate, value=-gain)
+        for stack, momenta in self._stacks:
+            slopes = torch.stack([p.grad for p in stack if p.grad is not None])
+            momenta.lerp_(slopes, 1 - _MOMENTUM)
+            directions = orthogonalized(slopes.lerp_(momenta, _MOMENTUM))  # Nesterov's
+            gain = self._muon_gain * max(1, momenta.shape[1] / momenta.shape[2]) ** 0.5
+            for p, direction in zip(stack, directions, strict=True):
+                p.addcmul_(direction, rate, value=-gain)
         gradients = {p: p.grad for p in self._others if p.grad is not None}
         adam(
             list(gradients),
@@ -98,6 +104,18 @@ class Optimizer(torch.optim.Optimizer):
         for tied in self._tied:
             tied.zero_grad()
 
+    def save(self) -> dict[str, Any]:
+        """Laid out as the state dict of PyTorch's Adam."""
+        states = [self.state[p] for p in self.parameters]
+        return {"state": dict(enumerate(states)), "param_groups": [{"lr": self.rate}]}
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        """In place, and from any device. A parameter that has taken no step may be missing."""
+        for index, moments in saved["state"].items():
+            for name, value in moments.items():
+                self.state[self.parameters[index]][name].copy_(value)
+        self.rate.fill_(saved["param_groups"][0]["lr"])
+
 
 def make_optimizer(
     config: AlgoConfig, networks: Iterable[MLPModel], tied: Iterable[TiedWeights] = ()
@@ -113,19 +131,3 @@ def make_optimizer(
     parameters = (p for network in networks for p in network.parameters())
     matrices = hidden if config.optimizer == "muon" else []
     return Optimizer(parameters, config.learning_rate, matrices, config.muon_gain, tied)
-
-
-def save_moments(*optimizers: Optimizer) -> dict[str, Any]:
-    """As the state dict of one optimiser over all their parameters."""
-    states = [optimizer.state[p] for optimizer in optimizers for p in optimizer.parameters]
-    return {"state": dict(enumerate(states)), "param_groups": [{"lr": optimizers[0].rate}]}
-
-
-def load_moments(saved: dict[str, Any], *optimizers: Optimizer) -> None:
-    """In place, and from any device. A parameter that has taken no step may be missing."""
-    states = [optimizer.state[p] for optimizer in optimizers for p in optimizer.parameters]
-    for index, moments in saved["state"].items():
-        for name, value in moments.items():
-            states[index][name].copy_(value)
-    for optimizer in optimizers:
-        optimizer.rate.fill_(saved["param_groups"][0]["lr"])

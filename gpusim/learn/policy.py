@@ -82,7 +82,7 @@ def make_action_critic(algo: AlgoConfig, env: VectorEnv, outputs: int) -> MLPMod
 
 def _bounded(bounds: Tensor, limit: float | None) -> list[Any]:
     if bounds.is_meta:  # which has no values
-        return [-1.0, 1.0]
+        return [[end] * bounds.shape[1] for end in (-1.0, 1.0)]
     if limit is not None:
         bounds = bounds.clamp(-limit, limit)
     if not (bounds.isfinite().all() and (bounds[0] < bounds[1]).all()):

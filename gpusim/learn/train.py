@@ -1,32 +1,27 @@
-"""A training run from start to end: set-up, the loop, evaluation and the summary."""
+"""A training run from start to end: the loop, evaluation and the summary."""
 
 import dataclasses
 import time
 from contextlib import ExitStack, closing
 from typing import Any
 
-import torch
-
-from gpusim.backends.devices import free_memory, resolve_device
 from gpusim.env.base import VectorEnv
-from gpusim.env.env import Env
-from gpusim.errors import GpusimError, ServerLost, notice
+from gpusim.errors import GpusimError, ServerLost, import_extra, notice
 from gpusim.files import SUMMARY_VERSION, write_json
 from gpusim.learn.algorithms.distill import with_teacher
 from gpusim.learn.config import DistillConfig, TrainConfig
 from gpusim.learn.evaluate import evaluate
 from gpusim.learn.interrupts import deferred_interrupts
 from gpusim.learn.learner import Learner
-from gpusim.learn.memory import Sizes, require_room, short_of_memory, training_bytes
+from gpusim.learn.memory import short_of_memory
 from gpusim.learn.policy import load_policy
-from gpusim.learn.precision import fastest_precision
 from gpusim.learn.ranks import ALONE, Ranks
 from gpusim.learn.runs.checkpoint import Checkpoints
-from gpusim.learn.runs.progress import Progress, plot_learning_curve
+from gpusim.learn.runs.fine_tuning import start_from
+from gpusim.learn.runs.progress import Progress, plot_learning_curves
 from gpusim.learn.runs.run import Run
-from gpusim.learn.served import served_env
+from gpusim.learn.set_up import set_up
 from gpusim.learn.trained import trained_env
-from gpusim.tasks import make_env
 
 # A log waits for the device, so short iterations share one. By device type, and with replay.
 _STEPS_PER_LOG = {
@@ -35,49 +30,6 @@ _STEPS_PER_LOG = {
     ("cuda", False): 400_000,
     ("cuda", True): 50_000,
 }
-_USUAL_SIZES = Sizes(actor=150, critic=150, stored=300, images=(), actions=12)
-
-
-def set_up(config: TrainConfig, ranks: Ranks = ALONE) -> tuple[TrainConfig, Learner]:
-    """Also returns the config with each automatic choice written out, so that it can't change."""
-    threads = ranks.threads(config.threads)
-    torch.set_num_threads(threads)
-    task, algo = config.task, config.algo
-    if config.address:
-        env = served_env(config, config.address, ranks)
-    else:
-        env = _local_env(config, ranks.seed(config.seed), threads)
-    if isinstance(env, Env):
-        task = dataclasses.replace(env.config, robot=env.robot.config, substeps=env.scene.substeps)
-    env.set_ranks(ranks.size)
-    if algo.precision == "auto":
-        best = fastest_precision(env.device)
-        if ranks.sum(best == "bfloat16")[0] not in (0, ranks.size):
-            best = "float32"
-        algo = dataclasses.replace(algo, precision=best)
-    try:
-        require_room(algo, env.num_envs, Sizes.of(env), env.device)
-        learner = Learner(algo, env, config.seed, ranks, config.total_steps)
-    except GpusimError:
-        env.close()
-        raise
-    if config.compile:
-        learner.compile()
-    named = str(env.device) if env.device.index and ranks.size == 1 else env.device.type
-    backend = env.backend if env.sim or config.address else config.backend
-    config = dataclasses.replace(
-        config, task=task, algo=learner.config, backend=backend, device=named, threads=threads
-    )
-    return config, learner
-
-
-def _local_env(config: TrainConfig, seed: int, threads: int) -> VectorEnv:
-    """Where memory may be short, one env is measured before all are made."""
-    device = resolve_device(config.device, config.backend)
-    if training_bytes(config.algo, config.num_envs, _USUAL_SIZES) > free_memory(device) / 4:
-        with closing(make_env(config.task, 1, seed, config.backend, device, threads)) as one:
-            require_room(config.algo, config.num_envs, Sizes.of(one), device)
-    return make_env(config.task, config.num_envs, seed, config.backend, device, threads)
 
 
 @short_of_memory()
@@ -88,16 +40,25 @@ def train(
 
     Nothing is written until the whole set-up has worked.
     """
-    if isinstance(config.algo, DistillConfig) and not resume:
-        config = with_teacher(config, config.algo)
-    config, learner = set_up(config, ranks)
-    with closing(learner.env) as env:
-        checkpoints = Checkpoints(learner, run, ranks)
+    if config.logger == "wandb":
+        import_extra("wandb", "wandb", "logger=wandb")
+    with ExitStack() as stack:
+        if resume:
+            ranks.by_leader(lambda: _lock(run, stack))
+        elif isinstance(config.algo, DistillConfig):
+            config = with_teacher(config, config.algo)
+        config, learner = _set_up_resumed(config, run, ranks) if resume else set_up(config, ranks)
+        env = stack.enter_context(closing(learner.env))
+        checkpoints = Checkpoints(learner, run, ranks, config.keep_checkpoints)
         if resume and ranks.by_leader(run.checkpoints):
             checkpoints.restore()
+        elif config.init:
+            start_from(learner, config.init)
         if not resume:
             ranks.by_leader(run.claim)
+            ranks.by_leader(lambda: _lock(run, stack))
         ranks.by_leader(lambda: run.write_config(config))
+        ranks.by_leader(lambda: run.keep_inputs(config, env))
         if ranks.leads:
             each = f" on each of {ranks.size} ranks" if ranks.size > 1 else ""
             print(
@@ -111,7 +72,7 @@ def train(
         record = checkpoints.record
         if ranks.leads:
             curve = run.folder / "learning_curve.png"
-            plot_learning_curve(record["history"], config.task.name, curve)
+            plot_learning_curves({"": [record["history"]]}, config.task.name, curve)
         if interrupted:
             if ranks.leads:
                 notice(f"saved a checkpoint. Continue with: gpusim train resume={run.folder}")
@@ -132,6 +93,20 @@ def train(
             summary["eval"] = _final_evaluation(config, run, env)
             write_json(run.folder / "summary.json", summary)
         return summary
+
+
+def _lock(run: Run, stack: ExitStack) -> None:
+    stack.enter_context(run.locked())
+
+
+def _set_up_resumed(config: TrainConfig, run: Run, ranks: Ranks) -> tuple[TrainConfig, Learner]:
+    """From the run's own copies of its files. The config goes on naming the originals."""
+    settled, learner = set_up(run.with_inputs(config), ranks)
+    if run.inputs.exist():
+        teacher = isinstance(config.algo, DistillConfig)
+        algo = config.algo if teacher else settled.algo
+        settled = dataclasses.replace(settled, task=config.task, algo=algo)
+    return settled, learner
 
 
 def _final_evaluation(config: TrainConfig, run: Run, trained_on: VectorEnv) -> dict[str, Any]:
@@ -157,7 +132,7 @@ def _learn(
     with ExitStack() as stack:
         if ranks.leads:
             planned = -(-total // each) * each
-            progress = Progress(run.folder, record["history"], learner.env_steps, planned)
+            progress = Progress(config, run.folder, record["history"], learner.env_steps, planned)
             stack.callback(progress.close)
         stop = stack.enter_context(deferred_interrupts())
         started = saved = time.monotonic()

@@ -1,23 +1,28 @@
-"""`gpusim gather`: a sweep's runs, as one table and a plot."""
+"""`gpusim gather`: a sweep or any folder of runs, as one table and plots."""
 
 import html
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, TypeVar
 
 from matplotlib.figure import Figure
 from tabulate import tabulate
 
 from gpusim.benchmarks import report
 from gpusim.benchmarks.report import Row
+from gpusim.config import to_plain
 from gpusim.errors import GpusimError, unknown
 from gpusim.files import SUMMARY_VERSION, output_folder, write_atomically, write_bytes, write_json
+from gpusim.learn.runs.progress import History, plot_learning_curves
+from gpusim.learn.runs.run import Run
 from gpusim.sweep.record import RECORD_NAME, Record, read_versioned
 
+T = TypeVar("T")
 TABLE_VERSION = 1
+_MOST_KEYS = 6
 _USUAL_METRICS = ("eval.return", "return", "wall_s")  # of train, eval, and train with no evaluation
 
 
@@ -31,11 +36,13 @@ class GatherConfig:
 def gather(config: GatherConfig) -> Path:
     """Print the table, and return the folder that it was written to."""
     sweep = Path(config.sweep).expanduser()
-    numbered = (path.parent for path in sweep.glob(f"*/{RECORD_NAME}"))
-    folders = sorted((f for f in numbered if f.name.isdecimal()), key=lambda f: int(f.name))
+    folders = _find_runs(sweep)
     if not folders:
-        raise GpusimError(f"{sweep} holds no runs of a sweep. Give the `out` of a --multirun.")
-    runs = [_read(folder) for folder in folders]
+        raise GpusimError(
+            f"{sweep} holds no runs. Give the `out` of a --multirun, or a folder of trainings."
+        )
+    numbered = all(f.parent == sweep and f.name.isdecimal() for f in folders)
+    runs = [_read(folder, numbered) for folder in folders]
     varied = _varied([record.settings for record, _ in runs if record.settings])
     figures = list(dict.fromkeys(name for _, found in runs for name in found if name not in varied))
     metric = config.metric or next((m for m in (*_USUAL_METRICS, *figures) if m in figures), None)
@@ -43,7 +50,7 @@ def gather(config: GatherConfig) -> Path:
         raise unknown("metric", metric, figures)
     rows: list[Row] = [
         {
-            "job": int(folder.name),
+            "job": int(folder.name) if numbered else folder.relative_to(sweep).as_posix(),
             **{key: _cell(record.settings.get(key)) for key in varied},
             "status": record.status,
             "starts": record.starts,
@@ -56,32 +63,77 @@ def gather(config: GatherConfig) -> Path:
     out = output_folder(config.out, sweep / "gather")
     write_json(out / "results.json", {"version": TABLE_VERSION, "sweep": str(sweep), "rows": rows})
     report.write_csv(out / "results.csv", rows)
-    _plot(rows, [key for key in varied if key != "seed"], metric, out / "sweep.png")
-    write_bytes(out / "results.html", _page(str(sweep), rows).encode())
-    shown = ["job", *varied, "status", *([metric] if metric in figures else [])]
+    keys = [key for key in varied if key != "seed"]
+    # Runs of different tasks or algorithms differ in many keys, which would fill every label.
+    if len(keys) > _MOST_KEYS:
+        keys = ["job"]
+    labels = [_label(row, keys) for row in rows]
+    _plot(_grouped(labels, rows), metric, out / "sweep.png")
+    plot_learning_curves(_grouped(labels, map(_history, folders)), str(sweep), out / "curves.png")
+    pictures = [path.name for path in (out / "sweep.png", out / "curves.png") if path.exists()]
+    write_bytes(out / "results.html", _page(str(sweep), rows, pictures).encode())
+    shown = [
+        "job",
+        *(key for key in varied if key in (*keys, "seed")),
+        "status",
+        *([metric] if metric in figures else []),
+    ]
     texts = [{key: _text(value) for key, value in row.items()} for row in rows]
     print(report.table(texts, {key: (key, "") for key in shown}))
     return out
 
 
-def _read(folder: Path) -> tuple[Record, dict[str, float]]:
+def _find_runs(root: Path) -> list[Path]:
+    """Jobs of sweeps and trainings, at any depth. Numbers sort as numbers."""
+    found = {path.parent for name in (RECORD_NAME, "config.yaml") for path in root.rglob(name)}
+    runs = {f for f in found if (f / RECORD_NAME).exists() or (f / "checkpoints").is_dir()}
+    outermost = (f for f in runs if not runs.intersection(f.parents))
+    return sorted(outermost, key=lambda f: [p.zfill(20) if p.isdecimal() else p for p in f.parts])
+
+
+def _read(folder: Path, numbered: bool) -> tuple[Record, dict[str, float]]:
     """A run whose files can't be read counts as failed, so that it hides none of the others."""
     record = Record("", {})
     try:
-        record = Record.read(folder)
-        if record.status == "done" and (summary := folder / "summary.json").exists():
-            return record, dict(_numbers(read_versioned(summary, SUMMARY_VERSION)))
+        summary, is_job = folder / "summary.json", (folder / RECORD_NAME).exists()
+        if is_job:
+            record = Record.read(folder)
+        elif summary.exists():
+            record.status = "done"
+        if not (is_job and numbered) and (folder / "config.yaml").exists():
+            record.settings = dict(_leaves(to_plain(Run(folder).config())))
+        if record.status == "done" and summary.exists():
+            figures = _leaves(read_versioned(summary, SUMMARY_VERSION))
+            return record, {name: x for name, x in figures if isinstance(x, int | float)}
     except GpusimError as error:
         record.status, record.error = "failed", str(error)
     return record, {}
 
 
-def _numbers(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, float]]:
+def _leaves(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in values.items():
-        if isinstance(value, dict):
-            yield from _numbers(value, f"{prefix}{name}.")
-        elif isinstance(value, int | float):
+        if not isinstance(value, dict):
             yield f"{prefix}{name}", value
+        elif name != "tuned":  # which has been applied
+            yield from _leaves(value, f"{prefix}{name}.")
+
+
+def _history(folder: Path) -> History:
+    try:
+        return Run(folder).load()["record"]["history"]
+    except GpusimError:  # not a training, or one with no checkpoint yet
+        return []
+
+
+def _label(row: Row, keys: list[str]) -> str:
+    return ", ".join(f"{key}={_text(row[key]) or 'null'}" for key in keys) or "all runs"
+
+
+def _grouped(labels: list[str], items: Iterable[T]) -> dict[str, list[T]]:
+    groups: dict[str, list[T]] = {}
+    for label, item in zip(labels, items, strict=True):
+        groups.setdefault(label, []).append(item)
+    return groups
 
 
 def _varied(settings: list[dict[str, Any]]) -> list[str]:
@@ -99,12 +151,12 @@ def _text(value: Any) -> str:
     return "" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
-def _page(title: str, rows: list[Row]) -> str:
+def _page(title: str, rows: list[Row], pictures: list[str]) -> str:
     return "\n".join(
         [
             f'<!doctype html><meta charset="utf-8"><title>{html.escape(title)}</title>',
             "<style>body{font:14px sans-serif} td,th{padding:2px 10px;text-align:left}</style>",
-            '<img src="sweep.png" alt="The plot of the sweep">',
+            *(f'<p><img src="{name}" alt="{name}">' for name in pictures),
             _table(rows, list(rows[0]), "html"),
         ]
     )
@@ -115,12 +167,8 @@ def _table(rows: list[Row], columns: list[str], style: str) -> str:
     return tabulate(cells, columns, style, disable_numparse=True)
 
 
-def _plot(rows: list[Row], keys: list[str], metric: str | None, path: Path) -> None:
-    """A line per setting of `keys`, with a dot for each of its runs and a bar for their mean."""
-    groups: dict[str, list[Row]] = {}
-    for row in rows:
-        label = ", ".join(f"{key}={_text(row[key]) or 'null'}" for key in keys)
-        groups.setdefault(label or "all runs", []).append(row)
+def _plot(groups: dict[str, list[Row]], metric: str | None, path: Path) -> None:
+    """A line per setting, with a dot for each of its runs and a bar for their mean."""
     size = (6 + 0.08 * min(max(map(len, groups)), 200), 1.2 + 0.35 * len(groups))
     figure = Figure(figsize=size, layout="constrained")
     axes = figure.subplots()

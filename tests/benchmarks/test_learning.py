@@ -23,6 +23,8 @@ def test_algorithms_reports_each_rate_and_the_pairs_that_dont_fit(tmp_path):
         min(dqn[f"{key}_per_s"] for key in ("env_steps", "torch_predictions", "onnx_predictions"))
         > 0
     )
+    assert sum(dqn[f"{part}_share"] for part in ("env", "acting", "update")) == pytest.approx(1)
+    assert (dqn["cuda_graphs"], dqn["cuda_host_waits"]) == (2, 0) and dqn["cuda_kernels"] > 100
     assert "needs continuous actions" in sac["note"] and (tmp_path / "algorithms.png").exists()
 
 
@@ -32,7 +34,8 @@ def test_cost_shows_a_hit_a_miss_and_a_failure(tmp_path):
     assert hit["result"] == "reached" and hit["return"] >= 60
     weights = 2 * (4 * 64 + 64 + 64 * 64 + 64) + (64 * 2 + 2) + (64 + 1)
     assert hit["networks_mb"] == pytest.approx(4 * weights / 1e6, rel=0.01)
-    assert hit["optimizer_mb"] == pytest.approx(3 * 4 * weights / 1e6, rel=0.01)
+    by_muon = 2 * (4 * 64 + 64 * 64)  # which keeps one moment, where Adam keeps two
+    assert hit["optimizer_mb"] == pytest.approx(4 * (3 * weights - by_muon) / 1e6, rel=0.01)
 
     found = bench(tmp_path / "miss", *keys, "algo=[sac,dqn]", "target=501", "max_seconds=0.1")
     failed, miss = found["rows"]

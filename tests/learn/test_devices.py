@@ -45,7 +45,7 @@ class Recorder(TorchDispatchMode):
             return (x.shape, x.storage_offset(), x.device) if isinstance(x, torch.Tensor) else x
 
         if func.namespace == "aten":
-            self.calls.append((func, tree_map(frozen, (args, kwargs))))
+            self.calls.append(f"{func}{tree_map(frozen, (args, kwargs))}")
         return func(*args, **(kwargs or {}))
 
 
@@ -57,11 +57,13 @@ def test_an_iteration_reads_nothing_back_and_is_the_same_every_time(name):
     learner = Learner(algo_config(algo, hidden_dims=[8], **keys), env, 0, ALONE)
     assert learner.algorithm.capturable
     recordings = []
-    for _ in range(4):  # the replay buffers wrap round
+    for _ in range(5):  # the replay buffers wrap round
         with Recorder() as recorder:
             learner.iterate()
         recordings.append(recorder.calls)
-    assert learner.gradient_steps and all(calls == recordings[1] for calls in recordings[2:])
+    assert learner.gradient_steps
+    for first, *later in zip(*recordings[2:], strict=True):
+        assert later == [first] * len(later)
 
 
 @pytest.mark.gpu

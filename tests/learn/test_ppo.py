@@ -14,6 +14,7 @@ from torch.testing import assert_close
 
 import gpusim
 from gpusim.cli import main
+from gpusim.learn.algorithms import ppo
 from gpusim.learn.learner import Learner
 from gpusim.learn.optimizer import Optimizer, orthogonalized
 from gpusim.learn.policy import batch
@@ -50,14 +51,12 @@ def stock_ppo(ours, config, env):
     )
 
 
-def gradients_at_each_step(optimizers):
-    seen = [[] for _ in optimizers]
-    for optimizer, steps in zip(optimizers, seen, strict=True):
-        parameters = optimizer.param_groups[0]["params"]
-        optimizer.register_step_pre_hook(
-            lambda *_, s=steps, ps=parameters: s.append(torch.cat([p.grad.flatten() for p in ps]))
-        )
-    return lambda: torch.cat([torch.stack(steps) for steps in seen], 1)
+def gradients_at_each_step(optimizer):
+    seen, parameters = [], optimizer.param_groups[0]["params"]
+    optimizer.register_step_pre_hook(
+        lambda *_: seen.append(torch.cat([p.grad.flatten() for p in parameters]))
+    )
+    return lambda: torch.stack(seen)
 
 
 @pytest.mark.parametrize(
@@ -77,12 +76,10 @@ def test_every_gradient_of_an_update_is_stock_rsl_rls(keys):
     ours = learner.algorithm
     learner.iterate()  # which fills the normalisers
     stock = stock_ppo(ours, config, env)
-    for theirs, p in zip(
-        stock.optimizer.param_groups[0]["params"],
-        [(o, p) for o in ours.optimizers for p in o.parameters],
-        strict=True,
-    ):
-        stock.optimizer.state[theirs] = copy.deepcopy(p[0].state[p[1]])
+    theirs = stock.optimizer.param_groups[0]["params"]
+    stock.optimizer.state.update(
+        zip(theirs, copy.deepcopy(ours.optimizer.save()["state"]).values(), strict=True)
+    )
     if config.symmetry:
         augment = Mirror(find_mirror(config, env), env.device).augment
         stock.symmetry = Symmetry(env, augment, True, True, config.mirror_loss_coef)
@@ -104,7 +101,7 @@ def test_every_gradient_of_an_update_is_stock_rsl_rls(keys):
     assert torch.stack(ended).any()
     with torch.no_grad():
         stock.compute_returns(batch(env.observe()))
-    found, expected = map(gradients_at_each_step, (ours.optimizers, [stock.optimizer]))
+    found, expected = map(gradients_at_each_step, (ours.optimizer, stock.optimizer))
     torch.manual_seed(1)
     learner.update()
     torch.manual_seed(1)
@@ -134,7 +131,7 @@ def test_muon_steps_as_pytorchs_does(shape):
             optimizer.step()
     assert (ours - theirs).norm() < 0.03 * theirs.norm()  # theirs is in bfloat16
     assert bias.item() == pytest.approx(-0.04)
-    assert not orthogonalized(torch.zeros(shape)).any()
+    assert not orthogonalized(torch.zeros(1, *shape)).any()
 
 
 def rates(run):
@@ -165,7 +162,8 @@ def test_an_adaptive_rate_moves_towards_the_desired_kl(tmp_path):
     assert (up, down) == pytest.approx((1e-3 * 1.5**2, 1e-3 / 1.5**2))
 
 
-def test_actor_and_critic_on_a_thread_each_learn_the_same(tmp_path):
+def test_actor_and_critic_on_a_thread_each_learn_the_same(tmp_path, monkeypatch):
+    monkeypatch.setattr(ppo, "_PRODUCTS_PER_THREAD", 0)
     one, two = (train(tmp_path / str(n), "task=pendulum", f"threads={n}") for n in (1, 2))
     assert same_weights(one, two)
 

@@ -20,7 +20,7 @@ class Endings(VectorEnv):
     An observation is (the state's value, the env's number, the step). Going on leads to value 7.
     """
 
-    config = SimpleNamespace(name="endings", kind="test")
+    config = SimpleNamespace(name="endings", has_mirror=False)
     num_envs, device = 4, torch.device("cpu")
 
     def __init__(self, discrete):

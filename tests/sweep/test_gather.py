@@ -75,7 +75,7 @@ def test_names_stay_text():
     ("keys", "hint"),
     [
         ("", "sweep must be set"),
-        ("sweep=nowhere", "no runs of a sweep"),
+        ("sweep=nowhere", "holds no runs"),
         ("sweep=sweep metric=eval.retrun", "Did you mean eval.return"),
         ("sweep=sweep out=sweep/0", "already holds a run"),
     ],

@@ -9,7 +9,7 @@ from gpusim.env.base import VectorEnv
 from gpusim.errors import GpusimError
 from gpusim.learn.algorithms.reward_scale import ReturnStatistics
 from gpusim.learn.config import PPOConfig
-from gpusim.learn.optimizer import Optimizer, load_moments, save_moments
+from gpusim.learn.optimizer import Optimizer
 from gpusim.learn.policy import make_actor, make_critic
 
 _NETWORKS = ("actor_state_dict", "critic_state_dict")
@@ -29,11 +29,11 @@ def actor_and_critic(config: PPOConfig, env: VectorEnv, samples: int) -> list[ML
 
 
 def save_actor_critic(
-    networks: list[MLPModel], optimizers: list[Optimizer], statistics: ReturnStatistics
+    networks: list[MLPModel], optimizer: Optimizer, statistics: ReturnStatistics
 ) -> dict[str, Any]:
     return {
         **{name: network.state_dict() for name, network in zip(_NETWORKS, networks, strict=True)},
-        "optimizer_state_dict": save_moments(*optimizers),
+        "optimizer_state_dict": optimizer.save(),
         "scaler": statistics.state_dict(),
     }
 
@@ -41,11 +41,11 @@ def save_actor_critic(
 def restore_actor_critic(
     saved: dict[str, Any],
     networks: list[MLPModel],
-    optimizers: list[Optimizer],
+    optimizer: Optimizer,
     statistics: ReturnStatistics,
 ) -> None:
     for name, network in zip(_NETWORKS, networks, strict=True):
         network.load_state_dict(saved[name])
-    load_moments(saved["optimizer_state_dict"], *optimizers)
+    optimizer.restore(saved["optimizer_state_dict"])
     if "scaler" in saved:  # version 1 has it only with normalize_rewards
         statistics.load_state_dict(saved["scaler"])

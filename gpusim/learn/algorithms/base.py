@@ -3,10 +3,12 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
+import torch
 from rsl_rl.models import MLPModel
 from torch import Tensor
 
 from gpusim.env.base import Observations
+from gpusim.errors import notice
 from gpusim.learn.optimizer import Optimizer
 from gpusim.learn.step import Step
 
@@ -48,8 +50,20 @@ class Algorithm(ABC):
     def restore(self, saved: dict[str, Any]) -> None:
         """Called once the networks' hidden states have been set."""
 
+    def start_from(self, saved: dict[str, Any]) -> None:  # noqa: B027
+        """Take the other networks from what any algorithm saved. The policy has been loaded."""
+
     def close(self) -> None:  # noqa: B027
         """Drop the CUDA graphs, which must go before the ranks' process group does."""
+
+
+def inherit(critic: torch.nn.Module, weights: dict[str, Tensor] | None) -> None:
+    """Load a critic's weights if they fit, and say so if they don't."""
+    shapes = {name: x.shape for name, x in critic.state_dict().items()}
+    if weights is None or shapes != {name: x.shape for name, x in weights.items()}:
+        notice("that run has no critic that fits this one, so only the policy starts from it.")
+    else:
+        critic.load_state_dict(weights)
 
 
 def rsl_rl_log(losses: dict[str, Any], statistics: dict[str, Any]) -> Log:

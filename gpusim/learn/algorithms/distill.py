@@ -17,7 +17,7 @@ from gpusim.env.env import Env
 from gpusim.errors import GpusimError
 from gpusim.learn.algorithms.base import Algorithm, Log, rsl_rl_log
 from gpusim.learn.config import DistillConfig, TrainConfig
-from gpusim.learn.optimizer import load_moments, make_optimizer, save_moments
+from gpusim.learn.optimizer import make_optimizer
 from gpusim.learn.policy import batch, load_policy, make_actor, observed_groups
 from gpusim.learn.ranks import Ranks
 from gpusim.learn.runs.run import Run
@@ -51,7 +51,7 @@ class Distillation(Algorithm):
         taught = teacher.config().task
         assert isinstance(taught, TaskConfig) and isinstance(env, Env)  # with_teacher has checked
         theirs, ours = taught.robot, env.robot.config
-        for key in ("source", "pose", "action_scale"):
+        for key in ("pose", "action_scale"):  # by joint name, wherever the robot's file is now
             if getattr(theirs, key) != getattr(ours, key):
                 raise GpusimError(
                     f"the teacher's actions mean something else: its robot has {key}"
@@ -95,13 +95,13 @@ class Distillation(Algorithm):
     def save(self) -> dict[str, Any]:
         return {
             **{name: n.state_dict() for name, n in zip(_NETWORKS, self.networks, strict=True)},
-            "optimizer_state_dict": save_moments(*self.optimizers),
+            "optimizer_state_dict": self._distillation.optimizer.save(),
         }
 
     def restore(self, saved: dict[str, Any]) -> None:
         for name, network in zip(_NETWORKS, self.networks, strict=True):
             network.load_state_dict(saved[name])
-        load_moments(saved["optimizer_state_dict"], *self.optimizers)
+        self._distillation.optimizer.restore(saved["optimizer_state_dict"])
         self._distillation.last_student_hidden_state = self.policy.get_hidden_state()
 
 

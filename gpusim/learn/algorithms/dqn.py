@@ -10,7 +10,7 @@ from torch import Tensor
 from gpusim.env.base import Observations, VectorEnv
 from gpusim.learn.algorithms.base import Algorithm, Log
 from gpusim.learn.config import DQNConfig
-from gpusim.learn.optimizer import load_moments, make_optimizer, save_moments
+from gpusim.learn.optimizer import make_optimizer
 from gpusim.learn.policy import make_actor, policy_groups, raw_output
 from gpusim.learn.ranks import Ranks
 from gpusim.learn.step import Step
@@ -93,18 +93,21 @@ class DQN(Algorithm):
                 slow.lerp_(fast, self._config.tau)
             return torch.stack([loss, taken.mean()])
 
+    def start_from(self, saved: dict[str, Any]) -> None:
+        self.target.load_state_dict(self.policy.state_dict())
+
     def save(self) -> dict[str, Any]:
         return {
             "policy": self.policy.state_dict(),
             "target": self.target.state_dict(),
-            "optimizer": save_moments(self._optimizer),
+            "optimizer": self._optimizer.save(),
             "env_steps": self._env_steps,
         }
 
     def restore(self, saved: dict[str, Any]) -> None:
         self.policy.load_state_dict(saved["policy"])
         self.target.load_state_dict(saved["target"])
-        load_moments(saved["optimizer"], self._optimizer)
+        self._optimizer.restore(saved["optimizer"])
         self._env_steps.fill_(saved["env_steps"])
 
     def close(self) -> None:

@@ -4,7 +4,6 @@ An iteration has static shapes and reads nothing back from the device.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -18,10 +17,10 @@ from gpusim.learn.algorithms.actor_critic import (
     restore_actor_critic,
     save_actor_critic,
 )
-from gpusim.learn.algorithms.base import Algorithm, Log
+from gpusim.learn.algorithms.base import Algorithm, Log, inherit
 from gpusim.learn.algorithms.reward_scale import ReturnStatistics
 from gpusim.learn.config import PPOConfig
-from gpusim.learn.optimizer import Optimizer, make_optimizer
+from gpusim.learn.optimizer import make_optimizer
 from gpusim.learn.policy import observed_groups, raw_output
 from gpusim.learn.ranks import Ranks
 from gpusim.learn.step import Step
@@ -31,18 +30,12 @@ from gpusim.runtime.graph import Graph
 from gpusim.runtime.threads import run_together
 
 _RATES = (1e-5, 4e-3)  # the bounds of the adaptive learning rate
+_PRODUCTS_PER_THREAD = 4_000_000  # with fewer, the threads mostly wait for Python's lock
 _KL_SAMPLES, _KL_IMAGES = 4096, 256
 
-# From a minibatch's observations and rows: the loss, and its parts for the log.
-Objective = Callable[[Observations, Tensor], tuple[Tensor, dict[str, Tensor]]]
-
-
-@dataclass
-class _Part:
-    """Networks that share no weights with the others, and so learn on their own."""
-
-    objectives: dict[MLPModel, Objective]
-    optimizer: Optimizer
+Figures = dict[str, Tensor]
+# From a minibatch's observations and rows: a network's loss, and its parts for the log.
+Objective = Callable[[Observations, Tensor], tuple[Tensor, Figures]]
 
 
 class PPO(Algorithm):
@@ -57,8 +50,14 @@ class PPO(Algorithm):
         self.gradient_steps_per_update = config.epochs * config.minibatches
         self._mirror = mirror
         self._augment = mirror if config.symmetry_method == "augmentation" else None
-        self._parts = self._make_parts(None if self._augment else mirror)
-        self.optimizers = [part.optimizer for part in self._parts]
+        tied = self._tie(mirror) if mirror and not self._augment else []
+        self.optimizer = make_optimizer(config, self.networks, tied)
+        self.optimizers = [self.optimizer]
+        self._weights = sum(p.numel() for p in self.policy.parameters())
+        actor: dict[MLPModel, Objective] = {self.policy: self._actor_loss}
+        critic: dict[MLPModel, Objective] = {self.critic: self._critic_loss}
+        shared = set(self.policy.parameters()) & set(self.critic.parameters())
+        self._parts = [actor | critic] if shared else [actor, critic]
 
         self.storage = storage = Rollout(config, env, observed_groups(*self.networks))
         self.actions = (
@@ -77,30 +76,29 @@ class PPO(Algorithm):
         self._calibrated = False
         self._log: Log = {}
 
-    def _make_parts(self, mirror: Mirror | None) -> list[_Part]:
-        actor, critic = self.networks
-        objectives = {actor: self._actor_loss, critic: self._critic_loss}
-        tied: dict[MLPModel, TiedWeights] = {}
-        if mirror:
-            actions = mirror.map.actions
-            std = (actor.distribution.std_param, unsigned(actions))
-            tied[actor] = TiedWeights(actor.mlp, mirror.inputs(actor), actions, [std])
-            tied[critic] = TiedWeights(critic.mlp, mirror.inputs(critic), invariant(1))
-        shared = set(actor.parameters()) & set(critic.parameters())
+    def _tie(self, mirror: Mirror) -> list[TiedWeights]:
+        actor, critic, actions = self.policy, self.critic, mirror.map.actions
+        std = (actor.distribution.std_param, unsigned(actions))
         return [
-            _Part(
-                {network: objectives[network] for network in group},
-                make_optimizer(self._config, group, [tied[n] for n in group if n in tied]),
-            )
-            for group in ([self.networks] if shared else [[actor], [critic]])
+            TiedWeights(actor.mlp, mirror.inputs(actor), actions, [std]),
+            TiedWeights(critic.mlp, mirror.inputs(critic), invariant(1)),
         ]
 
     def act(self, t: int, obs: Observations) -> Tensor:
-        self._outputs[t] = output = raw_output(self.policy, obs)
-        if self.storage.frames:  # now, while a shared encoder has its result
-            self.values[t] = self.critic(obs).squeeze(1)
-        self.policy.distribution.update(output)
+        @torch.no_grad()  # on another thread too
+        def evaluate(network: MLPModel, table: Tensor) -> None:
+            table[t] = raw_output(network, obs)
+
+        tables = (self._outputs, self.values.unsqueeze(2))
+        jobs = [partial(evaluate, *pair) for pair in zip(self.networks, tables, strict=True)]
+        run_together(jobs, self._threads(len(self.values[t])))
+        self.policy.distribution.update(self._outputs[t])
         return self.policy.distribution.sample()
+
+    def _threads(self, samples: int) -> int:
+        """Actor and critic get one each, if they share no weights and have enough to do."""
+        worthwhile = samples * self._weights >= _PRODUCTS_PER_THREAD
+        return min(self.threads, len(self._parts)) if worthwhile else 1
 
     def record(self, t: int, step: Step) -> None:
         """A time-out bootstraps from the final observation, not from the one a step before."""
@@ -117,8 +115,7 @@ class PPO(Algorithm):
 
     def update(self, progress: float) -> Log:
         if not self._config.desired_kl:
-            for optimizer in self.optimizers:
-                optimizer.rate.fill_(self._config.annealed_rate(progress))
+            self.optimizer.rate.fill_(self._config.annealed_rate(progress))
         if not self._calibrated:
             self._calibrate()
         (self._graph if self.capturable else self._learn)()
@@ -137,30 +134,30 @@ class PPO(Algorithm):
         self._calibrated = True
 
     def _learn(self) -> None:
-        config, log = self._config, dict[str, Tensor | float]()
+        config = self._config
         self.prepare()
         order = torch.randperm(self.storage.size, device=self.storage.device)
-        minibatches = order.tensor_split(config.minibatches) * config.epochs
-        jobs = [partial(self._train, part, minibatches, log) for part in self._parts]
-        run_together(jobs, min(self.threads, len(jobs)))
+        steps = [
+            self._step(rows) for rows in order.tensor_split(config.minibatches) * config.epochs
+        ]
+        log: Log = {name: torch.stack([s[name] for s in steps]).mean() for name in sorted(steps[0])}
+        # Ranks pool their statistics, and must do so in the same order.
+        threads = self._threads(self.storage.size) if self._ranks.size == 1 else 1
+        run_together([partial(self._update_normalizer, n) for n in self.networks], threads)
         with torch.no_grad():
             if config.desired_kl:
                 log["learner/kl"] = self._adapt_rate(config.desired_kl)
-            log["learner/learning_rate"] = self.optimizers[0].rate.clone()
+            log["learner/learning_rate"] = self.optimizer.rate.clone()
             log["learner/mean_policy_std"] = self.policy.output_std.mean()
-        self._log = dict(sorted(log.items()))
+        self._log = log
 
     @torch.no_grad()
     def prepare(self) -> None:
-        """Work out the rollout's log-probabilities, values, returns and advantages."""
+        """Work out the rollout's log-probabilities, returns and advantages."""
         config, storage, distribution = self._config, self.storage, self.policy.distribution
         distribution.update(self._outputs)
         self.log_probs.copy_(distribution.log_prob(self.actions))
         self._old_params = tuple(p.flatten(0, 1).clone() for p in distribution.params)
-        if not storage.frames:
-            pieces = self._rows.tensor_split(config.minibatches)
-            values = [self.critic(storage.observations(rows, storage.vectors)) for rows in pieces]
-            torch.cat(values, out=self.values.view(-1, 1))
         rewards = self.rewards
         if config.normalize_rewards:
             rewards = rewards / self._statistics.size()
@@ -178,27 +175,27 @@ class PPO(Algorithm):
             advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
         self.advantages.copy_(advantages)
 
-    def _train(self, part: _Part, minibatches: tuple[Tensor, ...], log: Log) -> None:
-        groups, figures = observed_groups(*part.objectives), []
-        for rows in minibatches:
-            obs = self.storage.observations(rows, groups)
-            if self._augment:
-                obs, rows = self._augment.with_mirrored(obs), rows.repeat(2)
-            losses, logs = zip(*(loss(obs, rows) for loss in part.objectives.values()), strict=True)
-            part.optimizer.zero_grad()
-            torch.autograd.backward(losses)
-            self._ranks.average_gradients(part.optimizer.parameters)
-            if self._config.max_grad_norm:
-                for network in part.objectives:
-                    nn.utils.clip_grad_norm_(network.parameters(), self._config.max_grad_norm)
-            part.optimizer.step()
-            figures.append({name: x.detach() for found in logs for name, x in found.items()})
-        for name in figures[0]:
-            log[name] = torch.stack([found[name] for found in figures]).mean()
-        for network in part.objectives:
-            self._update_normalizer(network)
+    def _step(self, rows: Tensor) -> Figures:
+        figures: Figures = {}
+        self.optimizer.zero_grad()
+        jobs = [partial(self._backpropagate, part, rows, figures) for part in self._parts]
+        run_together(jobs, self._threads(len(rows)))
+        self._ranks.average_gradients(self.optimizer.parameters)
+        if self._config.max_grad_norm:
+            for network in self.networks:
+                nn.utils.clip_grad_norm_(network.parameters(), self._config.max_grad_norm)
+        self.optimizer.step()
+        return figures
 
-    def _actor_loss(self, obs: Observations, rows: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+    def _backpropagate(self, part: dict[MLPModel, Objective], rows: Tensor, log: Figures) -> None:
+        obs = self.storage.observations(rows, observed_groups(*part))
+        if self._augment:
+            obs, rows = self._augment.with_mirrored(obs), rows.repeat(2)
+        losses, figures = zip(*(objective(obs, rows) for objective in part.values()), strict=True)
+        torch.autograd.backward(losses)
+        log.update({name: x.detach() for found in figures for name, x in found.items()})
+
+    def _actor_loss(self, obs: Observations, rows: Tensor) -> tuple[Tensor, Figures]:
         """-E min(r A, clip(r) A), with r the ratio of new to old probability; less entropy."""
         config, distribution = self._config, self.policy.distribution
         output, actions = raw_output(self.policy, obs), take(self.actions, rows)
@@ -220,7 +217,7 @@ class PPO(Algorithm):
             loss = loss + config.mirror_loss_coef * log["loss/symmetry"]
         return loss, log
 
-    def _critic_loss(self, obs: Observations, rows: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+    def _critic_loss(self, obs: Observations, rows: Tensor) -> tuple[Tensor, Figures]:
         config, values, returns = (
             self._config,
             self.critic(obs).squeeze(1),
@@ -253,15 +250,17 @@ class PPO(Algorithm):
         old = tuple(p[-len(rows) :] for p in self._old_params)
         kl = self._ranks.mean(distribution.kl_divergence(old, distribution.params).mean())
         factor = (desired_kl / kl.clamp(min=1e-9)).sqrt().clamp(1 / 1.5, 1.5)
-        for optimizer in self.optimizers:
-            optimizer.rate.mul_(factor).clamp_(*_RATES)
+        self.optimizer.rate.mul_(factor).clamp_(*_RATES)
         return kl
 
+    def start_from(self, saved: dict[str, Any]) -> None:
+        inherit(self.critic, saved.get("critic_state_dict"))
+
     def save(self) -> dict[str, Any]:
-        return save_actor_critic(self.networks, self.optimizers, self._statistics)
+        return save_actor_critic(self.networks, self.optimizer, self._statistics)
 
     def restore(self, saved: dict[str, Any]) -> None:
-        restore_actor_critic(saved, self.networks, self.optimizers, self._statistics)
+        restore_actor_critic(saved, self.networks, self.optimizer, self._statistics)
         self._calibrated = True
 
     def close(self) -> None:

@@ -13,7 +13,7 @@ from gpusim.learn.algorithms.actor_critic import (
     restore_actor_critic,
     save_actor_critic,
 )
-from gpusim.learn.algorithms.base import Algorithm, Log, rsl_rl_log
+from gpusim.learn.algorithms.base import Algorithm, Log, inherit, rsl_rl_log
 from gpusim.learn.algorithms.reward_scale import ReturnStatistics
 from gpusim.learn.config import PPOConfig
 from gpusim.learn.optimizer import make_optimizer
@@ -89,10 +89,13 @@ class RecurrentPPO(Algorithm):
             self._ppo.optimizer.rate.fill_(self._ppo.learning_rate)
         return rsl_rl_log(*self._ppo.update())
 
+    def start_from(self, saved: dict[str, Any]) -> None:
+        inherit(self.critic, saved.get("critic_state_dict"))
+
     def save(self) -> dict[str, Any]:
-        return save_actor_critic(self.networks, self.optimizers, self._statistics)
+        return save_actor_critic(self.networks, self._ppo.optimizer, self._statistics)
 
     def restore(self, saved: dict[str, Any]) -> None:
-        restore_actor_critic(saved, self.networks, self.optimizers, self._statistics)
+        restore_actor_critic(saved, self.networks, self._ppo.optimizer, self._statistics)
         self._ppo.learning_rate = float(saved["optimizer_state_dict"]["param_groups"][0]["lr"])
         self._calibrated = True

@@ -13,10 +13,10 @@ from torch.overrides import TorchFunctionMode
 
 from gpusim.env.base import Observations, VectorEnv
 from gpusim.errors import notice
-from gpusim.learn.algorithms.base import Algorithm, Log, rsl_rl_log
+from gpusim.learn.algorithms.base import Algorithm, Log, inherit, rsl_rl_log
 from gpusim.learn.algorithms.reward_scale import ReturnStatistics
 from gpusim.learn.config import SACConfig
-from gpusim.learn.optimizer import Optimizer, load_moments, make_optimizer, save_moments
+from gpusim.learn.optimizer import Optimizer, make_optimizer
 from gpusim.learn.policy import make_action_critic, make_actor, observed_groups, raw_output
 from gpusim.learn.ranks import Ranks
 from gpusim.learn.step import Step
@@ -67,6 +67,10 @@ class SAC(Algorithm):
             device=str(env.device),
             multi_gpu_cfg=ranks.for_rsl_rl(),
         )
+        if (
+            env.device.type == "meta"
+        ):  # an update names its device to autocast, which lacks this one
+            sac.device = "cpu"
         # rsl-rl measures entropy in the env's units, and target_std is a share of each range.
         sac.target_entropy += actor.distribution.range_scale.log().sum()
         if mirror and not self._tied_by:
@@ -135,6 +139,11 @@ class SAC(Algorithm):
             )
             self._alarm = torch.inf
 
+    def start_from(self, saved: dict[str, Any]) -> None:
+        inherit(self.sac.critics, saved.get("critic_state_dict"))
+        self.sac.target_critics.load_state_dict(self.sac.critics.state_dict())
+        self._steps += self._config.warmup_steps  # the policy fills the buffer, not uniform noise
+
     def _modules(self) -> dict[str, torch.nn.Module]:
         return {
             "actor_state_dict": self.policy,
@@ -156,7 +165,7 @@ class SAC(Algorithm):
     def save(self) -> dict[str, Any]:
         return {
             **{name: module.state_dict() for name, module in self._modules().items()},
-            **dict(zip(_OPTIMIZERS, map(save_moments, self.optimizers), strict=True)),
+            **dict(zip(_OPTIMIZERS, map(Optimizer.save, self.optimizers), strict=True)),
             **self._tensors(),
             "num_critic_updates": self.sac.num_critic_updates,
         }
@@ -165,7 +174,7 @@ class SAC(Algorithm):
         for name, module in self._modules().items():
             module.load_state_dict(saved[name])
         for name, optimizer in zip(_OPTIMIZERS, self.optimizers, strict=True):
-            load_moments(saved[name], optimizer)
+            optimizer.restore(saved[name])
         for name, tensor in self._tensors().items():
             tensor.copy_(torch.as_tensor(saved[name]))
         self.sac.num_critic_updates = saved["num_critic_updates"]

@@ -1,6 +1,6 @@
 """Saving and restoring all that a run needs to go on, for each of its ranks."""
 
-from contextlib import nullcontext
+from contextlib import ExitStack
 from typing import Any
 
 from gpusim.errors import GpusimError
@@ -13,18 +13,20 @@ from gpusim.learn.runs.run import Run
 class Checkpoints:
     """`record` has the history for the learning curve, the wall time, and the diverged envs."""
 
-    def __init__(self, learner: Learner, run: Run, ranks: Ranks) -> None:
-        self._learner, self._run, self._ranks = learner, run, ranks
+    def __init__(self, learner: Learner, run: Run, ranks: Ranks, keep: int | None) -> None:
+        self._learner, self._run, self._ranks, self._keep = learner, run, ranks, keep
         self.record: dict[str, Any] = {"history": [], "wall_s": 0.0, "diverged": 0}
         self._replay = learner.replay and ReplayFiles(learner.replay, run, ranks.rank)
 
     def save(self, with_env: bool = True) -> None:
         learner, steps = self._learner, self._learner.env_steps
-        replay = self._replay if getattr(learner.config, "save_replay", False) else None
-        with replay.saving(steps) if replay else nullcontext({}) as chain:
+        with ExitStack() as stack:
+            chain = {}
+            if self._replay and getattr(learner.config, "save_replay", False):
+                chain = stack.enter_context(self._replay.saving(steps))
             state = learner.state_dict(with_env) | {"replay": chain}
             state |= {"other_ranks": self._ranks.gather(state)[1:], "record": self.record}
-            self._ranks.by_leader(lambda: self._run.save(steps, state))
+            self._ranks.by_leader(lambda: self._run.save(steps, state, self._keep))
 
     def restore(self) -> None:
         checkpoint, folder = self._run.load(), self._run.folder

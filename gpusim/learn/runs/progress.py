@@ -1,13 +1,15 @@
-"""What a user sees of training: a progress bar, TensorBoard logs and a learning curve."""
+"""What a user sees of training: a progress bar, logs and learning curves."""
 
 import sys
 from pathlib import Path
 
-from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
+from gpusim.config import to_plain
 from gpusim.errors import notice
 from gpusim.files import write_atomically
+from gpusim.learn.config import TrainConfig
+from gpusim.learn.runs.loggers import TensorBoard, WeightsAndBiases
 
 History = list[dict[str, float]]
 
@@ -25,12 +27,13 @@ _IN_BAR = {"metric/lin_vel_error": "tracking error {:.2f} m/s", "episode/return"
 
 
 class Progress:
-    def __init__(self, folder: Path, history: History, done: int, total: int) -> None:
+    def __init__(
+        self, config: TrainConfig, folder: Path, history: History, done: int, total: int
+    ) -> None:
         self.history = history
-        # A resumed run replaces what was logged after its checkpoint.
-        self._writer = SummaryWriter(
-            str(folder / "tensorboard"), purge_step=done + 1 if done else None
-        )
+        self._loggers: list[TensorBoard | WeightsAndBiases] = [TensorBoard(folder, done)]
+        if config.logger == "wandb":
+            self._loggers.append(WeightsAndBiases(folder, to_plain(config)))
         self._bar = tqdm(
             desc="training",
             initial=done,
@@ -44,8 +47,8 @@ class Progress:
         self._warned = False
 
     def add(self, env_steps: int, log: dict[str, float]) -> None:
-        for name, value in log.items():
-            self._writer.add_scalar(name, value, env_steps)
+        for logger in self._loggers:
+            logger.add(env_steps, log)
         self.history.append({"env_steps": env_steps, **{k: log[k] for k in _CURVES if k in log}})
         if log["episode/diverged"] and not self._warned:
             notice("some envs diverged and were reset. The log counts them as episode/diverged.")
@@ -56,23 +59,33 @@ class Progress:
 
     def close(self) -> None:
         self._bar.close()
-        self._writer.close()
+        for logger in self._loggers:
+            logger.close()
 
 
-def plot_learning_curve(history: History, title: str, path: Path) -> None:
+def plot_learning_curves(groups: dict[str, list[History]], title: str, path: Path) -> None:
+    """A line for each run, and a colour for each group."""
     from matplotlib.figure import Figure
 
-    names = [name for name in _CURVES if any(name in row for row in history)]
+    lines = [(k, history) for k, runs in enumerate(groups.values()) for history in runs]
+    names = [name for name in _CURVES if any(name in row for _, rows in lines for row in rows)]
     if not names:
         return
-    figure = Figure(figsize=(3.6 * len(names), 3.2), layout="constrained")
+    legend = len(groups) if len(groups) > 1 else 0
+    figure = Figure(figsize=(3.6 * max(len(names), 2), 3.2 + 0.22 * legend), layout="constrained")
     figure.suptitle(title, parse_math=False)
+    handles = {}
     for name, axes in zip(names, figure.subplots(1, len(names), squeeze=False)[0], strict=True):
-        steps, values = zip(
-            *((r["env_steps"] / 1e6, r[name]) for r in history if name in r), strict=True
-        )
-        axes.plot(steps, values, marker="." if len(steps) < 20 else None, linewidth=1.2)
-        axes.set(xlabel="million env steps", title=_CURVES[name], ylim=(min(0.0, *values), None))
+        for k, history in lines:
+            rows = [row for row in history if name in row]
+            steps, values = [row["env_steps"] / 1e6 for row in rows], [row[name] for row in rows]
+            marker = "." if len(rows) < 20 else None
+            [handles[k]] = axes.plot(steps, values, f"C{k % 10}", marker=marker, linewidth=1.2)
+        axes.set(xlabel="million env steps", title=_CURVES[name])
+        axes.set_ylim(bottom=min(0.0, axes.get_ylim()[0]))
         axes.title.set_fontsize(10)
         axes.grid(alpha=0.3)
+    if legend:
+        labels = [label.replace("$", r"\$") for label in groups]
+        figure.legend(handles.values(), labels, loc="outside lower left", frameon=False)
     write_atomically(path, lambda file: figure.savefig(file, format="png", dpi=110))

@@ -1,6 +1,7 @@
 """Which settings a resumed run takes from the command line, and which it must keep."""
 
 from functools import reduce
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -8,10 +9,11 @@ import torch
 from gpusim.config import build, to_plain
 from gpusim.errors import GpusimError, unknown
 from gpusim.learn.config import TrainConfig
+from gpusim.learn.runs.run import Run
 
 _MAY_CHANGE = ["total_steps", "max_seconds", "threads", "checkpoint_seconds", "eval_episodes"]
 _MAY_CHANGE += ["compile", "address", "ca", "algo.save_replay", "algo.replay_device"]
-_MAY_CHANGE += ["device", "algo.precision"]
+_MAY_CHANGE += ["device", "algo.precision", "keep_checkpoints", "logger"]
 _STORED_AS = {"task": "task.name", "algo": "algo.name", "robot": "task.robot.source"}
 
 
@@ -28,10 +30,12 @@ def _is_here(device: str) -> bool:
     return kind != "cuda" or int(index or 0) < torch.cuda.device_count()
 
 
-def resumed_config(stored: TrainConfig, asked: dict[str, Any], typed: list[str]) -> TrainConfig:
+def resumed_config(run: Run, asked: dict[str, Any], typed: list[str]) -> TrainConfig:
     """The stored config. `typed` are the keys of `asked` that the user gave."""
-    values = to_plain(stored) | {"max_seconds": None}  # a time limit is for one command
-    if not _is_here(stored.device):
+    values = to_plain(run.config()) | {"max_seconds": None}  # a time limit is for one command
+    if values["algo"].get("symmetry") == "auto":  # only the first release stored that
+        values["algo"]["symmetry"] = "geometry"
+    if not _is_here(values["device"]):
         values["device"] = "auto"
     for key in (key for key in typed if key not in ("out", "resume")):
         path = _STORED_AS.get(key, key)
@@ -41,6 +45,8 @@ def resumed_config(stored: TrainConfig, asked: dict[str, Any], typed: list[str])
         if key in _MAY_CHANGE:
             section, _, name = key.rpartition(".")
             (values[section] if section else values)[name] = new
+        elif key == "robot" and not run.inputs.exist() and Path(old or "").suffix:
+            values["task"]["robot"]["source"] = new  # it has moved, and the run has no copy
         elif new not in (old, "auto") and not (key == "robot" and str(old).endswith(str(new))):
             raise GpusimError(
                 f"can't resume with {key}={new}: the run has {old}. Leave it out; a resume may"

@@ -1,29 +1,38 @@
-"""A run's folder: its resolved config, its checkpoints and its replay buffer."""
+"""A run's folder: its resolved config, its inputs and its checkpoints."""
 
+import os
 import pickle
 import shutil
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import filelock
 import torch
 
 from gpusim.config import build, merged, to_plain, to_yaml
+from gpusim.env.base import VectorEnv
 from gpusim.errors import GpusimError, notice
-from gpusim.files import require_version, write_atomically, write_bytes
-from gpusim.learn.config import TrainConfig
+from gpusim.files import require_version, write_atomically, write_bytes, writing
+from gpusim.learn.config import DistillConfig, TrainConfig
+from gpusim.learn.runs.inputs import Inputs
 from gpusim.tasks import AnyTask
 from gpusim.text_files import read_yaml
 
 CONFIG_VERSION = 1
 CHECKPOINT_VERSION = 2  # of replay files too
-_KEPT_CHECKPOINTS = 3
+_LOCK = ".lock"
 
 
 @dataclass(frozen=True)
 class Run:
     folder: Path
+    checkpoint: str | os.PathLike[str] | int | None = (
+        None  # a file or its env steps; else the newest
+    )
 
     def claim(self) -> None:
         """Of two commands that were given the same new folder, only one gets it."""
@@ -33,6 +42,23 @@ class Run:
             raise GpusimError(f"{self.folder} already holds a run. Choose another out=.") from None
         except OSError as error:
             raise GpusimError(f"can't write to {self.folder}: {error.strerror}.") from error
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """One process at a time writes a run. The lock goes with it, however it ends."""
+        lock = filelock.FileLock(self.folder / _LOCK, blocking=False)
+        with writing(self.folder):
+            try:
+                lock.acquire()
+            except filelock.Timeout:
+                raise GpusimError(
+                    f"another process is training {self.folder}. Stop that one, or continue in a"
+                    " copy with out=."
+                ) from None
+        try:
+            yield
+        finally:
+            lock.release()
 
     def write_config(self, config: TrainConfig) -> None:
         text = to_yaml({"version": CONFIG_VERSION, **to_plain(config)})
@@ -50,32 +76,87 @@ class Run:
 
     def task(self, changes: dict[str, Any]) -> AnyTask:
         """The run's task with `changes`, to judge a policy on: envs spread over all levels."""
-        trained = to_plain(self.config().task)
+        robot = changes.get("robot")
+        own_robot = not (isinstance(robot, dict) and robot.get("source"))
+        trained = self.inputs.applied(to_plain(self.config()), own_robot)["task"]
         if "curriculum" in trained:
             trained["curriculum"] = {"enabled": False}
-        return build(AnyTask, merged(trained, changes), "task")
+        task = merged(trained, changes)
+        self.inputs.report_changed_terms(task)
+        _require_robot(task, self.folder)
+        return build(AnyTask, task, "task")
+
+    def with_inputs(self, config: TrainConfig) -> TrainConfig:
+        """For a resume: `config` with the run's copies of its files."""
+        values = self.inputs.applied(to_plain(config))
+        self.inputs.report_changed_terms(values["task"])
+        _require_robot(values["task"], self.folder)
+        return build(TrainConfig, values)
+
+    @property
+    def inputs(self) -> Inputs:
+        return Inputs(self.folder / "inputs")
+
+    def keep_inputs(self, config: TrainConfig, env: VectorEnv) -> None:
+        """Copy the files that the run needs, unless it has them."""
+        if self.inputs.exist():
+            return
+        algo = {}
+        if isinstance(config.algo, DistillConfig):
+            teacher, copy = Run(Path(config.algo.teacher)), Run(self.inputs.folder / "teacher")
+            copy.write_config(teacher.config())
+            copy.save(0, {"policy": teacher.load()["policy"]}, keep=1)
+            algo["teacher"] = copy.folder.name
+        self.inputs.write(env, to_plain(config.task), algo)
 
     def copy_to(self, folder: Path) -> "Run":
-        shutil.copytree(self.folder, folder, dirs_exist_ok=True)
+        unfinished = shutil.ignore_patterns(_LOCK, ".*.partial")
+        with writing(folder):
+            shutil.copytree(self.folder, folder, ignore=unfinished, dirs_exist_ok=True)
         return Run(folder)
 
     def checkpoints(self) -> list[Path]:
         """The oldest first."""
         return sorted((self.folder / "checkpoints").glob("step_*.pt"))
 
-    def save(self, env_steps: int, content: dict[str, Any]) -> None:
-        path = self.folder / "checkpoints" / f"step_{env_steps:012d}.pt"
+    def save(self, env_steps: int, content: dict[str, Any], keep: int | None) -> None:
+        path = self._path(env_steps)
         write_tensors(path, content)
         # Later ones can only be damaged ones that a resume passed over. They mustn't count.
-        for old in [found for found in self.checkpoints() if found <= path][:-_KEPT_CHECKPOINTS]:
+        for old in [found for found in self.checkpoints() if found <= path][: -keep if keep else 0]:
             old.unlink()
 
     def load(self) -> dict[str, Any]:
-        """The newest checkpoint that is whole."""
-        for path in reversed(self.checkpoints()):
+        """The chosen checkpoint, or the newest that is whole."""
+        for path in reversed(self.checkpoints()) if self.checkpoint is None else [self._chosen()]:
             if content := read_tensors(path):
                 return content
-        raise GpusimError(f"{self.folder} has no checkpoint that can be read.")
+        chosen = "" if self.checkpoint is None else f" {self.checkpoint}"
+        raise GpusimError(f"{self.folder} has no checkpoint{chosen} that can be read.")
+
+    def _chosen(self) -> Path:
+        name = str(self.checkpoint)
+        places = [self.folder / "checkpoints" / name, self.folder / name, Path(name).expanduser()]
+        for path in [self._path(int(name))] if name.isdecimal() else places:
+            if path.is_file() and path.name.startswith("step_"):
+                return path
+        steps = [path.stem.removeprefix("step_").lstrip("0") for path in self.checkpoints()]
+        raise GpusimError(
+            f"{self.folder} has no checkpoint {name}. Give a step_*.pt file, or one of these"
+            f" numbers of env steps: {', '.join(steps[-20:]) or 'none'}."
+        )
+
+    def _path(self, env_steps: int) -> Path:
+        return self.folder / "checkpoints" / f"step_{env_steps:012d}.pt"
+
+
+def _require_robot(task: dict[str, Any], folder: Path) -> None:
+    """The first release stored only the path of a robot's file."""
+    source = Path(task.get("robot", {}).get("source") or "")
+    if source.suffix and not source.expanduser().exists():
+        raise GpusimError(
+            f"{folder} needs its robot, and there is no {source}. Say where it is with robot=FILE."
+        )
 
 
 def write_tensors(path: Path, content: dict[str, Any]) -> None:
