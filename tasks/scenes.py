@@ -71,6 +71,8 @@ def _load(config: TaskConfig) -> Robot:
 def _warn_of_bad_fit(robot: Robot, config: TaskConfig) -> None:
     if len(robot.feet) == 2 and config.name == "velocity":
         notice("this robot has two feet, and task=velocity is tuned for more. Try task=biped.")
+    if robot.rolling == [True, True]:
+        notice("a robot on two wheels can't go sideways, so that part of its command is zero.")
     can_fall = any(term is not None for term in config.terminations.values())
     if can_fall and (drop := stands(robot)).ends_episode:
         notice(f"episodes will end at once. {drop.verdict}")

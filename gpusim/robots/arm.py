@@ -1,6 +1,6 @@
 """The second step of import, for tasks that don't walk: the base stays as the file has it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -23,7 +23,7 @@ from gpusim.robots.geometry import (
 from gpusim.robots.ground import floors
 from gpusim.robots.names import match, unused
 from gpusim.robots.pose import default_pose, neutral_pose, with_mimics
-from gpusim.robots.robot import GROUND, Draft, Robot
+from gpusim.robots.robot import GROUND, VISUAL, Draft, Robot
 from gpusim.robots.servos import as_settings, file_servos, install, tune
 
 _SAG = 0.05  # rad, under the most weight that a joint can come to bear
@@ -139,7 +139,8 @@ def _far_end(model: mujoco.MjModel) -> tuple[int, np.ndarray, str]:
     def farthest(points: np.ndarray) -> int:
         return int(np.linalg.norm(points - data.xanchor[shared[-1]], axis=1).argmax())
 
-    sites = [s for s in range(model.nsite) if model.site_bodyid[s] in link and model.site(s).name]
+    names = {s: model.site(s).name for s in range(model.nsite) if model.site_bodyid[s] in link}
+    sites = [site for site, name in names.items() if name and not name.startswith(VISUAL)]
     if sites:
         site = model.site(sites[farthest(data.site_xpos[sites])])
         return int(site.bodyid[0]), site.pos, site.name
@@ -158,25 +159,29 @@ def _far_end(model: mujoco.MjModel) -> tuple[int, np.ndarray, str]:
     return body, offset @ data.xmat[body].reshape(3, 3), ""
 
 
-@dataclass(frozen=True)
 class _ArmSizing:
     """Critically damped servos, each sized by what its own joint carries."""
 
-    model: mujoco.MjModel
-    data: mujoco.MjData
+    def __init__(self, model: mujoco.MjModel, data: mujoco.MjData) -> None:
+        self._model = model
+        # How far each joint and each body's mass is from the first joint, at full stretch.
+        self._to_joint, self._to_mass = np.zeros(model.njnt), np.zeros(model.nbody)
+        self._moves = np.zeros((model.njnt, model.nbody), bool)
+        for body in range(model.nbody):
+            if joints := chain(model, body):
+                points = np.r_[data.xanchor[joints], data.xipos[[body]]]
+                along = np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum()
+                self._to_joint[joints[1:]], self._to_mass[body] = along[:-1], along[-1]
+                self._moves[joints, body] = True
 
     def _carried(self, joint: Any) -> tuple[float, float]:
-        """The most load (N m, or N) and inertia that the joint sees, with the arm stretched out."""
-        model, data, load, inertia = self.model, self.data, 0.0, 0.0
-        for body in range(model.nbody):
-            if joint.id in (path := chain(model, body)):
-                points = [*data.xanchor[path[path.index(joint.id) :]], data.xipos[body]]
-                lever = np.linalg.norm(np.diff(points, axis=0), axis=1).sum()
-                turns = joint.type[0] != SLIDE
-                mass, lever = model.body_mass[body], lever if turns else 1.0
-                load += mass * 9.81 * lever
-                inertia += mass * lever**2 + turns * model.body_inertia[body].max()
-        return load + joint.frictionloss[0], inertia
+        """The most load (N m, or N) and inertia that the joint sees."""
+        moved = self._moves[joint.id]
+        mass, own = self._model.body_mass[moved], self._model.body_inertia[moved].max(axis=1)
+        if joint.type[0] == SLIDE:
+            return 9.81 * mass.sum() + joint.frictionloss[0], mass.sum()
+        lever = self._to_mass[moved] - self._to_joint[joint.id]
+        return 9.81 * mass @ lever + joint.frictionloss[0], mass @ lever**2 + own.sum()
 
     def kp(self, joint: Any, effort: float) -> float:
         load, inertia = self._carried(joint)

@@ -18,6 +18,7 @@ from gpusim.robots.robot import Robot, RobotConfig
 SUFFIX = ".mjz"
 VERSION = 1
 _FACTS = "gpusim.json"
+_PARTS = ("base", "tip", "feet", "rolling", "wheels", "fall_bodies")
 
 Purpose = Literal["file", "arm", "walking"]
 
@@ -28,9 +29,9 @@ class Facts:
 
     purpose: Purpose
     config: RobotConfig
-    base: int
     qpos: list[float]
     action_scale: list[float]
+    base: int
     tip: int | None
     feet: list[int]
     rolling: list[bool]
@@ -38,9 +39,11 @@ class Facts:
     fall_bodies: list[int]
 
     def robot(self, spec: mujoco.MjSpec, config: RobotConfig) -> Robot:
-        arrays = np.array(self.qpos), np.array(self.action_scale)
-        parts = self.tip, self.feet, self.rolling, self.wheels, self.fall_bodies
-        robot = Robot(config, spec, spec.compile(), self.base, *arrays, [], *parts)
+        parts = {name: getattr(self, name) for name in _PARTS}
+        qpos, scale = np.array(self.qpos), np.array(self.action_scale)
+        robot = Robot(
+            config, spec, spec.compile(), qpos=qpos, action_scale=scale, changes=[], **parts
+        )
         if self.purpose != "walking":
             return robot
         return replace(robot, max_tilt=config.max_tilt or 0.0, min_height=config.min_height or 0.0)
@@ -50,9 +53,10 @@ def freeze(robot: Robot, folder: Path) -> RobotConfig:
     """Write the robot into `folder`. The `source` of the config that loads it counts from there."""
     config = replace(robot.config, source=f"robot{SUFFIX}", packages={})
     purpose: Purpose = "walking" if robot.feet else "file" if robot.tip is None else "arm"
-    arrays = robot.qpos.tolist(), robot.action_scale.tolist()
-    parts = robot.tip, robot.feet, robot.rolling, robot.wheels, robot.fall_bodies
-    facts = to_plain(Facts(purpose, config, robot.base, *arrays, *parts))
+    parts = {name: getattr(robot, name) for name in _PARTS}
+    facts = to_plain(
+        Facts(purpose, config, robot.qpos.tolist(), robot.action_scale.tolist(), **parts)
+    )
     _write(robot.spec.copy(), folder / str(config.source), {"version": VERSION, **facts})
     return config
 

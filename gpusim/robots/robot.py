@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Literal
 
@@ -10,6 +12,7 @@ import numpy as np
 
 from gpusim.config import NonNegative, Positive
 from gpusim.physics.model import FREE
+from gpusim.robots.geometry import at_pose, joint_positions, lowest, solid_geoms
 
 GROUND = "ground"  # the name of the plane geom under every prepared robot
 VISUAL = "visual/"  # how the name of a geom for a URDF's visual mesh starts
@@ -121,6 +124,23 @@ class Robot:
     @property
     def bodies(self) -> np.ndarray:
         return np.flatnonzero(self.model.body_rootid == self.base)
+
+    @cached_property
+    def footprint(self) -> np.ndarray:
+        """(points, 2): the base, and the corners of a rectangle around each foot, when standing.
+
+        The rectangles have room for the noise in a starting pose.
+        """
+        model, points = self.model, [(0.0, 0.0)]
+        data, room = at_pose(model, joint_positions(model, self.qpos)), 0.1 * self.qpos[2]
+        for foot in self.feet:
+            geoms = solid_geoms(model, [foot])
+            x, y = (
+                (lowest(model, data, geoms, axis) - room, room - lowest(model, data, geoms, -axis))
+                for axis in np.eye(3)[:2]
+            )
+            points += product(x, y)
+        return np.array(points)
 
     @property
     def objects(self) -> list[int]:

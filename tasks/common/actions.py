@@ -18,6 +18,8 @@ Joints = list[str] | None
 Scale = Positive | dict[str, Positive] | None
 Describe = Callable[[Env, Joints, Scale], Linear]
 
+_WHEEL_RANGE = 4.0  # units of action; at the default scale, 2 m/s at the rim
+
 
 def _scales(env: Env, joints: Joints, scale: Scale, default: np.ndarray) -> np.ndarray:
     ids = env.parts.joint_ids(joints)
@@ -44,6 +46,7 @@ def _positions(env: Env, joints: Joints, scale: Scale) -> Linear:
     ids, scales = env.parts.joint_ids(joints), _scales(env, joints, scale, env.robot.action_scale)
     pose = env.parts.default_pose[ids]
     travel = ((env.parts.limits[:, ids] - pose) / scales).clip(-ACTION_LIMIT, ACTION_LIMIT)
+    travel[:, np.isin(ids, env.robot.wheels)] = [[-_WHEEL_RANGE], [_WHEEL_RANGE]]
     return Linear(pose, scales, travel)
 
 

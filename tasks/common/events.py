@@ -41,14 +41,25 @@ def disturb(
     if (first := parts.base_qpos) is not None and (dof := parts.base_qvel) is not None:
         shift, half_yaw, velocity = uniform(9, -1.0, 1.0).split([2, 1, 6], 1)
         pos, height = env.state.base_pos, float(env.scene.qpos[first + 2] - env.scene.floor)
+        half_yaw, zero = half_yaw * (math.pi / 2), torch.zeros_like(half_yaw)
         xy = pos[:, :2] + spread * shift
         qpos[:, first : first + 2] = xy
-        qpos[:, first + 2] = torch.maximum(pos[:, 2], env.ground.height(xy) + height) + _CLEARANCE
-        half_yaw, zero = half_yaw * (math.pi / 2), torch.zeros_like(half_yaw)
+        ground = _ground_under_robot(env, xy, 2 * half_yaw)
+        qpos[:, first + 2] = torch.maximum(pos[:, 2], ground + height) + _CLEARANCE
         turn = torch.cat([half_yaw.cos(), zero, zero, half_yaw.sin()], 1)
         qpos[:, first + 3 : first + 7] = quat_product(turn, env.state.base_quat)
         qvel[:, dof : dof + 6] += base_vel * velocity
     env.write_state(mask, qpos, qvel)
+
+
+def _ground_under_robot(env: Env, xy: Tensor, yaw: Tensor) -> Tensor:
+    """The highest ground under its base and its feet."""
+    if not (env.scene.terrain and env.robot.feet):
+        return env.ground.height(xy)
+    ahead, left = env.constant(env.robot.footprint).T
+    cos, sin = yaw.cos(), yaw.sin()
+    points = xy[:, None] + torch.stack([cos * ahead - sin * left, sin * ahead + cos * left], 2)
+    return env.ground.height(points).amax(1)
 
 
 def push(env: Env, mask: Tensor, speed: NonNegative) -> None:

@@ -68,6 +68,8 @@ def joint_limits(env: Env, share: Fraction = 0.9) -> Tensor:
     """How far the joints are outside the middle `share` of their ranges."""
     low, high = env.parts.low, env.parts.high
     beyond = (env.state.joint_pos - (low + high) / 2).abs_() - (high - low) * (share / 2)
+    if env.robot.wheels:
+        beyond[:, env.parts.index(env.robot.wheels)] = 0.0
     return beyond.clamp_(min=0.0).sum(1)
 
 

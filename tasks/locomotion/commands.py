@@ -29,6 +29,8 @@ def velocity(
     ranges = [forward, sideways, (-math.pi, math.pi) if heading else yaw_rate, (0.0, 1.0)]
     assign(drawn, commands.uniform(env, ranges), mask)
     ahead, left, turn, lot = drawn.unbind(1)
+    if env.robot.rolling == [True, True]:  # two wheels can't go sideways
+        left = torch.zeros_like(left)
     if heading:
         error = (turn - env.state.heading + math.pi) % math.tau - math.pi
         turn = (_HEADING_GAIN * error).clamp(*yaw_rate)

@@ -68,7 +68,7 @@ def idle_feet(env: Env, longest: Positive = 0.5) -> Tensor:
 def single_stance(env: Env, longest: Positive = 0.4) -> Tensor:
     """For a biped under a command to move: how long it has been on one foot, up to `longest`."""
     stance = (env.gait.air_time + env.gait.contact_time).amin(1)
-    on_one_foot = env.state.foot_contact.sum(1) == 1
+    on_one_foot = _over_feet(env, env.state.foot_contact) == 1
     return torch.where(on_one_foot & (stance <= longest), stance, 0.0) * _is_moving(env)
 
 

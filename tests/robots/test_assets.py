@@ -4,6 +4,7 @@ import matplotlib.image
 import numpy as np
 import pytest
 import trimesh
+from scipy.spatial.transform import Rotation
 
 from gpusim.errors import GpusimError
 from gpusim.physics.coverage import unsupported
@@ -109,7 +110,8 @@ def test_visual_meshes_are_drawn_and_change_no_physics(urdf, load, tmp_path, ass
     save_box(tmp_path / "dog/meshes/camera.dae", [0.3, 0.2, 0.2])
     save_box(tmp_path / "dog/meshes/trunk.dae", 0.02)
     (tmp_path / "dog/meshes/FL_shin.dae").write_text("damaged")
-    green = '<origin xyz="0 0 0.1"/><material name="a"><color rgba="0 1 0 1"/></material></visual>'
+    green = '<origin xyz="0 0 0.1" rpy="0.3 0.5 0"/>'
+    green += '<material name="a"><color rgba="0 1 0 1"/></material></visual>'
     robot = load(
         urdf.replace('camera.dae"/></geometry></visual>', f'camera.dae"/></geometry>{green}')
     )
@@ -118,9 +120,14 @@ def test_visual_meshes_are_drawn_and_change_no_physics(urdf, load, tmp_path, ass
     shown = np.flatnonzero(model.geom_group < 3)
     assert model.geom_type[shown[model.geom_bodyid[shown] == robot.base]].tolist() == [7, 7]
     assert model.geom("visual/1").pos == pytest.approx([0.2, 0, 0.1])
+    turn = Rotation.from_quat(model.geom("visual/1").quat, scalar_first=True)
+    longest = turn.as_matrix()[:, model.geom("visual/1").size.argmax()]
+    assert abs(longest @ Rotation.from_euler("xyz", [0.3, 0.5, 0]).apply([1, 0, 0])) > 0.9999
     assert model.body("FL_shin").geomadr[0] in shown and "FL_shin.dae" in robot.changes[-1]
     draw(model, [robot.qpos], tmp_path / "robot.png")
     red, green, *_ = matplotlib.image.imread(tmp_path / "robot.png").T
     assert (green > red + 0.2).mean() > 0.03
     assert_same(robot, load_robot(robot.config))
     assert_same(plain, load(urdf, visuals=False))
+    arm = load(urdf, walking=False)
+    assert arm.model.site(arm.tip).name == "tip"

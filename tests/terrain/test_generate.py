@@ -4,6 +4,7 @@ import math
 from collections import Counter
 
 import numpy as np
+import png
 import pytest
 from numpy.testing import assert_allclose
 from PIL import Image
@@ -104,6 +105,19 @@ def test_a_picture_has_y_upwards_and_white_high(tmp_path, dtype, channels):
     Image.fromarray(pixels).save(tmp_path / "carte é.PNG")
     terrain = terrain_of(file=str(tmp_path / "carte é.PNG"), file_scale=2)
     assert_allclose(terrain.heights, [[0, 0, 0], [0, 0, 2]])
+
+
+@pytest.mark.parametrize("mode", ["L", "LA", "RGB", "RGBA"])
+def test_a_picture_keeps_16_bits_and_colour_gets_a_notice(tmp_path, caplog, mode):
+    levels = np.array([[1, 300, 40_000], [2, 3, 65_535]], np.uint16)
+    pixels = levels[..., None].repeat(len(mode), 2)
+    png.from_array(pixels.reshape(2, -1), f"{mode};16").save(tmp_path / "map.png")
+    heights = terrain_of(file=str(tmp_path / "map.png"), file_scale=65_535).heights
+    assert_allclose(heights, levels[::-1], rtol=1e-6)
+    pixels[..., 0] = 0
+    png.from_array(pixels.reshape(2, -1), f"{mode};16").save(tmp_path / "red.png")
+    terrain_of(file=str(tmp_path / "red.png"))
+    assert ["red.png is in colour" in line for line in caplog.messages] == [True] * ("RGB" in mode)
 
 
 @pytest.mark.parametrize(

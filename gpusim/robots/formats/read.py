@@ -43,7 +43,7 @@ def read_model(path: Path, config: RobotConfig, changes: list[str]) -> Draft:
 
 
 def compile_repairing(draft: Draft) -> mujoco.MjModel:
-    """Mend the masses and meshes that would stop that."""
+    """The model, once the masses and meshes that MuJoCo would refuse are mended."""
     spec, changes = draft.spec, draft.changes
     points = repair_inertias(spec, changes)
     model = compile_mending_meshes(spec, draft.mesh_files, changes)

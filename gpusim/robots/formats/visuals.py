@@ -7,6 +7,7 @@ tetrahedra, and a URDF's are sites, which follow their links through every chang
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 from xml.etree.ElementTree import Element
 
 import mujoco
@@ -40,41 +41,45 @@ def set_aside_for_show(spec: mujoco.MjSpec) -> Iterator[bool]:
 
 
 def mark_visuals(draft: Draft, root: Element, folder: Path) -> None:
-    spec, config = draft.spec, draft.config
+    spec, config, missing = draft.spec, draft.config, 0
     colours = {m.get("name"): m.find("color") for m in root.iterfind(".//material[color]")}
-    missing = 0
     for link in root.iterfind("link"):
         body, first = spec.body(link.attrib["name"]), len(draft.visuals)
         for visual in link.iterfind("visual"):
-            if (mesh := visual.find("geometry/mesh")) is None:
-                continue
-            name = mesh.get("filename", "")
-            path = find_mesh(list(places(name, folder, spec.meshdir, config.packages or {})))
-            try:
-                if path is None or not config.visuals:
-                    raise ValueError
-                material = visual.find("material")
-                colour = visual.find("material/color")
-                if colour is None and material is not None:
-                    colour = colours.get(material.get("name"))
-                origin = visual.find("origin")
-                pos, rpy = (_numbers(origin, key, "0 0 0") for key in ("xyz", "rpy"))
-                scale = _numbers(mesh, "scale", "1 1 1")
-                rgba = _numbers(colour, "rgba", _GREY)
-            except ValueError:
-                missing += 1
-                continue
-            quat = np.zeros(4)
-            mujoco.mju_euler2Quat(quat, rpy, "XYZ")
-            site = body.add_site(name=f"{VISUAL}{len(draft.visuals)}", pos=pos, quat=quat)
-            scale = scale * (config.mesh_scale or 1.0) if (np.abs(scale) == 1).all() else scale
-            draft.visuals.append(Visual(site.name, path, scale, rgba, []))
+            for mesh in visual.iterfind("geometry/mesh"):
+                looked = places(
+                    mesh.get("filename", ""), folder, spec.meshdir, config.packages or {}
+                )
+                path = find_mesh(list(looked)) if config.visuals else None
+                missing += not (path and _mark(draft, body, visual, path, colours))
         for i, geom in enumerate(body.geoms if len(draft.visuals) > first else ()):
             geom.name = geom.name or f"{body.name}/collision{i}"
             draft.visuals[first].covers.append(geom.name)
     if missing:
-        why = "that are missing" if config.visuals else "as `visuals` is false"
+        why = "that are missing or malformed" if config.visuals else "as `visuals` is false"
         draft.changes.append(f"left out {missing} visual meshes {why}; only pictures need them")
+
+
+def _mark(
+    draft: Draft, body: mujoco.MjsBody, visual: Element, path: Path, colours: dict[Any, Any]
+) -> bool:
+    """False if its numbers can't be read. `colours` has the file's materials, by name."""
+    colour = visual.find("material/color")
+    if colour is None and (material := visual.find("material")) is not None:
+        colour = colours.get(material.get("name"))
+    try:
+        pos, rpy = (_numbers(visual.find("origin"), key, "0 0 0") for key in ("xyz", "rpy"))
+        scale = _numbers(visual.find("geometry/mesh"), "scale", "1 1 1")
+        rgba = _numbers(colour, "rgba", _GREY)
+    except ValueError:
+        return False
+    quat = np.zeros(4)
+    mujoco.mju_euler2Quat(quat, rpy, "XYZ")
+    site = body.add_site(name=f"{VISUAL}{len(draft.visuals)}", pos=pos, quat=quat)
+    if (np.abs(scale) == 1).all():
+        scale = scale * (draft.config.mesh_scale or 1.0)
+    draft.visuals.append(Visual(site.name, path, scale, rgba, []))
+    return True
 
 
 def _numbers(element: Element | None, key: str, default: str) -> np.ndarray:

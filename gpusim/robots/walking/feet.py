@@ -14,7 +14,7 @@ from gpusim.robots.geometry import body_names, chain, compose, inverse, lowest, 
 from gpusim.robots.names import listing, match, unused
 
 _GEOM_FIELDS = (*SURFACE, "type", "contype", "conaffinity", "group", "rgba", "material")
-_WAIST_JOINTS = 3
+_WAIST = 3  # joints
 
 
 @dataclass(frozen=True)
@@ -29,14 +29,14 @@ class Tip:
 
 def has_legs(model: mujoco.MjModel, root: int) -> bool:
     """Whether the tree branches as a legged robot's does, and not as a hand on an arm does."""
-    links = np.flatnonzero((model.body_rootid == root) & (model.body_jntnum > 0))
-    return _two_legs([set(chain(model, link)) for link in links], _WAIST_JOINTS)
+    ends = np.setdiff1d(np.flatnonzero(model.body_rootid == root), model.body_parentid)
+    return _two_legs([set(chain(model, end)) for end in ends])
 
 
-def _two_legs(chains: list[set[int]], shared: int) -> bool:
-    """Two have two joints of their own, and hang from a waist of `shared` joints at most."""
+def _two_legs(chains: list[set[int]]) -> bool:
+    """Two have two joints of their own, and share no more than a waist."""
     pairs = combinations(chains, 2)
-    return any(min(len(a - b), len(b - a)) >= 2 and len(a & b) <= shared for a, b in pairs)
+    return any(min(len(a - b), len(b - a)) >= 2 and len(a & b) <= _WAIST for a, b in pairs)
 
 
 def make_feet(
@@ -126,7 +126,7 @@ def _legs(model: mujoco.MjModel, data: mujoco.MjData, tips: list[Tip]) -> list[T
         hip = data.xanchor[chain(model, tip.body)[0], 2]
         if lowest(model, data, tip.geoms) < floor + 0.3 * (hip - floor) < hip:
             legs.append(tip)
-    if not _two_legs([set(chain(model, leg.body)) for leg in legs], _WAIST_JOINTS):
+    if not _two_legs([set(chain(model, leg.body)) for leg in legs]):
         ends = f" Its limbs end in {listing(tip.name for tip in tips)}." if tips else ""
         raise GpusimError(
             "found no legs: no two limbs of two or more joints reach down (-z) from"

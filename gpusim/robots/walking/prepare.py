@@ -10,11 +10,9 @@ from gpusim.errors import GpusimError
 from gpusim.physics.model import SLIDE
 from gpusim.robots import scene
 from gpusim.robots.contacts import simplify_contacts
-from gpusim.robots.editing import move_frame, set_pose
+from gpusim.robots.editing import set_pose
 from gpusim.robots.geometry import (
-    Frame,
     Pose,
-    at_pose,
     body_names,
     chain,
     lowest,
@@ -25,10 +23,11 @@ from gpusim.robots.geometry import (
 )
 from gpusim.robots.names import listing, match, per_joint
 from gpusim.robots.pose import default_pose, neutral_pose, with_mimics
-from gpusim.robots.robot import Axis, Draft, Robot, RobotConfig
+from gpusim.robots.robot import Draft, Robot, RobotConfig
 from gpusim.robots.servos import as_settings, file_servos, install, tune
-from gpusim.robots.walking.axes import find_axes, rotation
+from gpusim.robots.walking.axes import rotation
 from gpusim.robots.walking.feet import hip_joints, make_feet
+from gpusim.robots.walking.frame import centre_on_hips, turn_upright
 from gpusim.robots.walking.stance import locked_legs, standing_pose
 from gpusim.robots.walking.trunk import free_trunk
 from gpusim.robots.walking.wheels import make_wheels
@@ -40,7 +39,7 @@ def prepare_walking(draft: Draft, original: mujoco.MjModel, root: int) -> Robot:
     base = free_trunk(draft, original, root)
     model = spec.compile()
     pose = default_pose(model, original, config, robot_root(model))
-    model, forward, up = _turn_upright(draft, model, original, pose)
+    model, forward, up = turn_upright(draft, model, original, pose)
     rough = with_mimics(model, neutral_pose(model) | pose)
     feet = make_feet(spec, model, posed(model, rough), config.feet, changes)
     falls = _named_fall_bodies(spec, config.fall_bodies or [], feet)
@@ -48,7 +47,7 @@ def prepare_walking(draft: Draft, original: mujoco.MjModel, root: int) -> Robot:
 
     model = spec.compile()
     foot_ids = [model.body(name).id for name in feet]
-    moved = _centre_on_hips(draft, model, foot_ids, rotation(forward, up))
+    moved = centre_on_hips(draft, model, foot_ids, rotation(forward, up))
     wheels = make_wheels(draft, model, posed(model, rough), foot_ids)
     if wheels or moved[0].any():
         model = spec.compile()
@@ -98,46 +97,6 @@ def prepare_walking(draft: Draft, original: mujoco.MjModel, root: int) -> Robot:
         min_height=min_height,
         changes=changes,
     )
-
-
-def _turn_upright(
-    draft: Draft, model: mujoco.MjModel, original: mujoco.MjModel, pose: Pose
-) -> tuple[mujoco.MjModel, Axis, Axis]:
-    """The model with its base's x forward and z up, and what those directions were before."""
-    base = model.body(robot_root(model))
-    world = at_pose(original, {}).body(base.name).xmat.reshape(3, 3).T
-    stretched = posed(model, with_mimics(model, neutral_pose(model, within=np.inf) | pose))
-    forward, up = find_axes(model, stretched, draft.config, world)
-    if (forward, up) != ("x", "z"):
-        move_frame(draft.spec, base, (np.zeros(3), _quaternion(rotation(forward, up))))
-        draft.changes.append(
-            f"turned the frame of {base.name}, which had {up} up and {forward} forward, so that z"
-            " is up and x forward; `up` and `forward` set others"
-        )
-        model = draft.spec.compile()
-    return model, forward, up
-
-
-def _centre_on_hips(
-    draft: Draft, model: mujoco.MjModel, feet: list[int], turn: np.ndarray
-) -> Frame:
-    """Move the base's origin. Returns its whole new frame, in the one that the file gave it."""
-    middle = turn @ posed(model, {}).xanchor[hip_joints(model, feet)].mean(axis=0)
-    origin = np.array(draft.config.origin or middle.round(6) + 0.0)
-    if origin.any():
-        base = model.body(robot_root(model))
-        move_frame(draft.spec, base, (origin @ turn, np.array([1.0, 0, 0, 0])))
-        draft.changes.append(
-            f"moved the origin of {base.name}, where heights and velocities are measured, to"
-            f" {origin.tolist()}; that is `origin`, by default the middle of the hips"
-        )
-    return origin, _quaternion(turn)
-
-
-def _quaternion(matrix: np.ndarray) -> np.ndarray:
-    quat = np.zeros(4)
-    mujoco.mju_mat2Quat(quat, matrix.flatten())
-    return quat
 
 
 def _stance(

@@ -5,7 +5,7 @@ import numpy as np
 
 from gpusim.physics.model import FREE, SLIDE
 from gpusim.robots.editing import delete_geom
-from gpusim.robots.geometry import solid_geoms
+from gpusim.robots.geometry import chain, solid_geoms
 from gpusim.robots.names import listing
 from gpusim.robots.robot import Draft
 from gpusim.robots.scene import float_base
@@ -41,9 +41,9 @@ def _after_virtual_link(model: mujoco.MjModel, head: int, root: int) -> int | No
     hollow = not len(solid_geoms(model, bodies))
     floats = FREE in model.jnt_type[model.jnt_bodyid == root]
     on_rail = not floats and SLIDE in model.jnt_type[model.jnt_bodyid == children[0]]
-    is_carriage = hollow and SLIDE in model.jnt_type[model.jnt_bodyid == head]
+    is_carriage = hollow and share < 0.3 and SLIDE in model.jnt_type[chain(model, head)]
     virtual = share < (0.02 if hollow else 0.002) or on_rail or is_carriage
-    return int(children[0]) if virtual or (hollow and not floats and share < 0.2) else None
+    return int(children[0]) if virtual else None
 
 
 def _remove_virtual_links(draft: Draft, model: mujoco.MjModel, root: int, trunk: int) -> None:
