@@ -47,9 +47,9 @@ const int env = thread / {parts}, part = thread % {parts};
 
 
 def words(source: Source) -> dict[str, str]:
-    """The name and C type of each word."""
+    """The name and C type of each word. The outputs come last."""
     types = dict.fromkeys(("envs", "stride", "next", "chunk"), "long long")
-    for parameter in source.parameters:
+    for parameter in sorted(source.parameters, key=lambda p: p.role == "output"):
         name = parameter.name
         types[name] = "long long" if parameter.role == "int" else f"{CTYPES[parameter.kind]}*"
         if parameter.role == "input":

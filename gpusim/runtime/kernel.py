@@ -1,7 +1,7 @@
 """A generated source, compiled for a device and bound to its memory."""
 
 import ctypes
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -19,11 +19,13 @@ from gpusim.runtime import launches
 from gpusim.runtime.buffer import DTYPES, row_length
 from gpusim.runtime.drivers import CudaFunction, cpu_driver, cuda_driver
 from gpusim.runtime.occupancy import block_size, multiprocessors
+from gpusim.runtime.outputs import Outputs
 from gpusim.runtime.threads import on_each_thread
 
 _OPERATIONS_PER_THREAD = 60_000  # with fewer, waking a thread costs more than it saves
 _CHUNKS_PER_THREAD = 16  # so that a thread with easy envs, or a free core, takes on more
 
+_address = Tensor.data_ptr
 _loaded: dict[tuple[Source, torch.device], Any] = {}
 
 
@@ -50,17 +52,16 @@ class Kernel:
         self._words = (ctypes.c_int64 * len(self._slots))(num_envs, row_length(num_envs))
         self._arrays: dict[str, Tensor] = {}
         self._inputs: list[Callable[[Any], None]] = []
-        self._outputs: list[tuple[int, Tensor]] = []
+        outputs = [parameter for parameter in source.parameters if parameter.role == "output"]
+        self._outputs = Outputs(outputs, num_envs, device) if outputs else None
+        self._first_output = len(self._slots) - len(outputs)
         if source.shared:
             arrays = {**arrays, SHARED.name: torch.from_numpy(np.hstack(source.shared)).to(device)}
         for parameter in source.parameters:
             slot, shape = self._slots[parameter.name], (num_envs, *parameter.shape)
             if parameter.role in ("rows", "flat"):
                 self.bind(parameter.name, arrays[parameter.name])
-            elif parameter.role == "output":
-                like = torch.empty(shape, dtype=DTYPES[parameter.kind], device=device)
-                self._outputs.append((slot, like))
-            else:
+            elif parameter.role != "output":
                 setter = _int_setter if parameter.role == "int" else _input_setter
                 self._inputs.append(setter(parameter, self._words, slot, shape, device))
         self._launch = self._launcher(threads, subject)
@@ -75,20 +76,16 @@ class Kernel:
         self._arrays[name] = array  # keeps the address valid
         self._words[self._slots[name]] = array.data_ptr()
 
-    def __call__(self, *inputs: Any) -> list[Tensor]:
-        if inputs or self._inputs:
-            for setter, value in zip(self._inputs, inputs, strict=True):
-                setter(value)
-        if self._outputs and torch.is_inference_mode_enabled():
-            with torch.inference_mode(
-                False
-            ):  # or the caller couldn't change them, or train on them
-                return self(*inputs)
-        outputs, arguments = [], self._words
-        for slot, like in self._outputs:
-            output = torch.empty_like(like)  # twice as quick as `empty`
-            arguments[slot] = output.data_ptr()
-            outputs.append(output)
+    def __call__(self, *inputs: Any) -> Sequence[Tensor]:
+        if len(inputs) != len(self._inputs):
+            raise TypeError(f"kernel {self.name} takes {len(self._inputs)} arguments")
+        if inputs:
+            for k, value in enumerate(inputs):
+                self._inputs[k](value)
+        outputs: Sequence[Tensor] = ()
+        if self._outputs:
+            outputs = self._outputs.new()
+            self._words[self._first_output :] = [*map(_address, outputs)]
         for watcher in launches.watchers.get():
             watcher(launches.Launch(self.name, self))
         self._launch()
@@ -122,9 +119,12 @@ class Kernel:
         arguments[self._slots["chunk"]] = -(-blocks // chunks) * lanes
         function, address = self.function, ctypes.cast(arguments, ctypes.c_void_p)
 
+        run = partial(on_each_thread, function, address, threads)
+        run = partial(function, address) if threads == 1 else run
+
         def launch() -> None:
             arguments[cursor] = 0
-            on_each_thread(function, address, threads)
+            run()
 
         return launch
 
@@ -160,10 +160,11 @@ def _int_setter(parameter: Parameter, words: Any, slot: int, *_: Any) -> Callabl
 def _input_setter(
     parameter: Parameter, words: Any, slot: int, shape: tuple[int, ...], device: torch.device
 ) -> Callable[[Tensor], None]:
-    dtype = DTYPES[parameter.kind]
+    dtype, on_cpu = DTYPES[parameter.kind], device.type == "cpu"
 
     def setter(value: Tensor) -> None:
-        if value.dtype is not dtype or value.shape != shape or value.device != device:
+        in_place = value.is_cpu if on_cpu else value.device == device
+        if not in_place or value.dtype is not dtype or value.shape != shape:
             raise TypeError(f"{parameter.name} is {_describe(value)}, not {dtype} of {shape}")
         strides = value.stride()
         words[slot], words[slot + 1], words[slot + 2] = value.data_ptr(), strides[0], strides[-1]

@@ -35,7 +35,7 @@ def watching(watcher: Callable[[Launch], None]) -> Iterator[None]:
 
 def is_view(func: Any) -> bool:
     """Whether an ATen operation only describes memory anew."""
-    unmarked = func.overloadpacket.__name__ == "_unsafe_view"
+    unmarked = func.overloadpacket.__name__ in ("_unsafe_view", "unsafe_split")
     return bool(func.is_view or torch.Tag.inplace_view in func.tags or unmarked)
 
 

@@ -280,7 +280,7 @@ class Fuser:
             calls.append(stage.kernels[-1] if isinstance(part, Program) else part)
         flagging = any(p.name == "fault" for k in stage.kernels for p in k.source.parameters)
         check = self._flag.check if flagging and device.type == "cpu" else None
-        first, rest, assemble = calls[0], calls[1:], trace.assemble
+        first, rest, assemble = stage.kernels[0].__call__, calls[1:], trace.assemble
 
         def run(*inputs: Tensor) -> Any:
             outputs = first(*inputs)

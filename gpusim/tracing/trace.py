@@ -1,9 +1,9 @@
 """One run of a function under the tracer, which gives programs in place of results."""
 
+import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from operator import itemgetter
 from typing import Any, Protocol
 
 import torch
@@ -53,7 +53,7 @@ class Trace:
         memory = scope.memory
         self.culprit = culprit  # whom a fault is blamed on
         self.parts: list[Program | Callable[[], None]] = []
-        self.assemble: Callable[[list[Tensor]], Any] = lambda outputs: None
+        self.assemble: Callable[[Sequence[Tensor]], Any] = lambda outputs: None
         self._scope, self._flag = scope, flag
         self._heap = Heap(
             memory.num_envs, memory.device, memory.per_env, scope.fields, memory.fixed
@@ -102,7 +102,7 @@ class Trace:
             result = function(*arguments)
         if self.tracer.failure:
             raise self.tracer.failure
-        self.assemble = self._output(result, [])
+        self.assemble = self._assembler(result)
         self._end()
 
     def cut(self, call: Callable[[], None]) -> None:
@@ -132,22 +132,33 @@ class Trace:
     def _input(self, name: str, shape: tuple[int, ...]) -> Tensor:
         return self._per_env(codegen.read_input(name, "real", shape), shape, "real")
 
-    def _output(self, tree: Any, names: list[str]) -> Callable[[list[Tensor]], Any]:
-        """Write the tensors in `tree`. Returns what makes such a tree of the kernel's outputs."""
-        if isinstance(tree, dict):
-            named = [(key, self._output(part, names)) for key, part in tree.items()]
-            return lambda outputs: {key: part(outputs) for key, part in named}
-        if isinstance(tree, tuple | list):
-            kind, parts = type(tree), [self._output(part, names) for part in tree]
-            return lambda outputs: kind([part(outputs) for part in parts])
-        if not isinstance(tree, Tensor):
-            return lambda outputs: tree
-        value = self._heap.read(tree)
+    def _assembler(self, tree: Any) -> Callable[[Sequence[Tensor]], Any]:
+        """Write the tensors in `tree`. Returns what makes such a tree of the kernel's outputs.
+
+        That is one compiled expression, as walking the tree would take a tenth of one env's step.
+        """
+        others: list[Any] = []
+        count = itertools.count()
+
+        def text(item: Any) -> str:
+            if type(item) is dict:
+                return "{" + "".join(f"{text(k)}: {text(v)}, " for k, v in item.items()) + "}"
+            if type(item) in (tuple, list):
+                left, right = "()" if isinstance(item, tuple) else "[]"
+                return left + "".join(f"{text(part)}, " for part in item) + right
+            if isinstance(item, Tensor):
+                self._write_output(f"output{(k := next(count))}", item)
+                return f"outputs[{k}]"
+            others.append(item)
+            return f"others[{len(others) - 1}]"
+
+        return eval(f"lambda outputs: {text(tree)}", {"others": others})
+
+    def _write_output(self, name: str, tensor: Tensor) -> None:
+        value = self._heap.read(tensor)
         if value.shape[:1] != (1,) or value.axis != (0 if self._heap.num_envs > 1 else None):
             raise Untraceable("gives a tensor that isn't per env")
-        names.append(f"output{len(names)}")
-        codegen.write_output(names[-1], value.kind, value.shape[1:], list(value.numbers().flat))
-        return itemgetter(len(names) - 1)
+        codegen.write_output(name, value.kind, value.shape[1:], list(value.numbers().flat))
 
     def _words(self, columns: int) -> Tensor:
         require_small(columns)

@@ -70,9 +70,9 @@ def step_program(model: mujoco.MjModel, layout: ModelLayout) -> Program:
 
 
 def restart_program(model: mujoco.MjModel, layout: ModelLayout) -> Program:
-    """Finishes the reset of the envs of a mask, whose `qpos` and `qvel` have been set."""
+    """Finishes the reset of the envs of `reset_mask`, whose `qpos` and `qvel` have been set."""
     with codegen.trace() as program:
-        (fresh,) = codegen.read_input("fresh", "mask")
+        fresh = layout.load("reset_mask")
         for _ in when(fresh):
             for name in (*CLEARED_BY_RESET, *layout.tracked):
                 layout.store_where(fresh, name, [0.0] * len(layout.rows[name]))

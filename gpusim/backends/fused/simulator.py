@@ -47,7 +47,13 @@ class FusedSimulator(Simulator):
         return self._located
 
     def _restart(self, mask: Tensor) -> None:
-        self._finish_reset(mask)
+        if mask is self.reset_mask:
+            self._finish_reset()
+            return
+        own = self.reset_mask.clone()
+        self.reset_mask.copy_(mask)
+        self._finish_reset()
+        self.reset_mask.copy_(own)
 
     def _step(self, ctrl: Tensor, substeps: int) -> None:
         if ctrl is not self.ctrl:
