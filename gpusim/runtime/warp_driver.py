@@ -34,22 +34,26 @@ def _native() -> Any:
     return context.runtime
 
 
-def _built(text: str, suffix: str, compiler: Callable[[str, str], None]) -> bytes:
-    with tempfile.TemporaryDirectory() as folder:
-        source, binary = Path(folder, "kernel.cpp"), Path(folder, "kernel" + suffix)
-        source.write_text(text)
-        compiler(str(source), str(binary))
-        return binary.read_bytes()
-
-
-def _cached(
-    key: str, suffix: str, make: Callable[[], bytes], announce: Callable[[], None]
+def _compiled(
+    text: str,
+    suffix: str,
+    target: str,
+    compiler: Callable[[str, str], None],
+    announce: Callable[[], None],
 ) -> bytes:
-    def announced() -> bytes:
-        announce()
-        return make()
+    """The file that `compiler` makes of `text`. `target` is all else that it depends on."""
 
-    return cached(Path(str(wp.config.kernel_cache_dir), "gpusim"), key, suffix, announced)
+    def compile_now() -> bytes:
+        announce()
+        with tempfile.TemporaryDirectory() as folder:
+            source, binary = Path(folder, "kernel.cpp"), Path(folder, "kernel" + suffix)
+            source.write_text(text)
+            compiler(str(source), str(binary))
+            return binary.read_bytes()
+
+    return cached(
+        Path(str(wp.config.kernel_cache_dir), "gpusim"), target + text, suffix, compile_now
+    )
 
 
 def load_cpu(source: Source, announce: Callable[[], None]) -> Any:
@@ -62,8 +66,8 @@ def load_cpu_text(text: str, announce: Callable[[], None]) -> Any:
     def compiler(source: str, binary: str) -> None:
         build.build_cpu(binary, source, extra_flags=_CPU_FLAGS)
 
-    key = _CPU_FLAGS + context._get_cpu_target_hash(_CPU_FLAGS) + text
-    binary = _cached(key, ".o", lambda: _built(text, ".o", compiler), announce)
+    target = _CPU_FLAGS + context._get_cpu_target_hash(_CPU_FLAGS)
+    binary = _compiled(text, ".o", target, compiler, announce)
     module = f"gpusim_{next(_modules)}".encode()
     failed = llvm.wp_load_obj_from_bytes(binary, len(binary), module, False)
     if failed or not (address := llvm.wp_lookup(module, ENTRY.encode())):
@@ -71,7 +75,9 @@ def load_cpu_text(text: str, announce: Callable[[], None]) -> Any:
     return _CpuFunction(address)
 
 
-def compile_cuda(source: Source, arch: int, suffix: str = ".cubin") -> bytes:
+def compile_cuda(
+    source: Source, arch: int, suffix: str = ".cubin", announce: Callable[[], None] = lambda: None
+) -> bytes:
     """NVRTC's output for a compute capability such as 90. It needs no GPU."""
     start_warp()
 
@@ -79,7 +85,8 @@ def compile_cuda(source: Source, arch: int, suffix: str = ".cubin") -> bytes:
         options = {"fuse_fp": source.contract, "use_precompiled_headers": False}
         build.build_cuda(path, arch, binary, pch_dir=None, **options)
 
-    return _built(cuda_program(source), suffix, compiler)
+    target = f"{wp.get_cuda_toolkit_version()} {arch} {source.contract}"
+    return _compiled(cuda_program(source), suffix, target, compiler, announce)
 
 
 def load_cuda(source: Source, device: torch.device, announce: Callable[[], None]) -> CudaFunction:
@@ -90,8 +97,7 @@ def load_cuda(source: Source, device: torch.device, announce: Callable[[], None]
         raise GpusimError(f"{device} (sm_{gpu.arch}) is too old for Warp. Use device=cpu.")
     arch = max(known)
     suffix = ".cubin" if arch == gpu.arch else ".ptx"
-    key = f"{wp.get_cuda_toolkit_version()} {arch} {source.contract} {cuda_program(source)}"
-    binary = _cached(key, suffix, lambda: compile_cuda(source, arch, suffix), announce)
+    binary = compile_cuda(source, arch, suffix, announce)
     with tempfile.NamedTemporaryFile(suffix=suffix) as file:
         file.write(binary)
         file.flush()

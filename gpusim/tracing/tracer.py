@@ -1,6 +1,6 @@
 """Catch PyTorch's operations, and do them on scalars in place of the real tensors."""
 
-import math
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -71,10 +71,12 @@ class Tracer(DispatchMode):
         in_place = name.endswith("_") and not name.startswith("__")
         target = args[0] if in_place or name.startswith("__i") else kwargs.get("out")
         values = tree_map_only(Tensor, heap.read, args)
-        if target is None and all(value.constant for value in _tensors(values, Value)):
+        if _tensors({key: value for key, value in kwargs.items() if key != "out"}):
+            raise Untraceable(f"uses {func}, which isn't traced")
+        known = all(value.constant for value in _tensors(values, Value))
+        if known and target is None and name != "repeat":  # which may give each env a copy
             result = func(*tree_map_only(Value, Value.tensor, values), **_on_cpu(kwargs))
-            if all(x.numel() != heap.num_envs or heap.num_envs == 1 for x in _tensors(result)):
-                return tree_map_only(Tensor, lambda x: heap.allocate(Value.fixed(x)), result)
+            return tree_map_only(Tensor, lambda x: heap.allocate(Value.fixed(x)), result)
         result = self._compute(func, name.strip("_"), args, values, kwargs)
         if target is None:
             return tree_map_only(Value, heap.allocate, result)
@@ -109,7 +111,7 @@ class Tracer(DispatchMode):
         entry = (one.zero_() if "empty" in str(func) else one).item()
         axis = 0 if self._is_per_env(args[at]) else None
         shape = args[at] if axis is None else [1, *args[at][1:]]
-        return Value.of([entry] * min(math.prod(shape), 2**20), shape, kind_of(one.dtype), axis)
+        return Value.of(itertools.repeat(entry), shape, kind_of(one.dtype), axis)
 
     def _compute(self, func: Any, name: str, args: Any, values: Any, kwargs: dict[str, Any]) -> Any:
         options = {key: value for key, value in kwargs.items() if key not in _ABOUT_STORAGE}
@@ -128,12 +130,13 @@ class Tracer(DispatchMode):
         if name in BINARY:
             return _binary(name, torch.result_type(*args[:2]), kind, values, options)
         if name in IN_RESULT_TYPE:
-            working = "mask" if name.startswith("logical") else kind
+            working = kind if name == "bitwise_not" else _for_arithmetic(kind)
+            working = "mask" if name.startswith("logical") else working
             return _elementwise(IN_RESULT_TYPE[name], working, kind, values, options)
         if name in PREDICATES:
             return each(PREDICATES[name], kind, values[0])
         if name in ACCUMULATING:
-            first = values[0].to(kind).to("i32" if kind == "mask" else kind)
+            first = values[0].to(kind).to(_for_arithmetic(kind))
             return ACCUMULATING[name](first, *values[1:], **options).to(kind)
         if name in REDUCTIONS:
             return REDUCTIONS[name](*values, **options).to(kind)
@@ -203,6 +206,10 @@ def _tensors(tree: Any, kind: type = Tensor) -> list[Any]:
     return found
 
 
+def _for_arithmetic(kind: Kind) -> Kind:
+    return "i32" if kind == "mask" else kind
+
+
 def _elementwise(
     function: Callable[..., Number], working: Kind, result: Kind, args: Any, options: Any
 ) -> Value:
@@ -221,9 +228,9 @@ def _elementwise(
 def _binary(name: str, common: torch.dtype, result: Kind, args: Any, options: Any) -> Value:
     kind = kind_of(common)
     if name in ("atan2", "copysign") or (name == "div" and not options.get("rounding_mode")):
-        kind = kind if common.is_floating_point else "real"
+        kind = kind if common.is_floating_point else result
     operands = [x.to(kind) if isinstance(x, Value) else _scalar(x).to(kind) for x in args[:2]]
-    working = "i32" if kind == "mask" and not name.startswith("bitwise") else kind
+    working = kind if name.startswith("bitwise") else _for_arithmetic(kind)
     return _elementwise(BINARY[name], working, result, [*operands, *args[2:]], options)
 
 

@@ -30,6 +30,7 @@ _SAVED = ("state", "steps", "return")
 class KernelEnv(VectorEnv):
     config: StandardConfig
     backend = "fused"
+    capturable = True
 
     @torch.inference_mode(False)
     def __init__(

@@ -169,19 +169,3 @@ def test_the_timer_takes_medians_in_turns(monkeypatch):
 def test_names_stay_text_in_the_csv(tmp_path):
     report.write_results(tmp_path, {}, [{"task": "=1+1", "fps": -1}])
     assert (tmp_path / "results.csv").read_text().splitlines()[1] == "'=1+1,-1"
-
-
-def test_gpu_check_runs_its_whole_course_on_a_cpu(tmp_path, capsys):
-    small = [
-        "device=cpu",
-        "num_envs=32",
-        "peers=[]",
-        "train_seconds=0.01",
-        "task.episode_seconds=1",
-    ]
-    assert "failed in: training." in refused(
-        capsys, "bench", "bench=gpu_check", *small, f"out={tmp_path}"
-    )
-    found = results(tmp_path)
-    assert found["accuracy"]["passed"] and found["training"]["eval"]["lin_vel_error"] > 0.5
-    assert [row["mode"] for row in found["rows"]] == ["physics", "env"]

@@ -22,7 +22,7 @@ def fused(memory, function):
     return stage
 
 
-@pytest.mark.parametrize(("envs", "seed"), [(21, 0), (21, 1), (1, 2)])
+@pytest.mark.parametrize(("envs", "seed"), [(11, 0), (1, 1), (1, 2)])
 def test_random_terms_give_pytorchs_values(envs, seed):
     memory = Memory(envs, CPU, 0)
     terms = RandomTerms(memory, seed)
@@ -64,6 +64,7 @@ def idioms(device):
         lambda x, y: per_joint(torch.stack([x, y], -1)).sum(2),
         lambda x, y: torch.distributions.Normal(x, 2.0, validate_args=False).log_prob(y),
         lambda x, y: x[:, :3] * torch.tensor([3.0, 1.0, 2.0]).sort().values.to(device),
+        lambda x, y: x[:, :2] - x.new_tensor([1.0, 2.0]).repeat(len(x), 1),
         accumulated,
     ]
 

@@ -1,0 +1,174 @@
+"""What only a GPU can show, each against its own oracle. `pytest -m gpu` runs these too.
+
+A check returns its figures, and raises if they are wrong. None needs Warp or pytest.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from typing import Any
+
+import mujoco
+import numpy as np
+import torch
+from mujoco.batch import Batch
+from torch import Tensor
+from torch.testing import assert_close
+
+from gpusim.backends.factory import make_sim
+from gpusim.benchmarks.fps_point import random_actions
+from gpusim.codegen.random import philox
+from gpusim.env.base import VectorEnv
+from gpusim.env.config import TaskConfig
+from gpusim.env.memory import Memory
+from gpusim.errors import GpusimError
+from gpusim.render.factory import make_camera
+from gpusim.runtime.graph import EAGER_CALLS, Graph
+from gpusim.tasks import make_env
+from gpusim.tasks.scenes import build_scene
+from gpusim.tasks.standard.classic import CartPole
+from gpusim.tasks.standard.config import StandardConfig
+from gpusim.tasks.standard.kernel_env import KernelEnv
+from gpusim.tracing import Fuser
+
+Figures = dict[str, Any]
+_ENVS = 37  # no multiple of a block
+_MEDIAN_LIMIT, _P99_LIMIT = 1e-4, 1e-2
+_BALL = """
+<mujoco><worldbody>
+  <camera name="above" pos="0 0 2" fovy="90"/><geom type="plane" size="0 0 1"/>
+  <body><joint type="slide" axis="1 0 0"/><geom size="0.7"/></body>
+</worldbody></mujoco>"""
+
+
+def accuracy(task: TaskConfig, device: torch.device, seed: int) -> Figures:
+    """Drop robots at random attitudes, and redo each control step in converged C MuJoCo."""
+    scene, count, rng = build_scene(task), 128, np.random.default_rng(seed)
+    sim = make_sim(scene.spec, count, "fused", device, contacts=task.contacts)
+    model, standing = scene.spec.compile(), scene.robot.qpos
+    model.opt.iterations, model.opt.ls_iterations, model.opt.tolerance = 100, 50, 1e-10
+    oracle = Batch(model, count)
+    qpos = np.tile(standing, (count, 1))
+    qpos[::2, 2] *= 2
+    qpos[::2, 3:7] = rng.normal(size=(count // 2, 4))
+    sim.reset(qpos)
+    centre, errors = standing[model.jnt_qposadr[model.actuator_trnid[:, 0]]], []
+    for _ in range(50):
+        ctrl = np.float32(centre + rng.uniform(-0.25, 0.25, (count, model.nu)))
+        oracle.qpos, oracle.qvel, oracle.ctrl = sim.qpos.cpu().numpy(), sim.qvel.cpu().numpy(), ctrl
+        oracle.step(nstep=scene.substeps)
+        sim.step(ctrl, scene.substeps)
+        errors.append(np.abs(sim.qvel.cpu().numpy() - oracle.qvel).max(axis=1))
+    median, p99 = np.percentile(np.nan_to_num(errors, nan=1e9), [50, 99]).tolist()
+    if median > _MEDIAN_LIMIT or p99 > _P99_LIMIT:
+        raise GpusimError(f"qvel is off by {median:.1e} at the median, and {p99:.1e} at 99%.")
+    return {"qvel_error_median": median, "qvel_error_p99": p99}
+
+
+def random_numbers(task: TaskConfig, device: torch.device, seed: int) -> Figures:
+    """The device's draws are Philox's, as Python computes it."""
+    key = [seed % 2**32, seed >> 32]
+    words = Memory(_ENVS, device, seed).random.words(4).long() % 2**32
+    assert_close(words.cpu(), torch.tensor([philox([0, 0, env, 0], key) for env in range(_ENVS)]))
+    return {}
+
+
+def fused_step(task: TaskConfig, device: torch.device, seed: int) -> Figures:
+    """The traced stages against PyTorch, with TF32 allowed, through resets and a divergence."""
+    precision = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("high")
+    try:
+        with _twins(task, replace(task, fuse=False), device, seed) as (fused, eager):
+            fused.sim.qvel[1] = torch.nan
+            for actions in random_actions(fused, seed):
+                eager.load_state_dict(fused.state_dict())
+                assert_close(fused.step(actions), eager.step(actions), atol=2e-4, rtol=1e-4)
+    finally:
+        torch.set_float32_matmul_precision(precision)
+    return {}
+
+
+def replays(task: TaskConfig, device: torch.device, seed: int) -> Figures:
+    """A step never waits for the device, runs on any stream, and replays from a graph."""
+    with _twins(task, task, device, seed) as (replayed, plain):
+        actions = torch.zeros(_ENVS, plain.num_actions, device=device)
+        latest: list[Any] = []
+
+        def step() -> None:
+            latest[:] = replayed.step(actions)
+
+        with closing(Graph(step, device, "the env's step")) as graph:
+            for drawn in random_actions(plain, seed):
+                actions.copy_(drawn)
+                graph()
+                assert_close(latest, list(plain.step(actions)), atol=0, rtol=0)
+            if graph.captured != (device.type == "cuda"):
+                raise GpusimError("the step wasn't captured. A notice above says why.")
+        assert_close(replayed.state_dict(), plain.state_dict(), atol=0, rtol=0)
+    return {}
+
+
+def waiting_term(task: TaskConfig, device: torch.device, seed: int) -> Figures:
+    """A term that waits for the host runs in PyTorch, and keeps a graph from freezing it."""
+    memory = Memory(_ENVS, device, seed)
+    total, fuser = memory.scratch().fill_(1), Fuser(memory, None)
+    term = fuser.term("a check's term", lambda: total + total.max().item())
+    stage = fuser.stage("check", lambda: total.copy_(term()))
+    with closing(Graph(stage, device, "a check")) as graph:
+        for _ in range(2 * EAGER_CALLS):
+            graph()
+    assert_close(total, torch.full_like(total, 4**EAGER_CALLS))
+    return {}
+
+
+def camera(task: TaskConfig, device: torch.device, seed: int) -> Figures:
+    """Depth against `mj_ray`."""
+    sim, size = make_sim(mujoco.MjSpec.from_string(_BALL), 2, "fused", device), 12
+    sim.reset([[0.0], [0.4]])
+    eye = make_camera(sim, "above", width=size, height=size, outputs=["depth"])
+    data, expected = mujoco.MjData(sim.model), np.zeros((2, size, size), np.float32)
+    across = (np.arange(size) + 0.5) * 2 / size - 1
+    for env, row, column in np.ndindex(expected.shape):
+        data.qpos = 0.4 * env
+        mujoco.mj_forward(sim.model, data)
+        ray = np.array([across[column], -across[row], -1])
+        distance = mujoco.mj_ray(sim.model, data, data.cam_xpos[0], ray, None, True, -1, None)
+        expected[env, row, column] = distance
+    assert_close(eye.render(sim.qpos).depth, _like(expected, sim.qpos), atol=1e-3, rtol=0)
+    return {}
+
+
+def classic_task(task: TaskConfig, device: torch.device, seed: int) -> Figures:
+    """CartPole's kernel against its equations on Python's floats."""
+    config, system = StandardConfig(name="cartpole", kind="cartpole", episode_steps=500), CartPole()
+    env = KernelEnv(config, system, _ENVS, seed, "fused", device, None)
+    before, actions = env.observe()["policy"], random_actions(env, seed)[0]
+    pairs = zip(before.tolist(), actions.tolist(), strict=True)
+    expected = [system.advance(state, action)[0] for state, action in pairs]
+    assert_close(env.step(actions)[0]["policy"], _like(expected, before))
+    return {}
+
+
+CHECKS: dict[str, Callable[[TaskConfig, torch.device, int], Figures]] = {
+    check.__name__: check
+    for check in (random_numbers, classic_task, camera, waiting_term, accuracy, fused_step, replays)
+}
+
+
+def _like(values: Any, tensor: Tensor) -> Tensor:
+    return torch.tensor(np.asarray(values)).to(tensor)
+
+
+@contextmanager
+def _twins(
+    first: TaskConfig, second: TaskConfig, device: torch.device, seed: int
+) -> Iterator[tuple[VectorEnv, VectorEnv]]:
+    """Two envs in one state, whose episodes are short enough to end."""
+    short = [replace(task, episode_seconds=0.2) for task in (first, second)]
+    with (
+        closing(make_env(short[0], _ENVS, seed, "fused", device)) as one,
+        closing(make_env(short[1], _ENVS, seed, "fused", device)) as other,
+    ):
+        one.stagger()
+        other.load_state_dict(one.state_dict())
+        yield one, other
