@@ -20,14 +20,19 @@ def evaluate(
     totals: dict[str, torch.Tensor] = defaultdict(
         lambda: torch.zeros((), dtype=torch.float64, device=env.device)
     )
+
+    def add_metrics(counted: torch.Tensor, final: bool) -> None:
+        for name, value in env.metrics().items():
+            if (name in env.final_metrics) == final:
+                totals[f"metric/{name}"] += (value * counted).sum()
+
     for first in range(0, episodes, env.num_envs):
         obs, _ = env.reset()
         policy.reset()
         running = torch.arange(first, first + env.num_envs, device=env.device) < episodes
         for _ in tqdm(range(env.max_episode_steps), "evaluating", leave=False, disable=None):
             # Before the step, as an env that ends has been reset by the time it returns.
-            for name, value in env.metrics().items():
-                totals[f"metric/{name}"] += (value * running).sum()
+            add_metrics(running, final=False)
             if trajectory and not first:
                 trajectory.add_state()
             actions = policy(batch(obs))
@@ -38,6 +43,8 @@ def evaluate(
             totals["return"] += (reward * running).sum()
             totals["fell"] += (terminated & running).sum()
             totals["diverged"] += (info["diverged"] & running).sum()
+            if env.final_metrics:
+                add_metrics(running & (terminated | truncated), final=True)
             running &= ~(terminated | truncated)
             if not running.any():
                 break
@@ -46,7 +53,11 @@ def evaluate(
     return {
         "return": sums["return"] / episodes,
         "survival": 1 - sums["fell"] / episodes,
-        **{name: sums[f"metric/{name}"] / sums["steps"] for name in env.metrics()},
+        **{
+            name: sums[f"metric/{name}"]
+            / (episodes if name in env.final_metrics else sums["steps"])
+            for name in env.metrics()
+        },
         "episodes": episodes,
         "diverged": int(sums["diverged"]),
         "backend": env.backend,

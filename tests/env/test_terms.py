@@ -1,11 +1,14 @@
 """Terms' memory, events and commands, and the errors of terms that are written wrongly."""
 
+from unittest.mock import Mock
+
 import pytest
 import torch
 from small_envs import go1, idle, random_actions, term
 
 from gpusim import GpusimError
 from gpusim.env.sensors import Sensor
+from gpusim.learn.evaluate import evaluate
 
 
 def speed_change(env):
@@ -185,6 +188,14 @@ def test_a_metric_may_judge_the_ends_of_episodes():
     for _ in range(3):
         env.step(idle(env))
     assert env.metrics()["age"].tolist() == [3, 3, 2, 3] and env.pop_log()["metric/age"] == 2.75
+
+
+def test_evaluation_averages_such_a_metric_over_episodes_and_others_over_steps():
+    ages = term("metrics.last", age, "when:end"), term("metrics.mean", age)
+    env = go1(*ages, "episode_seconds=0.06")
+    still = Mock(return_value=idle(env))
+    found = evaluate(env, still, episodes=6)
+    assert (found["last"], found["mean"]) == (3, 1)
 
 
 def test_each_command_is_redrawn_on_its_own_clock_and_can_be_held():
