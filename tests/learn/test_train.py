@@ -297,6 +297,6 @@ def test_a_stored_run_of_format_1_still_evaluates_and_resumes(tmp_path):
     assert main(["eval", f"run={stored}", "episodes=4", "backend=mujoco", f"out={out}"]) == 0
     expected = json.loads((stored / "summary.json").read_text())["eval"]
     found = json.loads((out / "summary.json").read_text())
-    assert found["return"] == pytest.approx(expected["return"], rel=1e-3)
+    assert found["return"] == pytest.approx(expected["return"], abs=0.15)  # four other draws
     assert main(["train", f"resume={stored}", "total_steps=96", f"out={tmp_path / 'more'}"]) == 0
     assert Run(tmp_path / "more").load()["env_steps"] == 96
