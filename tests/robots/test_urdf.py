@@ -54,6 +54,13 @@ def test_a_knee_bends_the_way_that_its_range_allows(urdf, load):
     assert robot.qpos[7:10] == pytest.approx([0, -0.723, 1.445], abs=2e-3)
 
 
+def test_feet_go_under_the_hips_unless_the_legs_hang_far_behind(urdf, load):
+    heavy_feet = urdf.replace('<mass value="0.05"/>', '<mass value="2"/>')
+    assert load(heavy_feet).qpos == pytest.approx(load(urdf).qpos, abs=1e-3)
+    swept = '_thigh"/><origin xyz="0 0 0" rpy="0 0.4 0"/>'
+    assert stands(load(urdf.replace('_thigh"/><origin xyz="0 0 0"/>', swept)))
+
+
 @pytest.mark.parametrize("kind", ["fixed", "floating"])
 @pytest.mark.parametrize("root", ["world", "base_link"])
 def test_a_dummy_root(urdf, load, root, kind):

@@ -33,7 +33,7 @@ def standing_pose(model: mujoco.MjModel, feet: list[int], wheels: Collection[str
             leg.bend_knee(data, forward=biped)
         shift, most = np.zeros(3), 0.15 * legs[0].length
         places = [leg.start[0] for leg in legs]
-        ahead = data.subtree_com[model.jnt_bodyid[0], 0] - np.mean(places)
+        ahead = posed(model, {}).subtree_com[model.jnt_bodyid[0], 0] - np.mean(places)
         if not biped and abs(ahead) > 0.15 * np.ptp(places):  # its legs hang to the front or back
             shift[0] = np.clip(ahead, -3 * most, 3 * most)
         for _ in range(60):
