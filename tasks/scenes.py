@@ -42,7 +42,7 @@ def build_scene(config: TaskConfig, terms: Terms | None = None) -> Scene:
         floor=_floor(robot.model),
         terrain=make_terrain(config.terrain) if config.terrain else None,
         start_level=curriculum.start_level if curriculum.enabled else None,
-        per_env=short_forms.per_env_fields(config),
+        per_env=short_forms.per_env_fields(config, robot.model),
         most_latency=short_forms.most_latency(terms.events),
     )
     if scene.terrain:

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
+import mujoco
+
 from gpusim.config import Natural, Ordered, Within, build, to_plain
 from gpusim.env.config import TaskConfig
 from gpusim.env.schedules import points
@@ -118,10 +120,10 @@ def _with_bounded_latency(term: EventTerm) -> EventTerm:
     return replace(term, kinds=term.kinds | {"latency": Annotated[tuple[steps, steps], Ordered()]})
 
 
-def per_env_fields(config: TaskConfig) -> list[str]:
+def per_env_fields(config: TaskConfig, model: mujoco.MjModel) -> list[str]:
     """The fields of the model that the task varies."""
     varied = [fields for key, fields in randomize.FIELDS.items() if getattr(config.randomize, key)]
     motor = ["actuator_forcerange"] if config.motor else []
-    return list(
-        dict.fromkeys([*(name for fields in varied for name in fields), *motor, *config.per_env])
-    )
+    names = [*(name for fields in varied for name in fields), *motor, *config.per_env]
+    pairs = ["pair_friction"] if "geom_friction" in names and model.npair else []
+    return list(dict.fromkeys(names + pairs))

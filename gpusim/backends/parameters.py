@@ -14,6 +14,7 @@ PER_ENV_FIELDS = (
     "dof_damping",
     "dof_frictionloss",
     "geom_friction",
+    "pair_friction",
     "actuator_gainprm",
     "actuator_biasprm",
     "actuator_forcerange",

@@ -48,6 +48,14 @@ def draw(
     figure.savefig(path, format="png")
 
 
+def shown_groups(model: mujoco.MjModel) -> np.ndarray:
+    """1 for each geom group to draw. Those from 3 on are hidden, unless they are all that moves."""
+    groups = np.ones(6, np.uint8)
+    if (model.geom_group[model.body_weldid[model.geom_bodyid] > 0] < 3).any():
+        groups[3:] = 0
+    return groups
+
+
 class Camera:
     """Looks at the robot from its front right. With `steady_from`, a first pose, it keeps that
     direction and follows the base alone, so that a film doesn't shake with the legs."""
@@ -57,9 +65,7 @@ class Camera:
     ) -> None:
         self.model, self.data, self.pixels = model, mujoco.MjData(model), pixels
         self.moves = model.body_weldid[model.geom_bodyid] > 0
-        self.groups = np.ones(6, np.uint8)
-        if (model.geom_group[self.moves] < 3).any():  # the later groups are hidden by convention
-            self.groups[3:] = 0
+        self.groups = shown_groups(model)
         has_material = model.geom_matid >= 0
         self.colours = model.geom_rgba[:, :3].astype(float)
         self.colours[has_material] = model.mat_rgba[model.geom_matid[has_material], :3]

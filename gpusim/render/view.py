@@ -10,6 +10,7 @@ import numpy as np
 
 from gpusim.errors import GpusimError, unknown
 from gpusim.render.config import CameraConfig
+from gpusim.robots.robot import COVERED_GROUP, VISUAL
 
 _FOV = 60.0  # degrees
 _DEFAULT_RGBA = (0.5, 0.5, 0.5, 1.0)  # any other overrides the geom's material
@@ -52,6 +53,8 @@ def resolve_view(
         for geom in range(model.ngeom)
         if min(max(model.geom_group[geom], 0), 5) in config.groups and rgba(model, geom)[3] > 0
     ]
+    if config.renderer == "fused":
+        geoms = _without_urdf_visuals(model, geoms)
     if config.pos is None:
         own = _model_camera(model, name, others)
         if config.body is not None or config.follow or any(config.look_at):
@@ -74,6 +77,14 @@ def rgba(model: mujoco.MjModel, geom: int) -> list[float]:
     own, material = model.geom_rgba[geom], model.geom_matid[geom]
     use_material = material >= 0 and tuple(own) == _DEFAULT_RGBA
     return (model.mat_rgba[material] if use_material else own).clip(0, 1).tolist()
+
+
+def _without_urdf_visuals(model: mujoco.MjModel, geoms: list[int]) -> list[int]:
+    """The fused renderer draws no meshes, so it gets the collision shapes that these stand for."""
+    visuals = [geom for geom in geoms if model.geom(geom).name.startswith(VISUAL)]
+    robot = np.isin(model.body_rootid, model.body_rootid[model.geom_bodyid[visuals]])
+    covered = np.flatnonzero((model.geom_group == COVERED_GROUP) & robot[model.geom_bodyid])
+    return sorted({*geoms, *covered.tolist()} - set(visuals))
 
 
 def _model_camera(model: mujoco.MjModel, name: str, others: Iterable[str]) -> Any:

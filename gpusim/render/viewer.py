@@ -7,6 +7,7 @@ import mujoco
 import numpy as np
 
 from gpusim.errors import import_extra
+from gpusim.render.picture import shown_groups
 
 _Geom = mujoco.mjtGeom
 _GROUND_COLOUR = (105, 115, 130)
@@ -41,7 +42,8 @@ class Viewer:
         self._bodies = [
             server.scene.add_frame(f"/world/{body}", show_axes=False) for body in range(model.nbody)
         ]
-        for geom in range(model.ngeom):
+        groups = shown_groups(model)
+        for geom in np.flatnonzero(groups[model.geom_group.clip(0, 5)]).tolist():
             self._add_geom(geom, qpos[:2])
 
     @property

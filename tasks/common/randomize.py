@@ -75,12 +75,11 @@ def _require_mass_left(lightest: float, added: float) -> None:
 
 
 def friction(env: Env, mask: Tensor, friction: PositiveRange) -> None:
-    """On every geom, so that it holds whichever way two geoms' values are mixed."""
+    """On every geom and <pair>, so that it holds whichever way two geoms' values are mixed."""
+    drawn = env.memory.uniform(1, *friction)
+    _write(env.sim.params["geom_friction"][..., 0], drawn, mask)
     if env.sim.model.npair:
-        raise GpusimError(
-            "task.randomize.friction can't change the model's <pair> elements. Set it to null."
-        )
-    _write(env.sim.params["geom_friction"][..., 0], env.memory.uniform(1, *friction), mask)
+        _write(env.sim.params["pair_friction"][..., :2], drawn[..., None], mask)
 
 
 def joint_friction(env: Env, mask: Tensor, joint_friction: NonNegativeRange) -> None:

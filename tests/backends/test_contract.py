@@ -22,6 +22,7 @@ from gpusim.backends.parameters import PER_ENV_FIELDS, nominal
 from gpusim.backends.simulator import CLEARED_BY_RESET
 
 N = 12
+FIELDS = [field for field in PER_ENV_FIELDS if field != "pair_friction"]  # the Go1 has no <pair>
 EVEN = np.arange(N) % 2 == 0
 TOLERANCE = {  # for float32, in the worst env
     "qpos": 1e-4,
@@ -37,12 +38,12 @@ TOLERANCE = {  # for float32, in the worst env
 
 @pytest.fixture(scope="module", params=engines("mujoco", "fused", "mjwarp", "mjx"))
 def shared_sim(request):
-    return make_sim(go1().spec, N, *request.param, per_env=PER_ENV_FIELDS)
+    return make_sim(go1().spec, N, *request.param, per_env=FIELDS)
 
 
 @pytest.fixture
 def sim(shared_sim):
-    shared_sim.set_params(**{name: nominal(go1().model, name) for name in PER_ENV_FIELDS})
+    shared_sim.set_params(**{name: nominal(go1().model, name) for name in FIELDS})
     shared_sim.reset()
     return shared_sim
 
@@ -176,7 +177,7 @@ def varied_go1(field, rng):
     return spec.compile()
 
 
-@pytest.mark.parametrize("field", PER_ENV_FIELDS)
+@pytest.mark.parametrize("field", FIELDS)
 def test_per_env_field(sim, start, field):
     rng = np.random.default_rng(0)
     models = [varied_go1(field, rng) for _ in range(N)]

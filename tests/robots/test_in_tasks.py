@@ -1,15 +1,50 @@
 """What import finds, as the tasks use it."""
 
+import mujoco
 import numpy as np
+import pytest
 import torch
+import trimesh
+from backends.oracle import engines
 
 import gpusim
+from gpusim.render.config import CameraConfig
+from gpusim.render.view import resolve_view
+
+PUCK = """<mujoco><default><geom contype="0" conaffinity="0"/></default><worldbody>
+  <geom name="floor" type="plane" size="0 0 1"/>
+  <body pos="0 0 0.0998"><joint type="slide" axis="1 0 0"/><joint type="slide"/>
+    <geom name="puck" size="0.1"/></body>
+  </worldbody><contact><pair geom1="floor" geom2="puck"/></contact></mujoco>"""
 
 
 def make(tmp_path, text, *overrides, task="velocity", envs=2):
     (tmp_path / "robot.xml").write_text(text)
     overrides = [f"robot={tmp_path / 'robot.xml'}", *overrides]
     return gpusim.make(task, envs, backend="mujoco", threads=1, overrides=overrides)
+
+
+@pytest.mark.parametrize("engine", engines("mujoco", "fused"))
+def test_a_pairs_friction_differs_between_envs(engine):
+    sim = gpusim.make_sim(mujoco.MjSpec.from_string(PUCK), 2, *engine, per_env=["pair_friction"])
+    friction = np.array([0.1, 0.3])
+    sim.set_params(pair_friction=np.tile(friction[:, None, None], (1, 1, 5)))
+    sim.reset(sim.qpos, np.array([[1.5, 0], [1.5, 0]]))
+    sim.step(np.zeros((2, 0)), 150)
+    assert sim.qvel[:, 0].cpu().numpy() == pytest.approx(1.5 - friction * 9.81 * 0.3, abs=0.06)
+
+
+def test_pairs_take_the_drawn_friction_on_terrain(mjcf, tmp_path):
+    pairs = "".join(f'<pair geom1="floor" geom2="{leg}"/>' for leg in ("FL", "FR", "RL", "RR"))
+    defaults = '<default><geom contype="0" conaffinity="0"/>'
+    text = mjcf.replace("<default>", f"<contact>{pairs}</contact>{defaults}")
+    env = make(tmp_path, text, "terrain.levels=1", "terrain.columns=2", task="go1_rough")
+    params = env.sim.params
+    assert torch.equal(params["pair_friction"][:, 2, 1], params["geom_friction"][:, 0, 0])
+    assert params["pair_friction"][0, 0, 0] != params["pair_friction"][1, 0, 0]
+    for _ in range(10):
+        env.step(torch.zeros(2, 8))
+    assert env.state.foot_contact.any(1).all()
 
 
 def test_every_foot_starts_above_a_flight_of_stairs(tmp_path):
@@ -44,3 +79,13 @@ def test_two_wheels_get_no_gait_and_no_sideways_command(tmp_path):
 def test_train_warns_of_a_pose_that_ends_every_episode(urdf, tmp_path, caplog):
     make(tmp_path, urdf, "robot.min_height=0.315")
     assert "episodes will end at once" in caplog.text and "lower `min_height`" in caplog.text
+
+
+def test_the_fused_camera_sees_collision_shapes_in_place_of_visual_meshes(urdf, tmp_path):
+    (tmp_path / "dog/meshes").mkdir(parents=True)
+    trimesh.creation.box([0.1] * 3).export(tmp_path / "dog/meshes/trunk.stl")
+    model = make(tmp_path, urdf).sim.model
+    visual, box = model.geom("visual/0").id, model.geom("trunk/collision0").id
+    for renderer, hidden in (("fused", visual), ("mjwarp", box)):
+        view = resolve_view(model, None, "a", CameraConfig(pos=(1, 1, 1), renderer=renderer))
+        assert set(range(model.ngeom)) - set(view.geoms) == {hidden}
