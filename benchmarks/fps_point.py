@@ -115,8 +115,8 @@ def measure(config: Timing, task: AnyTask, backend: str, num_envs: int, look: Lo
 def _modes(asked: list[Mode], env: VectorEnv, own: list[Camera], added: list[Camera]) -> list[Mode]:
     """Those that this env has. A served env is compared with the local one, so it brings that."""
     lacking: dict[Mode, str] = {}
-    if env.sim is None:
-        lacking |= dict.fromkeys(("physics", "direct", "render"), "the task has no `sim`")
+    if env.sim is None or not env.config.physics:
+        lacking |= dict.fromkeys(("physics", "direct", "render"), "the task has no physics engine")
     elif env.backend == "fused":
         lacking["direct"] = "the fused engine has no interface but ours"
     elif own or added:

@@ -209,6 +209,8 @@ class Env(VectorEnv):
         in_step = isinstance(term, EventTerm | ActionTerm)
         if term and not in_step and not isinstance(term, CurriculumTerm):
             raise GpusimError("only an event may call write_state. Move this to task.events.")
+        if as_tensor("mask", mask, self.device).dtype != torch.bool:
+            raise GpusimError("write_state takes a mask with a boolean for each env, not indices.")
         mask = self._fitted("mask", mask, self.terminated)
         if isinstance(term, EventTerm) and term.when == "reset":
             mask = mask & sim.reset_mask

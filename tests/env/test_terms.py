@@ -163,6 +163,8 @@ def test_the_state_can_be_written_between_steps():
     assert torch.equal(after[[0, 2, 3]], before[[0, 2, 3]])
     torch.testing.assert_close(after[1, 24:36], 0.1 * qvel[6:])
     torch.testing.assert_close(env.state.body("trunk").lin_vel[1], qvel[:3])
+    with pytest.raises(GpusimError, match="not indices"):
+        env.write_state(torch.arange(4), qvel=qvel)
 
 
 def late(env):
