@@ -18,7 +18,7 @@ def load(name, **options):
 
 def test_the_policy_takes_the_envs_dict_and_forgets_on_request():
     probe = torch.load(STORED / "ppo_recurrent/probe.pt")
-    env, policy = load("ppo_recurrent", num_envs=2, overrides=["rewards.tilt.weight=-9"])
+    env, policy = load("ppo_recurrent", num_envs=2, checkpoint=640, overrides=["rewards.tilt.weight=-9"])
     assert env.num_envs == 2 and env.get("rewards.tilt.weight") == -9
     first = policy(probe["obs"])
     torch.testing.assert_close(first, probe["actions"])
@@ -30,6 +30,8 @@ def test_the_policy_takes_the_envs_dict_and_forgets_on_request():
 
 
 def test_bad_input_is_named(tmp_path):
+    with pytest.raises(gpusim.GpusimError, match="640"):
+        load("ppo_flat", checkpoint=7)
     with pytest.raises(gpusim.GpusimError, match="isn't a run"):
         gpusim.load(tmp_path)
     with pytest.raises(gpusim.GpusimError, match="overrides must be a list"):

@@ -31,7 +31,7 @@ def load(
     `overrides` change the task, as in `gpusim.make`. `checkpoint` is another one's file or its
     number of env steps. `config_dir` holds the task's own terms, unless Python finds them already.
     """
-    stored = Run(Path(run).expanduser(), *([checkpoint] if checkpoint else []))
+    stored = Run(Path(run).expanduser(), checkpoint)
     task = stored.task(Configs(config_dir).changes(overrides))
     env = trained_env(stored, task, num_envs, seed, backend, device, threads)
     return env, Policy(load_policy(stored, env), env.device)
