@@ -18,7 +18,9 @@ def load(name, **options):
 
 def test_the_policy_takes_the_envs_dict_and_forgets_on_request():
     probe = torch.load(STORED / "ppo_recurrent/probe.pt")
-    env, policy = load("ppo_recurrent", num_envs=2, checkpoint=640, overrides=["rewards.tilt.weight=-9"])
+    env, policy = load(
+        "ppo_recurrent", num_envs=2, checkpoint=640, overrides=["rewards.tilt.weight=-9"]
+    )
     assert env.num_envs == 2 and env.get("rewards.tilt.weight") == -9
     first = policy(probe["obs"])
     torch.testing.assert_close(first, probe["actions"])

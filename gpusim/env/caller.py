@@ -9,7 +9,7 @@ from torch import Tensor
 
 from gpusim.env.host_reads import reads_scalars
 from gpusim.env.schedules import Number, is_number
-from gpusim.env.terms import Term
+from gpusim.env.terms import Function, Term
 from gpusim.errors import GpusimError, unknown
 from gpusim.tracing import Fuser
 
@@ -27,6 +27,7 @@ class Caller:
         self._env, self._fuser = env, fuser
         self.numbers: dict[str, Number] = {}  # by their keys, less "task."
         self.running: Term | None = None
+        self.users_terms: list[tuple[Function, dict[str, Any]]] = []  # those that stages call
         self._compiled_in: set[Number] = set()
 
     def number(self, term: Term, name: str) -> Number:
@@ -87,6 +88,8 @@ class Caller:
                 if not number.scheduled and self._needs_floats(term, arguments, plain, name):
                     self._compiled_in.add(number)
         live = {name: n for name, n in numbers.items() if n not in self._compiled_in}
+        if not term.built_in:
+            self.users_terms.append((term.function, plain))
 
         def call() -> Any:
             tensors = {name: number.tensors() for name, number in live.items()}

@@ -28,6 +28,7 @@ from gpusim.env.parts import Parts
 from gpusim.env.rewards import Rewards
 from gpusim.env.scene import Scene
 from gpusim.env.sensors import Imu, SharedObjects
+from gpusim.env.staleness import StalenessCheck
 from gpusim.env.step import Step
 from gpusim.env.symmetry import mirror_map
 from gpusim.env.term_memory import TermMemory
@@ -96,6 +97,7 @@ class Env(VectorEnv):
         self._step = Step(
             self, self._events, self._rewards, self._metrics, self._shared, self._fuser
         )
+        self._check_staleness = StalenessCheck(self._fuser, self._users_values)
         self._rig: Rig | None = None
         self.cameras = {}
         if any(config.cameras.values()):
@@ -287,14 +289,21 @@ class Env(VectorEnv):
     def pop_log(self) -> dict[str, float]:
         """This ends an iteration: the curricula run on the log."""
         self.sim.check()
-        self._fuser.check()
         log, steps = self.episodes.pop_log()
         self.read_state()
         log |= self._rewards.pop_log(steps) | self._metrics.pop_log() | self.ground.log()
         for term in self.terms.curriculum.values():
             self._caller.run(term, log)
         self._events.start(lambda number: number.scheduled)
+        self._check_staleness()
         return log | self._caller.log()
+
+    def _users_values(self) -> list[object]:
+        """The users' terms, and what they may have left on the env or in its shared objects."""
+        kept = [value for name, value in vars(self).items() if name != "_constants"]
+        kept += self._shared.objects()
+        theirs = [value for value in kept if not type(value).__module__.startswith("gpusim.")]
+        return [*self._caller.users_terms, *theirs]
 
     def mirror(self) -> MirrorMap:
         return mirror_map(self) if self.has_mirror else super().mirror()

@@ -47,6 +47,9 @@ class SharedObjects:
                 self._sensors[name] = made
         return self._made[make, arguments]
 
+    def objects(self) -> list[object]:
+        return list(self._made.values())
+
     def bind_sensors(self, fuser: Fuser) -> list[list[Callable[[], None]]]:
         """The calls before the physics, and those after it. Each is traced like a term."""
         self._bound = True

@@ -66,3 +66,26 @@ def test_kernels_on_several_threads_give_the_same_bits():
         return tree_leaves([env.step(torch.ones(2001, 12)) for _ in range(3)])
 
     assert all(map(torch.equal, rollout(1), rollout(3)))
+
+
+STAGE = {"bonus": 1.0}
+
+
+def staged(env):
+    return env.state.base_height * 0 + STAGE["bonus"] + getattr(env, "extra", 0.0)
+
+
+@pytest.mark.parametrize("place", ["a global", "the env"])
+def test_a_python_value_that_changes_is_found_at_the_next_log(place, monkeypatch, caplog):
+    overrides = [f"rewards.staged={{func:{__name__}.staged,weight:1}}"]
+    env = gpusim.make("go1_flat", 4, device="cpu", overrides=overrides)
+    env.pop_log()
+    assert env.fused["task.rewards.staged"]
+    if place == "a global":
+        monkeypatch.setitem(STAGE, "bonus", 3.0)
+    else:
+        env.extra = 2.0
+    env.pop_log()
+    env.step(torch.zeros(4, 12))
+    assert "task.rewards.staged depends on a Python value that has changed" in caplog.text
+    assert env.pop_log()["reward/staged"] == 3
