@@ -4,7 +4,7 @@ Nothing else in gpusim launches one. Only the drivers know Warp and CuPy.
 """
 
 from gpusim.runtime.buffer import Buffer, Field, Layout, as_tensor
-from gpusim.runtime.kernel import Kernel, reserved_bytes
+from gpusim.runtime.kernel import Kernel
 from gpusim.runtime.launches import count_launches
 from gpusim.runtime.occupancy import simd_lanes
 
@@ -15,6 +15,5 @@ __all__ = [
     "Layout",
     "as_tensor",
     "count_launches",
-    "reserved_bytes",
     "simd_lanes",
 ]

@@ -1,6 +1,7 @@
 """A generated source, compiled for a device and bound to its memory."""
 
 import ctypes
+import struct
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -17,7 +18,7 @@ from gpusim.codegen.program import Parameter
 from gpusim.errors import GpusimError, notice
 from gpusim.runtime import launches
 from gpusim.runtime.buffer import DTYPES, row_length
-from gpusim.runtime.drivers import CudaFunction, cpu_driver, cuda_driver
+from gpusim.runtime.drivers import cpu_driver, cuda_driver
 from gpusim.runtime.occupancy import block_size, multiprocessors
 from gpusim.runtime.outputs import Outputs
 from gpusim.runtime.threads import on_each_thread
@@ -54,7 +55,8 @@ class Kernel:
         self._inputs: list[Callable[[Any], None]] = []
         outputs = [parameter for parameter in source.parameters if parameter.role == "output"]
         self._outputs = Outputs(outputs, num_envs, device) if outputs else None
-        self._first_output = len(self._slots) - len(outputs)
+        last_words = (self._words, 8 * (len(self._slots) - len(outputs)))
+        self._set_outputs = partial(struct.Struct(f"{len(outputs)}q").pack_into, *last_words)
         if source.shared:
             arrays = {**arrays, SHARED.name: torch.from_numpy(np.hstack(source.shared)).to(device)}
         for parameter in source.parameters:
@@ -79,13 +81,15 @@ class Kernel:
     def __call__(self, *inputs: Any) -> Sequence[Tensor]:
         if len(inputs) != len(self._inputs):
             raise TypeError(f"kernel {self.name} takes {len(self._inputs)} arguments")
-        if inputs:
-            for k, value in enumerate(inputs):
-                self._inputs[k](value)
+        if len(inputs) == 1:  # the usual case, in less time than a loop takes to start
+            self._inputs[0](inputs[0])
+        elif inputs:
+            for setter, value in zip(self._inputs, inputs, strict=True):
+                setter(value)
         outputs: Sequence[Tensor] = ()
         if self._outputs:
             outputs = self._outputs.new()
-            self._words[self._first_output :] = [*map(_address, outputs)]
+            self._set_outputs(*map(_address, outputs))
         for watcher in launches.watchers.get():
             watcher(launches.Launch(self.name, self))
         self._launch()
@@ -117,10 +121,8 @@ class Kernel:
         chunks = 1 if threads == 1 else threads * _CHUNKS_PER_THREAD
         arguments, cursor = self._words, self._slots["next"]
         arguments[self._slots["chunk"]] = -(-blocks // chunks) * lanes
-        function, address = self.function, ctypes.cast(arguments, ctypes.c_void_p)
-
-        run = partial(on_each_thread, function, address, threads)
-        run = partial(function, address) if threads == 1 else run
+        call = (self.function, ctypes.cast(arguments, ctypes.c_void_p))
+        run = partial(*call) if threads == 1 else partial(on_each_thread, *call, threads)
 
         def launch() -> None:
             arguments[cursor] = 0
@@ -174,13 +176,3 @@ def _input_setter(
 
 def _describe(tensor: Tensor) -> str:
     return f"{tensor.dtype} of {tuple(tensor.shape)} on {tensor.device}"
-
-
-def reserved_bytes(device: torch.device) -> int:
-    """What CUDA has set aside for the loaded kernels: the deepest stack, times all its threads."""
-    functions = [f for (_, place), f in _loaded.items() if place == device]
-    stacks = [f.stack_bytes for f in functions if isinstance(f, CudaFunction)]
-    if not stacks:
-        return 0
-    card = torch.cuda.get_device_properties(device)
-    return max(stacks) * card.multi_processor_count * card.max_threads_per_multi_processor

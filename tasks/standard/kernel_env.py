@@ -15,7 +15,7 @@ from gpusim.codegen.program import Program
 from gpusim.env.base import Observations, State, Transition, VectorEnv
 from gpusim.env.choices import as_choices, require_choices
 from gpusim.errors import GpusimError
-from gpusim.runtime import Buffer, Kernel, as_tensor, simd_lanes
+from gpusim.runtime import Buffer, Kernel, simd_lanes
 from gpusim.runtime.random import Generator
 from gpusim.tasks.standard import kernel
 from gpusim.tasks.standard.checks import fitted
@@ -81,8 +81,8 @@ class KernelEnv(VectorEnv):
         return self.observe(), {}
 
     def step(self, actions: Any) -> Transition:
-        actions = as_tensor("actions", actions, self.device)
-        if actions.dtype is not self._action_type or actions.shape != self._action_shape:
+        ready = type(actions) is Tensor and actions.dtype is self._action_type
+        if not (ready and actions.shape == self._action_shape and actions.device == self.device):
             actions = self._checked(actions)
             actions = as_choices(actions) if self.discrete else actions
         if self._check_choices:

@@ -177,7 +177,7 @@ def test_a_driver_that_is_too_old_for_warp_is_named_or_left_to_cupy(has_cupy, mo
 
 def test_a_kernel_reserves_its_stack_and_then_launches_on_the_current_stream(source, monkeypatch):
     function = drivers.CudaFunction(MagicMock(), stack_bytes=1000, registers=40)
-    card = SimpleNamespace(multi_processor_count=108, max_threads_per_multi_processor=2048)
+    card = SimpleNamespace(multi_processor_count=108)
     monkeypatch.setattr(kernel, "cuda_driver", lambda _: MagicMock(load_cuda=lambda *_: function))
     monkeypatch.setattr(kernel, "_loaded", {})
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: card)
@@ -185,7 +185,6 @@ def test_a_kernel_reserves_its_stack_and_then_launches_on_the_current_stream(sou
     kernel.Kernel("a test", replace(source, parameters=(), parts=2), {}, 4097, GPU)()
     (first, *_), (given, *shape) = (call.args for call in function.launch.call_args_list)
     assert first[0] == 0 and given[:2].tolist() == [4097, 4128] and shape == [8194, 64, 77]
-    assert kernel.reserved_bytes(GPU) == 1000 * 108 * 2048
 
 
 @pytest.mark.parametrize("multiprocessors", [40, 108, 128, 132, 170])

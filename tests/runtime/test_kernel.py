@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 
+import gpusim
 from gpusim import GpusimError, codegen
 from gpusim.codegen.random import philox
 from gpusim.runtime import Buffer, Field, Kernel, Layout, as_tensor
@@ -55,6 +56,20 @@ def test_any_numpy_array_becomes_a_tensor():
         array.astype(int),
     ):
         assert as_tensor("x", form, CPU, torch.float32).tolist() == form.tolist()
+
+
+@pytest.mark.parametrize("task", ["pendulum", "go1_flat"])
+def test_an_env_takes_a_reversed_read_only_array_and_gives_tensors_to_keep(task):
+    env, twin = (gpusim.make(task, 2, device="cpu") for _ in range(2))
+    actions = np.linspace(-1, 1, 2 * env.num_actions).reshape(2, -1)[::-1]
+    actions.flags.writeable = False
+    first = env.step(actions)
+    weight = torch.ones((), requires_grad=True)
+    loss = (first[1] * weight).sum()
+    env.step(actions)[1].share_memory_().zero_()
+    loss.backward()  # autograd would object if that had counted as a change to the first
+    expected = [twin.step(torch.tensor(actions.tolist())) for _ in range(3)]
+    torch.testing.assert_close([first, env.step(actions)], expected[::2], atol=0, rtol=0)
 
 
 def test_philox_gives_random123s_known_answers():
