@@ -121,8 +121,9 @@ class Kernel:
         chunks = 1 if threads == 1 else threads * _CHUNKS_PER_THREAD
         arguments, cursor = self._words, self._slots["next"]
         arguments[self._slots["chunk"]] = -(-blocks // chunks) * lanes
-        call = (self.function, ctypes.cast(arguments, ctypes.c_void_p))
-        run = partial(*call) if threads == 1 else partial(on_each_thread, *call, threads)
+        function, address = self.function, ctypes.cast(arguments, ctypes.c_void_p)
+        alone = partial(function, address)
+        run = alone if threads == 1 else partial(on_each_thread, function, address, threads)
 
         def launch() -> None:
             arguments[cursor] = 0
