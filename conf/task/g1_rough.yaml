@@ -18,4 +18,4 @@ rewards:
 
 tuned:
   ppo:
-    cpu: {total_steps: 15_000_000, muon_gain: 3.3}
+    cpu: {total_steps: 15_000_000}

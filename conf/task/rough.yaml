@@ -58,10 +58,9 @@ randomize:
 tuned:
   ppo:
     cpu:
-      total_steps: 6_000_000
+      total_steps: 10_000_000
       hidden_dims: [128, 64, 64]
       gamma: 0.98
-      muon_gain: 6
     cuda:
       total_steps: 150_000_000
       hidden_dims: [512, 256, 128]

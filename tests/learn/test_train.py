@@ -162,6 +162,12 @@ def test_a_student_comes_closer_to_its_teacher(trained, tmp_path):
     assert losses[-1] < losses[1] / 3
 
 
+def test_a_teacher_whose_actions_mean_something_else_is_refused(trained, tmp_path, capsys):
+    keys = ["algo=distill", f"algo.teacher={trained.folder}", "backend=mujoco", f"out={tmp_path}"]
+    torques = "task.actions.all={func:joint_torque}"
+    assert "mean something else" in refused(capsys, "train", *TINY, *keys, torques)
+
+
 def _start(*arguments):
     return subprocess.Popen(
         [sys.executable, "-m", "gpusim", "train", *arguments], stderr=subprocess.PIPE, text=True

@@ -50,12 +50,16 @@ class Distillation(Algorithm):
         teacher = Run(Path(config.teacher))
         taught = teacher.config().task
         assert isinstance(taught, TaskConfig) and isinstance(env, Env)  # with_teacher has checked
-        theirs, ours = taught.robot, env.robot.config
-        for key in ("pose", "action_scale"):  # by joint name, wherever the robot's file is now
-            if getattr(theirs, key) != getattr(ours, key):
+        meanings = {  # by joint name, wherever the robot's file is now
+            "robot.pose": (taught.robot.pose, env.robot.config.pose),
+            "robot.action_scale": (taught.robot.action_scale, env.robot.config.action_scale),
+            "actions": (taught.actions, env.config.actions),
+        }
+        for key, (theirs, ours) in meanings.items():
+            if theirs != ours:
                 raise GpusimError(
-                    f"the teacher's actions mean something else: its robot has {key}"
-                    f" {getattr(theirs, key)}, and this task's has {getattr(ours, key)}."
+                    f"the teacher's actions mean something else: its task has {key} {theirs}, and"
+                    f" this one has {ours}."
                 )
         if config.steps_per_env % config.gradient_length:
             raise GpusimError("algo.gradient_length must divide algo.steps_per_env.")
