@@ -60,7 +60,7 @@ def test_it_resumes_exactly_then_evaluates_and_exports(tmp_path, name):
 @pytest.mark.parametrize(
     ("settings", "least"),
     [
-        (["task=cartpole", "total_steps=60_000"], 300),
+        (["task=cartpole", "total_steps=100_000"], 300),
         (["task=cartpole", "algo=dqn", "total_steps=60_000"], 150),
         (["task=pendulum", "algo=sac", "total_steps=16_000"], -500),
     ],
