@@ -181,7 +181,8 @@ def _wait_for(condition, process):
 
 
 def test_ctrl_c_saves_and_kill_loses_nothing(tmp_path):
-    run, settings = Run(tmp_path / "run"), [SHORT, "checkpoint_seconds=1e6"]
+    # An annealed rate would follow total_steps, which differs between these commands.
+    run, settings = Run(tmp_path / "run"), [SHORT, "checkpoint_seconds=1e6", "algo.final_rate=1"]
     process = _start(*TINY, *settings, "total_steps=1e9", f"out={run.folder}")
     _wait_for((run.folder / "tensorboard").exists, process)
     time.sleep(0.3)
