@@ -50,7 +50,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # OpenMP's idle threads spin for milliseconds, which starves the rest when another program
     # wants a core. It reads this once, when PyTorch is imported.
     if "OMP_WAIT_POLICY" not in os.environ:
-        os.environ.setdefault("GOMP_SPINCOUNT", "5000")
+        os.environ.setdefault("GOMP_SPINCOUNT", "200")
     try:
         if verb in ("-h", "--help", "--version"):
             print(f"gpusim {__version__}" if verb == "--version" else _usage())
