@@ -40,6 +40,10 @@ tuned:
       steps_per_env: 32
       epochs: 3
       minibatches: 8
+      optimizer: adam
+      desired_kl: 0.03
+      clip_values: true
+      max_grad_norm: 1.0
       precision: auto
   dqn:
     all:

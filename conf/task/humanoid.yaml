@@ -34,7 +34,15 @@ metrics:
 
 tuned:
   ppo:
-    all: {init_std: 0.2, entropy_coef: 0.0, steps_per_env: 32, precision: auto}
+    all:
+      init_std: 0.2
+      entropy_coef: 0.0
+      steps_per_env: 32
+      precision: auto
+      optimizer: adam  # with an adaptive rate: Muon with an annealed one was no faster here
+      desired_kl: 0.03
+      clip_values: true
+      max_grad_norm: 1.0
     cpu: {num_envs: 512, total_steps: 4_000_000, hidden_dims: [256, 128], epochs: 4, minibatches: 8}
     cuda: {num_envs: 4096, total_steps: 50_000_000, hidden_dims: [512, 256, 128]}
   sac:
