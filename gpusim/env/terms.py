@@ -59,6 +59,8 @@ class CommandTerm(Term):
     adjustable = ("seconds",)
 
     seconds: Positive | None = None  # between draws. None: once per episode
+    unit: str = ""  # for the viewer, as is the next
+    measured: str | None = None  # the reading of `env.state` that should follow the command
 
 
 @dataclass

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from gpusim.backends.simulator import assign
 from gpusim.config import Fraction, Range
+from gpusim.env.display import Channel, displayed
 from gpusim.env.env import Env
 from gpusim.env.mirror import Reflection, mirrored
 from gpusim.tasks.common import commands
@@ -14,6 +15,18 @@ from gpusim.tasks.common import commands
 _HEADING_GAIN = 0.5  # rad/s of yaw rate per rad of heading error, as in legged_gym
 
 
+def _channels(
+    env: Env, forward: Range, sideways: Range, yaw_rate: Range, **_: object
+) -> list[Channel]:
+    planar = [Channel("forward", "m/s", forward), Channel("sideways", "m/s", sideways)]
+    return [*planar, Channel("yaw rate", "rad/s", yaw_rate)]
+
+
+def _measured(env: Env) -> Tensor:
+    return torch.cat([env.state.base_lin_vel[:, :2], env.state.base_ang_vel[:, 2:]], 1)
+
+
+@displayed(_channels, _measured)
 @mirrored(lambda twins, **ranges: Reflection.of_signs(1, -1, -1))
 def velocity(
     env: Env,

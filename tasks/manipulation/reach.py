@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from gpusim.config import Positive, Within
+from gpusim.env.display import Channel, displayed
 from gpusim.env.env import Env
 from gpusim.errors import GpusimError
 
@@ -52,6 +53,16 @@ def _tip(env: Env) -> int:
     return env.robot.tip
 
 
+def _tip_position(env: Env) -> Tensor:
+    return env.state.site(env.parts.site_names[_tip(env)]).pos
+
+
+def _channels(env: Env, percent: int) -> list[Channel]:
+    points = env.shared(Workspace, percent / 100).points.T.tolist()
+    return [Channel(axis, "m", (min(p), max(p))) for axis, p in zip("xyz", points, strict=True)]
+
+
+@displayed(_channels, _tip_position, point=True)
 def reachable_point(env: Env, percent: Percent = 50) -> Tensor:
     """A target in the world: where the tip is, with each joint within `percent` of its travel."""
     points = env.shared(Workspace, percent / 100).points
@@ -61,7 +72,7 @@ def reachable_point(env: Env, percent: Percent = 50) -> Tensor:
 
 def tip_offset(env: Env, command: str = "target") -> Tensor:
     """From the tip to the target, in the world's axes (m)."""
-    return env.commands[command] - env.state.site(env.parts.site_names[_tip(env)]).pos
+    return env.commands[command] - _tip_position(env)
 
 
 def tip_distance(env: Env, command: str = "target") -> Tensor:
