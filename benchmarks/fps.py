@@ -1,4 +1,4 @@
-"""`bench=fps`: control steps per second under random actions, over a sweep of settings."""
+"""`bench=fps`: control steps per second over a sweep of settings."""
 
 import dataclasses
 import itertools

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from gpusim.backends.devices import synchronize
 from gpusim.benchmarks.report import Row
-from gpusim.benchmarks.timer import seconds
+from gpusim.benchmarks.timer import ready, seconds
 from gpusim.env.base import VectorEnv
 from gpusim.env.config import TaskConfig
 from gpusim.errors import GpusimError, unknown
@@ -117,6 +117,7 @@ def describe(cameras: Sequence[CameraConfig]) -> Row:
 def render_share(job: Callable[[], object], cameras: Sequence[Camera], calls: int) -> float:
     """In a pass of its own, as waiting for the device around each frame would slow the timing."""
     spent: list[float] = []
+    job = ready(job, calls)
 
     def timed(camera: Camera) -> Callable[..., Frames]:
         def render(*args: Tensor) -> Frames:

@@ -4,8 +4,9 @@ import itertools
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal, cast
 
 import torch
 from torch import Tensor
@@ -13,21 +14,28 @@ from torch import Tensor
 from gpusim.backends.devices import resolve_threads
 from gpusim.benchmarks import fps_cameras
 from gpusim.benchmarks.fps_cameras import Look
+from gpusim.benchmarks.fps_policy import replayed
 from gpusim.benchmarks.report import Row
 from gpusim.benchmarks.served import served_env
-from gpusim.benchmarks.timer import peak_ram_mb, rates_in_turns, seconds, used_vram_mb
+from gpusim.benchmarks.timer import Rate, peak_ram_mb, rates_in_turns, seconds, used_vram_mb
 from gpusim.config import Count, Natural, Positive
+from gpusim.deploy.policy import Policy
 from gpusim.env.base import VectorEnv
 from gpusim.env.env import Env
 from gpusim.errors import GpusimError
+from gpusim.learn.policy import load_policy
+from gpusim.learn.runs.run import Run
+from gpusim.learn.trained import trained_env
 from gpusim.render.camera import Camera
 from gpusim.tasks import AnyTask, make_env
 
 Mode = Literal["physics", "env", "render", "direct", "socket", "tcp"]
 Job = Callable[[], object]
+_POLICY = "policy"
 _SERVED = ("socket", "tcp")
-_ACTIONS = 16  # drawn ahead of the timing, and taken in turns
+_ACTIONS = 16  # drawn ahead of the timing, and cycled through
 _SHARE_OF_TIME = 0.25  # of `seconds`, for finding the time spent rendering
+NOISY = 0.1  # an interquartile range above this share of the median
 
 
 @dataclass
@@ -41,6 +49,7 @@ class Timing:
     device: str
     threads: Count | None
     seed: Natural
+    run: str | None = field(default=None, kw_only=True)  # whose policy's actions are timed too
 
 
 def measure(config: Timing, task: AnyTask, backend: str, num_envs: int, look: Look) -> list[Row]:
@@ -50,17 +59,32 @@ def measure(config: Timing, task: AnyTask, backend: str, num_envs: int, look: Lo
     started = time.perf_counter()
     task = fps_cameras.with_look(task, look)
     setup = (task, num_envs, config.seed, backend, config.device, threads)
+    run = Run(Path(config.run).expanduser()) if config.run else None
     with ExitStack() as stack:
-        env = stack.enter_context(closing(make_env(*setup)))
-        own = list(getattr(env, "cameras", {}).values())
-        wanted = not own and look.render not in (None, "none")
-        added = [fps_cameras.follower(env, look, threads)] if wanted else []
+
+        def filmed_env() -> tuple[VectorEnv, list[Camera], list[Camera]]:
+            """A new env, its own cameras, and the one that is added if it has none."""
+            made = trained_env(run, *setup) if run else make_env(*setup)
+            stack.enter_context(closing(made))
+            own = list(getattr(made, "cameras", {}).values())
+            wanted = not own and look.render not in (None, "none")
+            return made, own, [fps_cameras.follower(made, look, threads)] if wanted else []
+
+        env, own, added = filmed_env()
         setup_s = time.perf_counter() - started
         cameras, actions = own + added, random_actions(env, config.seed)
+        modes = _modes([*config.mode, "env"] if run else config.mode, env, own, added)
         jobs: dict[str, Job] = {}
         facts: dict[str, Row] = {}
-        for mode in _modes(config.mode, env, own, added):
-            if mode == "socket" or mode == "tcp":
+        filming: dict[str, list[Camera]] = dict.fromkeys(modes, cameras)
+        for name in [*modes, _POLICY] if run else modes:
+            mode: Mode = "env" if name == _POLICY else cast(Mode, name)
+            if run and name == _POLICY:  # in an env of its own, which random actions don't upset
+                driven, its_own, its_added = filmed_env()
+                steps = replayed(driven, Policy(load_policy(run, driven), driven.device))
+                job: Job = replace(steps, job=_drawing(steps.job, driven, its_added))
+                filming[name] = its_own + its_added
+            elif mode == "socket" or mode == "tcp":
                 job = _stepping(stack.enter_context(served_env(mode, *setup)), actions)
             else:
                 job = _job(env, mode, actions, threads)
@@ -68,8 +92,11 @@ def measure(config: Timing, task: AnyTask, backend: str, num_envs: int, look: Lo
             first = seconds(job, env.device)
             warm = seconds(job, env.device, config.warmup_steps) / config.warmup_steps
             setup_s += max(first - warm, 0.0)
-            jobs[mode] = job
-            facts[mode] = {
+            jobs[name] = job
+            facts[name] = {
+                "mode": mode,
+                "timed": f"{mode}+render" if cameras and mode != "render" else mode,
+                "actions": _POLICY if name == _POLICY else None if mode == "render" else "random",
                 "peak_memory_mb": peak_ram_mb(),
                 "gpu_memory_mb": used_vram_mb(env.device),
                 "compile_s": setup_s,
@@ -81,35 +108,39 @@ def measure(config: Timing, task: AnyTask, backend: str, num_envs: int, look: Lo
                 facts[name]["share_of_local"] = rate.relative / rates["env"].relative
             else:
                 calls = max(2, round(_SHARE_OF_TIME * config.seconds * rate.median))
-                share = fps_cameras.render_share(jobs[name], cameras, calls) if cameras else 0.0
-                facts[name]["render_share"] = share
+                facts[name]["render_share"] = (
+                    fps_cameras.render_share(jobs[name], filming[name], calls) if cameras else 0.0
+                )
         if env.sim:
             env.sim.check()
-    rows = [
-        {
-            "task": task.name,
-            "backend": env.backend,
-            "device": str(env.device),
-            "threads": threads,
-            "mode": name,
-            **fps_cameras.describe([camera.config for camera in cameras]),
-            "num_envs": num_envs,
-            "substeps": substeps_of(env),
-            "timestep": env.sim.model.opt.timestep if env.sim else env.dt,
-            "iterations": env.sim.model.opt.iterations if env.sim else None,
-            "fps": rate.median * num_envs,
-            "fps_q25": rate.low * num_envs,
-            "fps_q75": rate.high * num_envs,
-            "fps_spread": (rate.high - rate.low) / rate.median,
-            "relative": rate.relative,
-            "physics_steps_per_s": rate.median * num_envs * substeps_of(env) * (name != "render"),
-            "real_time_factor": rate.median * env.dt,
-            "aggregate_real_time_factor": rate.median * env.dt * num_envs,
-            **facts[name],
-        }
-        for name, rate in rates.items()
-    ]
+    point = {
+        "task": task.name,
+        "backend": env.backend,
+        "device": str(env.device),
+        "threads": threads,
+        **fps_cameras.describe([camera.config for camera in cameras]),
+        "num_envs": num_envs,
+        "substeps": substeps_of(env),
+        "timestep": env.sim.model.opt.timestep if env.sim else env.dt,
+        "iterations": env.sim.model.opt.iterations if env.sim else None,
+    }
+    rows = [point | facts[name] | _figures(env, name, rate) for name, rate in rates.items()]
     return [rows[0] | {"frames": frames}, *rows[1:]] if frames else rows
+
+
+def _figures(env: VectorEnv, name: str, rate: Rate) -> Row:
+    fps, spread = rate.median * env.num_envs, (rate.high - rate.low) / rate.median
+    return {
+        "fps": fps,
+        "fps_q25": rate.low * env.num_envs,
+        "fps_q75": rate.high * env.num_envs,
+        "fps_spread": spread,
+        "noisy": spread > NOISY,
+        "relative": rate.relative,
+        "physics_steps_per_s": 0.0 if name == "render" else fps * substeps_of(env),
+        "real_time_factor": rate.median * env.dt,
+        "aggregate_real_time_factor": fps * env.dt,
+    }
 
 
 def _modes(asked: list[Mode], env: VectorEnv, own: list[Camera], added: list[Camera]) -> list[Mode]:

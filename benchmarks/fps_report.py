@@ -2,12 +2,17 @@
 
 from collections import defaultdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gpusim.benchmarks import report
+from gpusim.benchmarks.fps_point import NOISY
 from gpusim.benchmarks.report import Row
 from gpusim.files import write_atomically
+
+if TYPE_CHECKING:
+    from matplotlib.axis import Axis
 
 PHYSICS = ("substeps", "timestep", "iterations")
 _SETTINGS = ("task", *PHYSICS, "render", "resolution", "renderer")
@@ -19,15 +24,19 @@ _MARKS = {
     "socket": "v:",
     "tcp": "d:",
 }
+_POLICY_MARK = "P-"
+_NOISY = f"the repeats' interquartile range is over {NOISY:.0%} of their median"
 _COLUMNS = {
     "backend": ("backend", ""),
-    "mode": ("mode", ""),
+    "timed": ("timed", ""),
+    "actions": ("actions", ""),
     "render": ("render", ""),
     "resolution": ("pixels", ""),
     "num_envs": ("envs", ","),
     "fps": ("FPS", ",.0f"),
     "fps_spread": ("IQR", ".0%"),
-    "relative": ("vs first mode", ".2f"),
+    "noisy": ("", ""),
+    "relative": ("vs first row", ".2f"),
     "share_of_local": ("of local", ".0%"),
     "render_share": ("rendering", ".0%"),
     "physics_steps_per_s": ("physics steps/s", ",.0f"),
@@ -44,12 +53,26 @@ def _varying(rows: list[Row]) -> list[str]:
 
 def table(rows: list[Row]) -> str:
     used = {key: column for key, column in _COLUMNS.items() if any(row.get(key) for row in rows)}
-    return report.table(rows, {key: (key, "") for key in _varying(rows) if key not in used} | used)
+    columns = {key: (key, "") for key in _varying(rows) if key not in used} | used
+    marked = [row | {"noisy": "noisy" if row.get("noisy") else None} for row in rows]
+    note = f"\nnoisy: {_NOISY}. Raise seconds, or free the machine." if "noisy" in used else ""
+    return report.table(marked, columns) + note
 
 
 def _label(row: Row, keys: list[str]) -> list[str]:
     named = [key for key in keys if row[key] is not None]
     return [f"{key}={row[key]}" if key in (*PHYSICS, "render") else row[key] for key in named]
+
+
+def _label_in_full(axis: "Axis") -> None:
+    """Plain numbers, and enough of them that a range within one decade has some."""
+    from matplotlib.ticker import LogLocator, NullFormatter
+
+    low, high = axis.get_view_interval()
+    steps = (1,) if high > 1e3 * low else (1, 2, 5) if high > 10 * low else range(1, 10)
+    axis.set_major_locator(LogLocator(subs=tuple(steps)))
+    axis.set_major_formatter(lambda value, _: f"{value:,.10g}")
+    axis.set_minor_formatter(NullFormatter())
 
 
 def plot(rows: list[Row], title: str, path: Path) -> None:
@@ -60,28 +83,38 @@ def plot(rows: list[Row], title: str, path: Path) -> None:
     lines: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
         name = ", ".join([row["backend"], *_label(row, varying)])
-        lines[name][row["mode"]].append(row)
-    figure = Figure(figsize=(11, 4.2), layout="constrained")
+        actions = f", {row['actions']} actions" if row["actions"] else ""
+        lines[name][row["timed"] + actions].append(row)
+    figure = Figure(figsize=(12, 4.4), layout="constrained")
     figure.suptitle(
         title if "task" in varying else f"{rows[0]['task']} on {title}", parse_math=False
     )
     speed, factor = figure.subplots(1, 2)
     for colour, (name, modes) in enumerate(lines.items()):
-        for mode, line in modes.items():
-            style = {
-                "fmt": _MARKS[mode],
-                "color": f"C{colour}",
-            }
+        for timed, line in modes.items():
+            mark = _POLICY_MARK if line[0]["actions"] == "policy" else _MARKS[line[0]["mode"]]
+            style = {"fmt": mark, "color": f"C{colour}"}
             counts = [row["num_envs"] for row in line]
             spread = [
                 [abs(row[key] - row["fps"]) for row in line] for key in ("fps_q25", "fps_q75")
             ]
-            label = f"{name}: {mode}".replace("$", r"\$")
+            label = f"{name}: {timed}".replace("$", r"\$")
             speed.errorbar(counts, [row["fps"] for row in line], spread, label=label, **style)
             factor.errorbar(counts, [row["real_time_factor"] for row in line], **style)
     ticks = sorted({row["num_envs"] for row in rows})
-    for axes, label in ((speed, "FPS, summed over envs"), (factor, "real-time factor of one env")):
-        axes.set(xscale="log", yscale="log", xlabel="envs", ylabel=label)
+    for axes, key, label in (
+        (speed, "fps", "FPS: control steps per second,\nsummed over envs (log scale)"),
+        (
+            factor,
+            "real_time_factor",
+            "real-time factor: simulated seconds\nper second for one env (log scale)",
+        ),
+    ):
+        if noisy := [(row["num_envs"], row[key]) for row in rows if row["noisy"]]:
+            named = f"noisy: IQR over {NOISY:.0%}" if axes is speed else None
+            axes.plot(*zip(*noisy, strict=True), "o", ms=13, mfc="none", mec="red", label=named)
+        axes.set(xscale="log", yscale="log", xlabel="parallel envs (log scale)", ylabel=label)
+        _label_in_full(axes.yaxis)
         axes.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
         axes.set_xticks([], minor=True)
         axes.grid(alpha=0.3, which="both")

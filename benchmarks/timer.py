@@ -1,4 +1,4 @@
-"""Timing that a noisy machine can't fool: in turns, synchronised, as medians with their spread."""
+"""Timing for a noisy machine: interleaved, synchronised, as medians with their spread."""
 
 import multiprocessing
 import signal
@@ -33,7 +33,26 @@ class Rate:
     relative: float  # the median over repeats of this rate divided by the first job's
 
 
+@dataclass(frozen=True)
+class Prepared:
+    """A job that needs `prepare(calls)` before that many calls. That work isn't timed."""
+
+    prepare: Callable[[int], None]
+    job: Callable[[], object]
+
+    def __call__(self) -> object:
+        return self.job()
+
+
+def ready(job: Callable[[], object], calls: int) -> Callable[[], object]:
+    if not isinstance(job, Prepared):
+        return job
+    job.prepare(calls)
+    return job.job
+
+
 def seconds(job: Callable[[], object], device: torch.device, calls: int = 1) -> float:
+    job = ready(job, calls)
     synchronize(device)
     started = time.perf_counter()
     for _ in range(calls):

@@ -1,6 +1,7 @@
 # @package _global_
 
-bench: fps  # control steps per second under random actions. Its keys:
+bench: fps  # control steps per second. Its keys:
+run: null  # a trained run: its task is timed, under its policy's actions as well as random ones
 num_envs: [256, 1024, 4096]
 backend: [auto]  # fused, mjwarp, mjx, mujoco
 substeps: [null]  # null keeps the task's, here and below

@@ -173,10 +173,15 @@ def run_bench(request: Request) -> None:
     name, patch = values.pop("bench"), values.pop("each_task")
     out = output_folder(_pop_text(values, "out"), Path("runs", "bench"), f"{name}_")
     patch = merged(patch, _robot_patch(values))
-    tasks = [
-        request.configs.task(task, patch=patch)
-        for task in build(list[str], values.pop("tasks"), "task")
-    ]
+    names = build(list[str], values.pop("tasks"), "task")
+    if name == "fps" and values["run"] is not None:
+        from gpusim.learn.runs.run import Run
+
+        if "tasks" in request.typed:
+            raise GpusimError("run= brings its own task. Leave task= out.")
+        tasks = [Run(Path(build(str, values["run"], "run")).expanduser()).task(patch)]
+    else:
+        tasks = [request.configs.task(task, patch=patch) for task in names]
     if not tasks:
         raise GpusimError("task must name at least one task.")
     try:

@@ -5,12 +5,14 @@ import json
 
 import pytest
 import torch
-from small_runs import SMALL_TERRAIN, refused
+from small_runs import SMALL_TERRAIN, refused, train
 
+import gpusim
 from gpusim import GpusimError
-from gpusim.benchmarks import report, timer
+from gpusim.benchmarks import fps_report, report, timer
 from gpusim.benchmarks.fps_cameras import Look
 from gpusim.benchmarks.fps_point import Timing, measure
+from gpusim.benchmarks.fps_policy import replayed
 from gpusim.cli import main
 from gpusim.cli.configs import Configs
 
@@ -37,6 +39,7 @@ def test_a_sweep_reports_consistent_rows(tmp_path, capsys):
         assert row["physics_steps_per_s"] == pytest.approx(row["fps"] * row["substeps"])
         assert row["real_time_factor"] == pytest.approx(row["fps"] / 16 * dt)
         assert row["aggregate_real_time_factor"] == pytest.approx(row["fps"] * dt)
+        assert row["noisy"] == (row["fps_q75"] - row["fps_q25"] > 0.1 * row["fps"])
         assert row["peak_memory_mb"] > 50 and row["compile_s"] > 0
     with (tmp_path / "results.csv").open() as file:
         assert [float(row["fps"]) for row in csv.DictReader(file)] == [
@@ -66,13 +69,45 @@ def sweep(folder, *overrides):
 
 def test_rendering_off_and_on(tmp_path):
     rows = sweep(tmp_path, "render=[off,none,on]", "resolution=24x16", "mode=[env,render]")
-    assert [(row["render"], row["resolution"], row["mode"]) for row in rows] == [
+    assert [(row["render"], row["resolution"], row["timed"]) for row in rows] == [
         ("none", None, "env"),
-        ("rgb", "24x16", "env"),
+        ("rgb", "24x16", "env+render"),
         ("rgb", "24x16", "render"),
     ]
     assert rows[0]["render_share"] == 0 and all(0 < row["render_share"] < 1 for row in rows[1:])
     assert (tmp_path / "frames.png").stat().st_size > 5_000
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    keys = ["task=go1_flat", "backend=mujoco", "algo.rnn=gru", "task.episode_seconds=0.1"]
+    return train(tmp_path_factory.mktemp("fps") / "run", *keys, iterations=1).folder
+
+
+def test_a_run_adds_its_policys_actions(run, tmp_path, capsys):
+    rows = sweep(tmp_path, f"run={run}", "backend=mujoco", "render=rgb", "resolution=24x16")
+    assert [(row["mode"], row["timed"], row["actions"]) for row in rows] == [
+        ("physics", "physics+render", "random"),
+        ("env", "env+render", "random"),
+        ("env", "env+render", "policy"),
+    ]
+    assert all(0 < row["render_share"] < 1 for row in rows)
+    quiet, noisy = (row | {"noisy": flag} for row, flag in zip(rows, (False, True), strict=False))
+    assert "noisy" not in fps_report.table([quiet])
+    marked = ["noisy" in line for line in fps_report.table([quiet, noisy]).splitlines()]
+    assert marked == [False, False, True, True]
+    assert "Leave task= out" in refused(capsys, "bench", f"run={run}", "task=g1_flat")
+
+
+def test_the_timed_steps_are_those_of_the_closed_loop(run):
+    (env, policy), (reference, its_policy) = (gpusim.load(run, 4, "mujoco", "cpu") for _ in "ab")
+    job, obs = replayed(env, policy), reference.observe()
+    for calls in (3, 4):  # an episode ends on the way
+        timer.seconds(job, env.device, calls)
+    for _ in range(7):
+        obs, _, terminated, truncated, _ = reference.step(its_policy(obs))
+        its_policy.reset(terminated | truncated)
+    assert torch.equal(env.sim.qpos, reference.sim.qpos)
 
 
 def test_the_frames_on_the_sheet_are_those_that_were_timed():
@@ -149,7 +184,7 @@ def test_65536_envs_fit_in_3_gb(tmp_path):
     assert results(tmp_path)["rows"][0]["peak_memory_mb"] < 3000
 
 
-def test_the_timer_takes_medians_in_turns(monkeypatch):
+def test_the_timer_takes_interleaved_medians(monkeypatch):
     clock, order = [0.0], []
 
     def job(name, costs):
