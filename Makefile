@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 TREE := build/lint
 READY := $(VENV)/.installed
 
-.PHONY: train test lint bench peers gpu-check install
+.PHONY: train test lint bench results peers gpu-check install
 
 train: $(READY)
 	$(BIN)/gpusim train task=go1_flat $(ARGS)
@@ -24,6 +24,9 @@ lint: $(READY)
 
 bench: $(READY)
 	$(BIN)/gpusim bench bench=fps $(ARGS)
+
+results: $(READY)
+	$(BIN)/gpusim bench bench=results page=docs $(ARGS)
 
 # mjlab pins older releases of MuJoCo and rsl-rl, so it gets an environment of its own.
 peers: $(READY)

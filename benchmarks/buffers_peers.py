@@ -1,4 +1,10 @@
-"""Our replay buffer and its peers, behind one interface."""
+"""Our replay buffer and its peers, behind one interface.
+
+A buffer's size is that of all its arrays and compressed objects. This flatters sb3-extra-buffers,
+whose zstd package keeps a whole observation's allocation for each object. A "lean" peer has
+`optimize_memory_usage`, which can't tell a time-out from a failure, and overwrites an episode's
+last observation.
+"""
 
 import sys
 import warnings

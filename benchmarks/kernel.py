@@ -1,4 +1,16 @@
-"""`bench=kernel`: the arithmetic that the fused kernel does, against what the CPU could do."""
+"""`bench=kernel`: the arithmetic that the fused kernel does, against what the CPU could do.
+
+Some control steps under random actions are replayed in a copy of the kernel that counts its own
+arithmetic, and then timed in the real one. Per env and physics step, with a multiply-add as two:
+
+- "in source" counts each loop's body once, with comparisons and selections.
+- "done" is what ran. The envs of a SIMD register iterate until the last has converged, and all
+  visit a contact that any of them has.
+- "needed" is the same with copies of one env in every lane, so without that divergence.
+- "per instruction" would be 2 if every arithmetic instruction were a multiply-add.
+
+The peak and the lower ceilings are timed with the same compiler and threads, interleaved with it.
+"""
 
 import itertools
 from collections.abc import Callable

@@ -1,4 +1,8 @@
-"""`bench=latency`: the time of one step of one CartPole, resets included, against peers."""
+"""`bench=latency`: the time of one step of one CartPole, resets included, against peers.
+
+Each library has a process of its own, and their samples are interleaved. The speed-up is the median
+ratio of a peer's time to gpusim's, with a bootstrap 95% interval.
+"""
 
 import sys
 import warnings

@@ -2,6 +2,16 @@
 
 Every step resets the envs that finish. Actions are uniform, drawn ahead of the timing, and of the
 type that the library takes fastest.
+
+The three Go1 tasks follow velocity commands on flat ground at 50 Hz, but differ otherwise:
+
+                   gpusim          EnvPool 1.2.5     mjlab 1.6.0
+    engine         fused, float32  C MuJoCo, float64 MuJoCo Warp, float32
+    substeps       4 of 5 ms       5 of 4 ms         4 of 5 ms
+    iterations     up to 10        1                 up to 10
+    contacts       body on ground  feet on ground    body on ground and itself
+    friction       pyramidal       pyramidal         elliptic, with torsion and rolling
+    observations   48              48 + 123 (critic) 48 + 72 (critic)
 """
 
 import itertools

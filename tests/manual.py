@@ -11,6 +11,10 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+
+
 def write_files(page):
     """Write the blocks that follow a path in a folder, such as `my_task/crouch.yaml`:."""
     pattern = r"`(my_tasks?/[\w.]+)`:\n\n```\w+\n(.*?)```"

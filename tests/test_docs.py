@@ -7,15 +7,14 @@ import sys
 from pathlib import Path
 
 import pytest
-from manual import DOCS, PAGES, blocks, write_files
+from manual import DOCS, PAGES, blocks, prose, write_files
 from small_runs import ITERATION, TINY
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from gpusim.cli import main
-from gpusim.tasks.library import FOR_ANY_ROBOT, LIBRARY
+from gpusim.tasks.library import LIBRARY
 
 TASKS = DOCS / "tasks.md"
-TASKS_TEXT = TASKS.read_text(encoding="utf-8")
 
 
 def test_the_python_example_runs():
@@ -38,13 +37,26 @@ def test_a_task_and_term_from_the_users_folder(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("kind", LIBRARY)
 def test_every_built_in_term_is_listed(kind):
-    built_in = TASKS_TEXT.partition("## Built-in terms")[2].splitlines()
-    [row] = [line for line in built_in if line.startswith(f"| `{kind}`")]
-    any_task, legged = (set(re.findall(r"`(\w+)`", cell)) for cell in row.split("|")[2:4])
-    assert any_task == set(FOR_ANY_ROBOT[kind]) and any_task | legged == set(LIBRARY[kind])
+    named = {name for page in PAGES for name in re.findall(r"`(\w+)[`:]", prose(page))}
+    assert not set(LIBRARY[kind]) - named
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def links(page):
+    found = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose(page))
+    return [((page.parent / path).resolve() if path else page, anchor) for path, anchor in found]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
 def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text(encoding="utf-8")):
-        assert (page.parent / target).exists(), target
+    for target, anchor in links(page):
+        assert target.exists() and (not anchor or anchor in anchors(target)), (target, anchor)
+
+
+def test_every_page_and_image_is_linked():
+    linked = {target for page in PAGES for target, _ in links(page) if target != page}
+    assert not {path.resolve() for path in DOCS.rglob("*.*")} - linked

@@ -31,5 +31,5 @@ preset:
   replay_size: 1_000_000
   replay_device: env  # or host, which spares a GPU's memory
   save_replay: true  # with each checkpoint, so that a resume is exact
-  codec: auto  # for the replay's images: zstd on a CPU, none on a GPU. See docs/image_storage.md
+  codec: auto  # for the replay's images: zstd on a CPU, none on a GPU. See docs/cameras.md
   codec_level: null

@@ -1,0 +1,92 @@
+"""The tables of the results page that come from benchmarks: each takes one's rows."""
+
+from gpusim.benchmarks.peer_list import OURS
+from gpusim.benchmarks.report import Row
+from gpusim.benchmarks.results.markdown import grouped, number
+
+
+def _fps(row: Row) -> str:
+    return number(row["fps"]) + (r"\*" if row["noisy"] else "")
+
+
+def envs(rows: list[Row]) -> list[Row]:
+    def name(row: Row) -> str:
+        return f"{row['timed']} FPS, {row['actions']} actions"
+
+    return [
+        {"envs": f"{point[0]['num_envs']:,}"}
+        | {name(row): _fps(row) for row in point}
+        | {"real-time factor": point[-1]["real_time_factor"]}
+        | {"peak MB": point[0]["peak_memory_mb"]}
+        for point in grouped(rows, lambda row: row["num_envs"])
+    ]
+
+
+def served(rows: list[Row]) -> list[Row]:
+    return [{row["mode"]: f"{row['share_of_local']:.0%}" for row in rows if row["mode"] != "env"}]
+
+
+def rendering(rows: list[Row]) -> list[Row]:
+    return [
+        {"env+render FPS": line[0]["render"]} | {row["resolution"]: _fps(row) for row in line}
+        for line in grouped(rows, lambda row: row["render"])
+    ]
+
+
+def meshes(rows: list[Row]) -> list[Row]:
+    return [{f"`{row['renderer']}` frames/s": _fps(row) for row in rows}]
+
+
+def peers(rows: list[Row]) -> list[Row]:
+    def against_fastest(point: list[Row]) -> str:
+        rival = max(point, key=lambda row: row["fps"])
+        return f"{number(rival['speedup'], 2)} ({rival['peer']})"
+
+    compared = [row for row in rows if "speedup" in row and row["peer"] != OURS]
+    return [
+        {"envs": f"`{task[0]['task']}`"}
+        | {
+            f"{point[0]['num_envs']:,}": against_fastest(point)
+            for point in grouped(task, lambda row: row["num_envs"])
+        }
+        for task in grouped(compared, lambda row: row["task"])
+    ]
+
+
+def kernel(rows: list[Row]) -> list[Row]:
+    return [
+        {
+            "task": f"`{row['task']}`",
+            "FLOP per step": row["operations"],
+            "lost to divergence": f"{1 - row['operations_needed'] / row['operations']:.0%}",
+            "share of peak": f"{row['share_of_peak']:.0%}",
+        }
+        for row in rows
+    ]
+
+
+def algorithms(rows: list[Row]) -> list[Row]:
+    return [
+        {
+            "algo": f"`{row['algo']}`",
+            "steps/s": row["train_steps_per_s"],
+            "time in the env": f"{row['env_share']:.0%}",
+            "ONNX inferences/s": row["onnx_predictions_per_s"],
+        }
+        for row in rows
+    ]
+
+
+def buffers(rows: list[Row]) -> list[Row]:
+    return [
+        {
+            "buffer": f"{row['library']}, {row['codec']}",
+            "memory": f"{row['share_of_plain']:.1%}",
+            "ms per batch": row["sample_ms"],
+        }
+        for row in rows
+    ]
+
+
+def engine(rows: list[Row]) -> list[Row]:
+    return rows

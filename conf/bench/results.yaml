@@ -1,0 +1,7 @@
+# @package _global_
+
+bench: results  # the results page. Each command's output is kept in `out`, and reused. Its keys:
+out: runs/results
+commands: null  # a list like benchmarks/results/commands.yaml; null takes that one
+measure: true  # false runs nothing, and leaves off the page what `out` lacks
+page: null  # the folder for results.md; null takes `out`
