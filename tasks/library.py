@@ -4,7 +4,15 @@ from collections import defaultdict
 from types import ModuleType
 
 from gpusim.env.terms import Function, terms_in
-from gpusim.tasks.common import actions, commands, events, observations, rewards, terminations
+from gpusim.tasks.common import (
+    actions,
+    actuators,
+    commands,
+    events,
+    observations,
+    rewards,
+    terminations,
+)
 from gpusim.tasks.locomotion import commands as leg_commands
 from gpusim.tasks.locomotion import metrics as leg_metrics
 from gpusim.tasks.locomotion import observations as leg_observations
@@ -23,6 +31,7 @@ def _collect(*modules: ModuleType) -> dict[str, dict[str, Function]]:
     return tables
 
 
-_COMMON = (actions, commands, events, observations, rewards, terminations, reach, walkers, pixels)
+_GENERAL = (actions, actuators, commands, events, observations, rewards, terminations)
+_COMMON = (*_GENERAL, reach, walkers, pixels)
 FOR_ANY_ROBOT = _collect(*_COMMON)
 LIBRARY = _collect(*_COMMON, leg_commands, leg_observations, leg_rewards, leg_metrics)

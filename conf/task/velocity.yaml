@@ -10,6 +10,7 @@ iterations: null  # of the solver; null keeps the model's
 episode_seconds: 20
 
 actions: {}  # by joint group; none gives position targets for all driven joints
+actuators: {}  # models that run at every substep: delay, dc_motor, network
 events: {}  # terms that change the state: at start-up, after a reset, or every few seconds
 
 commands:  # the velocity command; further entries are command terms

@@ -65,6 +65,7 @@ class MujocoSimulator(Simulator):
         self._lost = np.zeros(n, dtype=bool)
         self._replay: tuple[np.ndarray, int, np.ndarray] | None = None
         self._told = False
+        self._run_between_substeps(setup.actuator_models)
         # Copies, as finding `bodies` brings the batch's own fields up to date.
         self.reported = {
             name: torch.zeros(n, *reported_shape(model, name), dtype=torch.float64)
@@ -221,7 +222,7 @@ class MujocoSimulator(Simulator):
         self._call(self.batch.reset, envs, -1, _Stage.mjSTAGE_NONE)
         for field, rows in kept:
             field[envs] = rows
-        for name in ("actuator_force", *self._per_body):
+        for name in self._state.keys() - set(_SHARED):
             self._state[name].numpy()[envs] = 0.0
         self._lost[envs] = False
         if self.reported:

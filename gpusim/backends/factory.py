@@ -11,6 +11,7 @@ import mujoco
 import numpy as np
 import torch
 
+from gpusim.backends.actuator_models import ActuatorModel
 from gpusim.backends.devices import require_memory, resolve_device, resolve_threads
 from gpusim.backends.mujoco_log import no_log_file
 from gpusim.backends.parameters import PER_ENV_FIELDS
@@ -41,12 +42,14 @@ def make_sim(
     contacts: bool = False,
     nconmax: int | None = None,
     njmax: int | None = None,
+    actuator_models: Sequence[ActuatorModel] = (),
 ) -> Simulator:
     """Simulate `num_envs` copies of `model` as it is given, options included.
 
     `per_env` names the model fields that `set_params` may change, and `report` the MjData fields
     to keep in `reported`. `contacts` adds `ground_force` and `peak_contact`. `nconmax` and `njmax`
     size MuJoCo Warp's buffers of contacts and constraint rows, per env; other backends have none.
+    `actuator_models` is for the env, which makes them of `task.actuators`.
     """
     options = {k: v for k, v in {"nconmax": nconmax, "njmax": njmax}.items() if v is not None}
     for name, count in {"num_envs": num_envs, **options}.items():
@@ -54,6 +57,8 @@ def make_sim(
     if backend not in BACKENDS:
         raise unknown("backend", backend, BACKENDS)
     per_env = _names("per_env field", per_env, PER_ENV_FIELDS)
+    if "actuator_forcerange" not in per_env and any(m.sets_limits for m in actuator_models):
+        per_env.append("actuator_forcerange")
     report = sorted(_names("report field", report, REPORTED_FIELDS))
     place = resolve_device(device, backend)
     workers = resolve_threads(threads)
@@ -76,7 +81,8 @@ def make_sim(
         _require_movable_coms(compiled)
     _use_newton(compiled)
 
-    setup = Setup(compiled, int(num_envs), place, workers, per_env, spec, options, report, contacts)
+    asked = (per_env, spec, options, report, contacts, actuator_models)
+    setup = Setup(compiled, int(num_envs), place, workers, *asked)
     simulator = _backend_class(backend)
     require_memory(setup.num_envs, simulator.bytes_per_env(setup), place)
     return simulator(setup)

@@ -67,6 +67,7 @@ class MjWarpSimulator(Simulator):
             self.state["ground_force"] = wp.to_torch(self._by_source)[:, :, GROUND]
             self.state["peak_contact"] = wp.to_torch(self._peaks)
         self.params = {name: self._view(name) for name in names}
+        self._run_between_substeps(setup.actuator_models)
         self._ctrl, self._overflow = self._view("ctrl"), self._view("overflow")
         self._kinematic = [self._view(name) for name in ("xpos", "xquat", "cvel", "subtree_com")]
         self._initial = [

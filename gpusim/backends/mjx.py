@@ -115,6 +115,8 @@ class MjxSimulator(Simulator):
             self.state |= {name: batch(np.zeros((model.nbody, 3))) for name in self._per_body}
             names = with_derived(self.per_env, tendons=model.ntendon > 0)
             self.params = {name: batch(nominal(model, name)) for name in names}
+        self._fields = list(self.params)
+        self._run_between_substeps(setup.actuator_models)
         self._root = torch.tensor(model.body_rootid, device=self.device).long()
         self._on_device = cache(lambda count: jax.device_put(np.int32(count), device))
         self._advance_all = jax.jit(self._advance_batch)
@@ -187,7 +189,8 @@ class MjxSimulator(Simulator):
 
     def _inputs(self, extra: Mapping[str, Tensor]) -> Arrays:
         """DLPack makes JAX's stream wait for PyTorch's here, and the reverse in `_to_torch`."""
-        tensors = {name: self.state[name] for name in _CARRIED} | self.params | dict(extra)
+        tensors = {name: self.state[name] for name in _CARRIED} | dict(extra)
+        tensors |= {name: self.params[name] for name in self._fields}
         return {
             name: jax.dlpack.from_dlpack(value.contiguous())
             for name, value in tensors.items()
@@ -202,7 +205,8 @@ class MjxSimulator(Simulator):
                 )
             except NotImplementedError as error:  # MJX finds some features only as it traces
                 raise _refusal(error) from error
-            self.state = {name: self._to_torch(outputs[name]) for name in self._state_names}
+            fresh = {name: self._to_torch(outputs[name]) for name in self._state_names}
+            self.state = self.state | fresh
 
     def _locate_bodies(self) -> Bodies:
         with self._settings():

@@ -10,6 +10,7 @@ import mujoco
 import torch
 from torch import Tensor
 
+from gpusim.backends.actuator_models import ActuatorModel, Substeps
 from gpusim.backends.parameters import MassConstants, changes_inertia
 from gpusim.errors import GpusimError, require_count, unknown
 from gpusim.physics.contact_sources import GROUND as GROUND
@@ -43,6 +44,7 @@ class Setup:
     options: dict[str, int] = field(default_factory=dict)
     report: Sequence[str] = ()
     contacts: bool = False
+    actuator_models: Sequence[ActuatorModel] = ()
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,7 @@ class Simulator(ABC):
         self.spec, self.per_env = setup.spec, tuple(setup.per_env)
         self.reported, self.tracks_contacts = {}, setup.contacts
         self._state_names = (*STATE, *TRACKED_CONTACTS) if setup.contacts else STATE
+        self._substeps: Substeps | None = None
         self._qpos0 = torch.tensor(self.model.qpos0, device=self.device)
         self._at_rest = torch.zeros(self.model.nv, device=self.device)
         self._ctrl_shape = (self.num_envs, self.model.nu)
@@ -160,7 +163,10 @@ class Simulator(ABC):
             ctrl = as_tensor("ctrl", ctrl, self.device)  # the engine converts it as it copies
             if ctrl.shape != (expected := self._ctrl_shape):
                 raise GpusimError(f"ctrl has shape {tuple(ctrl.shape)}, but must have {expected}.")
-        self._step(ctrl, substeps)
+        if self._substeps:
+            self._substeps.run(ctrl, substeps, self._step)
+        else:
+            self._step(ctrl, substeps)
         self.invalidate()
 
     def set_params(self, mask: Any = None, **values: Any) -> None:
@@ -182,7 +188,7 @@ class Simulator(ABC):
             raise GpusimError(f"the state lacks {', '.join(missing)}. Copy all of sim.state.")
         # A state from before contacts were tracked has the nearest thing to the ground's force.
         state = {"ground_force": state["contact_force"], **state}
-        names = [name for name in self._state_names if name in state]
+        names = [name for name in self.state if name in state]
         rows = {name: self._rows(name, state[name], self.state[name]).clone() for name in names}
         self.reset(rows.pop("qpos"), rows.pop("qvel"))
         for name, value in rows.items():
@@ -206,6 +212,10 @@ class Simulator(ABC):
     @abstractmethod
     def bytes_per_env(setup: Setup) -> int:
         """An estimate of the memory that one env takes."""
+
+    def _run_between_substeps(self, models: Sequence[ActuatorModel]) -> None:
+        """For an engine that can't run the models itself, once it has `state` and `params`."""
+        self._substeps = Substeps(self, models) if models else None
 
     def _restart(self, mask: Tensor) -> None:
         """Forget the past of the envs whose `qpos` and `qvel` have just been set."""

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 BUILT_IN = Path(conf.__file__).parent
 _SUFFIXES = (".yaml", ".yml")
 _PATH_KEYS = {"out", "run", "resume", "robot", "source", "file", "teacher", "sweep"}
-_PATH_KEYS |= {"address", "ca", "cert", "key"}
+_PATH_KEYS |= {"address", "ca", "cert", "key", "weights"}
 _TERM_TABLES = {"actions", "cameras", "commands", "curriculum", "events", "metrics"}
 _TERM_TABLES |= {"observations", "rewards", "terminations"}
 
@@ -203,6 +203,8 @@ def _anchor_paths(task: dict[str, Any], folder: Path) -> None:
         task["robot"] = {"source": task["robot"]}
     objects = task["objects"].values() if isinstance(task.get("objects"), dict) else ()
     sources = [(values, "source") for values in (task.get("robot"), *objects)]
+    models = task["actuators"].values() if isinstance(task.get("actuators"), dict) else ()
+    sources += [(values, "weights") for values in models]
     for values, key in (*sources, (task.get("terrain"), "file")):
         if isinstance(values, dict) and (folder / str(values.get(key))).is_file():
             values[key] = str(folder / values[key])

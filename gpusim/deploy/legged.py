@@ -36,6 +36,7 @@ def nominal(task: TaskConfig) -> TaskConfig:
         observations={"policy": quiet},
         history={name: frames for name, frames in task.history.items() if name == "policy"},
         events={},
+        actuators={},
         reset=ResetConfig(),
         randomize=RandomConfig(),
         motor=None,

@@ -1,6 +1,6 @@
 """From actions to the actuators' controls, through each joint group's action term."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -95,8 +95,9 @@ class Actuators:
         self.encoder_offset = memory.zeros("encoder_offset", joints)  # reading less true position
         self.strength = memory.zeros("motor_strength", env.sim.model.nu).fill_(1.0)
 
-    def bind(self, caller: Caller) -> None:
-        self._caller, self._calls = caller, []
+    def bind(self, caller: Caller, also: Sequence[Callable[[], None]]) -> None:
+        """`also` are calls to make after the action terms."""
+        self._caller, self._also, self._calls = caller, also, []
         for group in self.groups:
             call, sample = caller.bind(group.term, self._applied[:, group.columns])
             shape = (self._env.num_envs, len(group.actuators))
@@ -146,3 +147,5 @@ class Actuators:
         if self._idle:
             rest = env.constant(self.resting_control()[self._idle]).to(ctrl.dtype)
             ctrl[:, env.parts.index(self._idle)] = rest
+        for write in self._also:
+            write()

@@ -76,13 +76,13 @@ class Caller:
     def run(self, term: Term, *arguments: Any) -> Any:
         """Call the term as ordinary Python, between steps."""
         drawing = nullcontext() if term.built_in else self._fuser.drawing()
-        with torch.no_grad(), _named(term), drawing:
+        with torch.no_grad(), named(term), drawing:
             return self._call(term, arguments, self.values(term))
 
     def bind(self, term: Term, *arguments: Tensor) -> tuple[Callable[[], Any], Any]:
         """The call that a stage makes, and the result of a trial, which shows mistakes early."""
         numbers, plain = self.parameters(term), self.values(term)
-        with _named(term), self._fuser.drawing():
+        with named(term), self._fuser.drawing():
             sample = self._call(term, arguments, plain)
             for name, number in numbers.items():
                 if not number.scheduled and self._needs_floats(term, arguments, plain, name):
@@ -143,7 +143,7 @@ def _key(term: Term, name: str) -> str:
 
 
 @contextmanager
-def _named(term: Term) -> Iterator[None]:
+def named(term: Term) -> Iterator[None]:
     try:
         yield
     except GpusimError as error:

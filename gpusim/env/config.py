@@ -90,6 +90,7 @@ class TaskConfig(BaseTask):
     episode_steps: Count | None = None
 
     actions: TermTable = field(default_factory=dict)
+    actuators: TermTable = field(default_factory=dict)
     commands: dict[str, Any] | None = field(default_factory=dict)  # terms, and short forms
     events: TermTable = field(default_factory=dict)
     curriculum: dict[str, Any] = field(default_factory=dict)  # terms, and short forms

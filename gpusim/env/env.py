@@ -12,6 +12,7 @@ from gpusim.backends.factory import make_sim
 from gpusim.backends.simulator import Simulator, assign
 from gpusim.env import saving
 from gpusim.env.actions import Actuators
+from gpusim.env.actuator_terms import ActuatorTerms
 from gpusim.env.base import Observations, State, Transition, VectorEnv
 from gpusim.env.caller import Caller
 from gpusim.env.cameras import Rig
@@ -71,6 +72,7 @@ class Env(VectorEnv):
         self.config, self.scene, self.terms, self.num_envs = config, scene, terms, num_envs
         self.robot, self.dt = scene.robot, scene.dt
         self.max_episode_steps = config.episode_length(self.dt)
+        self._actuator_terms = ActuatorTerms(self, terms.actuators, resolve_device(device, backend))
         self.sim = sim = make_sim(
             scene.spec,
             num_envs,
@@ -82,6 +84,7 @@ class Env(VectorEnv):
             contacts=config.contacts,
             nconmax=config.nconmax,
             njmax=config.njmax,
+            actuator_models=self._actuator_terms.models,
         )
         self.device, self.backend = sim.device, sim.backend
         self.capturable = config.fuse and sim.capturable
@@ -138,7 +141,7 @@ class Env(VectorEnv):
         self._caller = caller = Caller(self, self._fuser)
         with self.memory.trial():
             self.commands.bind(self, terms.commands, caller)
-            self.actuators.bind(caller)
+            self.actuators.bind(caller, self._actuator_terms.bind(caller))
             self._events = Events(self, terms.events, caller)
             self.episodes.bind(terms.terminations, caller)
             self._rewards = Rewards(self, terms.rewards, caller)

@@ -54,6 +54,14 @@ class ActionTerm(Term):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ActuatorTerm(Term):
+    table = "actuators"
+    arguments = ("env", "joint")
+
+    joints: list[str] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class CommandTerm(Term):
     table = "commands"
     adjustable = ("seconds",)
@@ -118,6 +126,7 @@ class Terms:
     """Each table is in the order in which its terms run."""
 
     actions: dict[str, ActionTerm] = field(default_factory=dict)
+    actuators: dict[str, ActuatorTerm] = field(default_factory=dict)
     commands: dict[str, CommandTerm] = field(default_factory=dict)
     events: list[EventTerm] = field(default_factory=list)
     curriculum: dict[str, CurriculumTerm] = field(default_factory=dict)
@@ -156,6 +165,7 @@ def read_terms(config: TaskConfig, library: Library) -> Terms:
             raise unknown("group in task.history", name, groups)
     return Terms(
         actions=table(ActionTerm, config.actions),
+        actuators=table(ActuatorTerm, config.actuators),
         commands=table(CommandTerm, config.commands),
         events=list(table(EventTerm, config.events).values()),
         curriculum=table(CurriculumTerm, config.curriculum),

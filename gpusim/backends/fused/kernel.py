@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import mujoco
 
 from gpusim import codegen
+from gpusim.backends.actuator_models import MEMORY, ActuatorModel, field_sizes
+from gpusim.backends.fused.actuator_models import actuate
 from gpusim.backends.parameters import nominal, with_derived
 from gpusim.backends.simulator import CLEARED_BY_RESET, TRACKED_CONTACTS, reported_shape
 from gpusim.codegen import Mask, loop, maximum, to_real, when
@@ -32,9 +34,11 @@ class ModelLayout(Layout):
         per_env: Sequence[str] = (),
         report: Sequence[str] = (),
         contacts: bool = False,
+        actuator_models: Sequence[ActuatorModel] = (),
     ) -> None:
         self.params, self.reported = with_derived(per_env), tuple(report)
         self.tracked = TRACKED_CONTACTS if contacts else ()
+        self.actuator_models, self.remembered = actuator_models, (MEMORY,) * bool(actuator_models)
         shapes: dict[str, tuple[int, ...]] = {
             "qpos": (model.nq,),
             "qvel": (model.nv,),
@@ -49,6 +53,7 @@ class ModelLayout(Layout):
         shapes |= dict.fromkeys(("contact_force", *self.tracked), (model.nbody, 3))
         shapes |= {name: nominal(model, name).shape for name in self.params}
         shapes |= {name: reported_shape(model, name) for name in report}
+        shapes |= {name: (size,) for name, size in field_sizes(actuator_models).items()}
         fields = {name: Field(shape) for name, shape in shapes.items()}
         super().__init__(fields | {"reset_mask": Field(kind="mask")})
 
@@ -74,7 +79,7 @@ def restart_program(model: mujoco.MjModel, layout: ModelLayout) -> Program:
     with codegen.trace() as program:
         fresh = layout.load("reset_mask")
         for _ in when(fresh):
-            for name in (*CLEARED_BY_RESET, *layout.tracked):
+            for name in (*CLEARED_BY_RESET, *layout.tracked, *layout.remembered):
                 layout.store_where(fresh, name, [0.0] * len(layout.rows[name]))
             if layout.reported:
                 _report_at_rest(layout.model(model), layout, fresh)
@@ -100,6 +105,8 @@ def _report_at_rest(m: Model, layout: ModelLayout, fresh: Mask) -> None:
 
 
 def _substep(m: Model, layout: ModelLayout, last: Mask) -> None:
+    m, ctrl = actuate(m, layout, layout.actuator_models)
+
     def report(now: Forward, last_stage: Mask) -> None:
         for _ in when(bool(layout.tracked) and last_stage):
             _track_contacts(m, layout, now, last)
@@ -111,7 +118,7 @@ def _substep(m: Model, layout: ModelLayout, last: Mask) -> None:
             for name in layout.reported:
                 layout.store(name, getattr(derived, name))
 
-    state = step(m, State(*map(layout.load, _STATE)), layout.load("ctrl"), report)
+    state = step(m, State(*map(layout.load, _STATE)), ctrl, report)
     for name in _STATE:
         layout.store(name, getattr(state, name))
 

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from gpusim.backends.actuator_models import MEMORY, SETTINGS
 from gpusim.backends.fused.kernel import ModelLayout, generate, restart_program, step_program
 from gpusim.backends.parameters import nominal
 from gpusim.backends.simulator import Bodies, Setup, Simulator
@@ -10,7 +11,8 @@ from gpusim.runtime import Buffer, Kernel, simd_lanes
 
 
 def _layout(setup: Setup) -> ModelLayout:
-    return ModelLayout(setup.model, setup.per_env, setup.report, setup.contacts)
+    asked = (setup.per_env, setup.report, setup.contacts, setup.actuator_models)
+    return ModelLayout(setup.model, *asked)
 
 
 class FusedSimulator(Simulator):
@@ -27,6 +29,9 @@ class FusedSimulator(Simulator):
             buffer.with_spare_lanes(name).copy_(torch.from_numpy(nominal(self.model, name)))
         self.state = {name: buffer[name] for name in self._state_names}
         self.params = {name: buffer[name] for name in layout.params}
+        if setup.actuator_models:
+            self.state[MEMORY], self.params[SETTINGS] = buffer[MEMORY], buffer[SETTINGS]
+            buffer.with_spare_lanes(SETTINGS).fill_(1.0)
         self.reported = {name: buffer[name] for name in layout.reported}
         self.ctrl, self.reset_mask = buffer["ctrl"], buffer["reset_mask"]
         self._located = Bodies(buffer["pos"], buffer["quat"], *buffer["velocity"].split(3, dim=-1))

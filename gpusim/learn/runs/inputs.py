@@ -19,7 +19,7 @@ from gpusim.robots.freeze import freeze, freeze_object
 from gpusim.text_files import read_yaml
 
 INPUTS_VERSION = 1
-_PATHS = ("source", "file", "teacher")  # the keys that name a copy
+_PATHS = ("source", "file", "teacher", "weights")  # the keys that name a copy
 
 
 @dataclasses.dataclass(frozen=True)
@@ -84,6 +84,11 @@ class Inputs:
             if given:
                 source = freeze_object(given.source, self.folder, name)
                 copies.setdefault("objects", {})[name] = {"source": source}
+        for i, (name, term) in enumerate(env.terms.actuators.items()):
+            if term.built_in and (weights := term.params.get("weights")):
+                file = f"actuator_{i}.npz"
+                copies.setdefault("actuators", {})[name] = {"weights": file}
+                write_bytes(self.folder / file, Path(weights).expanduser().read_bytes())
         if task.terrain and task.terrain.file:  # generated terrain follows from its seed
             path = Path(task.terrain.file).expanduser()
             copies["terrain"] = {"file": f"terrain{path.suffix}"}
@@ -94,8 +99,9 @@ class Inputs:
 def _modules(values: Any) -> Iterator[str]:
     """Those of the user's that a task names."""
     if isinstance(values, dict):
-        if module := str(values.get("func", "")).replace(":", ".").rpartition(".")[0]:
-            yield module
+        for key in ("func", "module"):
+            if module := str(values.get(key, "")).replace(":", ".").rpartition(".")[0]:
+                yield module
         for value in values.values():
             yield from _modules(value)
 

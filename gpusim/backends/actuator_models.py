@@ -1,0 +1,103 @@
+"""Functions that run before every substep, and set an actuator's control and its force range.
+
+A model that gives the torque itself closes the range around it. MuJoCo's equations then need no
+change, as a force at its limit has no implicit damping.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import mujoco
+import numpy as np
+import torch
+from torch import Tensor
+
+if TYPE_CHECKING:
+    from gpusim.backends.simulator import Simulator
+
+SIGNALS = ("pos", "vel", "target", "low", "high", "torque")
+MEMORY, SETTINGS = "actuator_memory", "actuator_settings"  # in `sim.state` and `sim.params`
+
+
+@dataclass(frozen=True)
+class ActuatorModel:
+    """(signals, settings, memory) -> (signals, memory), the same for each of `actuators`."""
+
+    actuators: Sequence[int]  # each on a hinge or a slider
+    settings: int  # per actuator: numbers that the caller writes between steps
+    memory: int  # per actuator: numbers that a reset puts back to zero
+    sets_limits: bool
+    sets_torque: bool
+    on_tensors: Callable[[Tensor, Tensor, Tensor], Sequence[Tensor]]  # each is (batch, n)
+    on_scalars: Callable[..., Sequence[list[Any]]]  # each is a list of `codegen` scalars
+
+
+def columns(models: Sequence[ActuatorModel], size: str) -> list[slice]:
+    """Each model's part of a field. `size` is "settings" or "memory"."""
+    counts = [len(model.actuators) * getattr(model, size) for model in models]
+    return [slice(sum(counts[:i]), sum(counts[: i + 1])) for i in range(len(counts))]
+
+
+def field_sizes(models: Sequence[ActuatorModel]) -> dict[str, int]:
+    sizes = {MEMORY: "memory", SETTINGS: "settings"} if models else {}
+    return {name: columns(models, size)[-1].stop for name, size in sizes.items()}
+
+
+def joint_addresses(model: mujoco.MjModel, actuators: Sequence[int]) -> list[list[int]]:
+    """In `qpos`, and in `qvel`."""
+    joints = model.actuator_trnid[list(actuators), 0]
+    return [model.jnt_qposadr[joints].tolist(), model.jnt_dofadr[joints].tolist()]
+
+
+class Substeps:
+    """The models in PyTorch, between the substeps of an engine that can't run them itself."""
+
+    def __init__(self, sim: "Simulator", models: Sequence[ActuatorModel]) -> None:
+        self._sim, self._models, model = sim, models, sim.model
+        sizes = field_sizes(models)
+        sim.state[MEMORY] = torch.zeros(sim.num_envs, sizes[MEMORY], device=sim.device)
+        sim.params[SETTINGS] = torch.zeros(sim.num_envs, sizes[SETTINGS], device=sim.device)
+        self._places = [
+            torch.tensor([each.actuators, *joint_addresses(model, each.actuators)]).to(sim.device)
+            for each in models
+        ]
+        clamps = not model.opt.disableflags & int(mujoco.mjtDisableBit.mjDSBL_CLAMPCTRL)
+        limited = clamps & model.actuator_ctrllimited
+        ranges = np.where(limited, model.actuator_ctrlrange.T, [[-np.inf], [np.inf]])
+        self._ctrl_range = torch.tensor(ranges, dtype=torch.float32, device=sim.device)
+
+    def run(self, ctrl: Tensor, substeps: int, advance: Callable[[Tensor, int], None]) -> None:
+        sim, ctrl = self._sim, ctrl.float().clamp(*self._ctrl_range)
+        limits = sim.params.get("actuator_forcerange", ctrl.new_zeros(*ctrl.shape, 2))
+        own, peak = limits.clone(), None
+        for _ in range(substeps):
+            target, narrowed = self._apply(ctrl, own.float())
+            limits.copy_(narrowed)
+            advance(target, 1)
+            if sim.tracks_contacts:
+                peak = sim.peak_contact.clone() if peak is None else peak.maximum(sim.peak_contact)
+        if peak is not None:
+            sim.peak_contact.copy_(peak)
+        limits.copy_(own)
+
+    def _apply(self, ctrl: Tensor, limits: Tensor) -> tuple[Tensor, Tensor]:
+        sim, models = self._sim, self._models
+        signals = torch.cat([ctrl[..., None], limits, torch.zeros_like(ctrl)[..., None]], 2)
+        parts = columns(models, "settings"), columns(models, "memory")
+        for model, (ids, qpos, qvel), given, kept in zip(models, self._places, *parts, strict=True):
+            joint = torch.stack([sim.qpos[:, qpos], sim.qvel[:, qvel]], 2).float()
+            batch, memory = sim.num_envs * len(ids), sim.state[MEMORY][:, kept]
+            changed, remembered = model.on_tensors(
+                torch.cat([joint, signals[:, ids]], 2).flatten(0, 1),
+                sim.params[SETTINGS][:, given].reshape(batch, model.settings),
+                memory.reshape(batch, model.memory),
+            )
+            signals[:, ids] = changed.view(sim.num_envs, len(ids), len(SIGNALS))[..., 2:]
+            memory.copy_(remembered.view(memory.shape))
+        target, low, high, torque = signals.unbind(2)
+        limits, torque = torch.stack([low, high], 2), torque.clamp(low, high)
+        for model, (ids, _, _) in zip(models, self._places, strict=True):
+            if model.sets_torque:
+                limits[:, ids] = torque[:, ids, None]
+        return target, limits
