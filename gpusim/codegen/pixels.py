@@ -15,6 +15,7 @@ if (!wanted[env * wanted_env_stride]) return;
 """  # noqa: E501
 
 _ONE_PIXEL = """\
+#define FETCH(at)
 #define PIXEL_X (float)x
 #define PIXEL_Y (float)y
 #define STORE(type, at, v) *(at) = (type)(v)
@@ -23,6 +24,7 @@ const int y = part / {width}, x = part - y * {width};
 
 # A tile that would cross an edge moves back inside, and draws some pixels a second time.
 _TILES = """\
+#define FETCH(at) __builtin_prefetch(at)
 #define PIXEL_X ((real){{{columns}}} + (float)x)
 #define PIXEL_Y ((real){{{rows}}} + (float)y)
 #define STORE(type, at, v) {{ \\

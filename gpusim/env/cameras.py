@@ -8,6 +8,7 @@ from torch import Tensor
 
 from gpusim.backends.devices import resolve_threads
 from gpusim.env.base import Observations, State, Transition
+from gpusim.env.memory import Memory
 from gpusim.errors import GpusimError
 from gpusim.render.camera import require_image_memory
 from gpusim.render.config import CameraConfig
@@ -29,8 +30,10 @@ class Rig:
         configs: Mapping[str, CameraConfig | None],
         taken: Collection[str],
         qpos: Tensor,
+        memory: Memory,
         threads: int | None,
     ) -> None:
+        self._memory = memory
         wanted = {name: config for name, config in configs.items() if config}
         placed = [name for name, config in wanted.items() if config.pos]
         views = [resolve_view(model, spec, name, config, placed) for name, config in wanted.items()]
@@ -47,17 +50,26 @@ class Rig:
         self.reset(qpos)
 
     def reset(self, qpos: Tensor) -> None:
+        appearance = self._draw_appearance()
         for stack in self._stacks.values():
-            stack.restart(qpos)
+            stack.restart(qpos, appearance)
+
+    def _draw_appearance(self) -> Tensor | None:
+        """One for all cameras, so that they agree on an env's colours and light."""
+        for camera in self.cameras.values():
+            if camera.appearance is not None:
+                return self._memory.uniform(camera.appearance.shape[1], 0.0, 1.0)
+        return None
 
     def step(
         self, transition: Transition, final_qpos: Tensor, qpos: Tensor, done: Tensor
     ) -> Transition:
         """Add the images to a step that ended in `final_qpos`, and after its resets in `qpos`."""
         obs, *_, info = transition
+        appearance = self._draw_appearance()
         for name, stack in self._stacks.items():
             info["final_obs"][name], obs[name] = stack.step(
-                final_qpos, qpos, done, info["diverged"]
+                final_qpos, qpos, done, info["diverged"], appearance
             )
         return transition
 

@@ -104,8 +104,8 @@ class Env(VectorEnv):
         self._rig: Rig | None = None
         self.cameras = {}
         if any(config.cameras.values()):
-            taken = terms.observations
-            self._rig = Rig(sim.model, sim.spec, config.cameras, taken, sim.qpos, threads)
+            taken, memory = terms.observations, self.memory
+            self._rig = Rig(sim.model, sim.spec, config.cameras, taken, sim.qpos, memory, threads)
             self.cameras, self.frame_stacks = self._rig.cameras, self._rig.frame_stacks
         self.reset(seed)
 

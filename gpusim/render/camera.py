@@ -12,7 +12,6 @@ from gpusim.errors import GpusimError
 from gpusim.render.view import View
 from gpusim.runtime import as_tensor
 
-SKY = (0.62, 0.75, 0.9)
 LUMA = (0.299, 0.587, 0.114)  # the shares of red, green and blue in grey (ITU-R BT.601)
 
 
@@ -28,6 +27,9 @@ class Frames:
 
 class Camera(ABC):
     """One camera in each of `num_envs` copies of a model. Made by `gpusim.make_camera`."""
+
+    # (envs, 10) numbers in [0, 1), which decide the random colours and light, if there are any.
+    appearance: Tensor | None = None
 
     def __init__(self, view: View, num_envs: int, device: torch.device, threads: int) -> None:
         self.view, self.num_envs, self.device = view, num_envs, device

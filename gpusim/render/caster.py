@@ -1,32 +1,36 @@
 """The second kernel of a frame. With one pixel to a lane, it shades the nearest geom."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 from mujoco import mjtGeom
 
 from gpusim import codegen
-from gpusim.codegen import Cell, Flat, Scalar, Table, absolute, clamp, floor, maximum, when, where
+from gpusim.codegen import (
+    Cell,
+    Flat,
+    Index,
+    Mask,
+    Scalar,
+    Table,
+    absolute,
+    floor,
+    maximum,
+    when,
+    where,
+)
 from gpusim.codegen.pixels import pixel, render_pixels, store_pixel
 from gpusim.physics.algebra import Vec3
-from gpusim.render import shapes
-from gpusim.render.camera import LUMA, SKY
-from gpusim.render.placement import Placed, Placements
+from gpusim.render import meshes, scenery, shading, shapes
+from gpusim.render.camera import LUMA
+from gpusim.render.placement import Placed, Placements, Window
 from gpusim.render.relief import Relief
-from gpusim.render.shapes import SOLIDS, Hit
+from gpusim.render.shading import Surface
+from gpusim.render.shapes import SOLIDS, Hit, Ray
 from gpusim.render.view import View, rgba
 
-GROUNDS = (int(mjtGeom.mjGEOM_PLANE), int(mjtGeom.mjGEOM_HFIELD))
-_SQUARE = 0.5  # m: the side of a chequer
-_CONTRAST = 0.15
-_AMBIENT, _SUN, _HEADLIGHT = 0.3, 0.45, 0.35
-
-
-@dataclass(frozen=True)
-class _Seen:
-    depth: Scalar
-    geom: Scalar
-    colour: Vec3
-    normal: Vec3  # in the camera's frame, of any length
+_PLANE, _HEIGHT_FIELD = int(mjtGeom.mjGEOM_PLANE), int(mjtGeom.mjGEOM_HFIELD)
+_LIFT = 2e-4  # of its depth: how far off its surface a shadow ray starts
 
 
 def generate(view: View, layout: Placements, lanes: int) -> codegen.Source:
@@ -36,74 +40,121 @@ def generate(view: View, layout: Placements, lanes: int) -> codegen.Source:
         x = (column - (config.width - 1) / 2) * view.pixel_size
         y = ((config.height - 1) / 2 - row) * view.pixel_size
         direction = Vec3(x, y, -1.0)  # so that a distance along it is a depth
-        overview = layout.overview()
-        seen = Cell(_Seen(config.far, -1.0, Vec3(), -direction))
-        for _ in when(overview.window.contains(x, y)):
-            _cast_solids(view, layout, direction, seen)
-        _cast_grounds(view, layout, direction, seen)
-        _store(view, seen.value, _shade(seen.value, direction, overview.light, config.far))
+        scene, overview = _Scene(view, layout), layout.overview()
+        nothing = Surface(config.far, normal=-direction)
+        seen = scene.cast(_Search(Ray(Vec3(), direction), config.near, Cell(nothing), (x, y)))
+        normal = seen.normal.unit()
+        sun = maximum(normal.dot(overview.light), 0.0)
+        if config.shadows and {"rgb", "grey"} & set(config.outputs):
+            point = (direction + normal * _LIFT) * seen.depth
+            u, v = (point.dot(axis) for axis in overview.across)
+            blocker = Cell(Surface(where((seen.geom >= 0.0) & (sun > 0.0), config.far, -1.0)))
+            for _ in when(blocker.value.depth > 0.0):
+                scene.cast(_Search(Ray(point, overview.light), 0.0, blocker, (u, v), shadow=True))
+            sun = where(blocker.value.geom < 0.0, sun, 0.0)
+        _store(view, seen, shading.shade(view, layout.appearance(), seen, direction, sun))
     return render_pixels(program, lanes, config.height, config.width)
 
 
-def _keep_nearest(
-    seen: Cell[_Seen], placed: Placed, hit: Hit, geom: Scalar, colour: Vec3, near: float
-) -> None:
-    found, before = (
-        _Seen(hit.distance, geom, colour, placed.axes.transpose() @ hit.normal),
-        seen.value,
-    )
-    seen.value = where((hit.distance >= near) & (hit.distance < before.depth), found, before)
+@dataclass(frozen=True)
+class _Search:
+    """A ray in the camera's frame, and the nearest surface so far."""
+
+    ray: Ray
+    near: float
+    found: Cell[Surface]
+    at: tuple[Scalar, Scalar]  # in the image, or for a shadow in the plane that faces the sun
+    shadow: bool = False
+
+    def crosses(self, windows: tuple[Window, ...]) -> Mask:
+        return windows[self.shadow].contains(*self.at)
+
+    def keep_nearest(self, placed: Placed, hit: Hit, geom: Scalar, colour: Vec3) -> None:
+        new = Surface(hit.distance, geom, colour, placed.axes.transpose() @ hit.normal)
+        old = self.found.value
+        self.found.value = where((hit.distance >= self.near) & (hit.distance < old.depth), new, old)
 
 
-def _cast_solids(view: View, layout: Placements, direction: Vec3, seen: Cell[_Seen]) -> None:
-    model = view.model
-    for kind, solid in SOLIDS.items():
+class _Scene:
+    """The view's geoms, in a trace. Its large arrays serve every ray that is cast."""
+
+    def __init__(self, view: View, layout: Placements) -> None:
+        self._view, self._layout, model = view, layout, view.model
+        assets = meshes.assets(view)
+        self._meshes = meshes.Meshes(model, assets) if assets else None
+        self._props = {kind: scenery.props(model, geoms) for kind, geoms in layout.scenery.items()}
+        self._reliefs = {geom: Relief(model, geom) for geom in self._geoms(_HEIGHT_FIELD)}
+
+    def cast(self, search: _Search) -> Surface:
+        for _ in when(search.crosses(self._layout.overview().windows)):
+            self._cast_solids(search)
+            self._cast_meshes(search)
+        self._cast_scenery(search)
+        self._cast_grounds(search)
+        return search.found.value
+
+    def _geoms(self, *kinds: int) -> list[int]:
+        return [geom for geom in self._layout.geoms if self._view.model.geom_type[geom] in kinds]
+
+    def _entry(self, geom: int) -> tuple[Index, Scalar, Vec3, Vec3]:
+        """Its row in the layout, its id, its size and its colour."""
+        model = self._view.model
+        size, colour = model.geom_size[geom].tolist(), rgba(model, geom)[:3]
+        return self._layout.geoms[geom], float(geom), Vec3(*size), Vec3(*colour)
+
+    def _paint(self, geom: Scalar, colour: Vec3) -> Vec3:
+        return shading.paint(self._view.config, self._layout.appearance(), geom, colour)
+
+    def _cast_solids(self, search: _Search) -> None:
+        layout = self._layout
+        for kind, solid in SOLIDS.items():
+            for row, geom, size, colour in Table(list(map(self._entry, self._geoms(kind)))):
+                for _ in when(search.crosses(layout.placed(row).windows)):
+                    placed = layout.placed(row)  # again, so that a tile that skips it loads no more
+                    hit = solid.cast(placed.ray(search.ray), size)
+                    search.keep_nearest(placed, hit, geom, self._paint(geom, colour))
+
+    def _cast_meshes(self, search: _Search) -> None:
+        if not self._meshes:
+            return
+        layout, model, by_asset = self._layout, self._view.model, self._meshes.by_asset
         entries = [
-            (row, float(geom), Vec3(*model.geom_size[geom].tolist()), Vec3(*rgba(model, geom)[:3]))
-            for geom, row in layout.geoms.items()
-            if model.geom_type[geom] == kind
+            (self._entry(g), by_asset[model.geom_dataid[g]]) for g in self._geoms(*meshes.MESHES)
         ]
-        for row, geom, size, colour in Table(entries):
-            for _ in when(layout.placed(row).window.contains(direction.x, direction.y)):
-                placed = layout.placed(row)  # again, so that a tile that skips it loads no more
-                hit = solid.cast(placed.ray(direction), size)
-                _keep_nearest(seen, placed, hit, geom, colour, view.config.near)
+        for (row, geom, size, colour), mesh in Table(entries):
+            for _ in when(search.crosses(layout.placed(row).windows)):
+                placed = layout.placed(row)
+                # A camera that may be inside a mesh sees out of it, as it does out of a primitive.
+                beyond = reduce(maximum, Vec3(*map(absolute, placed.eye)) - size)
+                housed = False if search.shadow else beyond < 0.0
+                ray, far = placed.ray(search.ray), search.found.value.depth
+                hit = self._meshes.cast(mesh, ray, search.near, far, one_sided=housed)
+                search.keep_nearest(placed, hit, geom, self._paint(geom, colour))
+
+    def _cast_scenery(self, search: _Search) -> None:
+        for kind, tree in self._props.items():
+            world = self._layout.placed(self._layout.rows["world"].start)
+            ray, [root] = world.ray(search.ray), tree.roots
+            for prop in tree.candidates(root, ray, search.near, lambda: search.found.value.depth):
+                hit = SOLIDS[kind].cast(prop.ray(ray), prop.size)
+                hit = Hit(hit.distance, prop.axes @ hit.normal)
+                search.keep_nearest(world, hit, prop.geom, self._paint(prop.geom, prop.colour))
+
+    def _cast_grounds(self, search: _Search) -> None:
+        """A plane casts no shadow."""
+        for ground in self._geoms(_HEIGHT_FIELD, *([] if search.shadow else [_PLANE])):
+            row, geom, size, colour = self._entry(ground)
+            placed = self._layout.placed(row)
+            ray = placed.ray(search.ray)
+            if relief := self._reliefs.get(ground):
+                hit = relief.cast(ray, search.near, search.found.value.depth)
+            else:
+                hit = shapes.plane(ray, size)
+            pattern = shading.chequer(self._view, ray, hit.distance)
+            search.keep_nearest(placed, hit, geom, self._paint(geom, colour) * pattern)
 
 
-def _cast_grounds(view: View, layout: Placements, direction: Vec3, seen: Cell[_Seen]) -> None:
-    model = view.model
-    for geom, row in layout.geoms.items():
-        if model.geom_type[geom] not in GROUNDS:
-            continue
-        placed = layout.placed(row)
-        ray = placed.ray(direction)
-        if model.geom_type[geom] == mjtGeom.mjGEOM_PLANE:
-            hit = shapes.plane(ray, Vec3(*model.geom_size[geom].tolist()))
-        else:
-            hit = Relief(model, geom).cast(ray, view.config.near, seen.value.depth)
-        colour = Vec3(*rgba(model, geom)[:3]) * _chequer(ray, hit.distance, view.pixel_size)
-        _keep_nearest(seen, placed, hit, float(geom), colour, view.config.near)
-
-
-def _chequer(ray: shapes.Ray, distance: Scalar, pixel_size: float) -> Scalar:
-    """Squares fade out as they shrink to the size of a pixel, where they would flicker."""
-    point = ray.at(distance) * (1.0 / _SQUARE)
-    half = 0.5 * (floor(point.x) + floor(point.y))
-    footprint = distance * (pixel_size / _SQUARE) * absolute(shapes.reciprocal(ray.direction.z))
-    return 1.0 + (4.0 * (half - floor(half)) - 1.0) * _CONTRAST * maximum(1.0 - footprint, 0.0)
-
-
-def _shade(seen: _Seen, direction: Vec3, light: Vec3, far: float) -> Vec3:
-    """A fixed sun and a lamp on the camera. A haze hides the cut at `far`."""
-    normal = seen.normal.unit()
-    sun, lamp = maximum(normal.dot(light), 0.0), absolute(normal.dot(direction.unit()))
-    lit = seen.colour * (_AMBIENT + _SUN * sun + _HEADLIGHT * lamp)
-    haze = maximum(seen.depth * (2.0 / far) - 1.0, 0.0)
-    colour = lit + (Vec3(*SKY) - lit) * haze
-    return where(seen.geom < 0.0, Vec3(*SKY), Vec3(*(clamp(c, 0.0, 1.0) for c in colour)))
-
-
-def _store(view: View, seen: _Seen, colour: Vec3) -> None:
+def _store(view: View, seen: Surface, colour: Vec3) -> None:
     label = seen.geom + 1.0
     levels: dict[str, list[Scalar]] = {
         "rgb": list(colour * 255.0),

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate, pairwise, starmap
 from typing import Annotated, Literal
 
-from gpusim.config import Count, Positive, Within
+from gpusim.config import Count, Fraction, Positive, Within
 
 Output = Literal["rgb", "grey", "depth", "segmentation"]
 Point = tuple[float, float, float]
@@ -23,10 +23,18 @@ class CameraConfig:
     far: Positive = 20.0
     outputs: list[Output] = field(default_factory=lambda: ["rgb"])
     groups: list[Annotated[int, Within(0, 5)]] = field(default_factory=lambda: [0, 1, 2])
+    visuals: bool = False  # a URDF's visual meshes, in place of the collision shapes under them
+    shadows: bool = False
+    random_colours: Fraction = 0.0  # how far each env's colours move towards random ones
+    random_light: Fraction = 0.0  # the same for the sun's direction, and the lights' strengths
     renderer: Literal["fused", "mjwarp"] = "fused"
     frames: Count = 1  # in an observation
     interval: Count = 1  # steps from one new frame to the next
     blank: bool = False  # observations are all zeros
+
+    @property
+    def randomized(self) -> bool:
+        return bool(self.random_colours or self.random_light)
 
     @property
     def planes(self) -> dict[Output, slice]:

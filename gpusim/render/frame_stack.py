@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
-from gpusim.backends.simulator import per_env
+from gpusim.backends.simulator import assign, per_env
 from gpusim.render.camera import Camera
 
 
@@ -21,22 +21,34 @@ class FrameStack:
         self._frames = image.new_zeros(len(image), self._config.frames, *image.shape[2:])
         self._age = torch.zeros(len(image), dtype=torch.int32, device=image.device)
 
-    def restart(self, qpos: Tensor) -> None:
+    def restart(self, qpos: Tensor, appearance: Tensor | None) -> None:
         """Start an episode in every env."""
+        if self.camera.appearance is not None and appearance is not None:
+            self.camera.appearance.copy_(appearance)
         self._draw(qpos, None)
         self._age.zero_()
         self._frames.copy_(self._newest)
 
     def step(
-        self, final_qpos: Tensor, qpos: Tensor, done: Tensor, diverged: Tensor
+        self,
+        final_qpos: Tensor,
+        qpos: Tensor,
+        done: Tensor,
+        diverged: Tensor,
+        appearance: Tensor | None,
     ) -> tuple[Tensor, Tensor]:
-        """The observations of a step that ended in `final_qpos`, and after its resets in `qpos`."""
+        """The observations of a step that ended in `final_qpos`, and after its resets in `qpos`.
+
+        The envs that are `done` take on the new `appearance`.
+        """
         due = None
         if self._config.interval > 1:
             due = (self._age.add_(1) >= self._config.interval).logical_or_(done)
             self._age.masked_fill_(due, 0)
         self._draw(final_qpos, due)
         final = torch.cat([self._frames[:, 1:], self._newest], 1)
+        if self.camera.appearance is not None and appearance is not None:
+            assign(self.camera.appearance, appearance, done)
         self._draw(qpos, done)
         if done.is_cpu:  # it picks out the envs for free, where a GPU would have to be waited for
             envs = done.numpy().nonzero()[0]
@@ -55,9 +67,14 @@ class FrameStack:
             self.camera.render(qpos, mask)
 
     def state_dict(self) -> dict[str, Tensor]:
-        return {"frames": self.current().cpu(), "age": self._age.to("cpu", copy=True)}
+        state = {"frames": self.current().cpu(), "age": self._age.to("cpu", copy=True)}
+        if self.camera.appearance is not None:
+            state["appearance"] = self.camera.appearance.to("cpu", copy=True)
+        return state
 
     def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
         self._frames.copy_(state["frames"].view_as(self._frames))
         self._newest.copy_(self._frames[:, -1:])
         self._age.copy_(state["age"])
+        if self.camera.appearance is not None:
+            self.camera.appearance.copy_(state["appearance"])

@@ -5,9 +5,9 @@ import torch
 from torch import Tensor
 
 from gpusim.errors import GpusimError, notice
-from gpusim.render import caster, placement, relief
+from gpusim.render import caster, meshes, placement, relief
+from gpusim.render.bvh import MOST_ITEMS
 from gpusim.render.camera import Camera
-from gpusim.render.shapes import SOLIDS
 from gpusim.render.view import View
 from gpusim.runtime import Buffer, Kernel, as_tensor, simd_lanes
 
@@ -17,17 +17,28 @@ _NAMED = 6  # geoms in a message
 
 class FusedCamera(Camera):
     def __init__(self, view: View, num_envs: int, device: torch.device, threads: int) -> None:
-        _check_coverage(view)
+        _check_sizes(view)
+        if not view.free:
+            _check_look(view)
         super().__init__(view, num_envs, device, threads)
         layout, lanes = placement.Placements(view), simd_lanes(device)
         images = {name: image for name, image in vars(self.frames).items() if image is not None}
         self.buffer = Buffer(layout, num_envs, device)
+        if view.config.randomized:
+            self.appearance = drawn = self.buffer["appearance"]
+            drawn.copy_(torch.rand(drawn.shape, generator=torch.Generator().manual_seed(0)))
         place = (self.buffer.arrays | images, num_envs, device)
         self._place = Kernel("placement", placement.generate(view, layout, lanes), *place, threads)
         pixels = num_envs * view.config.width * view.config.height
         threads = max(1, min(threads, pixels // _PIXELS_PER_THREAD))
         source = caster.generate(view, layout, lanes)
-        self._cast = Kernel("rays", source, *place, threads, subject=f"camera {view.name}")
+        self._cast = Kernel(
+            "rays",
+            source,
+            *place,
+            threads,
+            subject="pictures" if view.free else f"camera {view.name}",
+        )
 
     @staticmethod
     def bytes_per_env(view: View) -> int:
@@ -38,14 +49,12 @@ class FusedCamera(Camera):
         self._cast(mask)
 
 
-def _check_coverage(view: View) -> None:
-    model, groups = view.model, view.config.groups
-    others = [g for g in view.geoms if model.geom_type[g] not in (*SOLIDS, *caster.GROUNDS)]
-    if others:
-        theirs = sorted({int(model.geom_group[geom]) for geom in others})
+def _check_sizes(view: View) -> None:
+    model = view.model
+    if (faces := sum(model.mesh_facenum[meshes.assets(view)].tolist())) > MOST_ITEMS:
         raise GpusimError(
-            f"camera {view.name}: renderer=fused can't draw geom {_labels(model, others)}. Use"
-            f" renderer=mjwarp, or take {theirs} out of the camera's groups, which are {groups}."
+            f"camera {view.name}: the meshes have {faces:,} triangles, and renderer=fused takes 16"
+            " million. Use coarser meshes."
         )
     for geom in view.geoms:
         if model.geom_type[geom] == mujoco.mjtGeom.mjGEOM_HFIELD and not relief.fits(model, geom):
@@ -53,8 +62,13 @@ def _check_coverage(view: View) -> None:
                 f"camera {view.name}: renderer=fused can't draw geom {_labels(model, [geom])}. It"
                 " takes height fields from 2x2 to 16 million samples. Use a coarser grid."
             )
+
+
+def _check_look(view: View) -> None:
+    """What only the other renderer draws."""
+    model = view.model
     for flex in range(model.nflex):
-        if model.flex_group[flex] in groups:
+        if model.flex_group[flex] in view.config.groups:
             name = mujoco.mj_id2name(model, mujoco.mjtObj.mjOBJ_FLEX, flex)
             raise GpusimError(
                 f"camera {view.name}: renderer=fused can't draw flex {name}. Use renderer=mjwarp."

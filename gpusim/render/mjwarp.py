@@ -1,4 +1,4 @@
-"""MuJoCo Warp's batch ray tracer, which draws meshes and textures, as a `Camera`."""
+"""MuJoCo Warp's batch ray tracer, which draws textures and flexes, as a `Camera`."""
 
 import copy
 
@@ -10,8 +10,8 @@ from torch import Tensor
 
 from gpusim.backends.simulator import assign
 from gpusim.errors import GpusimError, notice
-from gpusim.render.camera import LUMA, SKY, Camera
-from gpusim.render.view import View
+from gpusim.render.camera import LUMA, Camera
+from gpusim.render.view import SKY, View
 from gpusim.runtime.warp_start import on_torch_stream, start_warp
 
 _SCRATCH_PER_PIXEL = 48  # bytes: its own outputs, and their conversion
@@ -44,6 +44,7 @@ class MjwarpCamera(Camera):
                 render_depth="depth" in config.outputs,
                 render_seg="segmentation" in config.outputs,
                 enabled_geom_groups=[0],
+                use_shadows=config.shadows,
                 cam_active=[0],
                 background_color=(*SKY, 1.0),
             )

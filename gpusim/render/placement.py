@@ -1,26 +1,28 @@
 """The first kernel of a frame. With one env to a lane, it finds how the camera sees each geom."""
 
 from dataclasses import dataclass
-from functools import reduce
 from typing import TypeVar
 
 from gpusim import codegen
 from gpusim.codegen import Index, Mask, Scalar, absolute, maximum, minimum, where
 from gpusim.codegen.tree import leaves, map_leaves, rebuild
-from gpusim.physics.algebra import Mat3, Pose, Quat, Vec3
+from gpusim.physics.algebra import Mat3, Pose, Quat, Vec3, Z
 from gpusim.physics.kinematics import kinematics
 from gpusim.physics.model import Model
+from gpusim.render.meshes import MESHES
+from gpusim.render.scenery import scenery
+from gpusim.render.shading import Appearance, to_light
 from gpusim.render.shapes import MISS, SOLIDS, Ray
 from gpusim.render.view import View
 from gpusim.runtime import Field, Layout
 
 T = TypeVar("T")
-_TO_LIGHT = Vec3(0.35, -0.35, 0.87).unit()
+_OVER_THE_SHOULDER = Vec3(-0.3, -0.35, 0.87).unit()
 
 
 @dataclass(frozen=True)
 class Window:
-    """A rectangle on the image plane at depth 1. The default is empty."""
+    """A rectangle in a plane, such as the image at depth 1. The default is empty."""
 
     low: tuple[Scalar, Scalar] = (MISS, MISS)
     high: tuple[Scalar, Scalar] = (-MISS, -MISS)
@@ -36,36 +38,60 @@ class Window:
 
 @dataclass(frozen=True)
 class Placed:
-    """The camera in a geom's frame, and the part of the image that the geom may cover."""
+    """The camera in a geom's frame, and the windows that the geom may cover.
 
+    The first is in the image. With shadows, a second is in the plane that faces the sun.
+    """
+
+    windows: tuple[Window, ...]
     eye: Vec3 = Vec3()
     axes: Mat3 = Mat3()  # noqa: RUF009
-    window: Window = Window()
 
-    def ray(self, direction: Vec3) -> Ray:
-        return Ray(self.eye, self.axes @ direction)
+    def ray(self, ray: Ray) -> Ray:
+        """From the camera's frame to the geom's."""
+        return Ray(self.eye + self.axes @ ray.origin, self.axes @ ray.direction)
 
 
 @dataclass(frozen=True)
 class Overview:
-    light: Vec3 = Vec3()  # in the camera's frame
-    window: Window = Window()  # around all solids
+    windows: tuple[Window, ...]  # around all others
+    light: Vec3 = Vec3()  # towards the sun, in the camera's frame
+    across: tuple[Vec3, ...] = ()  # with shadows: the axes of the plane that faces the sun
 
 
 class Placements(Layout):
-    """The `Overview`, and each geom's `Placed`, whose first row is in `geoms`."""
+    """The `Overview`, and each geom's `Placed`, whose first row is in `geoms`.
+
+    The geoms of `scenery` have none of their own, and share that of the world's frame.
+    """
 
     def __init__(self, view: View) -> None:
-        each = len(leaves(Placed()))
-        placed = Field((len(view.geoms), each))
-        super().__init__({"overview": Field((len(leaves(Overview())),)), "placed": placed})
-        self.geoms = dict(zip(view.geoms, self.rows["placed"][::each], strict=True))
+        config, self.scenery = view.config, scenery(view)
+        windows = (Window(),) * (1 + config.shadows)
+        self._placed = Placed(windows)
+        self._overview = Overview(windows, across=(Vec3(), Vec3()) * config.shadows)
+        shared = {geom for geoms in self.scenery.values() for geom in geoms}
+        frames = [geom for geom in view.geoms if geom not in shared]
+        each = len(leaves(self._placed))
+        fields = {
+            "overview": Field((len(leaves(self._overview)),)),
+            "placed": Field((len(frames), each)),
+            "world": Field((each * bool(shared),)),
+            "pose": Field((7 * view.free,)),
+            "appearance": Field((len(leaves(Appearance())) * config.randomized,)),
+        }
+        super().__init__(fields)
+        self.geoms = dict(zip(frames, self.rows["placed"][::each], strict=True))
 
     def overview(self) -> Overview:
-        return self._read(Overview(), self.rows["overview"].start)
+        return self._read(self._overview, self.rows["overview"].start)
 
     def placed(self, row: Index) -> Placed:
-        return self._read(Placed(), row)
+        return self._read(self._placed, row)
+
+    def appearance(self) -> Appearance:
+        rows = self.rows["appearance"]
+        return self._read(Appearance(), rows.start) if rows else Appearance()
 
     def _read(self, like: T, row: Index) -> T:
         """For a kernel whose lanes are pixels."""
@@ -83,27 +109,61 @@ def generate(view: View, layout: Placements, lanes: int) -> codegen.Source:
 
 
 def _place(view: View, layout: Placements, qpos: list[Scalar]) -> None:
-    m = Model(view.model)
+    m, config = Model(view.model), view.config
     tree = kinematics(m, qpos)
     body = tree.body_pose(view.body)
-    mount = Pose(body.pos) if view.config.follow else body
-    camera = mount * Pose(Vec3(*view.pos), Quat(*view.quat))
-    axes, windows = camera.quat.matrix(), []
+    mount = Pose(body.pos) if config.follow else body
+    own = layout.load("pose") or [*view.pos, *view.quat]
+    camera = mount * Pose(Vec3(*own[:3]), Quat(*own[3:]))
+    axes, origin = camera.quat.matrix(), tree.origin[m.link_of[view.body]]
+    drawn = layout.load("appearance")
+    light = to_light(config, rebuild(Appearance(), drawn) if drawn else Appearance())
+    if view.free:  # the sun stays over its left shoulder, wherever it looks
+        light = Mat3(axes.x, Z.cross(axes.x), Z) @ _OVER_THE_SHOULDER
+    level = Z.cross(light).unit()
+    across = (level, light.cross(level)) * config.shadows
+    around = empty = (Window(),) * (1 + config.shadows)
     for geom, first in layout.geoms.items():
         link = m.link_of[m.geom_bodyid[geom]]
         pose = tree.pose[link] * m.geom_pose(geom)
-        offset = tree.origin[m.link_of[view.body]] - tree.origin[link] + camera.pos - pose.pos
+        offset = origin - tree.origin[link] + camera.pos - pose.pos
         to_geom = pose.quat.matrix().transpose()
-        eye, turn, window = to_geom @ offset, to_geom * axes, Window()
-        if solid := SOLIDS.get(m.geom_type[geom]):
-            core, margin = solid.bounds(Vec3(*m.geom_size[geom]))
-            reach = Vec3(*(Vec3(*map(absolute, axis)).dot(core) + margin for axis in turn))
-            window = _project(-(axes.transpose() @ offset), reach, view.config.near)
-            windows.append(window)
-        for row, value in enumerate(leaves(Placed(eye, turn, window)), first):
+        eye, turn, windows = to_geom @ offset, to_geom * axes, empty
+        if bounds := _bounds(m, geom):
+            centre = to_geom.transpose() @ bounds.centre - offset
+            reach = Vec3(*map(bounds.reach, turn))
+            windows = (_project(axes.transpose() @ centre, reach, config.near),)
+            if across:
+                spans = [(centre.dot(axis), bounds.reach(to_geom @ axis)) for axis in across]
+                (u, wide), (v, high) = spans
+                windows += (Window((u - wide, v - high), (u + wide, v + high)),)
+            around = tuple(map(Window.__or__, around, windows))
+        for row, value in enumerate(leaves(Placed(windows, eye, turn)), first):
             layout.array("placed").store(row, value)
-    around = reduce(Window.__or__, windows, Window())
-    layout.store("overview", Overview(axes.transpose() @ _TO_LIGHT, around))
+    if layout.scenery:
+        layout.store("world", Placed(empty, origin + camera.pos, axes))
+    light, *in_camera = (axes.transpose() @ axis for axis in (light, *across))
+    layout.store("overview", Overview(around, light, tuple(in_camera)))
+
+
+@dataclass(frozen=True)
+class _Bounds:
+    """A box in a geom's frame, and a margin around it."""
+
+    half: Vec3
+    margin: Scalar = 0.0
+    centre: Vec3 = Vec3()
+
+    def reach(self, axis: Vec3) -> Scalar:
+        return Vec3(*map(absolute, axis)).dot(self.half) + self.margin
+
+
+def _bounds(m: Model, geom: int) -> _Bounds | None:
+    if m.geom_type[geom] in MESHES:
+        box = m.geom_aabb[geom]
+        return _Bounds(Vec3(*box[3:]), centre=Vec3(*box[:3]))
+    solid = SOLIDS.get(m.geom_type[geom])
+    return _Bounds(*solid.bounds(Vec3(*m.geom_size[geom]))) if solid else None
 
 
 def _project(centre: Vec3, reach: Vec3, near: float) -> Window:

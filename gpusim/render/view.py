@@ -9,9 +9,11 @@ import mujoco
 import numpy as np
 
 from gpusim.errors import GpusimError, unknown
-from gpusim.render.config import CameraConfig
+from gpusim.render.config import CameraConfig, Point
 from gpusim.robots.robot import COVERED_GROUP, VISUAL
 
+SKY = (0.62, 0.75, 0.9)
+_GROUND, _OBSTACLE = (0.95, 0.97, 1.0), (0.9, 0.82, 0.7)
 _FOV = 60.0  # degrees
 _DEFAULT_RGBA = (0.5, 0.5, 0.5, 1.0)  # any other overrides the geom's material
 
@@ -29,6 +31,9 @@ class View:
     quat: list[float]
     fov: float
     geoms: list[int]
+    free: bool = False  # each env's `camera.buffer["pose"]` takes the place of `pos` and `quat`
+    sky: Point = SKY
+    contrast: float = 0.15  # of the ground's squares
 
     @property
     def pixel_size(self) -> float:
@@ -48,12 +53,10 @@ def resolve_view(
         raise GpusimError(f"camera {name}: near must be less than far, which is {config.far:g}.")
     if not config.outputs or len(set(config.outputs)) < len(config.outputs):
         raise GpusimError(f"camera {name}: outputs must name at least one kind, and each once.")
-    geoms = [
-        geom
-        for geom in range(model.ngeom)
-        if min(max(model.geom_group[geom], 0), 5) in config.groups and rgba(model, geom)[3] > 0
-    ]
-    if config.renderer == "fused":
+    if config.randomized and config.renderer != "fused":
+        raise GpusimError(f"camera {name}: random_colours and random_light need renderer=fused.")
+    geoms = visible_geoms(model, config.groups)
+    if config.renderer == "fused" and not config.visuals:
         geoms = _without_urdf_visuals(model, geoms)
     if config.pos is None:
         own = _model_camera(model, name, others)
@@ -69,8 +72,31 @@ def resolve_view(
         raise GpusimError(f"camera {name}: look_at must differ from pos.")
     body = bodies.index(config.body) if config.body is not None else 0
     return View(
-        model, spec, name, config, body, list(config.pos), _upright(back), config.fov or _FOV, geoms
+        model, spec, name, config, body, list(config.pos), upright(back), config.fov or _FOV, geoms
     )
+
+
+def visible_geoms(model: mujoco.MjModel, groups: list[int]) -> list[int]:
+    chosen = np.flatnonzero(np.isin(model.geom_group.clip(0, 5), groups)).tolist()
+    return [geom for geom in chosen if rgba(model, geom)[3] > 0]
+
+
+def shown_geoms(model: mujoco.MjModel) -> list[int]:
+    """For people. Groups from 3 on are hidden, unless they are all that moves."""
+    usual = visible_geoms(model, [0, 1, 2])
+    moves = model.body_weldid[model.geom_bodyid[usual]].any()
+    return usual if moves else visible_geoms(model, list(range(6)))
+
+
+def shown_colour(model: mujoco.MjModel, geom: int) -> Point:
+    """For people. The ground is pale, and a black robot is a little grey, so that shapes show."""
+    if model.geom_type[geom] in (mujoco.mjtGeom.mjGEOM_PLANE, mujoco.mjtGeom.mjGEOM_HFIELD):
+        return _GROUND
+    colour = rgba(model, geom)
+    if tuple(colour) == _DEFAULT_RGBA and not model.body_weldid[model.geom_bodyid[geom]]:
+        return _OBSTACLE
+    red, green, blue = (0.15 + 0.85 * share for share in colour[:3])
+    return red, green, blue
 
 
 def rgba(model: mujoco.MjModel, geom: int) -> list[float]:
@@ -80,7 +106,7 @@ def rgba(model: mujoco.MjModel, geom: int) -> list[float]:
 
 
 def _without_urdf_visuals(model: mujoco.MjModel, geoms: list[int]) -> list[int]:
-    """The fused renderer draws no meshes, so it gets the collision shapes that these stand for."""
+    """With the collision shapes that they stand for in their place."""
     visuals = [geom for geom in geoms if model.geom(geom).name.startswith(VISUAL)]
     robot = np.isin(model.body_rootid, model.body_rootid[model.geom_bodyid[visuals]])
     covered = np.flatnonzero((model.geom_group == COVERED_GROUP) & robot[model.geom_bodyid])
@@ -102,7 +128,7 @@ def _model_camera(model: mujoco.MjModel, name: str, others: Iterable[str]) -> An
     return own
 
 
-def _upright(back: np.ndarray) -> list[float]:
+def upright(back: np.ndarray) -> list[float]:
     """The orientation with z along `back` and a level x. Seen from above, x points up the image."""
     z = back / np.linalg.norm(back)
     x = np.cross([0.0, 0.0, 1.0] if z[:2].any() else [1.0, 0.0, 0.0], z)

@@ -7,7 +7,7 @@ import mujoco
 import numpy as np
 
 from gpusim.errors import import_extra
-from gpusim.render.picture import shown_groups
+from gpusim.render.view import shown_geoms
 
 _Geom = mujoco.mjtGeom
 _GROUND_COLOUR = (105, 115, 130)
@@ -42,8 +42,7 @@ class Viewer:
         self._bodies = [
             server.scene.add_frame(f"/world/{body}", show_axes=False) for body in range(model.nbody)
         ]
-        groups = shown_groups(model)
-        for geom in np.flatnonzero(groups[model.geom_group.clip(0, 5)]).tolist():
+        for geom in shown_geoms(model):
             self._add_geom(geom, qpos[:2])
 
     @property

@@ -49,8 +49,11 @@ def scattered(model, count, seed):
     return qpos
 
 
-def mujoco_rays(camera, qpos, shift=(0.0, 0.0), exclude=-1):
-    """Depth and geom by `mj_ray` at each pixel's centre, moved by `shift` pixels."""
+def mujoco_rays(camera, qpos, shift=(0.0, 0.0), exclude=-1, sun=None):
+    """Depth and geom by `mj_ray` at each pixel's centre, moved by `shift` pixels.
+
+    With the direction of a `sun`, the geom is the one that keeps it from that point.
+    """
     view, config = camera.view, camera.config
     spec = view.spec.copy()
     if config.pos is None:
@@ -88,6 +91,9 @@ def mujoco_rays(camera, qpos, shift=(0.0, 0.0), exclude=-1):
         mujoco.mj_kinematics(model, data)
         for at in np.ndindex(rows.shape):
             depth[env][at] = mujoco.mj_ray(model, data, eye, rays[at], groups, True, exclude, geom)
+            if sun is not None and geom[0] >= 0:
+                point = eye + rays[at] * (depth[env][at] - 1e-6)
+                mujoco.mj_ray(model, data, point, sun, groups, True, exclude, geom)
             geoms[env][at] = geom[0]
     missed = (geoms < 0) | (depth > config.far)
     return np.where(missed, config.far, depth), np.where(missed, -1, geoms)

@@ -14,7 +14,8 @@ from render.scenes import ALL, FOLLOW, ZOO, assert_matches_mujoco, camera_of, mu
 import gpusim
 from gpusim import GpusimError
 from gpusim.render import fused
-from gpusim.render.camera import LUMA, SKY
+from gpusim.render.camera import LUMA
+from gpusim.render.view import SKY
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 SMALL_MAP = ["terrain.levels=2", "terrain.columns=5", "terrain.border=1", "reset.spread=3"]
@@ -199,8 +200,6 @@ def test_mujoco_warp_draws_meshes_and_textures():
 
 def test_what_the_fused_renderer_leaves_out_is_named(caplog):
     sim = gpusim.make_sim(mujoco.MjSpec.from_string(MESH), 1, "mujoco")
-    with pytest.raises(GpusimError, match=r"geom shell \(mesh on load\).*mjwarp, or take \[2\]"):
-        gpusim.make_camera(sim, pos=[2, 1, 2])
     camera = gpusim.make_camera(sim, pos=[2, 1, 2], groups=[0], outputs=ALL)
     assert "floor (plane on world) in plain colour" in caplog.text
     assert set(assert_matches_mujoco(camera, sim.qpos)[1].flat) == {-1, 0}
@@ -225,6 +224,7 @@ def test_what_the_fused_renderer_leaves_out_is_named(caplog):
         ({"name": "eye", "outputs": ["gray"]}, "Did you mean grey"),
         ({"name": "eye", "renderer": "opengl"}, "Valid: fused, mjwarp"),
         ({"name": "eye", "fov": 180}, "fov must be above 0 and at most 179"),
+        ({"name": "eye", "renderer": "mjwarp", "random_light": 1}, "need renderer=fused"),
         ({"name": "eye", "body": "head"}, "needs `pos`"),
         (
             {"name": "eye", "width": 10**6, "height": 10**6},

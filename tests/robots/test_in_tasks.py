@@ -86,6 +86,6 @@ def test_the_fused_camera_sees_collision_shapes_in_place_of_visual_meshes(urdf, 
     trimesh.creation.box([0.1] * 3).export(tmp_path / "dog/meshes/trunk.stl")
     model = make(tmp_path, urdf).sim.model
     visual, box = model.geom("visual/0").id, model.geom("trunk/collision0").id
-    for renderer, hidden in (("fused", visual), ("mjwarp", box)):
-        view = resolve_view(model, None, "a", CameraConfig(pos=(1, 1, 1), renderer=renderer))
+    for keys, hidden in (({}, visual), ({"visuals": True}, box), ({"renderer": "mjwarp"}, box)):
+        view = resolve_view(model, None, "a", CameraConfig(pos=(1, 1, 1), **keys))
         assert set(range(model.ngeom)) - set(view.geoms) == {hidden}
