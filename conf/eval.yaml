@@ -13,4 +13,5 @@ threads: null
 out: null  # null makes RUN/eval/TIME
 record: false  # true also writes trajectory.npz
 crossings: false  # true: the share of robots that cross each kind and level of terrain
+robustness: false  # true: also vary friction, payload, motor strength, latency and pushes
 task: {}  # changes to the run's task, such as task.commands.forward=[0,2]

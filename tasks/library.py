@@ -13,6 +13,7 @@ from gpusim.tasks.common import (
     rewards,
     terminations,
 )
+from gpusim.tasks.locomotion import clock, gait_rewards
 from gpusim.tasks.locomotion import commands as leg_commands
 from gpusim.tasks.locomotion import metrics as leg_metrics
 from gpusim.tasks.locomotion import observations as leg_observations
@@ -34,4 +35,6 @@ def _collect(*modules: ModuleType) -> dict[str, dict[str, Function]]:
 _GENERAL = (actions, actuators, commands, events, observations, rewards, terminations)
 _COMMON = (*_GENERAL, reach, walkers, pixels)
 FOR_ANY_ROBOT = _collect(*_COMMON)
-LIBRARY = _collect(*_COMMON, leg_commands, leg_observations, leg_rewards, leg_metrics)
+LIBRARY = _collect(
+    *_COMMON, leg_commands, leg_observations, leg_rewards, leg_metrics, gait_rewards, clock
+)

@@ -33,7 +33,7 @@ def build_scene(config: TaskConfig, terms: Terms | None = None) -> Scene:
     spec.option.timestep = config.timestep or spec.option.timestep
     spec.option.iterations = config.iterations or spec.option.iterations
     _set_drives(spec, robot, config, terms)
-    curriculum = short_forms.terrain_curriculum(config)
+    curriculum = short_forms.built_in_curriculum(config)
     scene = Scene(
         robot=robot,
         spec=spec,
@@ -69,8 +69,11 @@ def _load(config: TaskConfig) -> Robot:
 
 
 def _warn_of_bad_fit(robot: Robot, config: TaskConfig) -> None:
-    if len(robot.feet) == 2 and config.name == "velocity":
-        notice("this robot has two feet, and task=velocity is tuned for more. Try task=biped.")
+    better = {"velocity": "biped", "sim2real": "sim2real_biped"}.get(config.name)
+    if len(robot.feet) == 2 and better:
+        notice(
+            f"this robot has two feet, and task={config.name} is tuned for more. Try task={better}."
+        )
     if robot.rolling == [True, True]:
         notice("a robot on two wheels can't go sideways, so that part of its command is zero.")
     can_fall = any(term is not None for term in config.terminations.values())

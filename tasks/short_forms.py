@@ -1,12 +1,12 @@
 """A task's terms, with those that `reset`, `randomize`, `commands` and others are short for."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Annotated, Any
 
 import mujoco
 
-from gpusim.config import Natural, Ordered, Within, build, to_plain
+from gpusim.config import Fraction, Natural, Ordered, Within, build, to_plain
 from gpusim.env.config import TaskConfig
 from gpusim.env.schedules import points
 from gpusim.env.terms import (
@@ -19,15 +19,16 @@ from gpusim.env.terms import (
     read_terms,
 )
 from gpusim.errors import GpusimError, unknown
-from gpusim.tasks.common import events, randomize, terminations
+from gpusim.tasks.common import events, observations, randomize, terminations
 from gpusim.tasks.library import FOR_ANY_ROBOT, LIBRARY
 from gpusim.tasks.locomotion.commands import velocity
 from gpusim.tasks.locomotion.config import LeggedConfig
 from gpusim.tasks.locomotion.terrain_curriculum import terrain_levels
 
+_NOT_FELT = (observations.base_lin_vel, observations.base_height, observations.height_scan)
 _VELOCITY_KEYS = ("forward", "sideways", "yaw_rate", "seconds", "standing", "heading")
 _RANDOMIZERS: list[tuple[Function, str, tuple[str, ...]]] = [
-    (randomize.masses, "startup", ("link_mass", "base_mass", "com", "armature")),
+    (randomize.masses, "startup", ("link_mass", "base_mass", "payload", "com", "armature")),
     (randomize.friction, "reset", ("friction",)),
     (randomize.joint_friction, "reset", ("joint_friction",)),
     (randomize.gains, "reset", ("kp", "kd", "motor_strength")),
@@ -37,9 +38,14 @@ _RANDOMIZERS: list[tuple[Function, str, tuple[str, ...]]] = [
 
 
 @dataclass
-class TerrainCurriculum:
+class BuiltInCurriculum:
     enabled: bool = True
     start_level: Natural | None = None
+    slow_commands: Fraction = 0.0
+    zero_commands: Fraction = 0.0
+
+
+_CURRICULUM_KEYS = tuple(field.name for field in fields(BuiltInCurriculum))
 
 
 def _split(
@@ -53,24 +59,29 @@ def _split(
     return {name: table[name] for name in short if table.get(name) is not None}, terms
 
 
-def terrain_curriculum(config: TaskConfig) -> TerrainCurriculum:
-    short, _ = _split(config.curriculum, ("enabled", "start_level"), "task.curriculum")
-    return build(TerrainCurriculum, short, "task.curriculum")
+def built_in_curriculum(config: TaskConfig) -> BuiltInCurriculum:
+    short, _ = _split(config.curriculum, _CURRICULUM_KEYS, "task.curriculum")
+    return build(BuiltInCurriculum, short, "task.curriculum")
 
 
 def task_terms(config: TaskConfig) -> Terms:
     legged = isinstance(config, LeggedConfig)
     ranges, commands = _split(config.commands or {}, _VELOCITY_KEYS * legged, "task.commands")
-    _, curriculum = _split(config.curriculum, ("enabled", "start_level"), "task.curriculum")
+    _, curriculum = _split(config.curriculum, _CURRICULUM_KEYS, "task.curriculum")
     actions = config.actions
     if all(term is None for term in actions.values()):
         actions = {"joints": {"func": "control" if config.own_actuators else "servo_target"}}
     plain = replace(config, actions=actions, commands=commands, curriculum=curriculum)
     terms = read_terms(plain, LIBRARY if legged else FOR_ANY_ROBOT)
+    if isinstance(config, LeggedConfig) and config.blind:
+        seen = terms.observations.get("policy", {}).items()
+        terms.observations["policy"] = {k: t for k, t in seen if t.function not in _NOT_FELT}
 
     if ranges:
         if "velocity" in terms.commands:
             raise GpusimError("task.commands.forward sets the command velocity. Rename your term.")
+        if (practice := built_in_curriculum(config)).enabled:
+            ranges |= {"slow": practice.slow_commands, "stop": practice.zero_commands}
         term = make_term(CommandTerm, velocity, ranges, "task.commands.velocity", "task.commands")
         terms.commands = {"velocity": term} | terms.commands
     terms.events = _built_in_events(config, "velocity" in terms.commands) + terms.events
@@ -90,7 +101,7 @@ def _event(function: Function, when: str, section: str, given: dict[str, Any]) -
 def _built_in_events(config: TaskConfig, walks: bool) -> list[EventTerm]:
     found = []
     if config.terrain and walks:
-        enabled = terrain_curriculum(config).enabled
+        enabled = built_in_curriculum(config).enabled
         found.append(_event(terrain_levels, "reset", "curriculum", {"enabled": enabled}))
     ranges = {key: value for key, value in to_plain(config.randomize).items() if value is not None}
     for function, when, keys in _RANDOMIZERS:
@@ -122,8 +133,8 @@ def _with_bounded_latency(term: EventTerm) -> EventTerm:
 
 def per_env_fields(config: TaskConfig, model: mujoco.MjModel) -> list[str]:
     """The fields of the model that the task varies."""
-    varied = [fields for key, fields in randomize.FIELDS.items() if getattr(config.randomize, key)]
+    varied = [names for key, names in randomize.FIELDS.items() if getattr(config.randomize, key)]
     motor = ["actuator_forcerange"] if config.motor else []
-    names = [*(name for fields in varied for name in fields), *motor, *config.per_env]
+    names = [*(name for group in varied for name in group), *motor, *config.per_env]
     pairs = ["pair_friction"] if "geom_friction" in names and model.npair else []
     return list(dict.fromkeys(names + pairs))

@@ -29,6 +29,7 @@ preset:
   value_loss_coef: 1.0
   max_grad_norm: null
   normalize_rewards: true  # divide them by the size of the returns
+  command_gain: 1  # observed commands are normalised to this size, and all else to 1
   symmetry: auto  # treat left and right alike; auto: where the robot and the task are symmetric
   symmetry_method: weights  # tied to their mirror image; or augmentation, with mirrored samples
   mirror_loss_coef: 2.0  # with augmentation: keeps the policy close to its own mirror image

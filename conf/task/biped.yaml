@@ -16,6 +16,9 @@ rewards:
   alive: {weight: 0.5}
   height_error: {weight: -5.0}
   pose: {weight: -0.2}
+  stride: {weight: 9.0}
+  short_swing: {weight: {steps: [1e6, 2e6], values: [0, -2.0]}}
+  stand_still: {weight: {steps: [1e6, 2.5e6], values: [0, 8.0]}}
   swing: null
   single_stance: {weight: 2.0, longest: 0.4}
   idle_feet: {weight: -0.5, longest: 0.6}
@@ -24,6 +27,6 @@ fall_penalty: 2.0
 
 tuned:
   ppo:
-    all: {gamma: 0.98}
+    all: {gamma: 0.98, lam: 0.9, steps_per_env: 24, entropy_coef: 0.006}
     cpu: {total_steps: 5_000_000, muon_gain: 3.3}  # with 6, it doesn't learn to follow commands
     cuda: {total_steps: 100_000_000}

@@ -35,6 +35,7 @@ observations:  # a term takes `scale`, and `noise`: a uniform half-width, before
     joint_pos: {}
     joint_vel: {scale: 0.1}
     last_action: {}
+blind: false  # true leaves base_lin_vel, base_height and height_scan out of the policy's group
 history: {}  # frames per group, such as {policy: 5}
 cameras: {}  # each gives an observation group of images; go1_depth.yaml has the keys
 
@@ -49,10 +50,16 @@ rewards:  # per second
   action_rate: {weight: -0.01}
   pose: {weight: -0.1}
   collision: {weight: -1.0}
-  swing: {weight: 0.3, longest: 0.25}
+  stride: {weight: 3.0}
+  rhythm: {weight: -0.3}
+  # These two grow over the first env steps, or the robot would learn to stand and never to step.
+  short_swing: {weight: {steps: [0, 6e5], values: [0, -0.5]}}
+  stand_still: {weight: {steps: [2e5, 8e5], values: [0, 3.0]}}
   idle_feet: {weight: -0.25}
+  lifted_wheels: {weight: -0.5}
+  swing: {weight: 0.0}  # the first release's term for a gait
 clip_reward: true  # at zero, so that falling never pays
-fall_penalty: 6.0  # once, after the clip
+fall_penalty: 4.0  # once, after the clip
 
 terminations:
   body_contact: {}
@@ -69,6 +76,7 @@ randomize:  # each is [low, high], or null for the model's value
   # Drawn once per env:
   link_mass: null  # factor, per body
   base_mass: null  # kg added
+  payload: null  # the same, as a share of the robot's mass; base_mass takes its place
   com: null  # m added to the base's centre of mass, per axis
   armature: null  # factor, per joint
   # Drawn at every reset:
@@ -86,9 +94,11 @@ randomize:  # each is [low, high], or null for the model's value
 motor: null  # a DC motor's limit: {no_load_speed: rad/s, stall_torque: N m}
 
 terrain: null  # flat; rough.yaml has the keys
-curriculum:  # of the terrain; further entries are curriculum terms
-  enabled: true  # false spreads the envs over all levels
-  start_level: null  # the highest level that envs start on; null is the last
+curriculum:  # for training, and left out of an evaluation; further entries are curriculum terms
+  enabled: true  # false spreads the envs over all levels, and keeps the commands uniform
+  slow_commands: 0.15  # the share of commands that are scaled down
+  zero_commands: 0.15  # and the share that are scaled to nothing, where their ranges allow it
+  start_level: null  # the highest level of terrain that envs start on; null is the last
 
 fuse: true  # trace the terms into kernels; false calls them at every step, to debug
 nconmax: null  # backend=mjwarp: room for contacts, per env
@@ -98,7 +108,10 @@ tuned:  # what `gpusim train` takes for the keys that you don't set, by algorith
   ppo:
     all:
       gamma: 0.97
-      lam: 0.9
+      lam: 0.85
+      steps_per_env: 16
+      entropy_coef: 0.01
+      command_gain: 3
       epochs: 2
       learning_rate: 3e-3
       init_std: 0.5
@@ -106,7 +119,7 @@ tuned:  # what `gpusim train` takes for the keys that you don't set, by algorith
       precision: auto
     cpu:
       num_envs: 512
-      total_steps: 3_000_000
+      total_steps: 4_000_000
       hidden_dims: [128, 64, 32]
       muon_gain: 4.5
     cuda: {num_envs: 4096, total_steps: 30_000_000, hidden_dims: [256, 128, 64]}

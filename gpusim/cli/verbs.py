@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from tabulate import tabulate
-
 from gpusim.cli.configs import Configs, refuse_needless_robot
 from gpusim.config import Natural, build, merged
 from gpusim.errors import GpusimError
@@ -67,22 +65,6 @@ def _robot_into_task(given: dict[str, Any]) -> dict[str, Any]:
     return values
 
 
-def _figure_rows(figures: dict[str, Any], indent: str) -> Iterator[tuple[str, str]]:
-    for name, value in figures.items():
-        if isinstance(value, dict):
-            yield indent + name, ""
-            yield from _figure_rows(value, f"{indent}  ")
-        elif isinstance(value, list) and all(isinstance(item, float) for item in value):
-            yield indent + name, " ".join(f"{item:.2f}" for item in value)
-        else:
-            yield indent + name, f"{value:.3f}" if isinstance(value, float) else str(value)
-
-
-def _print_figures(figures: dict[str, Any]) -> None:
-    rows = _figure_rows(figures, "  ")
-    print(tabulate(rows, tablefmt="plain", disable_numparse=True, preserve_whitespace=True))
-
-
 @contextmanager
 def _importing() -> Iterator[None]:
     """PyTorch's modules are a million lasting objects, which the collector would keep scanning."""
@@ -98,6 +80,7 @@ def _importing() -> Iterator[None]:
 
 def run_train(request: Request) -> None:
     with _importing():
+        from gpusim.cli.evaluation import report_training
         from gpusim.learn.config import train_config
         from gpusim.learn.ranks import joined
         from gpusim.learn.runs.fine_tuning import inherited_keys
@@ -127,45 +110,16 @@ def run_train(request: Request) -> None:
         run = ranks.by_leader(destination)
         summary = train(config, run, resume is not None, ranks)
     if summary.get("eval"):
-        print("Evaluation:")
-        _print_figures(summary["eval"])
+        report_training(config, run, summary)
     if ranks.leads:
         print(f"Results are in {run.folder}")
 
 
 def run_eval(request: Request) -> None:
-    from gpusim.deploy.policy import Policy
+    from gpusim.cli.evaluation import evaluate_run
     from gpusim.learn.config import EvalConfig
-    from gpusim.learn.evaluate import evaluate
-    from gpusim.learn.policy import load_policy
-    from gpusim.learn.runs.run import Run
-    from gpusim.learn.trained import trained_env
-    from gpusim.learn.trajectory import Trajectory
-    from gpusim.tasks.locomotion import crossings
 
-    config = build(EvalConfig, _robot_into_task(request.values))
-    run = Run(Path(config.run).expanduser(), config.checkpoint)
-    task = run.task(config.task)
-    out = output_folder(config.out, run.folder / "eval")
-    episodes = config.episodes or config.num_envs or 256
-    num_envs = min(config.num_envs or episodes, episodes)
-    if config.crossings:
-        num_envs = crossings.count_envs(task, config.episodes or config.num_envs)
-    setup = (num_envs, config.seed, config.backend, config.device, config.threads)
-    env = trained_env(run, task, *setup)
-    policy = load_policy(run, env)
-    if config.crossings:
-        figures = crossings.measure(env, Policy(policy, env.device))
-    else:
-        trajectory = Trajectory(env) if config.record else None
-        figures = evaluate(env, policy, episodes, trajectory)
-        if trajectory:
-            trajectory.write(out / "trajectory.npz")
-    write_json(
-        out / "summary.json", {"version": SUMMARY_VERSION, "run": str(run.folder), **figures}
-    )
-    _print_figures(figures)
-    print(f"Results are in {out}")
+    evaluate_run(build(EvalConfig, _robot_into_task(request.values)))
 
 
 def run_bench(request: Request) -> None:

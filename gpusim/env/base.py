@@ -93,6 +93,10 @@ class VectorEnv(ABC):
         """How observations and actions look in a mirror. Raises `GpusimError` if it can't tell."""
         raise GpusimError(f"{self.config.name} has no left and right to mirror.")
 
+    def command_columns(self) -> dict[str, list[bool]]:
+        """By observation group: which of its columns hold a command."""
+        return {}
+
     def set_ranks(self, ranks: int) -> None:  # noqa: B027
         """This many batches train together, so schedules count the steps of them all."""
 

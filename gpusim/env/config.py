@@ -35,6 +35,7 @@ class RandomConfig:
     friction: PositiveRange | Scheduled | None = None
     link_mass: PositiveRange | Scheduled | None = None
     base_mass: Range | Scheduled | None = None
+    payload: Range | Scheduled | None = None
     com: Range | Scheduled | None = None
     armature: PositiveRange | Scheduled | None = None
     kp: PositiveRange | Scheduled | None = None

@@ -311,6 +311,9 @@ class Env(VectorEnv):
     def mirror(self) -> MirrorMap:
         return mirror_map(self) if self.has_mirror else super().mirror()
 
+    def command_columns(self) -> dict[str, list[bool]]:
+        return {name: group.command_columns() for name, group in self.observer.groups.items()}
+
     def state_dict(self) -> State:
         return saving.save(self, self._caller) | (self._rig.state_dict() if self._rig else {})
 

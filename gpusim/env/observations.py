@@ -78,6 +78,11 @@ class Group:
     def amend(self, values: Mapping[Source, Tensor], mask: Tensor) -> None:
         assign(self._frames[:, -1], self._frame(values), mask)
 
+    def command_columns(self) -> list[bool]:
+        flags = [term.function.__name__ == "command" for term in self.terms.values()]
+        sized = zip(flags, self.sizes.values(), strict=True)
+        return [flag for flag, size in sized for _ in range(size)] * self.history
+
     def current(self) -> Tensor:
         return self._frames.flatten(1)
 

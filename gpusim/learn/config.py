@@ -54,6 +54,7 @@ class PPOConfig(AlgoConfig):
     entropy_coef: NonNegative
     value_loss_coef: NonNegative
     normalize_rewards: bool = False
+    command_gain: Positive = 1.0
     symmetry: Symmetry
     symmetry_method: SymmetryMethod = "augmentation"
     mirror_loss_coef: NonNegative
@@ -149,11 +150,14 @@ class EvalConfig:
     crossings: bool
     checkpoint: Natural | str | None = None
     record: bool = False
+    robustness: bool = False
     task: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.record and self.crossings:
             raise GpusimError("record=true is for whole episodes. Leave out crossings=true.")
+        if self.robustness and self.crossings:
+            raise GpusimError("robustness=true is for whole episodes. Leave out crossings=true.")
 
 
 def train_config(values: dict[str, Any], inherited: dict[str, Any] | None = None) -> TrainConfig:

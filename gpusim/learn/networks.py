@@ -4,7 +4,7 @@ import math
 from contextlib import nullcontext
 
 import torch
-from rsl_rl.modules import MLP, Distribution, GaussianDistribution
+from rsl_rl.modules import MLP, Distribution, EmpiricalNormalization, GaussianDistribution
 from torch import Tensor, nn
 
 
@@ -81,6 +81,18 @@ class Choice(Distribution):
 class _Best(nn.Module):
     def forward(self, scores: Tensor) -> Tensor:
         return scores.argmax(-1)
+
+
+class WeightedNormalization(EmpiricalNormalization):
+    """Each column comes out with the size of its gain. A checkpoint holds that in the std."""
+
+    def __init__(self, gains: Tensor) -> None:
+        super().__init__(len(gains))
+        self._gains = gains
+
+    def update(self, x: Tensor) -> None:
+        super().update(x)
+        self._std.copy_(self._var.sqrt() / self._gains)
 
 
 class MixedMLP(MLP):

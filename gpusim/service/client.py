@@ -106,10 +106,14 @@ class ServedEnv(VectorEnv):
         self._call({"call": "stagger"})
 
     def mirror(self) -> MirrorMap:
-        if not self.has_mirror:
-            return super().mirror()
-        # The server's robot and terms are in another process.
-        return make_env(self.config, 1, 0, "mujoco", "cpu", 1).mirror()
+        return self._local().mirror() if self.has_mirror else super().mirror()
+
+    def command_columns(self) -> dict[str, list[bool]]:
+        return self._local().command_columns()
+
+    def _local(self) -> VectorEnv:
+        """One env of the task, as the server's robot and terms are in another process."""
+        return make_env(self.config, 1, 0, "mujoco", "cpu", 1)
 
     def set_ranks(self, ranks: int) -> None:
         if ranks > 1:

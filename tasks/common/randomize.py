@@ -18,6 +18,7 @@ FIELDS = {  # of the model, that each key varies
     "friction": ("geom_friction",),
     "link_mass": ("body_mass", "body_inertia"),
     "base_mass": ("body_mass", "body_inertia"),
+    "payload": ("body_mass", "body_inertia"),
     "com": ("body_ipos",),
     "armature": ("dof_armature",),
     "kp": _GAINS,
@@ -38,6 +39,7 @@ def masses(
     base_mass: Range | None = None,
     com: Range | None = None,
     armature: PositiveRange | None = None,
+    payload: Range | None = None,
 ) -> None:
     """Once per env, as new masses need a matrix inverse. It keeps its place in a changed range."""
     model, base, values = env.sim.model, env.robot.base, {}
@@ -49,6 +51,9 @@ def masses(
         assign(share, env.memory.uniform(columns, 0.0, 1.0), ~drawn)
         return low + (high - low) * share
 
+    if payload and not base_mass:
+        low, high = (share * float(model.body_subtreemass[base]) for share in payload)
+        base_mass = low, high
     if link_mass or base_mass:
         factor = draw("link_mass", link_mass, model.nbody)
         if base_mass:
@@ -70,7 +75,7 @@ def _require_mass_left(lightest: float, added: float) -> None:
     if lightest + added <= 0:
         raise GpusimError(
             f"task.randomize.base_mass takes up to {-added:g} kg from a base of {lightest:.3g} kg."
-            " Narrow the range."
+            " Narrow its range, or that of `payload`."
         )
 
 

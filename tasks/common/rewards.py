@@ -42,6 +42,11 @@ def torque(env: Env) -> Tensor:
     return sum_of_squares(env.state.torque)
 
 
+def power(env: Env) -> Tensor:
+    """The motors' mechanical power (W). Braking counts too."""
+    return (env.state.torque * env.state.joint_vel).abs().sum(1)
+
+
 def joint_speed(env: Env) -> Tensor:
     return sum_of_squares(env.state.joint_vel)
 
@@ -57,6 +62,15 @@ def action_size(env: Env) -> Tensor:
 
 def action_rate(env: Env) -> Tensor:
     return sum_of_squares(env.action - env.previous_action)
+
+
+def action_smoothness(env: Env) -> Tensor:
+    """The squared second difference of the actions."""
+    last_change = env.memory.zeros("change", env.action.shape[1], clear=True)
+    change = env.action - env.previous_action
+    cost = sum_of_squares(change - last_change)
+    last_change.copy_(change)
+    return cost
 
 
 def pose(env: Env, joints: list[str] | None = None) -> Tensor:

@@ -13,6 +13,7 @@ from gpusim.env.mirror import Reflection, mirrored
 from gpusim.tasks.common import commands
 
 _HEADING_GAIN = 0.5  # rad/s of yaw rate per rad of heading error, as in legged_gym
+_SLOWEST, _FASTEST = 0.11, 0.35  # the norm of a slow draw: just enough to ask for steps, or more
 
 
 def _channels(
@@ -36,15 +37,29 @@ def velocity(
     yaw_rate: Range,
     standing: Fraction = 0.0,
     heading: bool = False,
+    slow: Fraction = 0.0,
+    stop: Fraction = 0.0,
 ) -> Tensor:
-    """`standing` is the share of draws that are zero. `heading` draws one, and steers to it."""
+    """`standing` is the share of draws that are zero. `heading` draws one, and steers to it.
+
+    Uniform draws are seldom small. So for practice the share `slow` is scaled down, and the share
+    `stop` to nothing, as far as the ranges allow.
+    """
     drawn = env.memory.zeros("command_draw", 4)
     ranges = [forward, sideways, (-math.pi, math.pi) if heading else yaw_rate, (0.0, 1.0)]
     assign(drawn, commands.uniform(env, ranges), mask)
     ahead, left, turn, lot = drawn.unbind(1)
-    if env.robot.rolling == [True, True]:  # two wheels can't go sideways
-        left = torch.zeros_like(left)
     if heading:
         error = (turn - env.state.heading + math.pi) % math.tau - math.pi
         turn = (_HEADING_GAIN * error).clamp(*yaw_rate)
-    return torch.stack([ahead, left, turn], 1) * (lot >= standing)[:, None]
+    rank = 1.0 - lot - stop  # from the other end than `standing`, and below zero for a stop
+    size = _SLOWEST + (_FASTEST - _SLOWEST) * rank / (slow + 1e-9)
+    slowed = (size * (ahead**2 + left**2 + turn**2 + 1e-9).rsqrt()).clamp(max=1.0)
+    if env.robot.wheels:  # they practise rolling instead
+        left, slowed = left * (rank >= slow), torch.ones_like(slowed)
+    scale = torch.where(rank < slow, slowed, 1.0) * (rank >= 0.0)
+    values = zip((ahead, left, turn), (forward, sideways, yaw_rate), strict=True)
+    command = torch.stack([(value * scale).clamp(*bounds) for value, bounds in values], 1)
+    if env.robot.rolling == [True, True]:  # two wheels can't go sideways
+        command[:, 1] = 0.0
+    return command * (lot >= standing)[:, None]

@@ -11,3 +11,4 @@ class LeggedConfig(TaskConfig):
     has_mirror = True
 
     kind: Literal["legged"] = "legged"  # type: ignore[assignment]
+    blind: bool = False

@@ -1,13 +1,19 @@
 """The feet: where they are, whether they are on the ground, and for how long they have been."""
 
+import math
 from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from gpusim.env.env import Env
+from gpusim.env.frames import to_world
 from gpusim.env.readings import CONTACT_THRESHOLD, Readings
 from gpusim.env.sensors import Sensor
+from gpusim.tasks.locomotion.soles import Soles
+
+_MOVING = 0.1  # m/s or rad/s: a smaller command asks the robot to stand
 
 
 class FootReadings(Readings):
@@ -38,6 +44,27 @@ class FootReadings(Readings):
         pos = self.bodies_at(self._env.parts.feet).pos
         return pos[..., 2] - self._env.ground.height(pos[..., :2])
 
+    @cached_property
+    def sole_height(self) -> Tensor:
+        """(envs, feet): of each foot's lowest point, above the ground beneath it."""
+        env = self._env
+        pos = self.bodies_at(env.parts.feet).pos[:, :, None] + self._sole_arms
+        radii = env.constant(env.gait.soles.radii)
+        return (pos[..., 2] - radii - env.ground.height(pos[..., :2])).amin(2)
+
+    @cached_property
+    def sole_vel(self) -> Tensor:
+        """(envs, feet, 3): of the middle of each sole, in the world's axes."""
+        feet = self.bodies_at(self._env.parts.feet)
+        return feet.lin_vel + feet.ang_vel.cross(self._sole_arms.mean(2), dim=-1)
+
+    @cached_property
+    def _sole_arms(self) -> Tensor:
+        """(envs, feet, balls, 3): from each foot's origin to the balls of its sole."""
+        env = self._env
+        rotation = self.bodies_at(env.parts.feet).rotation
+        return to_world(rotation[:, :, None], env.constant(env.gait.soles.centres))
+
 
 class Gait(Sensor):
     """`env.gait`. The times are (envs, feet), in seconds."""
@@ -50,6 +77,21 @@ class Gait(Sensor):
         self.air_time, self.contact_time, self.last_swing = times.unbind(1)
         self.was_loaded = env.memory.zeros("was_loaded", feet, dtype=torch.bool, clear=True)
 
+        self.height = float(env.robot.qpos[2])  # m, standing
+        self.time_unit = math.sqrt(self.height / 9.81)  # s
+        self.weight = 9.81 * float(env.robot.model.body_subtreemass[env.robot.base])  # N
+        self.soles = Soles.of(env.robot)
+        self.stepping = [foot for foot, rolls in enumerate(env.robot.rolling) if not rolls]
+        ahead, left = self.soles.places.T
+        # Each foot's side, and how many feet are ahead of it on that side.
+        self.on_left: list[bool] = (left > left.mean()).tolist()
+        same_side = np.equal.outer(self.on_left, self.on_left)
+        self.row: list[int] = (same_side & np.less.outer(ahead, ahead)).sum(1).tolist()
+        # 0 or 1: the two sets of feet that take turns, as a trot's diagonals do.
+        self.alternating = [
+            (row + on_left) % 2 for row, on_left in zip(self.row, self.on_left, strict=True)
+        ]
+
     def before_step(self) -> None:
         self.was_loaded.copy_(self.env.state.foot_loaded)
 
@@ -58,3 +100,15 @@ class Gait(Sensor):
         self.last_swing.copy_(self.air_time).mul_(contact)
         self.air_time.add_(dt).mul_(1.0 - contact)
         self.contact_time.add_(dt).mul_(contact)
+
+
+def is_moving(env: Env) -> Tensor:
+    """(envs,): 1.0 under a command to move, else 0.0."""
+    if "velocity" not in env.commands:
+        return torch.zeros_like(env.steps, dtype=torch.float32)
+    return ((env.command * env.command).sum(1) > _MOVING**2).float()
+
+
+def over_feet(env: Env, values: Tensor) -> Tensor:
+    """The sum of (envs, feet) over the feet that step, which a wheel doesn't."""
+    return values[:, env.parts.index(env.gait.stepping)].float().sum(1)

@@ -6,18 +6,7 @@ from torch import Tensor
 from gpusim.config import Positive
 from gpusim.env.env import Env
 from gpusim.tasks.common.rewards import sum_of_squares
-
-_MOVING = 0.1  # m/s or rad/s: a smaller command asks the robot to stand
-
-
-def _is_moving(env: Env) -> Tensor:
-    return sum_of_squares(env.command).gt_(_MOVING**2)
-
-
-def _over_feet(env: Env, values: Tensor) -> Tensor:
-    """The sum over the feet that step, which a wheel doesn't."""
-    stepping = [foot for foot, rolls in enumerate(env.robot.rolling) if not rolls]
-    return values[:, env.parts.index(stepping)].float().sum(1)
+from gpusim.tasks.locomotion import gait
 
 
 def track_lin_vel(env: Env, sigma: Positive = 0.5) -> Tensor:
@@ -38,15 +27,13 @@ def height_error(env: Env) -> Tensor:
 
 def effort(env: Env) -> Tensor:
     """`torque` in units of the robot's weight times its height, so one weight suits any robot."""
-    model = env.robot.model
-    unit = model.body_subtreemass[env.robot.base] * 9.81 * env.robot.qpos[2]
-    return sum_of_squares(env.state.torque) / float(unit**2)
+    return sum_of_squares(env.state.torque) / (env.gait.weight * env.gait.height) ** 2
 
 
 def air_time(env: Env, target: Positive = 0.5) -> Tensor:
     """Under a command to move: at each landing, by how much the swing outlasted `target` (s)."""
     swing = env.gait.last_swing
-    return _over_feet(env, swing - target * swing.sign()) * _is_moving(env)
+    return gait.over_feet(env, swing - target * swing.sign()) * gait.is_moving(env)
 
 
 def swing(env: Env, longest: Positive = 0.25) -> Tensor:
@@ -56,25 +43,25 @@ def swing(env: Env, longest: Positive = 0.25) -> Tensor:
     early in training can outweigh every other reward.
     """
     share = env.gait.air_time / longest
-    return _over_feet(env, share * (share <= 1.0)) * _is_moving(env)
+    return gait.over_feet(env, share * (share <= 1.0)) * gait.is_moving(env)
 
 
 def idle_feet(env: Env, longest: Positive = 0.5) -> Tensor:
     """Under a command to move: the feet that have been down, or up, for over `longest` seconds."""
     unchanged = env.gait.air_time + env.gait.contact_time
-    return _over_feet(env, unchanged > longest) * _is_moving(env)
+    return gait.over_feet(env, unchanged > longest) * gait.is_moving(env)
 
 
 def single_stance(env: Env, longest: Positive = 0.4) -> Tensor:
     """For a biped under a command to move: how long it has been on one foot, up to `longest`."""
     stance = (env.gait.air_time + env.gait.contact_time).amin(1)
-    on_one_foot = _over_feet(env, env.state.foot_contact) == 1
-    return torch.where(on_one_foot & (stance <= longest), stance, 0.0) * _is_moving(env)
+    on_one_foot = gait.over_feet(env, env.state.foot_contact) == 1
+    return torch.where(on_one_foot & (stance <= longest), stance, 0.0) * gait.is_moving(env)
 
 
 def foot_slip(env: Env) -> Tensor:
     """The squared horizontal speed of the feet that are on the ground."""
-    return _over_feet(env, env.state.foot_vel[..., :2].square().sum(2) * env.state.foot_contact)
+    return gait.over_feet(env, env.state.foot_vel[..., :2].square().sum(2) * env.state.foot_contact)
 
 
 def stumble(env: Env) -> Tensor:

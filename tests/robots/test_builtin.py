@@ -14,7 +14,12 @@ from gpusim.robots.robot import GROUND, RobotConfig
 
 @pytest.mark.parametrize(
     ("name", "mass", "feet", "height", "self_pairs"),
-    [("go1", 12.743, 4, 0.325, 0), ("anymal_c", 52.135, 4, 0.549, 0), ("g1", 33.341, 2, 0.784, 16)],
+    [
+        ("go1", 12.743, 4, 0.325, 0),
+        ("go2", 15.019, 4, 0.3235, 0),
+        ("anymal_c", 52.135, 4, 0.549, 0),
+        ("g1", 33.341, 2, 0.784, 16),
+    ],
 )
 def test_published_figures(name, mass, feet, height, self_pairs, assert_same):
     robot = load_robot(RobotConfig(source=name))

@@ -69,10 +69,13 @@ def test_two_wheels_get_no_gait_and_no_sideways_command(tmp_path):
     text = f"""<mujoco><default><joint axis="0 1 0"/><geom type="capsule"/></default>
       <worldbody><body><geom type="sphere" size="0.08"/>{legs}</body></worldbody></mujoco>"""
     env = make(tmp_path, text, task="biped", envs=32)
-    assert env.command[:, 0].all() and not env.command[:, 1].any()
+    assert env.command[:, 0].any() and not env.command[:, 1].any()
     for _ in range(15):
-        env.step(torch.tensor([0.0, 0, 1, 1, -2, 1]).expand(32, 6))
-        assert not env.reward_terms()["single_stance"].any()
+        ended = env.step(torch.tensor([0.0, 0, 1, 1, -2, 1]).expand(32, 6))[2]
+        terms, lifted = env.reward_terms(), (env.gait.air_time > 0).sum(1)
+        assert not any(terms[name].any() for name in ("single_stance", "stride", "rhythm"))
+        torch.testing.assert_close(terms["lifted_wheels"][~ended], -0.01 * lifted[~ended])
+    assert lifted.any()
     assert env.state.joint_vel[:, 2].median() > 2 and not env.state.joint_offset[:, 2].any()
 
 

@@ -10,8 +10,14 @@ from gpusim.tasks.library import LIBRARY
 
 ON_AN_ARM = {"tip_distance", "tip_near"}
 IN_GYMNASIUM = {"forward_speed", "contact_cost"}  # test_standard.py compares each with Gymnasium's
-LEGGED = sorted(set(LIBRARY["rewards"]) - ON_AN_ARM - IN_GYMNASIUM)
+ON_WHEELS = {"lifted_wheels"}  # in robots/test_in_tasks.py
+LEGGED = sorted(set(LIBRARY["rewards"]) - ON_AN_ARM - IN_GYMNASIUM - ON_WHEELS)
 DT = 0.02
+
+
+def above_ground(model, data, point):
+    ray, ground = np.array([*point[:2], 10.0]), model.geom("ground").id
+    return point[2] - 10 + mujoco.mj_rayHfield(model, data, ground, ray, [0, 0, -1.0])
 
 
 class Oracle:
@@ -20,7 +26,8 @@ class Oracle:
     def __init__(self, env, index):
         self.env, self.index, self.model = env, index, env.sim.model
         self.air, self.down, self.loaded = np.zeros((3, len(env.robot.feet)))
-        self.action = np.zeros(env.num_actions)
+        self.action, self.change = np.zeros((2, env.num_actions))
+        self.swung, self.steps = np.zeros(len(env.robot.feet)), 0
 
     def forces(self, data):
         """By body: from the ground, and from the robot itself."""
@@ -40,13 +47,16 @@ class Oracle:
         data.qacc_warmstart = env.sim.state["qacc_warmstart"][self.index]
         data.ctrl, before = standing + robot.action_scale * action, data.qvel.copy()
         touched = np.zeros((2, model.nbody), bool)
+        peak = np.zeros(len(feet))
         for _ in range(4):
             mujoco.mj_step(model, data)
             touched |= np.linalg.norm(forces := self.forces(data), axis=2) > 1
+            peak = np.maximum(peak, np.linalg.norm(forces[0, feet], axis=1))
         torque, on_feet = data.actuator_force.copy(), forces[0, feet]
         loaded = np.linalg.norm(on_feet, axis=1) > 1
         contact = loaded | (touched[0, feet] & (self.loaded == 0))
-        swings = self.air[contact & (self.air > 0)]
+        landed = contact & (self.air > 0)
+        swings = self.air[landed]
         self.air, self.down = (self.air + DT) * ~contact, (self.down + DT) * contact
         previous, self.action, self.loaded = self.action, action, loaded
         unchanged = np.maximum(self.air, self.down)
@@ -57,15 +67,40 @@ class Oracle:
         for foot, speed in zip(feet, foot_speeds, strict=True):
             mujoco.mj_objectVelocity(model, data, body, foot, speed, 0)
         spin, velocity, upright = local[:3], local[3:], data.xmat[robot.base][8]
-        ray, ground = np.array([*data.qpos[:2], 10.0]), model.geom("ground").id
-        height = data.qpos[2] - 10 + mujoco.mj_rayHfield(model, data, ground, ray, [0, 0, -1.0])
+        height = above_ground(model, data, data.qpos[:3])
         command = env.command[self.index].numpy()
         moving, (low, high) = np.linalg.norm(command) > 0.1, model.jnt_range[1:].T
         inner = np.clip(data.qpos[7:], low + 0.4 * (high - low), high - 0.4 * (high - low))
         weight = 9.81 * model.body_mass.sum()
         alone = contact.sum() == 1 and unchanged.min() <= 0.41
         sideways = np.sum(on_feet[:, :2] ** 2, 1) > 4 * on_feet[:, 2] ** 2 + 1
+
+        soles = np.array([above_ground(model, data, data.xpos[foot]) - 0.023 for foot in feet])
+        size, jerk = robot.qpos[2], action - previous - self.change
+        beat, apex = np.sqrt(size / 9.81), 0.2 * size
+        air, down = self.air / (1.28 * beat), self.down / (1.23 * 1.28 * beat)
+        self.swung = np.where(air > 0, air.clip(max=1), self.swung)
+        self.change, self.steps = action - previous, self.steps + 1
+        on_arc = np.exp(-((2 * soles / apex - 2 * np.sin(np.pi * air)) ** 2))
+        fl, fr, rl, rr = contact.astype(int)
+        due = (self.steps * DT / 0.47 + np.array([0.5, 0, 0, 0.5])) % 1 < 0.55
+        stillness = (
+            max(1 - np.abs(data.qpos[7:] - standing).mean() / 0.2, -1),
+            np.clip(1 - soles.max() / apex, -1, 1),
+            min(self.down.min() / 0.3, 1),
+        )
+        dragged = (1 - soles / apex).clip(0, 1) * np.linalg.norm(foot_speeds[:, 3:5], axis=1)
         return {
+            "stride": moving
+            * np.mean(on_arc * air * (air <= 1) + self.swung * down * (down <= 1) / 2),
+            "rhythm": moving * (abs(fl - rr) + abs(fr - rl) + (fl == fr) / 2 + (rl == rr) / 2),
+            "short_swing": moving * (1 - swings / (1.16 * beat)).clip(0).sum(),
+            "stand_still": (not moving) * np.mean(stillness),
+            "foot_clearance": dragged.sum() / np.sqrt(9.81 * size),
+            "soft_landing": peak[landed].sum() / weight,
+            "follow_clock": moving * np.mean(due == contact),
+            "power": np.abs(torque * data.qvel[6:]).sum(),
+            "action_smoothness": np.sum(jerk**2),
             "constant": 1,
             "alive": upright > np.cos(robot.max_tilt),
             "track_lin_vel": np.exp(-np.sum((velocity[:2] - command[:2]) ** 2) / 0.25),
@@ -99,6 +134,7 @@ def rewards():
         *SMALL_TERRAIN,
         *(f"rewards.{name}.weight=1" for name in LEGGED),
         "rewards={joint_limits:{share:0.2},idle_feet:{longest:0.11},single_stance:{longest:0.41}}",
+        "rewards={follow_clock:{period:0.47},stride:{overshoot:1}}",
         "randomize={friction:null,link_mass:null,push_speed:null}",
         "terminations={body_contact:null,low:null}",
         "curriculum.enabled=false",

@@ -6,9 +6,10 @@ import torch
 from rsl_rl.models import MLPModel
 
 from gpusim.env.base import VectorEnv
-from gpusim.errors import GpusimError
+from gpusim.errors import GpusimError, notice
 from gpusim.learn.algorithms.reward_scale import ReturnStatistics
 from gpusim.learn.config import PPOConfig
+from gpusim.learn.networks import WeightedNormalization
 from gpusim.learn.optimizer import Optimizer
 from gpusim.learn.policy import make_actor, make_critic
 
@@ -25,7 +26,24 @@ def actor_and_critic(config: PPOConfig, env: VectorEnv, samples: int) -> list[ML
     with torch.no_grad():  # it starts with its noise alone, whatever the observations' size
         for weights in actor.mlp.output_layer.parameters():
             weights *= 0.01
-    return [actor, make_critic(config, env, actor)]
+    networks = [actor, make_critic(config, env, actor)]
+    if config.command_gain != 1.0:
+        _amplify_commands(networks, env, config.command_gain)
+    return networks
+
+
+def _amplify_commands(networks: list[MLPModel], env: VectorEnv, gain: float) -> None:
+    """A slow command differs little from none, and a network is slow to learn so fine an edge."""
+    try:
+        columns = env.command_columns()
+    except GpusimError as error:  # a served task may have files that are not here
+        notice(f"learning without algo.command_gain, which takes more steps: {error}")
+        return
+    for network in networks:
+        flags = [flag for name in network.obs_groups for flag in columns.get(name, [])]
+        if any(flags):
+            gains = torch.tensor([gain if flag else 1.0 for flag in flags], device=env.device)
+            network.obs_normalizer = WeightedNormalization(gains).to(env.device)
 
 
 def save_actor_critic(

@@ -8,7 +8,15 @@ from gpusim.errors import GpusimError
 from gpusim.learn.learner import Learner
 from gpusim.learn.runs.run import Run
 
-_OF_THE_WEIGHTS = ("hidden_dims", "activation", "rnn", "rnn_size", "cnn", "critic_bins")
+_OF_THE_WEIGHTS = (
+    "hidden_dims",
+    "activation",
+    "rnn",
+    "rnn_size",
+    "cnn",
+    "critic_bins",
+    "command_gain",
+)
 
 
 def inherited_keys(folder: str) -> dict[str, Any]:

@@ -1,0 +1,9 @@
+# Blind walking for hardware, for any legged robot. hardware.yaml has the keys.
+defaults: [velocity, hardware, _self_]
+
+name: sim2real
+
+tuned:
+  ppo:
+    cpu: {total_steps: 6_000_000}
+    cuda: {total_steps: 100_000_000}

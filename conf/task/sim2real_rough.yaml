@@ -1,0 +1,8 @@
+# The critic sees the terrain, and the policy feels its way over it.
+defaults: [velocity, rough, hardware, _self_]
+
+name: sim2real_rough
+terrain:  # what a blind robot that stands 0.3 m high can cross
+  step_height: [0.02, 0.1]
+  obstacle_height: [0.02, 0.1]
+  roughness: 0.03
