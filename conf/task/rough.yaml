@@ -47,6 +47,7 @@ rewards:
   tilt: {weight: -0.5}
   height_error: {weight: -0.5}
   pose: {weight: -0.03}
+  stride: {overshoot: 0}  # a stair needs a higher step
   stumble: {weight: -0.25}
 fall_penalty: 2.0
 

@@ -105,6 +105,8 @@ def test_a_reset_env_is_a_fresh_env():
         "history.policy=3",
         "observations.policy.accelerometer={}",
         "curriculum.enabled=false",
+        "rewards.short_swing.weight=-0.5",  # a schedule goes on over resets
+        "rewards.stand_still.weight=3",
     ]
     used, fresh = rough(*settings), rough(*settings)
     for _ in range(10):
@@ -230,7 +232,7 @@ def test_pushes_come_at_their_mean_rate():
 
 
 def test_heading_commands_steer_towards_the_heading():
-    env = rough("commands.standing=0")
+    env = rough("commands.standing=0", "curriculum.enabled=false")
     turn = env.command[:, 2].clone()
     gentle = turn.abs() < 0.9
     quat = env.sim.qpos[:, 3:7].clone()

@@ -81,7 +81,7 @@ def test_a_fall_terminates_and_costs_the_penalty():
 
 
 def test_commands_are_uniform_and_redrawn_on_time():
-    env = make("commands.seconds=0.06", num_envs=4096)
+    env = make("commands.seconds=0.06", "curriculum.enabled=false", num_envs=4096)
     first = env.command.clone()
     assert first.abs().max() < 1
     np.testing.assert_allclose(first.mean(0), 0, atol=0.04)

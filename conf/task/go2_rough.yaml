@@ -1,0 +1,4 @@
+defaults: [go1_rough, _self_]
+
+name: go2_rough
+robot: {source: go2}
