@@ -1,9 +1,10 @@
 """The tables of the results page that come from trainings and their evaluations."""
 
 from collections.abc import Callable, Iterator
+from statistics import mean
 
 from gpusim.benchmarks.report import Row
-from gpusim.benchmarks.results.markdown import number
+from gpusim.benchmarks.results.markdown import grouped, number
 from gpusim.benchmarks.results.outputs import Outputs, Training
 
 
@@ -18,7 +19,15 @@ def _trained(outputs: Outputs, plan: dict[str, Training]) -> Iterator[tuple[Row,
                 "steps": number(steps, 2),
                 "seconds": round(steps * rate["wall_s"] / rate["env_steps"]) if rate else "",
             }
-            yield first, [seed["eval"] for seed in seeds], outputs.summary(f"{name}/mujoco")
+            evals = [seed | seed["eval"] for seed in seeds]
+            yield first, evals, outputs.summary(f"{name}/mujoco")
+
+
+def _evals_with(outputs: Outputs, key: str) -> Iterator[tuple[str, Row]]:
+    for name, training in outputs.plan.trainings.items():
+        for label in training.evals:
+            if key in (found := outputs.summary(f"{name}/{label}")):
+                yield f"`{name}/{label}`", found
 
 
 def _worst(evals: list[Row], mujoco: Row, key: str, pick: Callable[..., float], form: str) -> str:
@@ -33,6 +42,7 @@ def walking(outputs: Outputs) -> list[Row]:
             "error (m/s)": _worst(evals, mujoco, "lin_vel_error", max, ".2f"),
             "yaw error (rad/s)": _worst(evals, mujoco, "yaw_vel_error", max, ".2f"),
             "survival": _worst(evals, mujoco, "survival", min, ".0%"),
+            "walk well": sum(found.get("walks_well", False) for found in evals),
         }
         for first, evals, mujoco in _trained(outputs, outputs.plan.walking)
     ]
@@ -54,8 +64,24 @@ def other_tasks(outputs: Outputs) -> list[Row]:
 
 
 def terrain(outputs: Outputs) -> list[Row]:
-    return []
+    def crossed(levels: list[float]) -> str:
+        return f"{100 * mean(levels):.0f}" + (f" ({100 * levels[-1]:.0f})" if levels[1:] else "")
+
+    return [
+        {"evaluation": name}
+        | {kind.replace("_", " "): crossed(by) for kind, by in found["success_by_level"].items()}
+        for name, found in _evals_with(outputs, "success_by_level")
+    ]
 
 
 def robustness(outputs: Outputs) -> list[Row]:
-    return []
+    return [
+        {
+            "evaluation": name,
+            "disturbance": points[0]["disturbance"],
+            "values": ", ".join(f"{point['value']:g}" for point in points),
+            "survival (%)": ", ".join(f"{100 * point['survival']:.0f}" for point in points),
+        }
+        for name, found in _evals_with(outputs, "robustness")
+        for points in grouped(found["robustness"], lambda point: point["disturbance"])
+    ]

@@ -35,15 +35,27 @@ def test_kept_outputs_become_the_tables(kept, caplog):
     plan(kept, walking={"dog": walk})
     for seed, (error, survival) in enumerate([(0.1, 0.96), (0.13, 1.0)]):
         figures = {"lin_vel_error": error, "yaw_vel_error": 0.2, "survival": survival}
-        summary = {"env_steps": 2_007_040, "wall_s": 999.0, "eval": figures}
+        summary = {"env_steps": 2_007_040, "wall_s": 999.0, "eval": figures, "walks_well": seed}
         write_json(kept / f"dog/{seed}/summary.json", summary)
     write_json(kept / "dog/mujoco/summary.json", figures | {"lin_vel_error": 0.11})
     write_json(kept / "dog/rate/summary.json", {"env_steps": 250_000, "wall_s": 5.0})
     assert main([*RESULTS, "measure=false", "page=docs"]) == 0
     page = (kept.parent / "docs/results.md").read_text(encoding="utf-8")
-    assert "| `task=dog` | 2 | 2M | 40 | 0.13 (0.11) | 0.20 (0.20) | 96% (100%) |" in page
+    assert "| `task=dog` | 2 | 2M | 40 | 0.13 (0.11) | 0.20 (0.20) | 96% (100%) | 1 |" in page
     assert "| tcp |\n|---|\n| 68% |" in page and report.machine()["cpu"] in page
     assert "lacks them: dog/2." in caplog.text
+
+
+def test_crossings_and_robustness_get_tables_of_their_own(kept):
+    plan(kept, walking={"dog": {"keys": "task=dog", "evals": {"hills": "", "ice": ""}}})
+    levels = {"stairs_up": [1.0, 0.9, 0.5], "slopes": [0.75]}
+    write_json(kept / "dog/hills/summary.json", {"success_by_level": levels})
+    points = [{"disturbance": "friction", "value": v, "survival": 2 * v} for v in (0.1, 0.4)]
+    write_json(kept / "dog/ice/summary.json", {"robustness": points})
+    assert main([*RESULTS, "measure=false"]) == 0
+    page = (kept / "results.md").read_text(encoding="utf-8")
+    assert "| `dog/hills` | 80 (50) | 75 |" in page
+    assert "| `dog/ice` | friction | 0.1, 0.4 | 20, 80 |" in page
 
 
 def test_only_what_is_missing_runs_and_a_failure_leaves_no_output(kept, capsys):

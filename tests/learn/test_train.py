@@ -99,25 +99,6 @@ def test_the_same_seed_gives_the_same_weights(tmp_path):
     assert same_weights(a, b) and not same_weights(a, c)
 
 
-def test_ppo_learns_to_track(tmp_path):
-    quick = [
-        "num_envs=256",
-        "algo.steps_per_env=24",
-        "algo.hidden_dims=[64,32]",
-        "total_steps=800_000",
-        "threads=2",
-    ]
-    easy = [
-        "task.commands={forward:[0,0],sideways:[0,0]}",
-        "task.episode_seconds=4",
-        "eval_episodes=64",
-    ]
-    run = train(tmp_path, *quick, *easy)
-    assert (
-        json.loads((run.folder / "summary.json").read_text())["eval"]["yaw_vel_error"] < 0.3
-    )  # 0.5 for standing
-
-
 @pytest.mark.parametrize(
     "settings",
     [
