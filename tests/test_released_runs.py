@@ -73,10 +73,7 @@ def test_it_resumes(run, tmp_path, caplog):
 
 
 def test_it_exports(run, tmp_path):
-    main(["export", f"run={run.folder}", f"out={tmp_path}"])
-    check = read(tmp_path / "summary.json")
-    # The runner in plain MuJoCo doesn't know a user's observation.
-    assert check["passed"] or "your term crouch_terms.clock" in check["reason"]
+    assert main(["export", f"run={run.folder}", f"out={tmp_path}"]) == 0
     probe = torch.load(run.folder / "probe.pt")
     session = onnxruntime.InferenceSession(tmp_path / "policy.onnx")
     obs = {"obs" if name == "policy" else name: x[:1].numpy() for name, x in probe["obs"].items()}

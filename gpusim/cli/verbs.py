@@ -36,6 +36,8 @@ class ExportConfig:
     run: str
     out: str | None
     checkpoint: Natural | str | None
+    target: Literal["onnx", "unitree"]
+    joint_order: list[str] | None
 
 
 def _pop_text(values: dict[str, Any], key: str) -> str | None:
@@ -194,7 +196,7 @@ def run_export(request: Request) -> None:
     config = build(ExportConfig, values)
     run = Run(Path(config.run).expanduser(), config.checkpoint)
     out = output_folder(config.out, run.folder / "export")
-    summary = export(run, out, changes)
+    summary = export(run, out, changes, config.target, config.joint_order)
     if "fell" in summary:
         walk = "falls" if summary["fell"] else "stays up for 10 s"
         error = summary["lin_vel_error"]

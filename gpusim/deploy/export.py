@@ -1,103 +1,127 @@
-"""`gpusim export`: a policy as ONNX and `deploy.json`, and a check of both."""
+"""`gpusim export`: a policy and its terms as ONNX files, `deploy.json`, and a check of them."""
 
-import dataclasses
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-import numpy as np
-import torch
 from rsl_rl.models import MLPModel
 
-from gpusim.config import to_plain
-from gpusim.deploy import legged
-from gpusim.deploy.description import description
-from gpusim.deploy.onnx_policy import onnx_inputs, open_session, to_onnx
+from gpusim.deploy import check, unitree
+from gpusim.deploy.controller import Controller, unmeasured
+from gpusim.deploy.description import policy_description, robot_description
+from gpusim.deploy.joint_order import JointOrder
+from gpusim.deploy.nominal import nominal, steady_commands
+from gpusim.deploy.onnx_policy import Network, to_onnx
+from gpusim.deploy.readings import command_input
+from gpusim.deploy.recording import Recording, Unrecordable
 from gpusim.env.base import VectorEnv
 from gpusim.env.config import TaskConfig
 from gpusim.env.env import Env
-from gpusim.errors import import_extra
+from gpusim.errors import GpusimError, import_extra, notice
 from gpusim.files import SUMMARY_VERSION, write_bytes, write_json
-from gpusim.learn.policy import batch, load_policy
+from gpusim.learn.policy import load_policy
 from gpusim.learn.runs.run import Run
 from gpusim.learn.trained import trained_env
-from gpusim.tasks.locomotion.config import LeggedConfig
-
-DEPLOY_VERSION = 2
-_COMPARED_STEPS = 50
-_TOLERANCE = 1e-4
+from gpusim.tasks import AnyTask
+from gpusim.tasks.standard.config import StandardTask
 
 
-def export(run: Run, out: Path, changes: dict[str, Any]) -> dict[str, Any]:
+def export(
+    run: Run,
+    out: Path,
+    changes: dict[str, Any],
+    target: Literal["onnx", "unitree"] = "onnx",
+    joint_order: list[str] | None = None,
+) -> dict[str, Any]:
     """Write the files, and return the check's summary. `changes` are to the run's task."""
     import_extra("onnxruntime", "export", "gpusim export")
-    task, backend = run.task(changes), "auto"
+    task = run.task(changes)
     if isinstance(task, TaskConfig):  # these only score a policy, and their code may be elsewhere
-        task = dataclasses.replace(task, rewards={"alive": {"weight": 1.0}}, metrics={})
-    walks = isinstance(task, LeggedConfig)
-    if isinstance(task, LeggedConfig):
-        task, backend = legged.nominal(task), "mujoco"
-    with closing(trained_env(run, task, 1, backend=backend, device="cpu", threads=1)) as env:
-        policy = load_policy(run, env)
-        onnx, recurrent_state = to_onnx(policy, env)
-        deploy = _description(env) | {"recurrent_state": recurrent_state}
-        if isinstance(env, Env) and walks:
-            legged.hold_commands(env)
-            deploy |= legged.description(env)
-        if isinstance(env, Env) and not env.config.own_actuators:
-            deploy |= description(env)
-            if not _reads_as_version_1(deploy):
-                deploy["version"] = DEPLOY_VERSION
-        write_bytes(out / "policy.onnx", onnx)
+        task = replace(task, rewards={"alive": {"weight": 1.0}}, metrics={})
+    if isinstance(task, TaskConfig) and _has_servos(task):
+        with closing(_env(run, nominal(task), "mujoco")) as env:
+            found = _export_robot(run, env, out, target, joint_order)
+    elif target == "unitree":
+        raise GpusimError(f"target=unitree needs a robot with servos, and {task.name} has none.")
+    else:
+        if joint_order is not None:
+            notice(f"joint_order is ignored: {task.name} has no servos, so nothing is per joint.")
+        with closing(_env(run, task, "auto")) as env:
+            found, deploy = _export_policy(env, load_policy(run, env), out, None)
         write_json(out / "deploy.json", deploy)
-        if isinstance(env, Env) and walks and legged.has_example(env):
-            write_bytes(out / legged.RUNNER.name, legged.RUNNER.read_bytes())
-            found = legged.check(env, policy, out)
-        else:
-            found = _compare_actions(env, policy, onnx, recurrent_state)
     summary = {"version": SUMMARY_VERSION, **found}
     write_json(out / "summary.json", summary)
     return summary
 
 
-def _reads_as_version_1(deploy: dict[str, Any]) -> bool:
-    """Which has a position target for each joint, in order. Its readers can then go on."""
-    joints = [joint for group in deploy["actions"] for joint in group["joints"]]
-    plain = all(group["func"] in ("servo_target", "joint_position") for group in deploy["actions"])
-    return plain and joints == deploy["joint_names"] and not deploy["wheels"]
+def _has_servos(task: TaskConfig) -> bool:
+    return task.physics and not task.own_actuators and not isinstance(task, StandardTask)
 
 
-def _description(env: VectorEnv) -> dict[str, Any]:
-    inputs = {
-        name: {"shape": list(x.shape[1:]), "dtype": x.numpy().dtype.name}
-        for name, x in onnx_inputs(env, env.observe()).items()
-    }
-    ranges = None if env.action_range is None else env.action_range.T.tolist()
-    return {
-        "version": 1,
-        "task": env.config.name,
-        "control_period": env.dt,
-        "inputs": inputs,
-        "cameras": to_plain(getattr(env.config, "cameras", {})),
-        "num_actions": env.num_actions,
-        "action_range": ranges and [[x if np.isfinite(x) else None for x in r] for r in ranges],
-    }
+def _env(run: Run, task: AnyTask, backend: str) -> Any:
+    return trained_env(run, task, 1, backend=backend, device="cpu", threads=1)
 
 
-@torch.no_grad()
-def _compare_actions(
-    env: VectorEnv, policy: MLPModel, onnx: bytes, recurrent_state: dict[str, list[int]]
+def _export_policy(
+    env: VectorEnv, policy: MLPModel, out: Path, order: JointOrder | None
+) -> tuple[check.Verdict, dict[str, Any]]:
+    onnx, recurrent_state = to_onnx(policy, env, order)
+    write_bytes(out / "policy.onnx", onnx)
+    deploy = policy_description(env) | {"recurrent_state": recurrent_state}
+    return check.check_policy(env, policy, onnx, order), deploy
+
+
+def _export_robot(
+    run: Run, env: Env, out: Path, target: str, names: list[str] | None
 ) -> dict[str, Any]:
-    """Give onnxruntime what the policy observes as it drives the env."""
-    session, difference = open_session(onnx, threads=1), 0.0
-    memory = {name: np.zeros(shape, np.float32) for name, shape in recurrent_state.items()}
-    obs, _ = env.reset()
-    policy.reset()
-    for _ in range(_COMPARED_STEPS):
-        inputs = {name: x.numpy() for name, x in onnx_inputs(env, obs).items()}
-        found, *carried = session.run(None, inputs | memory)
-        memory, actions = dict(zip(memory, carried, strict=True)), policy(batch(obs))
-        difference = max(float(np.abs(found - actions.numpy()).max()), difference)
-        obs = env.step(actions)[0]
-    reason = f"its actions stay within {difference:.1g} of PyTorch's for {_COMPARED_STEPS} steps"
-    return {"passed": difference <= _TOLERANCE, "reason": reason, "difference": difference}
+    policy = load_policy(run, env)
+    if target == "unitree":
+        unitree.require_supported(env, policy)
+        names = unitree.sdk_order(env) if names is None else names
+    order = JointOrder.of(env, names)
+    found, deploy = _export_policy(env, policy, out, order)
+    deploy |= robot_description(env, order)
+    write_json(out / "deploy.json", deploy)
+    checks = [found]
+    if target == "unitree":
+        checks.append(unitree.write(env, policy, order, deploy, out))
+    try:
+        controller = Controller(env, Recording(env), Network(policy, env), order)
+        onnx = controller.onnx()
+    except Unrecordable as error:
+        return {"passed": False, "reason": str(error).rstrip(".")}
+
+    start, beyond = controller.recording.start, unmeasured(controller.recording)
+    _tell_of(beyond)
+    read = [name for name in env.commands if command_input(name) in controller.examples]
+    held = steady_commands(env, read)
+    deploy["commands"] |= held
+    deploy["controller"] = controller.description() | {"unmeasured": beyond}
+    deploy["start"] = {name: start["sim"][name][0].tolist() for name in ("qpos", "qvel")}
+    write_bytes(out / "controller.onnx", onnx)
+    write_json(out / "deploy.json", deploy)
+
+    checks.append(targets := check.check_controller(env, policy, controller, onnx))
+    if check.has_example(controller):
+        write_bytes(out / check.RUNNER.name, check.RUNNER.read_bytes())
+        # Events may push the robot or change its model, and the example has none.
+        with closing(_env(run, replace(env.config, events={}), "mujoco")) as plain:
+            for name, values in held.items():
+                plain.commands.hold(values, name)
+            checks.append(check.check_example(plain, policy, start, out))
+    worst = next((each for each in checks if not each["passed"]), checks[-1])
+    return worst | {"target_difference": targets.get("difference"), "unmeasured": beyond}
+
+
+def _tell_of(unmeasured_terms: dict[str, list[str]]) -> None:
+    terms = [
+        name if readings == [name] else f"{name} (from {', '.join(readings)})"
+        for name, readings in unmeasured_terms.items()
+    ]
+    if terms:
+        notice(
+            f"a real robot's IMU and joints can't measure these terms: {', '.join(terms)}. Supply"
+            " them from an estimator or further sensors, or train without them, as task=sim2real"
+            " does."
+        )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -10,8 +11,8 @@ from torch import Tensor
 
 from gpusim.env.caller import Caller
 from gpusim.env.terms import ActionTerm, Drive
-from gpusim.errors import GpusimError
-from gpusim.robots.names import match
+from gpusim.errors import GpusimError, notice
+from gpusim.robots.names import JOINT_ORDER, is_reordered, match
 from gpusim.robots.robot import Robot
 
 if TYPE_CHECKING:
@@ -42,6 +43,11 @@ def linear(drive: Drive | None, describe: Callable[..., Linear]) -> Callable[[F]
     return mark
 
 
+@cache
+def _tell_of_order(key: str) -> None:
+    notice(f"the order of {key}.joints is ignored. {JOINT_ORDER}")
+
+
 def claim_actuators(robot: Robot, terms: Mapping[str, ActionTerm]) -> dict[str, list[int]]:
     """The actuators of each term."""
     names = ["" if joint < 0 else robot.model.joint(joint).name for joint in robot.joints]
@@ -51,6 +57,8 @@ def claim_actuators(robot: Robot, terms: Mapping[str, ActionTerm]) -> dict[str, 
         claims[name] = list(range(len(names)))
         if term.joints is not None:
             claims[name] = match(f"driven joint in {term.key}.joints", term.joints, names)
+            if is_reordered(term.joints, [names[i] for i in claims[name]]):
+                _tell_of_order(term.key)
         for actuator in claims[name]:
             if owners.setdefault(actuator, term) is not term:
                 raise GpusimError(

@@ -182,6 +182,11 @@ class Env(VectorEnv):
             return self._rig.step(transition, final_qpos, self.sim.qpos, self.sim.reset_mask)
         return transition
 
+    @property
+    def stages(self) -> Step:
+        """The parts of a step, for an export to record."""
+        return self._step
+
     def read_state(self) -> None:
         """Forget what `state` has computed, as the simulator's tensors have changed."""
         self.state = self.scene.readings(self)

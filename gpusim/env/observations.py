@@ -42,7 +42,7 @@ class Group:
         history: int,
         memory: TermMemory,
     ) -> None:
-        self.terms, self.history, self._sources, self._memory = terms, history, sources, memory
+        self.terms, self.history, self.sources, self._memory = terms, history, sources, memory
         self.sizes = {key: source.size for key, source in sources.items()}
         width = sum(self.sizes.values())
         _require_room(name, history, 4 * _COPIES * width, memory)
@@ -53,7 +53,7 @@ class Group:
 
     def _frame(self, values: Mapping[Source, Tensor]) -> Tensor:
         parts = []
-        for i, (key, source) in enumerate(self._sources.items()):
+        for i, (key, source) in enumerate(self.sources.items()):
             value = values[source]
             if self.terms[key].noise:
                 value = value + self._memory.uniform(source.size, -1.0, 1.0) * self._noises[i]
@@ -114,7 +114,7 @@ class Observer:
         self, env: "Env", groups: Mapping[str, dict[str, ObservationTerm]], caller: Caller
     ) -> None:
         self._memory = env.memory
-        self._sources: list[Source] = []
+        self.sources: list[Source] = []
         self.groups: dict[str, Group] = {}
         for name, terms in groups.items():
             sources = {key: self._source(term, caller) for key, term in terms.items()}
@@ -122,16 +122,16 @@ class Observer:
             self.groups[name] = Group(name, terms, sources, history, env.memory)
 
     def _source(self, term: ObservationTerm, caller: Caller) -> Source:
-        for source in self._sources:
+        for source in self.sources:
             if source.term.function is term.function and source.term.values == term.values:
                 caller.share(source.term, term)
                 return source
-        self._sources.append(Source(term, *caller.bind_values(term, columns=True)))
-        return self._sources[-1]
+        self.sources.append(Source(term, *caller.bind_values(term, columns=True)))
+        return self.sources[-1]
 
     def _evaluate(self, remember: bool) -> dict[Source, Tensor]:
         values = {}
-        for source in self._sources:
+        for source in self.sources:
             with nullcontext() if remember else self._memory.protected(source.term.key):
                 # A copy, as the term may have returned its memory.
                 value = source.call().to(torch.float32, copy=not remember)

@@ -35,7 +35,7 @@ class Step:
         memory, sim = env.memory, env.sim
         self.ranks = 1
         self._counter = memory.counter("total_steps")
-        self._before_physics, self._after_physics = shared.bind_sensors(fuser)
+        self.before_physics, self.after_physics = shared.bind_sensors(fuser)
         # The step's results, which outlast its resets.
         self._reward = memory.scratch()
         self._terminated, self._truncated = (memory.scratch(dtype=torch.bool) for _ in range(2))
@@ -44,7 +44,7 @@ class Step:
         self._actions_stage = fuser.stage("actions", self._apply_actions, [(env.actuators.size,)])
         self._rewards_stage = fuser.stage("rewards", self._compute_rewards)
         self._resets_stage = fuser.stage("resets", self._reset_envs, where=sim.reset_mask)
-        self._observations_stage = fuser.stage("observations", self._compute_observations)
+        self.observe = fuser.stage("observations", self._compute_observations)
         self.run: Callable[[Tensor], Transition] = self._run
         if env.device.type == "cuda" and env.capturable and not fuser.complete:
             self.run = GraphedStep(self._run, sim)
@@ -62,17 +62,20 @@ class Step:
 
     def reset_and_observe(self) -> Transition:
         """Start anew in the envs of `sim.reset_mask`, and observe all."""
+        self.reset_envs()
+        return self.observe()
+
+    def reset_envs(self) -> None:
         sim = self._env.sim
         self._resets_stage()
         sim.reset(sim.qpos, sim.qvel, sim.reset_mask)
-        return self._observations_stage()
 
     def _apply_actions(self, actions: Tensor) -> None:
         env = self._env
         env.read_state()
         self._events.before_step()
         env.previous_qvel.copy_(env.sim.qvel)
-        for update in self._before_physics:
+        for update in self.before_physics:
             update()
         env.actuators.apply(actions)
 
@@ -80,7 +83,7 @@ class Step:
         env, episodes = self._env, self._env.episodes
         env.read_state()
         env.steps.add_(1)
-        for update in self._after_physics:
+        for update in self.after_physics:
             update()
         episodes.find_ends()
         fell = env.terminated & ~episodes.diverged

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from gpusim.errors import unknown
 
+JOINT_ORDER = "Joints keep the model's order; `gpusim export joint_order=[...]` gives another."
+
 
 def match(kind: str, patterns: Sequence[str], names: Sequence[str]) -> list[int]:
     """The indices, in ascending order, of the names that any of the patterns selects.
@@ -18,6 +20,11 @@ def match(kind: str, patterns: Sequence[str], names: Sequence[str]) -> list[int]
             raise unknown(kind, pattern, filter(None, names))
         chosen.update(found)
     return sorted(chosen)
+
+
+def is_reordered(patterns: Sequence[str], chosen: Sequence[str]) -> bool:
+    """Whether `patterns` spells out the names that it has chosen, in another order."""
+    return sorted(patterns) == sorted(chosen) and list(patterns) != list(chosen)
 
 
 def _search(pattern: str, names: Sequence[str]) -> list[int]:

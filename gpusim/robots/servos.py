@@ -10,7 +10,7 @@ import numpy as np
 from gpusim.errors import GpusimError
 from gpusim.physics.coverage import enum_name
 from gpusim.robots.geometry import scalar_joints, travel
-from gpusim.robots.names import listing, match, per_joint
+from gpusim.robots.names import JOINT_ORDER, is_reordered, listing, match, per_joint
 from gpusim.robots.robot import Robot, RobotConfig
 
 SETTINGS = ("kp", "kd", "effort", "armature", "action_scale")
@@ -62,6 +62,8 @@ def file_servos(
             driven.setdefault(model.joint(model.actuator_trnid[i, 0]).name, []).append(i)
     if patterns is not None:
         chosen = [joints[i] for i in match("joint in joints", patterns, joints)]
+        if is_reordered(patterns, chosen):
+            changes.append(f"ignored the order of `joints`. {JOINT_ORDER.rstrip('.')}")
     else:
         followers = model.eq_obj1id[model.eq_type == int(mujoco.mjtEq.mjEQ_JOINT)]
         chosen = [name for name in joints if name in driven]

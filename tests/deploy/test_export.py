@@ -15,7 +15,9 @@ from small_runs import SMALL_TERRAIN, refused, train
 
 import gpusim
 from gpusim.cli import main
-from gpusim.deploy import legged
+from gpusim.deploy import check
+from gpusim.deploy.nominal import nominal
+from gpusim.deploy.recording import Recording
 from gpusim.learn.policy import batch, load_policy
 from gpusim.render.viewer import Viewer
 from gpusim.tasks import make_env
@@ -88,21 +90,24 @@ def test_shuffled_actuators_with_different_gains_and_a_mesh(tmp_path):
     expected = [gains[joint] for joint in deploy["joint_names"]]
     np.testing.assert_allclose(np.transpose([deploy["kp"], deploy["kd"]]), expected)
 
-    deploy["kp"].reverse()  # the check must notice a mix-up
-    (out / "deploy.json").write_text(json.dumps(deploy))
-    env = make_env(legged.nominal(run.config().task), 1, backend="mujoco")
-    assert not legged.check(env, load_policy(run, env), out)["passed"]
+    env = make_env(nominal(run.config().task), 1, backend="mujoco")
+    start = Recording(env).start
+    deploy["start"]["qpos"] = start["sim"]["qpos"][0].tolist()
+    env.commands.hold(deploy["commands"]["velocity"])
+    for passes in (True, False):  # the check must notice a mix-up
+        (out / "deploy.json").write_text(json.dumps(deploy))
+        assert check.check_example(env, load_policy(run, env), start, out)["passed"] == passes
+        deploy["kp"].reverse()
 
 
 def test_the_example_imports_neither_torch_nor_gpusim():
-    tree = ast.parse(legged.RUNNER.read_text())
+    tree = ast.parse(check.RUNNER.read_text())
     imported = {node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)}
     imported |= {
         name.name for node in ast.walk(tree) if isinstance(node, ast.Import) for name in node.names
     }
     assert imported == {
         "argparse",
-        "collections",
         "json",
         "pathlib",
         "typing",
