@@ -17,7 +17,7 @@ VERBS = {
     "eval": ("evaluate a trained run, on any backend", ()),
     "bench": ("measure speed", ("bench",)),
     "check": ("import a robot, and see that it stands or holds its pose", ()),
-    "play": ("watch a policy, as a video or live in a browser", ()),
+    "play": ("watch a policy or a task, as a video or live in a browser", ()),
     "export": ("write a policy as ONNX, and check it in plain MuJoCo", ()),
     "serve": ("host a batch of envs for a learner in another process", ("task",)),
     "gather": ("turn a sweep's runs into a table and a plot", ()),
@@ -86,7 +86,7 @@ def _run_verb(verb: str, arguments: list[str]) -> None:
             print(f"{group}= takes: {', '.join(configs.options(group))}")
         return
 
-    given = list(map(_for_bench, args.overrides)) if verb == "bench" else args.overrides
+    given = list(map({"bench": _for_bench, "play": _for_play}.get(verb, str), args.overrides))
     overrides = configs.overrides(given, groups, args.multirun)
     if args.multirun:  # each run gets a numbered folder inside `out`
         outs = [o.partition("=")[2] for o in overrides if o.lstrip("+").startswith("out=")]
@@ -115,6 +115,11 @@ def _for_bench(override: str) -> str:
     """Benchmarks sweep lists of tasks and algorithms, and Hydra keeps those keys for its groups."""
     override = re.sub(r"^\+*algo=", "compared=", override)
     return re.sub(r"^\+*task\.", "each_task.", re.sub(r"^\+*task=", "tasks=", override))
+
+
+def _for_play(override: str) -> str:
+    """`task` holds changes, to a run's task or to the one that `task=NAME` names."""
+    return re.sub(r"^\+*task=(?!\{)", "task_name=", override)
 
 
 def _keys(path: Path) -> str:

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 BUILT_IN = Path(conf.__file__).parent
 _SUFFIXES = (".yaml", ".yml")
 _PATH_KEYS = {"out", "run", "resume", "robot", "source", "file", "teacher", "sweep"}
-_PATH_KEYS |= {"address", "ca", "cert", "key", "weights"}
+_PATH_KEYS |= {"address", "ca", "cert", "key", "task_name", "weights"}
 _TERM_TABLES = {"actions", "cameras", "commands", "curriculum", "events", "metrics"}
 _TERM_TABLES |= {"observations", "rewards", "terminations"}
 

@@ -180,10 +180,18 @@ def run_play(request: Request) -> None:
     from gpusim.deploy.play import PlayConfig, play
     from gpusim.learn.runs.run import Run
 
-    config = build(PlayConfig, _robot_into_task(request.values))
-    run = Run(Path(config.run).expanduser(), config.checkpoint)
-    task = run.task(config.task)
-    if video := play(config, run, task, output_folder(config.out, run.folder / "play")):
+    values = {"task_name": None} | _robot_into_task(request.values)
+    name, run = _pop_text(values, "task_name"), None
+    config = build(PlayConfig, values)
+    if config.run and not name:
+        run = Run(Path(config.run).expanduser(), config.checkpoint)
+        task, out = run.task(config.task), output_folder(config.out, run.folder / "play")
+    elif name and not config.run:
+        task = request.configs.task(name, patch=config.task)
+        out = output_folder(config.out, Path("runs", "play"), f"{folder_name(task.name)}_")
+    else:
+        raise GpusimError("give either run=FOLDER, or task=NAME to show a task before training.")
+    if video := play(config, run, task, out):
         print(f"The video is {video}")
 
 

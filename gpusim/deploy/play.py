@@ -1,75 +1,74 @@
-"""`gpusim play`: watch a policy, as a video or live."""
+"""`gpusim play`: watch a policy or an untrained task, as a video or live."""
 
-import dataclasses
-import itertools
-import time
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any
-
-import numpy as np
-import torch
+from typing import Annotated, Any, Literal
 
 from gpusim.config import Natural, Positive, Within
-from gpusim.env.base import VectorEnv
+from gpusim.env.config import TaskConfig
 from gpusim.env.env import Env
 from gpusim.env.ground import RoughGround
 from gpusim.errors import GpusimError, notice
-from gpusim.learn.policy import batch, load_policy
 from gpusim.learn.runs.run import Run
-from gpusim.learn.trained import trained_env
 from gpusim.render.video import write_video
-from gpusim.render.viewer import Viewer
-from gpusim.tasks import AnyTask
-from gpusim.tasks.locomotion.config import LeggedConfig
+from gpusim.tasks import AnyTask, make_env
+from gpusim.viewer import commands, drivers, live
+from gpusim.viewer.playback import Playback
 
 _VIDEO_FPS = 25
+_VIDEO_SECONDS, _LONGEST_CLIP = 5.0, 60.0
 
 
 @dataclass
 class PlayConfig:
-    run: str
+    run: str | None
     out: str | None
     live: bool
     seconds: Positive | None
-    command: tuple[float, float, float] | None
+    command: commands.Given
     pixels: Annotated[int, Within(32, 2048)]
     level: Natural
     column: Natural
     host: str
-    port: Annotated[int, Within(0, 65535)]
+    port: Annotated[int, Within(0, 65535)] | None
     seed: Natural
     backend: str
     device: str
     task: dict[str, Any]
     checkpoint: Natural | str | None = None
+    policy: Literal["zero", "random"] | None = None
 
 
-def play(config: PlayConfig, run: Run, task: AnyTask, out: Path) -> Path | None:
+def play(config: PlayConfig, run: Run | None, task: AnyTask, out: Path) -> Path | None:
     """Returns the video's path, if one was made."""
-    steered = config.live or config.command is not None
-    if steered:
-        if not isinstance(task, LeggedConfig):
-            raise GpusimError(f"live= and command= steer a legged task, and {task.name} isn't one.")
-        task = dataclasses.replace(task, episode_seconds=1e6, episode_steps=None)
-    env = trained_env(run, task, 1, config.seed, config.backend, config.device, threads=1)
-    if env.sim is None:
+    if not isinstance(task, TaskConfig):
         raise GpusimError(f"{task.name} has no MuJoCo model to show. Use gpusim eval.")
-    poses = _poses(env, run)
-    if isinstance(env, Env):
-        _choose_tile(env, config.level, config.column)
-        if steered:
-            env.commands.hold(config.command or (0.0, 0.0, 0.0))
-        if config.live:
-            _show_live(config, env, poses)
-            return None
-    stride = max(1, round(1 / (_VIDEO_FPS * env.dt)))
-    shown = list(itertools.islice(poses, 0, max(1, round((config.seconds or 5) / env.dt)), stride))
-    write_video(
-        env.sim.model, shown, 1 / (stride * env.dt), config.pixels // 2 * 2, out / "play.mp4"
-    )
-    return out / "play.mp4"
+    if config.live:
+        live.require_address(config.host, config.port)
+    elif run and not config.policy:
+        run.load()  # only the viewer can wait for a first checkpoint
+    if task.terrain:  # stay on the tile that was asked for
+        task = replace(task, curriculum=task.curriculum | {"enabled": False})
+    env = make_env(task, 1, config.seed, config.backend, config.device, threads=1)
+    _choose_tile(env, config.level, config.column)
+    held = commands.by_name(env, config.command)
+    for name, values in held.items():
+        env.commands.hold(values, name)
+    playback = Playback(env, _driver(config, run, env), config.seed)
+    if "velocity" in env.commands and (config.live or held):
+        playback.lift_time_limit()
+    if not config.live:
+        _film(config, playback, out / "play.mp4")
+        return out / "play.mp4"
+    about = ({"run": str(run.folder)} if run else {}) | {"task": task.name}
+    live.show_live(playback, held, about, (config.host, config.port), config.seconds)
+    return None
+
+
+def _driver(config: PlayConfig, run: Run | None, env: Env) -> drivers.Zero:
+    if config.policy == "random":
+        return drivers.Random(env, config.seed)
+    return drivers.Trained(env, run) if run and not config.policy else drivers.Zero(env)
 
 
 def _choose_tile(env: Env, level: int, column: int) -> None:
@@ -81,35 +80,21 @@ def _choose_tile(env: Env, level: int, column: int) -> None:
         env.ground.column.fill_(column)
 
 
-def _poses(env: VectorEnv, run: Run) -> Iterator[np.ndarray]:
-    policy = load_policy(run, env)
-    obs, _ = env.reset()
-    while True:
-        yield env.sim.qpos[0].double().cpu().numpy().copy()
-        with torch.no_grad():
-            obs, _, terminated, truncated, _ = env.step(policy(batch(obs)))
-            policy.reset(terminated | truncated)
-
-
-def _show_live(config: PlayConfig, env: Env, poses: Iterator[np.ndarray]) -> None:
-    keys = ("forward", "sideways", "yaw_rate")
-    sliders = {key.replace("_", " "): env.get(f"commands.{key}") for key in keys}
-    if config.host not in ("127.0.0.1", "localhost", "::1"):
-        notice(f"anyone who can reach {config.host} can see and steer this viewer.")
-    viewer = Viewer(env.sim.model, next(poses), sliders, config.host, config.port)
-    print(f"Open {viewer.url} in a browser. Ctrl-C stops it.", flush=True)
-    due = time.monotonic()
-    try:
-        for qpos in itertools.islice(
-            poses, round(config.seconds / env.dt) if config.seconds else None
-        ):
-            forward, sideways, _ = env.state.base_lin_vel[0].tolist()
-            turn = env.state.base_ang_vel[0, 2].item()
-            viewer.show(
-                qpos, f"measured: {forward:+.1f} m/s, {sideways:+.1f} m/s, {turn:+.1f} rad/s"
-            )
-            env.commands.hold(viewer.values)
-            due = max(due + env.dt, time.monotonic())
-            time.sleep(max(due - time.monotonic(), 0.0))
-    finally:
-        viewer.close()
+def _film(config: PlayConfig, playback: Playback, path: Path) -> None:
+    """Without `seconds`, a clip that the robot imitates is shown to its end."""
+    env, poses, ghosts = playback.env, [], []
+    whole_clip = config.seconds is None and playback.ghost is not None
+    seconds = config.seconds or (_LONGEST_CLIP if whole_clip else _VIDEO_SECONDS)
+    stride = max(1, round(1 / (_VIDEO_FPS * env.dt)))
+    for step in range(max(1, round(seconds / env.dt))):
+        if step % stride == 0:
+            poses.append(playback.qpos)
+            ghosts += [] if (ghost := playback.ghost) is None else [ghost]
+        playback.step()
+        long_enough = playback.falls and step * env.dt >= _VIDEO_SECONDS
+        if whole_clip and (playback.time_outs or long_enough):
+            break
+    if playback.falls:
+        notice(f"falls in the video: {playback.falls}, the last {playback.last_fall}.")
+    fps, pixels = 1 / (stride * env.dt), config.pixels // 2 * 2
+    write_video(env.sim.model, poses, fps, pixels, path, ghosts or None)

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from gpusim.config import to_plain
-from gpusim.env.base import VectorEnv
+from gpusim.env.base import State, VectorEnv
 from gpusim.env.env import Env
 from gpusim.learn.runs.run import Run
 from gpusim.tasks import AnyTask, make_env
@@ -24,11 +24,17 @@ def trained_env(
     """`task` is the run's, perhaps changed. A changed number wins over what a curriculum set."""
     state = run.load()["env"]
     env = make_env(task, num_envs, seed, backend, device, threads)
-    if isinstance(env, Env) and state:
-        trained, asked = to_plain(run.config().task), to_plain(task)
-        if env.load_progress(state, kept=lambda key: _at(trained, key) == _at(asked, key)):
-            env.reset(seed)
+    if isinstance(env, Env) and load_progress(run, state, task, env):
+        env.reset(seed)
     return env
+
+
+def load_progress(run: Run, state: State, task: AnyTask, env: Env) -> bool:
+    """From a checkpoint's `state`. Returns whether the task has numbers that this changes."""
+    if not state:
+        return False
+    trained, asked = to_plain(run.config().task), to_plain(task)
+    return env.load_progress(state, kept=lambda key: _at(trained, key) == _at(asked, key))
 
 
 def _at(values: Any, key: str) -> Any:

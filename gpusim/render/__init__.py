@@ -1,1 +1,1 @@
-"""Pictures, videos and a live view of a robot. None of them needs OpenGL or a display."""
+"""Cameras, pictures and videos. None of them needs OpenGL or a display."""

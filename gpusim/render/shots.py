@@ -64,6 +64,13 @@ class Outline:
         nose = self._data.xmat[self._base].reshape(3, 3)[:, 0]
         return Shot(qpos, centre, radius, math.atan2(nose[1], nose[0]))
 
+    def beside(self, qpos: np.ndarray) -> np.ndarray:
+        """A shift that puts a copy of the robot clear of it, to the left in the picture."""
+        shot = self.shot(qpos)
+        left = np.cross(shot.back, [0.0, 0.0, 1.0])
+        left /= np.linalg.norm(left)
+        return left * (np.ptp(self.corners(qpos) @ left) + 0.4 * shot.radius)
+
 
 def stills(model: mujoco.MjModel, poses: Sequence[np.ndarray]) -> list[Shot]:
     """Each pose from its own front right. The first sets the scale."""

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from gpusim.config import Range
+from gpusim.env.display import Channel, displayed
 from gpusim.env.env import Env
 from gpusim.env.mirror import Reflection, Twins, mirrored
 from gpusim.errors import GpusimError
@@ -25,6 +26,11 @@ def _mirror_uniform(
     return Reflection.of_signs(*(mirror or [1] * len(low)))
 
 
+def _channels(env: Env, range: Range | list[Range], **_: object) -> list[Channel]:
+    return [Channel("", "", (low, high)) for low, high in np.reshape(range, (-1, 2)).tolist()]
+
+
+@displayed(_channels)
 @mirrored(_mirror_uniform)
 def uniform(
     env: Env, range: Range | list[Range], mirror: list[Literal[1, -1]] | None = None

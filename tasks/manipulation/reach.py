@@ -58,7 +58,7 @@ def _tip_position(env: Env) -> Tensor:
 
 
 def _channels(env: Env, percent: int) -> list[Channel]:
-    points = env.shared(Workspace, percent / 100).points.T.tolist()
+    points = env.shared(Workspace, percent / 100).points.double().round(decimals=2).T.tolist()
     return [Channel(axis, "m", (min(p), max(p))) for axis, p in zip("xyz", points, strict=True)]
 
 

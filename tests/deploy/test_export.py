@@ -1,17 +1,14 @@
-"""Export and play."""
+"""Export."""
 
 import ast
 import json
-import re
-import urllib.request
 
-import imageio_ffmpeg
 import mujoco
 import numpy as np
 import onnxruntime
 import pytest
 import torch
-from small_runs import SMALL_TERRAIN, refused, train
+from small_runs import SMALL_TERRAIN, train
 
 import gpusim
 from gpusim.cli import main
@@ -19,7 +16,6 @@ from gpusim.deploy import check
 from gpusim.deploy.nominal import nominal
 from gpusim.deploy.recording import Recording
 from gpusim.learn.policy import batch, load_policy
-from gpusim.render.viewer import Viewer
 from gpusim.tasks import make_env
 
 SENSORS = [
@@ -115,30 +111,3 @@ def test_the_example_imports_neither_torch_nor_gpusim():
         "numpy",
         "onnxruntime",
     }
-
-
-def test_play_writes_a_video_that_moves(tmp_path, capsys):
-    run = train(tmp_path / "run", "backend=mujoco", "task=go1_rough", *SMALL_TERRAIN)
-    command = ["play", f"run={run.folder}", "backend=mujoco", "seconds=0.4", "pixels=64"]
-    assert "level=0 to 2" in refused(capsys, *command, "level=3")
-    assert main([*command, "level=2", "command=[0.5,0,0]", f"out={tmp_path}"]) == 0
-    meta, *frames = imageio_ffmpeg.read_frames(str(tmp_path / "play.mp4"))
-    assert (meta["size"], meta["fps"], len(frames)) == ((64, 64), 25, 10)
-    assert frames[0] != frames[-1] and np.frombuffer(frames[0], np.uint8).std() > 10
-
-    assert main([*command, "live=true", "port=0"]) == 0
-    assert re.search(r"Open http://127\.0\.0\.1:\d+", capsys.readouterr().out)
-
-
-def test_the_viewer_serves_its_page_on_loopback():
-    robot = gpusim.make("g1_flat", 1, backend="mujoco").robot
-    viewer = Viewer(
-        robot.model, robot.qpos, {"forward": (0.2, 1.0), "yaw rate": (-1, 1)}, "127.0.0.1", 0
-    )
-    try:
-        viewer.show(robot.qpos, "")
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        assert direct.open(viewer.url, timeout=30).status == 200
-        assert viewer.values == [0.2, 0.0]
-    finally:
-        viewer.close()

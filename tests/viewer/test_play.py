@@ -1,0 +1,148 @@
+"""`gpusim play` without a browser: videos, the drivers, the commands and what it refuses."""
+
+import shutil
+import socket
+from pathlib import Path
+
+import imageio_ffmpeg
+import numpy as np
+import pytest
+import torch
+from small_runs import ITERATION, SMALL_TERRAIN, refused, train
+
+import gpusim
+from gpusim.cli import main
+from gpusim.env.display import Channel
+from gpusim.learn.runs.run import Run
+from gpusim.viewer import drivers
+from gpusim.viewer.commands import Command, by_name, steerable
+from gpusim.viewer.playback import Playback
+
+RELEASED = Path(__file__).parents[1] / "data/released"
+QUICK = ["backend=mujoco", "task.fuse=false"]
+TERMS = """
+import torch
+from gpusim.env.display import displayed
+
+def spin(env):
+    return 2 + torch.rand(env.num_envs, 2) * env.constant([1, 10])
+
+@displayed(ghost=lambda env: env.commands["clip"])
+def clip(env, mask):
+    return env.state.qpos * 0 + env.constant(env.scene.qpos)
+"""
+
+
+@pytest.fixture
+def own_terms(tmp_path, monkeypatch):
+    (tmp_path / "shown_terms.py").write_text(TERMS)
+    monkeypatch.syspath_prepend(tmp_path)
+    return [f"task.commands.{name}={{func:shown_terms.{name}}}" for name in ("spin", "clip")]
+
+
+def go1(*overrides):
+    return gpusim.make("go1_flat", 1, backend="mujoco", overrides=["fuse=false", *overrides])
+
+
+def frames_of(folder):
+    meta, *frames = imageio_ffmpeg.read_frames(str(folder / "play.mp4"))
+    assert meta["fps"] == 25
+    return np.frombuffer(b"".join(frames), np.uint8).reshape(-1, *meta["size"], 3).astype(int)
+
+
+def test_a_video_of_a_run_moves(tmp_path, capsys):
+    run = train(tmp_path / "run", *QUICK, "task=go1_rough", *SMALL_TERRAIN, iterations=1)
+    command = ["play", f"run={run.folder}", "backend=mujoco", "seconds=0.4", "pixels=64"]
+    assert "level=0 to 2" in refused(capsys, *command, "level=3")
+    assert main([*command, "level=2", "command=[0.5,0,0]", f"out={tmp_path}"]) == 0
+    frames = frames_of(tmp_path)
+    assert frames.shape == (10, 64, 64, 3) and (frames[0] != frames[-1]).any() and frames.std() > 10
+    assert main([*command, "live=true", "port=0"]) == 0
+    assert "Open http://127.0.0.1:" in capsys.readouterr().out
+
+
+def test_a_task_plays_before_training_with_its_ghost_beside_it_for_an_episode(tmp_path, own_terms):
+    keys = [*QUICK, *own_terms, "task.episode_seconds=0.2", "pixels=96", f"out={tmp_path}"]
+    assert main(["play", "task=go1_flat", "policy=random", *keys]) == 0
+    frames = frames_of(tmp_path)
+    ghost = (frames[..., 1] > frames[..., 0] + 40).mean(axis=(0, 1))
+    robot = (frames.max(axis=3) < 70).mean(axis=(0, 1))
+    assert len(frames) == 5 and ghost[:48].mean() > 0.03 and robot[48:].any()
+    assert not ghost[56:].any() and not robot[:40].any()
+
+
+def test_controls_come_from_any_command_term(own_terms):
+    height = "commands.height={func:uniform,range:[0.2,0.3],unit:m,measured:base_height}"
+    env = go1(height, *own_terms, "commands.forward=[0,2]")
+    assert steerable(env) == ["velocity", "height", "spin"]
+    velocity, height, spin = (Command(env, name) for name in steerable(env))
+    assert velocity.channels()[0] == Channel("forward", "m/s", (0, 2))
+    env.set("commands.forward", [-3, 3])
+    assert velocity.channels()[0].range == (-3, 3)
+    assert height.channels() == [Channel("value", "m", (0.2, 0.3))]
+    assert height.measured() == pytest.approx([env.sim.qpos[0, 2].item()]) and not spin.measured()
+    np.testing.assert_allclose([c.range for c in spin.channels()], [(2, 3), (2, 12)], atol=0.3)
+    assert by_name(env, {"height": 0.25}) == {"height": [0.25]}
+    with pytest.raises(gpusim.GpusimError, match="Did you mean base_height"):
+        Command(go1("commands.h={func:uniform,range:[0,1],measured:base_hieght}"), "h")
+
+
+def test_falls_are_counted_and_time_outs_are_not():
+    env = go1("episode_seconds=0.6")
+    playback = Playback(env, drivers.Zero(env), seed=0)
+    for _ in range(30):
+        playback.step()
+    assert (playback.falls, playback.time_outs) == (0, 1)
+    before = env.sim.qvel.clone()
+    playback.push(10.0)
+    assert (env.sim.qvel - before).norm().item() == pytest.approx(10.0)
+    for _ in range(29):
+        playback.step()
+    assert playback.falls == 1 and playback.last_fall.startswith("at 0.")
+
+
+def test_the_newest_checkpoint_is_followed_and_a_chosen_one_is_kept(tmp_path, caplog):
+    keys = [*QUICK, "checkpoint_seconds=0", "keep_checkpoints=null"]
+    first, second = train(tmp_path / "whole", *keys).checkpoints()
+    run = Run(tmp_path / "training")
+    shutil.copytree(tmp_path / "whole", run.folder, ignore=shutil.ignore_patterns("step_*"))
+    env = go1()
+    obs, driver = env.observe(), drivers.Trained(env, run)
+    assert not driver(obs).any() and not driver.refresh()
+    for steps, path in ((ITERATION, first), (2 * ITERATION, second)):
+        shutil.copy(path, run.folder / "checkpoints")
+        assert driver.refresh() and not driver.refresh() and f"{steps} steps" in driver.label
+        _, policy = gpusim.load(run.folder, 1, "mujoco", checkpoint=steps)
+        assert torch.equal(driver(obs), policy(obs)) and env.total_steps == steps
+    chosen = drivers.Trained(env, Run(run.folder, ITERATION))
+    assert not chosen.refresh() and not torch.equal(chosen(obs), driver(obs))
+
+    (run.folder / "checkpoints/step_000000009999.pt").write_bytes(b"cut short")
+    assert not driver.refresh() and "keeping the policy" in caplog.text
+    for survivor in (driver, drivers.Trained(env, run)):
+        assert torch.equal(survivor(obs), policy(obs))
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ([], "give either run=FOLDER, or task=NAME"),
+        (["task=go1_flat", f"run={RELEASED / 'ppo_flat'}"], "give either"),
+        (["task=go1_falt"], "Did you mean go1_flat"),
+        (["task=go1_flat", "policy=zeros"], "Did you mean zero"),
+        ([f"run={RELEASED / 'dqn'}", "live=true"], "cartpole has no MuJoCo model to show"),
+        (["task=go1_flat", *QUICK, "command=[1,0]"], "velocity has 3 values, not 2"),
+        (["task=go1_flat", *QUICK, "command={height:1}"], "unknown command 'height'"),
+        (["task=ant", *QUICK, "command=[1,0,0]"], "ant has no command"),
+    ],
+)
+def test_bad_input_gets_a_short_error(keys, message, capsys, tmp_path):
+    assert message in refused(capsys, "play", *keys, f"out={tmp_path / 'out'}")
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_port_in_use_gets_a_short_error(capsys):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        message = refused(capsys, "play", "task=go1_flat", "live=true", f"port={port}")
+    assert f"port {port} is in use" in message
