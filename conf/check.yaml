@@ -3,6 +3,9 @@ defaults: [quiet_hydra, _self_]
 
 robot: null  # a built-in name, an MJCF, URDF or YAML file, or menagerie:NAME
 walking: null  # true prepares it as task=velocity does, false as task=reach; null goes by its legs
+motion: null  # a clip or a folder of them, to report on and film in place of the robot
+motion_fps: 30  # of CSV files
+quat_order: null  # of CSV files: xyzw or wxyz; null takes it from a clip that leaves no doubt
 backend: auto  # with `device`, decides the backend that the summary names
 device: auto
 out: null  # null makes runs/check/NAME_TIME

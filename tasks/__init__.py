@@ -15,8 +15,11 @@ from gpusim.tasks.standard.classic import CartPole, Pendulum
 from gpusim.tasks.standard.config import GymnasiumConfig, StandardConfig, StandardTask
 from gpusim.tasks.standard.gymnasium_env import GymnasiumEnv
 from gpusim.tasks.standard.kernel_env import KernelEnv
+from gpusim.tasks.tracking.config import TrackingConfig
 
-AnyTask = LeggedConfig | TaskConfig | StandardTask | StandardConfig | GymnasiumConfig
+AnyTask = (
+    LeggedConfig | TrackingConfig | TaskConfig | StandardTask | StandardConfig | GymnasiumConfig
+)
 
 _SYSTEMS = {"cartpole": CartPole(), "pendulum": Pendulum()}
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from types import ModuleType
 
 from gpusim.env.terms import Function, terms_in
+from gpusim.tasks import getup
 from gpusim.tasks.common import (
     actions,
     actuators,
@@ -20,6 +21,8 @@ from gpusim.tasks.locomotion import observations as leg_observations
 from gpusim.tasks.locomotion import rewards as leg_rewards
 from gpusim.tasks.manipulation import reach
 from gpusim.tasks.standard import pixels, walkers
+from gpusim.tasks.tracking import errors, starts, targets
+from gpusim.tasks.tracking import observations as clip_observations
 
 
 def _collect(*modules: ModuleType) -> dict[str, dict[str, Function]]:
@@ -33,8 +36,7 @@ def _collect(*modules: ModuleType) -> dict[str, dict[str, Function]]:
 
 
 _GENERAL = (actions, actuators, commands, events, observations, rewards, terminations)
-_COMMON = (*_GENERAL, reach, walkers, pixels)
+_COMMON = (*_GENERAL, reach, walkers, pixels, clip_observations, errors, starts, targets)
 FOR_ANY_ROBOT = _collect(*_COMMON)
-LIBRARY = _collect(
-    *_COMMON, leg_commands, leg_observations, leg_rewards, leg_metrics, gait_rewards, clock
-)
+_LEGGED = (leg_commands, leg_observations, leg_rewards, leg_metrics, gait_rewards, clock, getup)
+LIBRARY = _collect(*_COMMON, *_LEGGED)

@@ -61,7 +61,8 @@ def _load(config: TaskConfig) -> Robot:
     legged = isinstance(config, LeggedConfig)
     if legged and config.own_actuators:
         raise GpusimError("task.own_actuators is for kind: generic. A legged task needs servos.")
-    robot = load_file(config.robot) if config.own_actuators else load_robot(config.robot, legged)
+    walking = None if config.kind == "tracking" else legged  # None goes by its legs
+    robot = load_file(config.robot) if config.own_actuators else load_robot(config.robot, walking)
     _list_once(robot.config.source, *robot.changes)
     if legged and config.robot.feet is None:  # a stored run has them, and has been told
         _warn_of_bad_fit(robot, config)

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 BUILT_IN = Path(conf.__file__).parent
 _SUFFIXES = (".yaml", ".yml")
 _PATH_KEYS = {"out", "run", "resume", "robot", "source", "file", "teacher", "sweep"}
-_PATH_KEYS |= {"address", "ca", "cert", "key", "task_name", "weights"}
+_PATH_KEYS |= {"address", "ca", "cert", "key", "task_name", "weights", "motion"}
 _TERM_TABLES = {"actions", "cameras", "commands", "curriculum", "events", "metrics"}
 _TERM_TABLES |= {"observations", "rewards", "terminations"}
 
@@ -208,6 +208,8 @@ def _anchor_paths(task: dict[str, Any], folder: Path) -> None:
     for values, key in (*sources, (task.get("terrain"), "file")):
         if isinstance(values, dict) and (folder / str(values.get(key))).is_file():
             values[key] = str(folder / values[key])
+    if isinstance(task.get("motion"), str) and (folder / task["motion"]).exists():
+        task["motion"] = str(folder / task["motion"])
 
 
 def _unquoted(value: str) -> str:

@@ -2,17 +2,23 @@
 
 import gc
 import importlib
+import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from gpusim.cli.configs import Configs, refuse_needless_robot
-from gpusim.config import Natural, build, merged
+from gpusim.config import Natural, Positive, build, merged
 from gpusim.errors import GpusimError
 from gpusim.files import SUMMARY_VERSION, folder_name, output_folder, write_bytes, write_json
+
+if TYPE_CHECKING:
+    from gpusim.robots.robot import Robot
+
+_CLIP_FPS, _CLIP_PIXELS = 25, 320  # of the video that `check` makes
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,9 @@ class CheckConfig:
     backend: Literal["auto", "fused", "mjwarp", "mjx", "mujoco"]
     device: str
     out: str | None
+    motion: str | None
+    motion_fps: Positive
+    quat_order: Literal["wxyz", "xyzw"] | None
 
 
 @dataclass
@@ -163,6 +172,8 @@ def run_check(request: Request) -> None:
     )
     robot = load_robot(RobotConfig(source=config.robot), config.walking)
     backend = choose_backend(robot.model, config.backend, resolve_device(config.device))
+    if config.motion:
+        return _check_motion(config, robot, out)
     drop = stands(robot)
     print(check.describe(robot), drop.verdict, sep="\n\n")
     write_bytes(out / "robot.yaml", editable_yaml(robot).encode())
@@ -174,6 +185,25 @@ def run_check(request: Request) -> None:
     picture.draw(robot.model, [robot.qpos, drop.qpos], out / "robot.png", titles)
     task = {0: "reach", 2: "biped"}.get(len(robot.feet), "velocity")
     print(f"Results are in {out}. To train: gpusim train task={task} robot={out / 'robot.yaml'}")
+
+
+def _check_motion(config: CheckConfig, robot: "Robot", out: Path) -> None:
+    from gpusim.render.video import write_video
+    from gpusim.tasks.tracking import report
+    from gpusim.tasks.tracking.config import MotionConfig
+    from gpusim.tasks.tracking.files import read_clips
+
+    given = {key: getattr(config, key) for key in ("motion", "motion_fps", "quat_order")}
+    clips = read_clips(MotionConfig(**given), robot)
+    facts = [report.summary(robot, clip) for clip in clips]
+    print(*map(report.describe, facts), sep="\n\n", flush=True)
+    write_json(out / "summary.json", {"version": SUMMARY_VERSION, "clips": facts})
+    for clip in clips:
+        poses = list(clip.resampled(robot.model, _CLIP_FPS).qpos)
+        write_video(robot.model, poses, _CLIP_FPS, _CLIP_PIXELS, out / f"{clip.name}.mp4")
+    keys = [f"task.{key}={value}" for key, value in given.items() if value not in (None, 30)]
+    train = shlex.join(["gpusim", "train", "task=tracking", f"robot={config.robot}", *keys])
+    print(f"Results are in {out}. To train: {train}")
 
 
 def run_play(request: Request) -> None:

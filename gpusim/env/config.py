@@ -103,6 +103,7 @@ class TaskConfig(BaseTask):
     fall_penalty: NonNegative = 0.0
     terminations: TermTable = field(default_factory=dict)
     metrics: TermTable = field(default_factory=dict)
+    evaluation: dict[str, Any] = field(default_factory=dict)  # changes, for a trained policy
 
     # Short forms of built-in events.
     reset: ResetConfig | None = field(default_factory=ResetConfig)

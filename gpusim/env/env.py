@@ -70,7 +70,7 @@ class Env(VectorEnv):
     ) -> None:
         require_memory(num_envs, BYTES_PER_ENV, resolve_device(device, backend))
         self.config, self.scene, self.terms, self.num_envs = config, scene, terms, num_envs
-        self.robot, self.dt = scene.robot, scene.dt
+        self.robot, self.dt, self.seed = scene.robot, scene.dt, seed
         self.max_episode_steps = config.episode_length(self.dt)
         self._actuator_terms = ActuatorTerms(self, terms.actuators, resolve_device(device, backend))
         self.sim = sim = make_sim(

@@ -1,7 +1,8 @@
 """What terms read about the scene: `env.state`. Each value is computed at its first use."""
 
+from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import torch
 from torch import Tensor
@@ -14,6 +15,8 @@ from gpusim.errors import GpusimError, unknown
 if TYPE_CHECKING:
     from gpusim.env.env import Env
 
+T = TypeVar("T")
+
 CONTACT_THRESHOLD = 1.0  # N
 Against = Literal["any", "ground", "self", "objects"]
 _SOURCES = {"ground": GROUND, "self": SELF, "objects": OTHER}
@@ -24,6 +27,13 @@ class Readings:
 
     def __init__(self, env: "Env") -> None:
         self._env = env
+        self._cached: dict[Callable[..., Any], Any] = {}
+
+    def cached(self, compute: Callable[["Env"], T]) -> T:
+        """`compute(env)`, once for all the terms that ask about this state."""
+        if compute not in self._cached:
+            self._cached[compute] = compute(self._env)
+        return self._cached[compute]
 
     if TYPE_CHECKING:  # a kind of task may add readings, in a subclass
 

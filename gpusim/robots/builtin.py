@@ -11,7 +11,7 @@ import mujoco
 _RIGHT = {"FL_": "FR_", "RL_": "RR_", "LF_": "RF_", "LH_": "RH_", "left_": "right_"}
 
 # The entries of each attribute that change sign under y -> -y.
-_MIRRORED = {"pos": (1,), "fromto": (1, 4), "fullinertia": (3, 5)}
+_MIRRORED = {"pos": (1,), "quat": (1, 3), "fromto": (1, 4), "fullinertia": (3, 5)}
 
 
 def builtin_names() -> list[str]:

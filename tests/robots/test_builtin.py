@@ -45,6 +45,20 @@ def test_the_right_leg_mirrors_the_left():
     assert model.joint("right_hip_roll_joint").range.tolist() == [-2.9671, 0.5236]
 
 
+def test_the_g1_with_arms_has_the_legs_of_the_one_without():
+    legs, whole = (load_robot(RobotConfig(source=name)) for name in ("g1", "g1_29dof"))
+    assert whole.model.nu == 29 and not unsupported(whole.model) and stands(whole)
+    assert whole.model.body_mass.sum() == pytest.approx(33.341, abs=2e-3)
+    angles, found = np.random.default_rng(0).uniform(-0.25, 0.25, 12), []
+    for robot in (legs, whole):
+        data = mujoco.MjData(robot.model)
+        data.qpos = robot.qpos
+        data.qpos[7:19] = angles
+        mujoco.mj_forward(robot.model, data)
+        found.append([*data.xipos[robot.feet], data.subtree_com[robot.base]])
+    assert np.allclose(*found, atol=5e-4)
+
+
 def test_a_dict_overrides_only_the_joints_that_it_names():
     robot = load_robot(RobotConfig(source="go1", kp={".*calf.*": 50}, kd=1, max_tilt=0.5))
     assert robot.model.actuator_gainprm[:, 0].tolist() == [35, 35, 50] * 4

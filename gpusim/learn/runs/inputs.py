@@ -16,10 +16,13 @@ from gpusim.env.env import Env
 from gpusim.errors import notice
 from gpusim.files import require_version, write_bytes
 from gpusim.robots.freeze import freeze, freeze_object
+from gpusim.tasks.tracking.config import TrackingConfig
+from gpusim.tasks.tracking.files import write_clips
+from gpusim.tasks.tracking.reference import Motions
 from gpusim.text_files import read_yaml
 
 INPUTS_VERSION = 1
-_PATHS = ("source", "file", "teacher", "weights")  # the keys that name a copy
+_PATHS = ("source", "file", "teacher", "weights", "motion")  # the keys that name a copy
 
 
 @dataclasses.dataclass(frozen=True)
@@ -93,6 +96,9 @@ class Inputs:
             path = Path(task.terrain.file).expanduser()
             copies["terrain"] = {"file": f"terrain{path.suffix}"}
             write_bytes(self.folder / copies["terrain"]["file"], path.read_bytes())
+        if isinstance(task, TrackingConfig):
+            copies["motion"] = "motions"
+            write_clips(env.shared(Motions).clips, env.robot.model, self.folder / "motions")
         return copies
 
 

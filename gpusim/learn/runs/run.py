@@ -81,7 +81,7 @@ class Run:
         trained = self.inputs.applied(to_plain(self.config()), own_robot)["task"]
         if "curriculum" in trained:
             trained["curriculum"] = {"enabled": False}
-        task = merged(trained, changes)
+        task = merged(_amended(trained, trained.get("evaluation", {})), changes)
         self.inputs.report_changed_terms(task)
         _require_robot(task, self.folder)
         return build(AnyTask, task, "task")
@@ -148,6 +148,15 @@ class Run:
 
     def _path(self, env_steps: int) -> Path:
         return self.folder / "checkpoints" / f"step_{env_steps:012d}.pt"
+
+
+def _amended(values: Any, changes: Any) -> Any:
+    """`merged`, except that a term or a table that was removed stays so."""
+    if isinstance(values, dict) and isinstance(changes, dict):
+        return (
+            changes | values | {k: _amended(values[k], changes[k]) for k in changes.keys() & values}
+        )
+    return None if values is None and isinstance(changes, dict) else changes
 
 
 def _require_robot(task: dict[str, Any], folder: Path) -> None:

@@ -1,0 +1,1 @@
+"""Imitating motion clips, after BeyondMimic (Liao et al. 2025)."""

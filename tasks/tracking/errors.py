@@ -1,0 +1,101 @@
+"""How far the robot is from the clip: as rewards, terminations and metrics.
+
+A reward is exp(-mean squared error / sigma²). Lengths are in units of the robot's size, which is
+its standing height or an arm's reach, so that one setting suits any robot.
+"""
+
+import torch
+from torch import Tensor
+
+from gpusim.config import Positive
+from gpusim.env.env import Env
+from gpusim.tasks.tracking.reference import reference
+
+
+def _squared_distance(a: Tensor, b: Tensor) -> Tensor:
+    return (a - b).square().sum(-1)
+
+
+def _squared_angle(a: Tensor, b: Tensor) -> Tensor:
+    """Between two quaternions: 8 (1 - cos(angle / 2)), which is within 2% up to 0.9 rad."""
+    return 8 * (1 - (a * b).sum(-1).abs())
+
+
+def _reward(squared_error: Tensor, sigma: float) -> Tensor:
+    mean = squared_error.mean(1) if squared_error.dim() == 2 else squared_error
+    return torch.exp(-mean / sigma**2)
+
+
+def anchor_position(env: Env, sigma: Positive) -> Tensor:
+    own, clip = reference(env).anchors
+    return _reward(_squared_distance(own.pos, clip.pos), sigma * reference(env).size)
+
+
+def anchor_orientation(env: Env, sigma: Positive) -> Tensor:
+    own, clip = reference(env).anchors
+    return _reward(_squared_angle(own.quat, clip.quat), sigma)
+
+
+def body_positions(env: Env, sigma: Positive) -> Tensor:
+    own, clip = reference(env).aligned
+    return _reward(_squared_distance(own.pos, clip.pos), sigma * reference(env).size)
+
+
+def body_orientations(env: Env, sigma: Positive) -> Tensor:
+    own, clip = reference(env).aligned
+    return _reward(_squared_angle(own.quat, clip.quat), sigma)
+
+
+def body_velocities(env: Env, sigma: Positive) -> Tensor:
+    own, clip = reference(env).aligned
+    return _reward(_squared_distance(own.lin_vel, clip.lin_vel), sigma * reference(env).size)
+
+
+def body_angular_velocities(env: Env, sigma: Positive) -> Tensor:
+    own, clip = reference(env).aligned
+    return _reward(_squared_distance(own.ang_vel, clip.ang_vel), sigma)
+
+
+def height_off_clip(env: Env, limit: Positive) -> Tensor:
+    """The anchor or one of the `end_bodies` is this far above or below its place."""
+    now = reference(env)
+    ids = [now.tracked.anchor, *now.tracked.ends]
+    gaps = env.state.bodies_at(env.parts.index(ids)).pos[..., 2] - now.bodies(ids).pos[..., 2]
+    return gaps.abs().amax(1) > limit * now.size
+
+
+def tilt_off_clip(env: Env, limit: Positive) -> Tensor:
+    """The angle between the downward directions in the two anchors is over `limit` (rad)."""
+    own, clip = reference(env).anchors
+    return (own.rotation[:, 2] * clip.rotation[:, 2]).sum(1).clamp(-1.0, 1.0).acos() > limit
+
+
+def clip_over(env: Env) -> Tensor:
+    return reference(env).finished
+
+
+def clip_finished(env: Env) -> Tensor:
+    """On the last frame, with no termination."""
+    return reference(env).finished & ~env.terminated
+
+
+def body_pos_error(env: Env) -> Tensor:
+    """The tracked bodies' mean distance from the clip's, after aligning the anchor (m)."""
+    own, clip = reference(env).aligned
+    return (own.pos - clip.pos).norm(dim=2).mean(1)
+
+
+def anchor_pos_error(env: Env) -> Tensor:
+    """The drift that aligning takes away (m)."""
+    own, clip = reference(env).anchors
+    return (own.pos - clip.pos).norm(dim=1)
+
+
+TERMS = {
+    "rewards": [
+        *(anchor_position, anchor_orientation, body_positions, body_orientations),
+        *(body_velocities, body_angular_velocities),
+    ],
+    "terminations": [height_off_clip, tilt_off_clip, clip_over],
+    "metrics": [clip_finished, body_pos_error, anchor_pos_error],
+}
