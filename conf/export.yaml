@@ -6,4 +6,5 @@ checkpoint: null  # its number of env steps, or its file; null takes the newest
 robot: null  # the robot's file, for an older run that has no copy of its own
 target: onnx  # unitree adds the files that unitree_rl_lab's controller loads
 joint_order: null  # the driven joints' names in an SDK's order; null keeps the training's
+clip: null  # of a policy that imitates several: the one to play, from 0; null takes the first
 out: null  # null makes RUN/export/TIME

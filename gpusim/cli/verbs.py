@@ -47,6 +47,7 @@ class ExportConfig:
     checkpoint: Natural | str | None
     target: Literal["onnx", "unitree"]
     joint_order: list[str] | None
+    clip: Natural | None
 
 
 def _pop_text(values: dict[str, Any], key: str) -> str | None:
@@ -234,11 +235,14 @@ def run_export(request: Request) -> None:
     config = build(ExportConfig, values)
     run = Run(Path(config.run).expanduser(), config.checkpoint)
     out = output_folder(config.out, run.folder / "export")
-    summary = export(run, out, changes, config.target, config.joint_order)
+    summary = export(run, out, changes, config.target, config.joint_order, config.clip)
     if "fell" in summary:
-        walk = "falls" if summary["fell"] else "stays up for 10 s"
-        error = summary["lin_vel_error"]
-        print(f"In plain C MuJoCo the robot {walk}, with a velocity error of {error:.2f} m/s.")
+        walk = "falls" if summary["fell"] else f"stays up for {summary['seconds']:g} s"
+        if "lin_vel_error" in summary:
+            error = f"a velocity error of {summary['lin_vel_error']:.2f} m/s"
+        else:
+            error = f"its joints {summary['joint_pos_error']:.2f} rad from the clip's"
+        print(f"In plain C MuJoCo the robot {walk}, with {error}.")
     print(f"{'PASS' if summary['passed'] else 'FAIL'}: {summary['reason']}.\nResults are in {out}")
     if not summary["passed"]:
         raise GpusimError("the export was written, but did not pass its check.")

@@ -121,10 +121,10 @@ def has_example(controller: Controller) -> bool:
     return given and not controller.network.images
 
 
-def drive(folder: Path, seconds: float) -> dict[str, Any]:
+def drive(folder: Path, seconds: float | None = None) -> dict[str, Any]:
     """Run the example on the files, in a process of its own. `qpos` has a row after each step."""
     command = [sys.executable, "-P", str(folder / RUNNER.name), str(folder)]
-    command += ["--trace", "--seconds", str(seconds)]
+    command += ["--trace", *(["--seconds", str(seconds)] if seconds else [])]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
         raise GpusimError(
@@ -143,7 +143,7 @@ def check_example(env: Env, policy: MLPModel, start: State, folder: Path) -> Ver
         if terminated or truncated:
             break
         expected.append(env.state.joint_pos[0].tolist())
-    result = drive(folder, seconds=10)
+    result = drive(folder)
     driven, _ = result.pop("qpos")[: len(expected)], result.pop("joint_pos")
     if not expected or len(driven) < len(expected):
         return {"passed": False, "reason": "the robot fell before it could be compared", **result}

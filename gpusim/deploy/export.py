@@ -11,6 +11,7 @@ from gpusim.deploy import check, unitree
 from gpusim.deploy.controller import Controller, unmeasured
 from gpusim.deploy.description import policy_description, robot_description
 from gpusim.deploy.joint_order import JointOrder
+from gpusim.deploy.motion import from_first_frame, write_motion
 from gpusim.deploy.nominal import nominal, steady_commands
 from gpusim.deploy.onnx_policy import Network, to_onnx
 from gpusim.deploy.readings import command_input
@@ -25,6 +26,7 @@ from gpusim.learn.runs.run import Run
 from gpusim.learn.trained import trained_env
 from gpusim.tasks import AnyTask
 from gpusim.tasks.standard.config import StandardTask
+from gpusim.tasks.tracking.config import TrackingConfig
 
 
 def export(
@@ -33,12 +35,17 @@ def export(
     changes: dict[str, Any],
     target: Literal["onnx", "unitree"] = "onnx",
     joint_order: list[str] | None = None,
+    clip: int | None = None,
 ) -> dict[str, Any]:
     """Write the files, and return the check's summary. `changes` are to the run's task."""
     import_extra("onnxruntime", "export", "gpusim export")
     task = run.task(changes)
     if isinstance(task, TaskConfig):  # these only score a policy, and their code may be elsewhere
         task = replace(task, rewards={"alive": {"weight": 1.0}}, metrics={})
+    if isinstance(task, TrackingConfig):
+        task = from_first_frame(task, clip or 0)
+    elif clip is not None:
+        raise GpusimError(f"{task.name} imitates no clip. Leave out `clip`.")
     if isinstance(task, TaskConfig) and _has_servos(task):
         with closing(_env(run, nominal(task), "mujoco")) as env:
             found = _export_robot(run, env, out, target, joint_order)
@@ -82,6 +89,8 @@ def _export_robot(
     order = JointOrder.of(env, names)
     found, deploy = _export_policy(env, policy, out, order)
     deploy |= robot_description(env, order)
+    if isinstance(env.config, TrackingConfig):
+        deploy["motion"] = write_motion(env, out)
     write_json(out / "deploy.json", deploy)
     checks = [found]
     if target == "unitree":

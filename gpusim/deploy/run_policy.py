@@ -113,10 +113,21 @@ def build_model(deploy: dict[str, Any]) -> mujoco.MjModel:
     return spec.compile()
 
 
+def compare_with_clip(path: np.ndarray, file: Path, sensors: Sensors) -> dict[str, Any]:
+    """The joints' mean distance from the clip's, and whether the base sank far below it."""
+    clip = np.load(file)["qpos"][1:, 0][: len(path)]
+    path, deploy = path[: len(clip)], sensors.deploy
+    fell = deploy["floating"] and (clip[:, 2] - path[:, 2]).max() > deploy["standing_qpos"][2] / 3
+    error = np.abs(path[:, sensors.qpos] - clip[:, sensors.qpos]).mean()
+    return {"fell": bool(fell), "joint_pos_error": float(error)}
+
+
 def drive(
-    folder: Path, command: list[float] | None, seconds: float, qpos: list[float] | None
+    folder: Path, command: list[float] | None, seconds: float | None, qpos: list[float] | None
 ) -> dict[str, Any]:
     deploy = json.loads((folder / "deploy.json").read_text(encoding="utf-8"))
+    motion = deploy.get("motion")
+    seconds = seconds or (motion["seconds"] if motion else 10.0)
     model = build_model(deploy)
     data = mujoco.MjData(model)
     data.qpos, data.qvel = qpos or deploy["start"]["qpos"], deploy["start"]["qvel"]
@@ -137,6 +148,8 @@ def drive(
             sensors.after_substep(data)
         path.append(data.qpos.tolist())
     walk = {"fell": bool(fell), "lin_vel_error": float(np.mean(errors))} if walks else {}
+    if motion:
+        walk = compare_with_clip(np.array(path), folder / motion["file"], sensors)
     joint_pos = [[row[i] for i in sensors.qpos] for row in path]
     return walk | {"seconds": round(data.time, 6), "qpos": path, "joint_pos": joint_pos}
 
@@ -145,7 +158,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--command", type=float, nargs=3, help="vx vy yaw rate")
-    parser.add_argument("--seconds", type=float, default=10.0)
+    parser.add_argument("--seconds", type=float, help="10, or the length of the clip to imitate")
     parser.add_argument("--qpos", type=json.loads, help="the state to start from, as a JSON list")
     parser.add_argument("--trace", action="store_true", help="also print the state at each step")
     args = parser.parse_args()

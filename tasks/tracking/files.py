@@ -39,19 +39,23 @@ def read_clips(config: MotionConfig, robot: Robot) -> list[Clip]:
 
 
 def write_clips(clips: list[Clip], model: mujoco.MjModel, folder: Path) -> None:
-    """Each as a trajectory of one env, which leaves nothing to work out when it is read."""
+    """The files are numbered, to keep their order."""
     digits = len(str(len(clips) - 1))
     for k, clip in enumerate(clips):
-        content: dict[str, Any] = {
-            "version": _TRAJECTORY_VERSION,
-            "name": clip.name,
-            "fps": clip.fps,
-            "qpos": clip.qpos[:, None],
-            "joint_names": [model.joint(joint).name for joint in range(model.njnt)],
-            "joint_qpos_address": model.jnt_qposadr,
-        }
-        path = folder / f"{k:0{digits}}_{clip.name}.npz"  # numbered, to keep their order
-        write_atomically(path, lambda file, arrays=content: np.savez(file, **arrays))  # type: ignore[misc]
+        write_clip(clip, model, folder / f"{k:0{digits}}_{clip.name}.npz")
+
+
+def write_clip(clip: Clip, model: mujoco.MjModel, path: Path) -> None:
+    """As a trajectory of one env, which leaves nothing to work out when it is read."""
+    arrays: dict[str, Any] = {
+        "version": _TRAJECTORY_VERSION,
+        "name": clip.name,
+        "fps": clip.fps,
+        "qpos": clip.qpos[:, None],
+        "joint_names": [model.joint(joint).name for joint in range(model.njnt)],
+        "joint_qpos_address": model.jnt_qposadr,
+    }
+    write_atomically(path, lambda file: np.savez(file, **arrays))
 
 
 def _paths(motion: str | None) -> list[Path]:

@@ -14,6 +14,7 @@ from small_runs import ITERATION, train
 import gpusim
 from gpusim import GpusimError
 from gpusim.cli import main
+from gpusim.deploy import run_policy
 from gpusim.robots.load import load_robot
 from gpusim.robots.robot import RobotConfig
 from gpusim.tasks.tracking.bodies import tracked_bodies
@@ -189,3 +190,42 @@ def test_a_run_keeps_its_clips_and_is_judged_from_their_first_frames(tmp_path):
 def test_bad_settings(tracking, override, message):
     with pytest.raises(GpusimError, match=message):
         tracking(override)
+
+
+@pytest.mark.parametrize("task", ["tracking", "tracking_hardware"])
+def test_an_export_plays_the_chosen_clip_at_any_heading(tmp_path, task):
+    (tmp_path / "clips").mkdir()
+    for name, seconds in (("a", 0.2), ("b", 0.4)):
+        write_clip(tmp_path / f"clips/{name}.csv", GO1, seconds)
+    keys = [f"task={task}", "robot=go1", f"task.motion={tmp_path / 'clips'}", "backend=mujoco"]
+    run, out = train(tmp_path / "run", *keys, iterations=1), tmp_path / "export"
+    keys = [f"run={run.folder}", f"out={out}", "clip=1"]
+    assert main(["export", *keys]) == 0
+    summary = json.loads((out / "summary.json").read_text())
+    assert summary["seconds"] == 0.4 and not summary["fell"] and summary["joint_pos_error"] < 0.2
+    assert set(summary["unmeasured"]) == (
+        {"clip_offset", "base_lin_vel"} if task == "tracking" else set()
+    )
+    clip = np.load(out / "motion.npz")["qpos"][:, 0]
+    assert np.allclose(clip, sway(GO1, np.arange(21) / 50), atol=2e-4)
+
+    here = run_policy.drive(out, None, None, None)
+    start = json.loads((out / "deploy.json").read_text())["start"]
+    turn, quat = np.array([0.0, 0, 0, 1]), np.zeros(4)  # by half a circle
+    mujoco.mju_mulQuat(quat, turn, np.array(start["qpos"][3:7]))
+    start["qpos"][:7] = [5, 3, start["qpos"][2], *quat]
+    start["qvel"][:2] = [-speed for speed in start["qvel"][:2]]
+    deploy = json.loads((out / "deploy.json").read_text()) | {"start": start}
+    (out / "deploy.json").write_text(json.dumps(deploy))
+    there = run_policy.drive(out, None, None, None)
+    assert np.allclose(here["joint_pos"], there["joint_pos"], atol=1e-4)
+
+
+def test_play_films_the_whole_clip_with_its_ghost(tmp_path, monkeypatch):
+    write_clip(tmp_path / "a.csv", GO1, 0.2)
+    filmed = []
+    monkeypatch.setattr("gpusim.deploy.play.write_video", lambda *given: filmed.extend(given))
+    keys = ["task=tracking", "robot=go1", f"task.motion={tmp_path / 'a.csv'}", f"task.{EXACT}"]
+    assert main(["play", *keys, "policy=zero", "backend=mujoco", f"out={tmp_path / 'out'}"]) == 0
+    beside = filmed[-1] - sway(GO1, np.arange(5) / 25)
+    assert np.allclose(beside[:, 2:], 0, atol=2e-4) and np.allclose(beside, beside[0], atol=2e-4)
