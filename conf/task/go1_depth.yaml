@@ -20,7 +20,10 @@ cameras:
     outputs: [depth]  # any of rgb, grey, depth and segmentation, as channels in this order
     frames: 1  # stacked in an observation
     interval: 2  # control steps from one new frame to the next
-    renderer: fused  # or mjwarp, which draws meshes and textures
+    renderer: fused  # or mjwarp, which draws textures
+    shadows: false
+    random_colours: 0  # 0 to 1, drawn for each env and episode, as is the next
+    random_light: 0
     groups: [0, 1, 2]  # of the geoms to draw
     blank: false  # true gives zeros, to see what a policy does without it
 

@@ -218,6 +218,8 @@ def run_play(request: Request) -> None:
         run = Run(Path(config.run).expanduser(), config.checkpoint)
         task, out = run.task(config.task), output_folder(config.out, run.folder / "play")
     elif name and not config.run:
+        if config.checkpoint is not None:
+            raise GpusimError("checkpoint= needs run=FOLDER, in place of task=.")
         task = request.configs.task(name, patch=config.task)
         out = output_folder(config.out, Path("runs", "play"), f"{folder_name(task.name)}_")
     else:

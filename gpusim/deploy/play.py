@@ -52,9 +52,10 @@ def play(config: PlayConfig, run: Run | None, task: AnyTask, out: Path) -> Path 
     env = make_env(task, 1, config.seed, config.backend, config.device, threads=1)
     _choose_tile(env, config.level, config.column)
     held = commands.by_name(env, config.command)
+    driver = _driver(config, run, env)  # a checkpoint brings the ranges that it was trained on
     for name, values in held.items():
-        env.commands.hold(values, name)
-    playback = Playback(env, _driver(config, run, env), config.seed)
+        commands.Command(env, name).hold_given(values, limited=config.live)
+    playback = Playback(env, driver, config.seed)
     if "velocity" in env.commands and (config.live or held):
         playback.lift_time_limit()
     if not config.live:

@@ -13,7 +13,7 @@ from gpusim.render.config import CameraConfig, Point
 from gpusim.robots.robot import COVERED_GROUP, VISUAL
 
 SKY = (0.62, 0.75, 0.9)
-_GROUND, _OBSTACLE = (0.95, 0.97, 1.0), (0.9, 0.82, 0.7)
+_GROUND, _OBSTACLE = (1.0, 0.93, 0.8), (0.88, 0.74, 0.58)  # warm, as most robots are grey
 _FOV = 60.0  # degrees
 _DEFAULT_RGBA = (0.5, 0.5, 0.5, 1.0)  # any other overrides the geom's material
 
@@ -90,7 +90,8 @@ def shown_geoms(model: mujoco.MjModel) -> list[int]:
 
 def shown_colour(model: mujoco.MjModel, geom: int) -> Point:
     """For people. The ground is pale, and a black robot is a little grey, so that shapes show."""
-    if model.geom_type[geom] in (mujoco.mjtGeom.mjGEOM_PLANE, mujoco.mjtGeom.mjGEOM_HFIELD):
+    kind = mujoco.mjtGeom(model.geom_type[geom])  # `in` doesn't match a NumPy integer to an enum
+    if kind in (mujoco.mjtGeom.mjGEOM_PLANE, mujoco.mjtGeom.mjGEOM_HFIELD):
         return _GROUND
     colour = rgba(model, geom)
     if tuple(colour) == _DEFAULT_RGBA and not model.body_weldid[model.geom_bodyid[geom]]:

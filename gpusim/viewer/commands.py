@@ -7,7 +7,7 @@ import torch
 
 from gpusim.env.display import Channel, display_of
 from gpusim.env.env import Env
-from gpusim.errors import GpusimError, unknown
+from gpusim.errors import GpusimError, notice, unknown
 
 Given = list[float] | dict[str, float | list[float]] | None
 _MOST_CHANNELS = 12  # more make a trajectory, which nobody sets by hand
@@ -57,6 +57,17 @@ class Command:
 
     def hold(self, values: Sequence[float] | None) -> None:
         self._env.commands.hold(values, self.name)
+
+    def hold_given(self, values: Sequence[float], limited: bool) -> None:
+        """From `command=`. A video may go outside the range, and the viewer is `limited` to it."""
+        for value, channel in zip(values, self.channels(), strict=True):
+            low, high = channel.range
+            if not low <= value <= high:
+                notice(
+                    f"command {self.name}: {channel.name} {value:g} is outside the task's range,"
+                    f" {low:g} to {high:g}{', and is limited to it' * limited}."
+                )
+        self.hold(values)
 
     def _sample(self) -> list[Channel]:
         draws = []

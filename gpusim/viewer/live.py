@@ -10,7 +10,6 @@ from gpusim.errors import GpusimError, import_extra, notice
 from gpusim.viewer.commands import Command, steerable
 from gpusim.viewer.panel import Panel
 from gpusim.viewer.playback import Playback
-from gpusim.viewer.scene import Scene
 
 _USUAL_PORT = 8080
 _SCENE_PERIOD, _PANEL_PERIOD, _CHECKPOINT_PERIOD = 0.015, 0.1, 1.0  # s
@@ -51,6 +50,8 @@ def show_live(
     address: tuple[str, int | None],
     seconds: float | None,
 ) -> None:
+    from gpusim.viewer.scene import Scene  # its trimesh is slow to import, and a video needs none
+
     viser, env = import_extra("viser", "play", "the live viewer"), playback.env
     commands, (host, port) = [Command(env, name) for name in steerable(env)], address
     if host not in ("127.0.0.1", "localhost", "::1"):

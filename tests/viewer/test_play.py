@@ -50,11 +50,12 @@ def frames_of(folder):
     return np.frombuffer(b"".join(frames), np.uint8).reshape(-1, *meta["size"], 3).astype(int)
 
 
-def test_a_video_of_a_run_moves(tmp_path, capsys):
+def test_a_video_of_a_run_moves(tmp_path, capsys, caplog):
     run = train(tmp_path / "run", *QUICK, "task=go1_rough", *SMALL_TERRAIN, iterations=1)
     command = ["play", f"run={run.folder}", "backend=mujoco", "seconds=0.4", "pixels=64"]
     assert "level=0 to 2" in refused(capsys, *command, "level=3")
-    assert main([*command, "level=2", "command=[0.5,0,0]", f"out={tmp_path}"]) == 0
+    assert main([*command, "level=2", "command=[5,0,0]", f"out={tmp_path}"]) == 0
+    assert "forward 5 is outside the task's range" in caplog.text
     frames = frames_of(tmp_path)
     assert frames.shape == (10, 64, 64, 3) and (frames[0] != frames[-1]).any() and frames.std() > 10
     assert main([*command, "live=true", "port=0"]) == 0
@@ -68,6 +69,7 @@ def test_a_task_plays_before_training_with_its_ghost_beside_it_for_an_episode(tm
     ghost = (frames[..., 1] > frames[..., 0] + 40).mean(axis=(0, 1))
     robot = (frames.max(axis=3) < 70).mean(axis=(0, 1))
     assert len(frames) == 5 and ghost[:48].mean() > 0.03 and robot[48:].any()
+    assert frames[:, -1].mean() > 180  # the ground is paler than an obstacle
     assert not ghost[56:].any() and not robot[:40].any()
 
 
@@ -128,6 +130,7 @@ def test_the_newest_checkpoint_is_followed_and_a_chosen_one_is_kept(tmp_path, ca
     [
         ([], "give either run=FOLDER, or task=NAME"),
         (["task=go1_flat", f"run={RELEASED / 'ppo_flat'}"], "give either"),
+        (["task=go1_flat", "checkpoint=3"], "checkpoint= needs run="),
         (["task=go1_falt"], "Did you mean go1_flat"),
         (["task=go1_flat", "policy=zeros"], "Did you mean zero"),
         ([f"run={RELEASED / 'dqn'}", "live=true"], "cartpole has no MuJoCo model to show"),
