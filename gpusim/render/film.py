@@ -49,7 +49,8 @@ class Film:
             if ghosts := [shot.ghost for shot in batch if shot.ghost is not None]:
                 rgb = self._with_ghosts(rgb.copy(), depth.copy(), ghosts)
             for planes in rgb:
-                yield np.dstack([Image.fromarray(plane).reduce(_SAMPLES) for plane in planes])
+                smooth = (Image.fromarray(plane).reduce(_SAMPLES) for plane in planes)
+                yield np.dstack([np.asarray(plane) for plane in smooth])
 
     def _draw(self, poses: list[np.ndarray]) -> list[np.ndarray]:
         camera, count = self._camera, len(poses)
