@@ -47,7 +47,8 @@ rewards:
   tilt: {weight: -0.5}
   height_error: {weight: -0.5}
   pose: {weight: -0.03}
-  stride: {overshoot: 0}  # a stair needs a higher step
+  stride: {overshoot: 0.3}  # a stair needs a higher step
+  rhythm: {weight: -1.0}  # or the robot bounds from one pair of feet to the other
   stumble: {weight: -0.25}
 fall_penalty: 2.0
 

@@ -15,7 +15,7 @@ _LEANING = np.array([[x, y, 1.0] for x in (0.2, -0.2) for y in (0.2, -0.2)]) / n
 
 @dataclass(frozen=True)
 class Soles:
-    """A ball at each of a sole's four corners; or one, if the feet are round."""
+    """A ball at each of a sole's four corners; or one, if the feet are round or wheels."""
 
     centres: np.ndarray  # (feet, balls, 3), in the foot body's frame
     radii: np.ndarray  # (feet, balls); zero at a sharp corner
@@ -32,11 +32,23 @@ class Soles:
             axes = data.geom_xmat[geom].reshape(3, 3)
             point, radii[k, corner] = _lowest_ball(model, geom, up @ axes)
             points[k, corner] = data.geom_xpos[geom] + axes @ point
+        for k in np.flatnonzero(robot.rolling):
+            points[k], radii[k] = _wheel_ball(model, data, robot.feet[k], points[k].mean(0))
         if np.allclose(points, points[:, :1]):
             points, radii = points[:, :1], radii[:, :1]
         arms = points - data.xpos[robot.feet, None]
         centres = arms @ data.xmat[robot.feet].reshape(-1, 3, 3)
         return Soles(centres, radii, points.mean(1)[:, :2] - data.xpos[robot.base, :2])
+
+
+def _wheel_ball(
+    model: mujoco.MjModel, data: mujoco.MjData, wheel: int, tread: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """Its centre in the world is on the axle, as a point of the tread would turn with the wheel."""
+    joint = model.body_jntadr[model.body_weldid[wheel]]
+    anchor, axle = data.xanchor[joint], data.xaxis[joint]
+    hub = anchor + axle * ((tread - anchor) @ axle)
+    return hub, hub[2] - lowest(model, data, solid_geoms(model, [wheel]))
 
 
 def _lowest_ball(model: mujoco.MjModel, geom: int, up: np.ndarray) -> tuple[np.ndarray, float]:

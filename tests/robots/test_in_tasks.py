@@ -75,6 +75,8 @@ def test_two_wheels_get_no_gait_and_no_sideways_command(tmp_path):
         terms, lifted = env.reward_terms(), (env.gait.air_time > 0).sum(1)
         assert not any(terms[name].any() for name in ("single_stance", "stride", "rhythm"))
         torch.testing.assert_close(terms["lifted_wheels"][~ended], -0.01 * lifted[~ended])
+        hubs = env.state.foot_height
+        torch.testing.assert_close(env.state.sole_height, hubs - 0.05, atol=1e-5, rtol=0)
     assert lifted.any()
     assert env.state.joint_vel[:, 2].median() > 2 and not env.state.joint_offset[:, 2].any()
 
