@@ -4,6 +4,8 @@
 # run that gives its rate to NAME/rate. A folder that is there is reused: delete it to measure again.
 walking:
   go1_flat: {keys: task=go1_flat, seeds: 5, evals: {mujoco: backend=mujoco}}
+  anymal_c_lstm:  # examples/fit_actuator.py --simulate writes the weights
+    {keys: task=anymal_c_flat task.actuators.network.weights=inputs/lstm.npz, timed: false}
 
 other_tasks:
   cartpole: {keys: task=cartpole, timed: false}

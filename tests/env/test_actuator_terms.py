@@ -2,11 +2,13 @@
 
 import copy
 import pickle
+import runpy
 
 import mujoco
 import numpy as np
 import pytest
 import torch
+from manual import DOCS
 from small_envs import arm, go1, idle, random_actions, term
 from small_runs import train
 from torch import nn
@@ -133,6 +135,24 @@ def test_weights_alone_make_the_network(tmp_path, kind):
         return 9 * net["head"](hidden).view(pos.shape)
 
     assert errors_from_mujoco(env, law, steps=5).max() < 1e-4
+
+
+def test_the_example_fits_a_network_that_stands_in_for_the_logged_actuator(tmp_path, monkeypatch):
+    example = runpy.run_path(str(DOCS.parent / "examples/fit_actuator.py"))
+    log, weights = tmp_path / "log.npz", tmp_path / "lstm.npz"
+    monkeypatch.setattr("sys.argv", ["fit", str(log), str(weights), "--iterations=200"])
+    with pytest.raises(SystemExit, match="No such file"):
+        example["main"]()
+    example["simulate"](log, steps=250, robots=4)
+    example["main"]()
+
+    keys = ["substeps=1", f"actuators.network.weights={weights}"]
+    env = gpusim.make("anymal_c_flat", 1, backend="mujoco", overrides=keys)
+    env.reset()
+    for _ in range(200):
+        assert not env.step(idle(env))[2]
+    servo = env.sim.model.actuator_gainprm[:, 0] * (env.sim.ctrl - env.state.joint_pos).numpy()
+    assert np.abs(env.state.torque.numpy() - servo).mean() < 0.3 * np.abs(servo).mean()
 
 
 def test_a_delay_of_one_control_step_is_the_latency():
