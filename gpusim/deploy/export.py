@@ -85,7 +85,7 @@ def _export_robot(
     policy = load_policy(run, env)
     if target == "unitree":
         unitree.require_supported(env, policy)
-        names = unitree.sdk_order(env) if names is None else names
+        names = unitree.sdk_order(env, names)
     order = JointOrder.of(env, names)
     found, deploy = _export_policy(env, policy, out, order)
     deploy |= robot_description(env, order)

@@ -57,20 +57,30 @@ _MOTORS = {  # in the order of Unitree's SDK
 }
 
 
-def sdk_order(env: Env) -> list[str]:
+def sdk_order(env: Env, given: list[str] | None = None) -> list[str]:
     """The controller sets gains on its first motors, so those must be the driven ones."""
     own = env.parts.joint_names
     for robot, motors in _MOTORS.items():
-        if set(own) == set(motors[: max(len(own), 12)]):
+        if set(own) == set(driven := motors[: max(len(own), 12)]):
+            if given not in (None, driven):
+                raise GpusimError(
+                    f"joint_order isn't the order of a {robot}'s motors, which starts with"
+                    f" {listing(driven, 4)}. Leave it out: target=unitree knows this robot."
+                )
             if robot not in f"{env.robot.spec.modelname} {env.config.robot.source}".lower():
                 notice(f"the joints have the names of a {robot}, so this is for that controller.")
             if rest := motors[len(own) :]:
-                notice(f"the controller will hold {listing(rest, 3)} in its own standing pose.")
-            return motors[: len(own)]
-    raise GpusimError(
-        "target=unitree knows the joints of the Go2 and the G1 by Unitree's names, and this robot"
-        f" drives {listing(own, 3)}. Give the SDK's motors in their order as joint_order=[...]."
-    )
+                notice(
+                    f"the controller will hold {listing(rest, 3)} at FixStand.qs of its"
+                    " config.yaml. Set those to the pose in which your model has them welded."
+                )
+            return driven
+    if given is None:
+        raise GpusimError(
+            "target=unitree knows the joints of the Go2 and the G1 by Unitree's names, and this"
+            f" robot drives {listing(own, 3)}. Give the SDK's motors in order as joint_order=[...]."
+        )
+    return given
 
 
 def require_supported(env: Env, policy: MLPModel) -> None:

@@ -139,3 +139,10 @@ def test_what_the_controller_cannot_supply_is_refused_by_name(tmp_path, capsys):
 def test_another_robot_needs_its_order():
     with pytest.raises(gpusim.GpusimError, match="joint_order"):
         sdk_order(gpusim.make("anymal_c_flat", 1, backend="mujoco"))
+
+
+def test_an_order_that_would_swap_a_go2s_legs_is_refused():
+    env = gpusim.make("go2_flat", 1, backend="mujoco")
+    assert sdk_order(env, GO2_SDK) == GO2_SDK
+    with pytest.raises(gpusim.GpusimError, match="starts with FR_hip_joint"):
+        sdk_order(env, sorted(GO2_SDK))
