@@ -6,7 +6,7 @@ What depends on no input isn't recorded, and becomes a constant.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -46,10 +46,10 @@ class Value:
 class _Node:
     result: Value
     function: Callable[..., Any] | None  # None for an input
-    arguments: Any = ((), {})
-    pointwise: bool = False
-    name: str = ""
-    operands: list[Value] = field(default_factory=list)
+    arguments: Any
+    pointwise: bool
+    name: str
+    operands: list[Value]
 
 
 def take(tensor: Tensor, places: np.ndarray) -> Tensor:
@@ -119,11 +119,18 @@ class Tape(DispatchMode):
             self._held[storage] = np.full(storage.nbytes() // tensor.itemsize, _CONSTANT)
         self._held[storage][_offsets(tensor)] = ids
 
-    def _add(self, like: Tensor, function: Any, *arguments: Any, **options: Any) -> Value:
+    def _add(
+        self,
+        like: Tensor,
+        function: Any,
+        arguments: Any = ((), {}),
+        pointwise: bool = False,
+        name: str = "",
+    ) -> Value:
         first = self._starts[-1]
         ids = np.arange(first, first + like.numel()).reshape(like.shape)
         result, operands = Value(ids, _single(like.dtype)), _found(Value, arguments)
-        self._nodes.append(_Node(result, function, *arguments, operands=operands, **options))
+        self._nodes.append(_Node(result, function, arguments, pointwise, name, operands))
         self._starts.append(first + like.numel())
         return result
 
@@ -218,7 +225,7 @@ class Tape(DispatchMode):
             return take(flat, np.searchsorted(whole, value.ids)).reshape(value.ids.shape)
 
         def evaluate(value: Value) -> Tensor:
-            pending, order = [value], set()
+            pending, order = [value], set[int]()
             while pending:
                 fresh = set(owners(pending.pop()).ravel().tolist()) - order - done.keys()
                 order |= fresh

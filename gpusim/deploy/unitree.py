@@ -93,9 +93,9 @@ def require_supported(env: Env, policy: MLPModel) -> None:
         elif function in seen:
             lacks.append(f"a second {function} ({name})")
         seen.add(function)
-    for name, term in env.terms.actions.items():
-        if not is_position_action(term.function):
-            lacks.append(f"the action {name} ({function_name(term)})")
+    for name, action in env.terms.actions.items():
+        if not is_position_action(action.function):
+            lacks.append(f"the action {name} ({function_name(action)})")
     lacks += ["velocity targets for wheels"] * bool(env.robot.wheels)
     lacks += ["a recurrent state (algo.rnn)"] * policy.is_recurrent
     upright = env.robot.config.up in (None, "z") and env.robot.config.forward in (None, "x")

@@ -43,14 +43,16 @@ def _exp(x: Number) -> Number:
     return series * exact("real", "__builtin_bit_cast(real, {})", bits)
 
 
+def _elu(x: Number, alpha: float = 1, scale: float = 1, input_scale: float = 1) -> Number:
+    return select(x > 0, x, (_exp(x * input_scale) - 1) * alpha) * scale
+
+
 _ACTIVATIONS: dict[str, Callable[..., Number]] = {
     "exp": _exp,
     "sigmoid": lambda x: 1 / (1 + _exp(-x)),
     "tanh": lambda x: 1 - 2 / (1 + _exp(x + x)),
     "silu": lambda x: x / (1 + _exp(-x)),
-    "elu": lambda x, alpha=1, scale=1, input_scale=1: (
-        select(x > 0, x, (_exp(x * input_scale) - 1) * alpha) * scale
-    ),
+    "elu": _elu,
 }
 
 

@@ -23,7 +23,7 @@ def actuate(
     ctrl, limits = layout.load("ctrl"), list(m.actuator_forcerange)
     if not models:
         return m, ctrl
-    for i in np.flatnonzero(m.actuator_ctrllimited) if m.enabled("CLAMPCTRL") else ():
+    for i in np.flatnonzero(m.actuator_ctrllimited).tolist() if m.enabled("CLAMPCTRL") else ():
         ctrl[i] = clamp(ctrl[i], *m.actuator_ctrlrange[i])
     signals = Array([[target, *pair, 0.0] for target, pair in zip(ctrl, limits, strict=True)])
     rows, parts = layout.array("qpos"), (columns(models, "settings"), columns(models, "memory"))
