@@ -11,9 +11,11 @@ GEOM_TYPES = ("sphere", "capsule", "ellipsoid", "box", "cylinder", "mesh")
 DISABLE_FLAGS = (
     *("constraint", "frictionloss", "limit", "contact", "spring", "damper", "gravity"),
     *("clampctrl", "warmstart", "filterparent", "actuation", "refsafe", "eulerdamp"),
+    "equality",
 )
-# Bits of contype and conaffinity: everything meets the ground, and round geoms meet each other.
-_GROUND, _ROUND = 1, 2
+# Bits of contype and conaffinity: everything meets the ground, and some types meet each other.
+_GROUND, _MUTUAL = 1, 2
+MUTUAL_TYPES = ("sphere", "capsule", "box")
 
 
 def _add(parent: Element, tag: str, **attributes: object) -> Element:
@@ -31,6 +33,7 @@ class _Builder:
         self.geom_types = geom_types
         self.root = Element("mujoco")
         self.bodies: list[str] = []
+        self.ball_first = False  # MuJoCo's J_dot is off for a joint that follows a ball in its body
         self.scalar_joints: list[str] = []
         self.geoms: dict[str, tuple[str, str]] = {}  # name: type, body
 
@@ -72,7 +75,7 @@ class _Builder:
     def geom(self, body: Element, kind: str, **placement: object) -> None:
         uniform, name = self.rng.uniform, f"geom{len(self.geoms)}"
         sizes = {"sphere": 1, "capsule": 2, "cylinder": 2}.get(kind, 3)
-        bits = _GROUND | (_ROUND if kind in ("sphere", "capsule") else 0)
+        bits = _GROUND | (_MUTUAL if kind in MUTUAL_TYPES else 0)
         _add(
             body,
             "geom",
@@ -81,7 +84,7 @@ class _Builder:
             size=None if kind == "mesh" else uniform(0.05, 0.15, sizes),
             mesh=self.pick("prism", "rock") if kind == "mesh" else None,
             contype=0 if kind == "plane" else bits,
-            conaffinity=_GROUND if kind == "plane" else bits & _ROUND,
+            conaffinity=_GROUND if kind == "plane" else bits & _MUTUAL,
             condim=self.pick(1, 1, 3, 3, 4, 6),
             priority=self.maybe(0.2, self.pick(1, -1)),
             friction=uniform([0.3, 0.005, 0.001], [1.3, 0.05, 0.02]),
@@ -131,8 +134,10 @@ class _Builder:
         body = _add(parent, "body", name=name, pos=pos, quat=quat, gravcomp=gravcomp)
         for kind in joints:
             self.joint(body, kind)
+        self.ball_first |= joints == ("ball", "slide")
+        _add(body, "site", name=name, pos=self.rng.normal(0, 0.05, 3), quat=self.rng.normal(size=4))
         for _ in range(self.pick(1, 1, 2)):
-            self.geom(body, self.pick(*self.geom_types, *self.geom_types[:2]))
+            self.geom(body, self.pick(*self.geom_types, *MUTUAL_TYPES))
         return body
 
     def tree(self, world: Element, size: int) -> None:
@@ -151,10 +156,10 @@ class _Builder:
         if len(self.bodies) > 1 and self.rng.random() < 0.4:
             first, second = self.rng.choice(self.bodies, 2, replace=False)
             _add(contact, "exclude", body1=first, body2=second)
-        rounds = [name for name, (kind, _) in self.geoms.items() if kind in ("sphere", "capsule")]
+        mutual = [name for name, (kind, _) in self.geoms.items() if kind in MUTUAL_TYPES]
         pairs = [("geom0", self.pick(*list(self.geoms)[1:]))]
-        if len(rounds) > 1:
-            pairs.append(tuple(self.rng.choice(rounds, 2, replace=False)))
+        if len(mutual) > 1:
+            pairs.append(tuple(self.rng.choice(mutual, 2, replace=False)))
         for first, second in pairs:
             if self.geoms[first][1] != self.geoms[second][1] and self.rng.random() < 0.4:
                 _add(
@@ -170,10 +175,55 @@ class _Builder:
                     solreffriction=self.maybe(0.5, [0.03, 1]),
                 )
 
-    def actuator(self, parent: Element, joint: str) -> None:
+    def tendon(self, parent: Element) -> str:
+        uniform, name = self.rng.uniform, f"tendon{len(parent)}"
+        tendon = _add(
+            parent,
+            "fixed",
+            name=name,
+            range=self.maybe(0.5, uniform([-0.2, 0.02], [-0.02, 0.2])),
+            margin=self.maybe(0.3, uniform(0, 0.15)),
+            stiffness=self.maybe(0.5, uniform(1, 20)),
+            springlength=self.pick(None, 0.1, [-0.05, 0.1]),
+            damping=self.maybe(0.5, uniform(0.01, 1)),
+            frictionloss=self.maybe(0.3, uniform(0.05, 1)),
+            solreflimit=self.solref(),
+            solimplimit=self.solimp(),
+            solreffriction=self.solref(),
+            solimpfriction=self.solimp(),
+            actuatorfrcrange=self.maybe(0.4, [-0.5, 0.7]),
+        )
+        for joint in self.rng.permutation(self.scalar_joints)[: self.pick(1, 2, 3, 4)]:
+            _add(tendon, "joint", joint=joint, coef=uniform(0.3, 1.5) * self.pick(1, -1))
+        return name
+
+    def equality(self, parent: Element, tendons: list[str]) -> None:
+        uniform = self.rng.uniform
+        names = {"joint": self.scalar_joints, "tendon": tendons}
+        kind = self.pick("connect", "weld", *(kind for kind in names if names[kind]))
+        first, second, *_ = *self.rng.permutation(names.get(kind, self.bodies)), None
+        if kind in names:
+            own = {f"{kind}1": first, f"{kind}2": self.maybe(0.8, second)}
+            own["polycoef"] = uniform(-1, 1, 5) * [0.1, 1, 1, 1, 1]
+        elif self.rng.random() < 0.3:
+            own = {"site1": first, "site2": second}
+        else:
+            own = {
+                "body1": first,
+                "body2": self.maybe(0.8, second),
+                "anchor": uniform(-0.2, 0.2, 3),
+            }
+        if kind == "weld":
+            own["torquescale"] = self.maybe(0.5, uniform(0.1, 2))
+        active = self.maybe(0.1, "false")
+        _add(parent, kind, **own, active=active, solref=self.solref(), solimp=self.solimp())
+
+    def actuator(self, parent: Element, target: str) -> None:
         uniform = self.rng.uniform
         shared = {
-            self.pick("joint", "joint", "jointinparent"): joint,
+            "tendon"
+            if "tendon" in target
+            else self.pick("joint", "joint", "jointinparent"): target,
             "gear": self.maybe(0.5, uniform(-2, 2)),
             "ctrlrange": self.maybe(0.4, [-0.4, 0.6]),
             "forcerange": self.maybe(0.4, [-2, 1]),
@@ -207,17 +257,18 @@ def random_model(
     world = _add(b.root, "worldbody")
     b.geom(world, "plane", quat=b.maybe(0.3, [1, 0.1, -0.05, 0.3]))
     if b.rng.random() < 0.4:
-        b.geom(world, b.pick("sphere", "capsule"))
+        b.geom(world, b.pick(*MUTUAL_TYPES))
     b.tree(world, b.rng.integers(2, most_bodies + 1))
     if b.rng.random() < 0.4:
         b.tree(world, b.pick(1, 1, 2))
     b.contacts()
-    actuators = _add(b.root, "actuator")
-    for joint in b.scalar_joints:
+    actuators, tendon, equality = (_add(b.root, tag) for tag in ("actuator", "tendon", "equality"))
+    tendons = [b.tendon(tendon) for _ in range(b.pick(0, 0, 1, 2) if b.scalar_joints else 0)]
+    for target in (*b.scalar_joints, *tendons):
         for _ in range(b.pick(0, 1, 1, 2)):
-            b.actuator(actuators, joint)
-    if b.scalar_joints and b.rng.random() < 0.2:
-        _add(_add(_add(b.root, "tendon"), "fixed"), "joint", joint=b.scalar_joints[0], coef=1)
+            b.actuator(actuators, target)
+    for _ in range(0 if b.ball_first else b.pick(0, 0, 1, 2)):
+        b.equality(equality, tendons)
     model = mujoco.MjModel.from_xml_string(tostring(b.root, encoding="unicode"))
     model.opt.solmix = b.pick(*map(int, mujoco.mjtSolMix.__members__.values()))
     model.opt.fricmix = b.pick(*map(int, mujoco.mjtFricMix.__members__.values()))

@@ -1,14 +1,16 @@
-"""Affine actuators on hinges and sliders: force = gain * input + bias, with MuJoCo's clamps."""
+"""Affine actuators on hinges, sliders and fixed tendons: force = gain * input + bias, clamped."""
 
 import math
 from dataclasses import dataclass
 
 import mujoco
+import numpy as np
 
-from gpusim.codegen import Scalar, clamp, dot, where
+from gpusim.codegen import Scalar, absolute, clamp, dot, where
 from gpusim.physics.algebra import TINY
-from gpusim.physics.kinematics import Vector
+from gpusim.physics.kinematics import Vector, add_scaled
 from gpusim.physics.model import Model
+from gpusim.physics.tendons import Coordinate
 
 
 @dataclass
@@ -16,7 +18,8 @@ class Actuation:
     actuator_force: list[Scalar]
     act_dot: list[Scalar]
     qfrc_actuator: list[Scalar]
-    damping: list[Scalar]  # -d qfrc_actuator / d qvel, which is diagonal
+    damping: list[Scalar]  # -d force / d velocity, of the actuators on each dof
+    tendon_damping: list[Scalar]  # and of those on each tendon
     passive_gravcomp: list[Scalar]  # the gravity compensation that the actuators don't deliver
 
 
@@ -25,28 +28,35 @@ def actuation(
 ) -> Actuation:
     delivers = [bool(m.jnt_actgravcomp[joint]) for joint in m.dof_jntid]
     passive = [0.0 if active else force for force, active in zip(gravcomp, delivers, strict=True)]
-    out = Actuation([0.0] * m.nu, [0.0] * m.na, [0.0] * m.nv, [0.0] * m.nv, passive)
+    zeros: list[list[Scalar]] = [[0.0] * size for size in (m.nu, m.na, m.nv, m.nv, m.ntendon)]
+    out = Actuation(*zeros, passive)  # type: ignore[call-arg]
     if not m.enabled("ACTUATION"):
         return out
+    outputs: dict[int, tuple[Scalar, Scalar]] = {}  # force and damping
     for i in range(m.nu):
-        joint, gear = m.actuator_trnid[i][0], m.actuator_gear[i][0]
-        dof, drive = m.jnt_dofadr[joint], ctrl[i]
+        gear, drive, target = m.actuator_gear[i][0], ctrl[i], _target(m, i)
         if m.actuator_ctrllimited[i] and m.enabled("CLAMPCTRL"):
             drive = clamp(drive, *m.actuator_ctrlrange[i])
         if (adr := m.actuator_actadr[i]) >= 0:
             rate = out.act_dot[adr] = _activation_rate(m, i, act[adr], drive)
             drive = next_activation(m, i, act[adr], rate) if m.actuator_actearly[i] else act[adr]
-        if disabled(m, i):
-            continue
-        gain, bias = _coefficients(m, i)
-        state = (1.0, gear * qpos[m.jnt_qposadr[joint]], gear * qvel[dof])
-        force = dot(bias, state, dot(gain, state) * drive)
-        damping = -gear * gear * (bias[2] + gain[2] * drive)
+        if not disabled(m, i):
+            gain, bias = _coefficients(m, i)
+            state = (1.0, gear * target.length(qpos), gear * target.velocity(qvel))
+            force = dot(bias, state, dot(gain, state) * drive)
+            outputs[i] = force, -gear * gear * (bias[2] + gain[2] * drive)
+    _limit_tendon_forces(m, outputs)
+
+    for i, (force, damping) in outputs.items():
         if m.actuator_forcelimited[i]:
             force, damping = _saturate(force, damping, *m.actuator_forcerange[i])
         out.actuator_force[i] = force
-        out.qfrc_actuator[dof] += gear * force
-        out.damping[dof] += damping
+        moment = _target(m, i).row
+        out.qfrc_actuator = add_scaled(out.qfrc_actuator, moment, m.actuator_gear[i][0] * force)
+        if on_tendon(m, i):
+            out.tendon_damping[m.actuator_trnid[i][0]] += damping
+        else:
+            out.damping[m.jnt_dofadr[m.actuator_trnid[i][0]]] += damping
 
     for dof, joint in enumerate(m.dof_jntid):
         out.qfrc_actuator[dof] += gravcomp[dof] if delivers[dof] else 0.0
@@ -55,6 +65,28 @@ def actuation(
                 out.qfrc_actuator[dof], out.damping[dof], *m.jnt_actfrcrange[joint]
             )
     return out
+
+
+def on_tendon(m: Model, actuator: int) -> bool:
+    return bool(m.actuator_trntype[actuator] == mujoco.mjtTrn.mjTRN_TENDON)
+
+
+def _target(m: Model, i: int) -> Coordinate:
+    coordinate = Coordinate.of_tendon if on_tendon(m, i) else Coordinate.of_joint
+    return coordinate(m, m.actuator_trnid[i][0])
+
+
+def _limit_tendon_forces(m: Model, outputs: dict[int, tuple[Scalar, Scalar]]) -> None:
+    """Scale down the actuators of each tendon whose total force is out of range."""
+    for tendon in np.flatnonzero(m.tendon_actfrclimited):
+        own = [i for i in outputs if on_tendon(m, i) and m.actuator_trnid[i][0] == tendon]
+        total = sum((outputs[i][0] for i in own), 0.0)
+        allowed, responds = _saturate(total, 1.0, *m.tendon_actfrcrange[tendon])
+        share = where(
+            absolute(total) > 0.0, allowed / where(absolute(total) > 0.0, total, 1.0), 1.0
+        )
+        for i in own:
+            outputs[i] = outputs[i][0] * share, outputs[i][1] * responds
 
 
 def disabled(m: Model, actuator: int) -> bool:

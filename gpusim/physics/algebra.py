@@ -10,6 +10,11 @@ from gpusim.codegen import Scalar, absolute, atan2, dot, maximum, sincos, sqrt, 
 TINY = 1e-15  # MuJoCo's mjMINVAL: the least value that is divided by
 
 
+def sign(x: Scalar) -> Scalar:
+    """1 or -1, and never zero."""
+    return where(x < 0.0, -1.0, 1.0)
+
+
 @dataclass(frozen=True, slots=True)
 class Vec3:
     x: Scalar = 0.0

@@ -10,24 +10,29 @@ from dataclasses import dataclass
 from typing import Any
 
 from gpusim.codegen import Table, when, where
-from gpusim.physics.algebra import TINY, Vec3, X
+from gpusim.physics.algebra import Vec3
+from gpusim.physics.box_ground import most_box_contacts, on_box_field
+from gpusim.physics.colliders import COLLIDERS
 from gpusim.physics.contact import (
     CAPSULE,
     HFIELD,
     MESH,
     PLANE,
-    SPHERE,
     Contact,
     link_frames,
     link_geom,
     placed,
 )
+from gpusim.physics.contact_sources import GROUND, contact_sources
 from gpusim.physics.hull import HULL_TIPS, Hulls, Span
 from gpusim.physics.kinematics import Tree
-from gpusim.physics.model import Model
+from gpusim.physics.model import BOX_FIELD, Model
 from gpusim.physics.pairs import Pair, candidate_pairs, material
 from gpusim.physics.rough_ground import most_contacts, on_height_field
-from gpusim.physics.shapes import TIPS, Shape, capsule_frame, contact_frame, nearest_tips
+from gpusim.physics.shapes import TIPS, Shape, capsule_frame, contact_frame
+from gpusim.physics.touch import Touch
+
+GROUNDS = (BOX_FIELD, PLANE, HFIELD)  # the types that every convex geom can touch
 
 
 @dataclass(frozen=True)
@@ -36,48 +41,53 @@ class PairGroup:
 
     types: tuple[int, int]
     condim: int
+    fixed: tuple[bool, bool]  # whether the first geom, or the second, is part of the ground
     pairs: list[Pair]
 
     @property
     def on_ground(self) -> bool:
-        return self.types[0] in (PLANE, HFIELD)
+        return any(self.fixed)
 
     @property
     def most_contacts(self) -> int:
         first, second = self.types
-        if first == HFIELD:
-            return len(self.pairs) * most_contacts(second)
         if first == PLANE:
             return len(self.pairs) * (HULL_TIPS if second == MESH else TIPS[second][1])
-        return len(self.pairs) * (2 if first == CAPSULE else 1)
+        if first in GROUNDS:
+            return len(self.pairs) * (most_contacts if first == HFIELD else most_box_contacts)(
+                second
+            )
+        return len(self.pairs) * COLLIDERS[self.types].most_contacts
 
     def geoms(self) -> list[int]:
         """The geoms of the pairs, apart from the ground."""
-        others = [] if self.on_ground else [pair.geom1 for pair in self.pairs]
-        return sorted({*others, *(pair.geom2 for pair in self.pairs)})
+        both = [(pair.geom1, pair.geom2) for pair in self.pairs]
+        return sorted({geoms[side] for geoms in both for side in (0, 1) if not self.fixed[side]})
 
 
 def supported(first: int, second: int) -> bool:
     """Whether there is a collider for two geom types, the lower one first."""
-    if first in (PLANE, HFIELD):
+    if first in GROUNDS:
         return second == MESH or second in TIPS
-    return {first, second} <= {SPHERE, CAPSULE}
+    return (first, second) in COLLIDERS
 
 
 def pair_groups(m: Model) -> list[PairGroup]:
-    groups = defaultdict(list)
+    groups, sources = defaultdict(list), contact_sources(m.mj)
     for pair in candidate_pairs(m):
-        types = m.geom_type[pair.geom1], m.geom_type[pair.geom2]
-        field = pair.geom1 if types[0] == HFIELD else -1  # each has loops of its own
-        groups[types, len(material(m, pair).friction) + 1, field].append(pair)
-    return [PairGroup(*key[:2], pairs) for key, pairs in sorted(groups.items())]
+        types = m.collision_type(pair.geom1), m.collision_type(pair.geom2)
+        a, b = m.geom_bodyid[pair.geom1], m.geom_bodyid[pair.geom2]
+        fixed = types[0] in GROUNDS or bool(sources[b, a] == GROUND), bool(sources[a, b] == GROUND)
+        field = pair.geom1 if types[0] in (HFIELD, BOX_FIELD) else -1  # each has loops of its own
+        groups[types, len(material(m, pair).friction) + 1, fixed, field].append(pair)
+    return [PairGroup(*key[:3], pairs) for key, pairs in sorted(groups.items())]
 
 
 def collide(tree: Tree, group: PairGroup) -> Iterator[Contact]:
     """Yield from inside a branch that is taken only when some lane touches."""
-    if group.types[0] == HFIELD:
-        return on_height_field(tree, group.pairs)
-    return (_on_plane if group.on_ground else _between_links)(tree, group)
+    if group.types[0] in (HFIELD, BOX_FIELD):
+        return (on_height_field if group.types[0] == HFIELD else on_box_field)(tree, group.pairs)
+    return (_on_plane if group.types[0] == PLANE else _between_geoms)(tree, group)
 
 
 def _on_plane(tree: Tree, group: PairGroup) -> Iterator[Contact]:
@@ -109,16 +119,21 @@ def _on_plane(tree: Tree, group: PairGroup) -> Iterator[Contact]:
                     yield Contact(touching, dist, midway, turned, surface, geom)
 
 
-def _between_links(tree: Tree, group: PairGroup) -> Iterator[Contact]:
-    m = tree.m
+def _between_geoms(tree: Tree, group: PairGroup) -> Iterator[Contact]:
+    m, find, swapped = tree.m, COLLIDERS[group.types].find, group.fixed[1]
 
     def in_world(geom: int) -> tuple[Vec3, Shape]:
         link = m.link_of[m.geom_bodyid[geom]]
         pose = tree.pose[link]
         return tree.origin[link], placed(link_geom(m, geom).shape, pose.pos, pose.quat.matrix())
 
-    shapes = Table({geom: in_world(geom) for geom in group.geoms()})
-    rows = [(link_geom(m, p.geom1), link_geom(m, p.geom2), material(m, p)) for p in group.pairs]
+    # Each pair as the geom that pushes, which may be the ground, and the geom that is pushed.
+    ends = [(p.geom2, p.geom1) if swapped else (p.geom1, p.geom2) for p in group.pairs]
+    shapes = Table({geom: in_world(geom) for geom in sorted(set().union(*ends))})
+    rows = [
+        (link_geom(m, first), link_geom(m, second), material(m, pair))
+        for (first, second), pair in zip(ends, group.pairs, strict=True)
+    ]
     for other, geom, surface in Table(rows):
         (other_origin, a), (origin, b) = shapes[other.id], shapes[geom.id]
         offset = origin - other_origin
@@ -126,19 +141,11 @@ def _between_links(tree: Tree, group: PairGroup) -> Iterator[Contact]:
         reach = other.rbound + geom.rbound + surface.margin
         near = (b.pos - a.pos).dot(b.pos - a.pos) < reach * reach
         for _ in when(near):
-            tips = nearest_tips(a, b, group.types[0] == CAPSULE)
-            apart, reach = (
-                tips[0][1].centre - tips[0][0].centre,
-                a.size.x + b.size.x + surface.margin,
-            )
-            close = near & (apart.dot(apart) < reach * reach)
-            for _ in when(close):
-                for tip_a, tip_b in Table(tips):
-                    apart = tip_b.centre - tip_a.centre
-                    dist = apart.norm() - tip_a.radius - tip_b.radius
-                    touching = close & tip_a.valid & (dist < surface.margin)
-                    for _ in when(touching):
-                        normal = where(apart.norm() < TINY, X, apart.unit())
-                        midway = tip_a.centre + normal * (tip_a.radius + 0.5 * dist)
-                        frame = contact_frame(normal)
-                        yield Contact(touching, dist, midway, frame, surface, geom, other, offset)
+            for found in find(b if swapped else a, a if swapped else b, surface.margin, near):
+                touching = near & (found.dist < surface.margin)
+                for _ in when(touching):
+                    touch = where(touching, found.flipped() if swapped else found, Touch())
+                    frame, pusher = contact_frame(touch.normal), None if group.on_ground else other
+                    yield Contact(
+                        touching, touch.dist, touch.pos, frame, surface, geom, pusher, offset
+                    )

@@ -1,21 +1,25 @@
-"""The active constraints of one step: friction loss, limits and contacts.
+"""The active constraints of one step: equalities, friction loss, limits and contacts.
 
-Limits and contacts are collected in run-time lists, one list per shape of record. An entry is added
-when any lane needs it, and has zero weight in the other lanes. Friction loss is always active.
+Joint limits and contacts are collected in run-time lists, one list per shape of record. An entry is
+added when any lane needs it, and has zero weight in the other lanes. The rest are always there.
 """
 
 import math
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 
 import mujoco
+import numpy as np
 
-from gpusim.codegen import Index, Scalar, Stack, Table, when, where
-from gpusim.physics.algebra import Quat
+from gpusim.codegen import Index, Scalar, Stack, Table, is_zero, maximum, minimum, when, where
+from gpusim.physics.algebra import TINY, Quat
 from gpusim.physics.collision import collide, pair_groups
 from gpusim.physics.contact import Contact
-from gpusim.physics.costs import Cost, EllipticCone, Unilateral
-from gpusim.physics.friction import JointFriction, joint_friction
+from gpusim.physics.costs import Bilateral, Cost, DryFriction, EllipticCone, Unilateral
+from gpusim.physics.equalities import equality_rows
 from gpusim.physics.jacobians import (
     ContactRows,
     Jacobian,
@@ -27,6 +31,11 @@ from gpusim.physics.jacobians import (
 from gpusim.physics.kinematics import Tree, Vector
 from gpusim.physics.model import BALL, Model
 from gpusim.physics.softness import Softness
+from gpusim.physics.tendons import Coordinate
+
+# A pyramid's edges stiffen without bound as its friction falls, until float32 loses the inertia
+# beside them. This ratio of the two is reached at a friction of about 0.02.
+_STIFFEST_EDGE = 2e4
 
 
 @dataclass(frozen=True)
@@ -39,8 +48,10 @@ class Constraint:
 
 @dataclass
 class Constraints:
-    friction: list[JointFriction]
+    friction: list[Constraint]  # of joints
+    dense: list[list[Constraint]]  # single rows over all dofs, in a list for each kind of cost
     lists: list[Stack[Constraint]]
+    limited: list[int]  # the dofs that a limit can act on
     links: list[int]  # those that a contact can act on
 
 
@@ -50,18 +61,57 @@ def make_constraints(tree: Tree, qpos: Vector, qvel: Vector) -> Constraints:
     links = sorted({m.link_of[m.geom_bodyid[geom]] for group in groups for geom in group.geoms()})
     velocity = Movement(tree, qvel, links)
     lists: dict[object, Stack[Constraint]] = defaultdict(Stack)
-    if m.enabled("CONSTRAINT") and m.enabled("LIMIT"):
-        for ball in (False, True):
-            joints = [
-                j for j in range(m.njnt) if m.jnt_limited[j] and (m.jnt_type[j] == BALL) == ball
-            ]
-            _add_limits(m, joints, qpos, velocity, lists["limit", ball])
+    limits = m.enabled("CONSTRAINT") and m.enabled("LIMIT")
+    limited = [joint for joint in range(m.njnt) if limits and m.jnt_limited[joint]]
+    for ball in (False, True):
+        joints = [joint for joint in limited if (m.jnt_type[joint] == BALL) == ball]
+        _add_limits(m, joints, qpos, velocity, lists["limit", ball])
     for group in groups:
         contacts = lists[group.on_ground, group.condim]
         contacts.reserve(group.most_contacts)
         for contact in collide(tree, group):
             contacts.push(_contact_constraint(m, contact, velocity))
-    return Constraints(joint_friction(m, qvel), [stack for stack in lists.values() if stack], links)
+    dofs = [dof for dof, joint in enumerate(m.dof_jntid) if joint in limited]
+    equalities = [
+        Constraint(JointJacobian.dense(row), Bilateral(weight), (aref,))
+        for row, weight, aref in equality_rows(tree, qpos, qvel)
+    ]
+    tendon_limits = list(_tendon_limits(m, qpos, qvel)) if limits else []
+    joint_friction, tendon_friction = _friction_loss(m, qvel)
+    dense = [rows for rows in (equalities, tendon_limits, tendon_friction) if rows]
+    return Constraints(joint_friction, dense, list(filter(None, lists.values())), dofs, links)
+
+
+def _friction_loss(m: Model, qvel: Vector) -> tuple[list[Constraint], list[Constraint]]:
+    """Of joints, and of tendons."""
+    joints, tendons = list[Constraint](), list[Constraint]()
+    enabled = m.enabled("CONSTRAINT") and m.enabled("FRICTIONLOSS")
+    for dof, loss in enumerate(m.dof_frictionloss):
+        if enabled and not is_zero(loss):
+            softness = Softness.of(m, m.dof_solref[dof], m.dof_solimp[dof])
+            aref, invweight = -softness.damping * qvel[dof], m.dof_invweight0[dof]
+            cost = DryFriction(softness.weight(0.0, invweight), invweight, loss)
+            joints.append(Constraint(JointJacobian((dof,), (1.0,)), cost, (aref,)))
+    for i, loss in enumerate(m.tendon_frictionloss):
+        if enabled and loss:
+            tendon = Coordinate.of_tendon(m, i)
+            softness = Softness.of(m, m.tendon_solref_fri[i], m.tendon_solimp_fri[i])
+            aref = -softness.damping * tendon.velocity(qvel)
+            cost = DryFriction(softness.weight(0.0, tendon.invweight), tendon.invweight, loss)
+            tendons.append(Constraint(JointJacobian.dense(tendon.row), cost, (aref,)))
+    return joints, tendons
+
+
+def _tendon_limits(m: Model, qpos: Vector, qvel: Vector) -> Iterator[Constraint]:
+    for i in np.flatnonzero(m.tendon_limited):
+        tendon, margin = Coordinate.of_tendon(m, i), m.tendon_margin[i]
+        softness = Softness.of(m, m.tendon_solref_lim[i], m.tendon_solimp_lim[i])
+        for dist, sign in _nearer_ends(tendon.length(qpos), *m.tendon_range[i], margin):
+            violation = dist - margin
+            weight = where(violation < 0.0, softness.weight(violation, tendon.invweight), 0.0)
+            aref = softness.reference(violation, sign * tendon.velocity(qvel))
+            jacobian = JointJacobian.dense([sign * entry for entry in tendon.row])
+            yield Constraint(jacobian, Unilateral(weight, tendon.invweight), (aref,))
 
 
 def _add_limits(
@@ -74,11 +124,12 @@ def _add_limits(
         for dist, jacobian in _limit_sides(m, joint, qpos[m.jnt_qposadr[joint] :]):
             rows.append((dist - m.jnt_margin[joint], jacobian, softness, invweight))
     out.reserve(len(rows))
-    for violation, jacobian, softness, invweight in Table(rows):
-        for _ in when(violation < 0.0):
-            weight = where(violation < 0.0, softness.weight(violation, invweight), 0.0)
-            aref = softness.reference(violation, jacobian.times(velocity)[0])
-            out.push(Constraint(jacobian, Unilateral(weight), (aref,)))
+    for _ in when(reduce(or_, [row[0] < 0.0 for row in rows], False)):
+        for violation, jacobian, softness, invweight in Table(rows):
+            for _ in when(violation < 0.0):
+                weight = where(violation < 0.0, softness.weight(violation, invweight), 0.0)
+                aref = softness.reference(violation, jacobian.times(velocity)[0])
+                out.push(Constraint(jacobian, Unilateral(weight, invweight), (aref,)))
 
 
 def _limit_sides(m: Model, joint: int, q: Vector) -> list[tuple[Scalar, JointJacobian]]:
@@ -87,29 +138,32 @@ def _limit_sides(m: Model, joint: int, q: Vector) -> list[tuple[Scalar, JointJac
     if m.jnt_type[joint] == BALL:
         axis, angle = Quat(*q[:4]).unit().axis_angle()
         return [(max(low, high) - angle, JointJacobian((dof, dof + 1, dof + 2), tuple(-axis)))]
-    sides = [
-        (q[0] - low, JointJacobian((dof,), (1.0,))),
-        (high - q[0], JointJacobian((dof,), (-1.0,))),
-    ]
-    if high - low < 2 * m.jnt_margin[joint]:
-        return sides
-    return [where(q[0] < (low + high) / 2, *sides)]
+    ends = _nearer_ends(q[0], low, high, m.jnt_margin[joint])
+    return [(dist, JointJacobian((dof,), (sign,))) for dist, sign in ends]
+
+
+def _nearer_ends(x: Scalar, low: float, high: float, margin: float) -> list[tuple[Scalar, Scalar]]:
+    """The distance to the nearer end of a range, and its slope. Both ends, if both can act."""
+    ends: list[tuple[Scalar, Scalar]] = [(x - low, 1.0), (high - x, -1.0)]
+    return ends if high - low < 2 * margin else [where(x < (low + high) / 2, *ends)]
 
 
 def _contact_constraint(m: Model, contact: Contact, velocity: Movement) -> Constraint:
     surface = contact.material
-    softness, friction = surface.softness, surface.friction
+    softness, friction, invweight = surface.softness, surface.friction, surface.invweight
     violation = contact.dist - surface.margin
-    weight = where(contact.touching, softness.weight(violation, surface.invweight), 0.0)
+    weight = where(contact.touching, softness.weight(violation, invweight), 0.0)
     elliptic = friction and m.opt.cone == mujoco.mjtCone.mjCONE_ELLIPTIC
 
-    cost: Cost = Unilateral(weight)
+    cost: Cost = Unilateral(weight, invweight)
     if friction:
         mu = friction[0] / math.sqrt(m.opt.impratio)
         if elliptic:
-            cost = EllipticCone(weight / (mu * mu), (mu, *friction))
+            cost = EllipticCone(weight / (mu * mu), invweight, (mu, *friction))
         else:
-            cost = Unilateral(weight / (2.0 * mu * mu * (1.0 + friction[0] * friction[0])))
+            weight /= 2.0 * mu * mu * (1.0 + friction[0] * friction[0])
+            stiffest = _STIFFEST_EDGE / maximum(invweight, TINY)
+            cost = Unilateral(minimum(weight, stiffest), invweight)
 
     geom, other = contact.geom, contact.other
     rows = ContactRows(contact.pos, contact.frame, len(friction) + 1, () if elliptic else friction)

@@ -1,15 +1,17 @@
 """Geoms as the colliders see them, and the contacts that those find."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import mujoco
 
-from gpusim.codegen import Index, Mask, Scalar, Table
+from gpusim.codegen import Cell, Index, Mask, Scalar, Table, absolute, minimum, when
 from gpusim.physics.algebra import Mat3, Vec3
 from gpusim.physics.kinematics import Tree
 from gpusim.physics.model import Model
 from gpusim.physics.pairs import Material
-from gpusim.physics.shapes import Shape
+from gpusim.physics.shapes import Shape, contact_frame
+from gpusim.physics.touch import Touch
 
 PLANE, HFIELD, SPHERE, CAPSULE, BOX, MESH = (
     int(getattr(mujoco.mjtGeom, f"mjGEOM_{name}"))
@@ -26,6 +28,12 @@ class Geom:
     link: Index
     shape: Shape
     rbound: Scalar
+    bounds: Vec3  # half-sizes that hold it
+
+    def reach(self, shape: Shape, direction: Vec3) -> Scalar:
+        """The most that it can extend from its centre in `direction`, when placed as `shape`."""
+        tilt = Vec3(*map(absolute, shape.mat.transpose() @ direction))
+        return minimum(tilt.dot(self.bounds), self.rbound)
 
 
 @dataclass(frozen=True)
@@ -48,7 +56,19 @@ def link_geom(m: Model, geom: int) -> Geom:
     mat = Mat3(*(Vec3(*(round(x, 14) for x in axis)) for axis in pose.quat.matrix()))  # type: ignore[arg-type]
     radius, *rest = m.geom_size[geom]
     size = Vec3(radius) if m.geom_type[geom] == SPHERE else Vec3(radius, *rest)
-    return Geom(geom, body, m.link_of[body], Shape(pose.pos, mat, size), m.geom_rbound[geom])
+    shape, aabb = Shape(pose.pos, mat, size), m.geom_aabb[geom]
+    bounds = Vec3(*(abs(centre) + half for centre, half in zip(aabb[:3], aabb[3:], strict=True)))
+    return Geom(geom, body, m.link_of[body], shape, m.geom_rbound[geom], bounds)
+
+
+def ground_contacts(kept: Cell[list[Touch]], geom: Geom, surface: Material) -> Iterator[Contact]:
+    """`kept` is sorted, deepest first."""
+    for _ in when(kept.value[0].dist < surface.margin):
+        for touch in Table(kept.value):
+            touching = touch.dist < surface.margin
+            for _ in when(touching):
+                frame = contact_frame(touch.normal)
+                yield Contact(touching, touch.dist, touch.pos, frame, surface, geom)
 
 
 def placed(shape: Shape, pos: Vec3, mat: Mat3) -> Shape:

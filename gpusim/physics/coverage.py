@@ -6,8 +6,10 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from gpusim.physics.actuation import on_tendon
 from gpusim.physics.collision import pair_groups, supported
 from gpusim.physics.contact import HFIELD, MESH, PLANE
+from gpusim.physics.equalities import ROWS, TENDON, active_equalities
 from gpusim.physics.model import HINGE, SLIDE, Model
 from gpusim.physics.pairs import candidate_pairs
 
@@ -16,6 +18,7 @@ MAX_DOFS = 64
 MAX_BODIES = 160
 MAX_CONTACTS = 1500
 MAX_CONTACT_ROWS = 4000
+MAX_DENSE_ROWS = 48
 MAX_HULL_CORNERS = 30_000
 MAX_FIELD_SAMPLES = 2**24  # float32, in which they are addressed, counts exactly up to here
 
@@ -33,16 +36,13 @@ _MUST_BE_ZERO = {
     "actuator_damping": ("actuator damping", "actuator"),
     "actuator_dampingpoly": ("actuator damping", "actuator"),
     "actuator_armature": ("actuator armature", "actuator"),
-    "tendon_limited": ("a tendon limit", "tendon"),
-    "tendon_stiffness": ("a tendon spring", "tendon"),
-    "tendon_stiffnesspoly": ("a tendon spring", "tendon"),
-    "tendon_damping": ("tendon damping", "tendon"),
-    "tendon_dampingpoly": ("tendon damping", "tendon"),
+    "tendon_stiffnesspoly": ("a polynomial spring", "tendon"),
+    "tendon_springyield": ("a plastic spring", "tendon"),
+    "tendon_dampingpoly": ("polynomial damping", "tendon"),
     "tendon_armature": ("tendon armature", "tendon"),
-    "tendon_frictionloss": ("tendon friction", "tendon"),
 }
 _ACTUATOR_TYPES = {
-    "trntype": (mujoco.mjtTrn, ("JOINT", "JOINTINPARENT")),
+    "trntype": (mujoco.mjtTrn, ("JOINT", "JOINTINPARENT", "TENDON")),
     "dyntype": (mujoco.mjtDyn, ("NONE", "INTEGRATOR", "FILTER", "FILTEREXACT")),
     "gaintype": (mujoco.mjtGain, ("FIXED", "AFFINE")),
     "biastype": (mujoco.mjtBias, ("NONE", "AFFINE")),
@@ -53,7 +53,7 @@ def unsupported(mj: mujoco.MjModel) -> list[str]:
     """Each feature of `mj` that the engine lacks, with the first element that uses it."""
     m = Model(mj)
     found: dict[str, str] = {}
-    for check in (_options, _fields, _actuators, _collisions):
+    for check in (_options, _fields, _actuators, _tendons, _collisions):
         for feature, place in check(m):
             found.setdefault(feature, place)
     reasons = [f"{feature} ({place})" if place else feature for feature, place in found.items()]
@@ -90,8 +90,6 @@ def _options(m: Model) -> Iterator[tuple[str, str]]:
             and m.opt.enableflags & int(bit)
         ):
             yield f"the {enum_name(mujoco.mjtEnableBit, bit)} flag", ""
-    if m.neq and m.enabled("EQUALITY") and m.enabled("CONSTRAINT"):
-        yield "equality constraints", label(m.mj, "equality", 0)
     for count, feature in ((m.nflex, "flexes"), (m.nplugin, "plugins"), (m.ncap, "capstans")):
         if count:
             yield feature, ""
@@ -114,18 +112,32 @@ def _actuators(m: Model) -> Iterator[tuple[str, str]]:
                 yield f"actuator {field} {name}", place
                 break
         else:
-            if m.jnt_type[m.actuator_trnid[i][0]] not in (HINGE, SLIDE):
+            if not on_tendon(m, i) and m.jnt_type[m.actuator_trnid[i][0]] not in (HINGE, SLIDE):
                 yield "an actuator on a ball or free joint", place
             if m.actuator_ctrlnum[i] != 1 or m.actuator_actnum[i] > 1:
                 yield "an actuator with several inputs or activations", place
 
 
+def _tendons(m: Model) -> Iterator[tuple[str, str]]:
+    """A spatial tendon that exerts no force is only drawn."""
+    used = {m.actuator_trnid[i][0] for i in range(m.nactuator) if on_tendon(m, i)}
+    for i in active_equalities(m):
+        used |= {m.eq_obj1id[i], m.eq_obj2id[i]} if m.eq_type[i] == TENDON else set()
+    for field in ("limited", "stiffness", "damping", "frictionloss"):
+        used |= set(np.flatnonzero(getattr(m, f"tendon_{field}")))
+    for tendon in sorted(used - {-1}):
+        if m.tendon_type[tendon] != mujoco.mjtTendon.mjTENDON_FIXED:
+            yield "a spatial tendon", label(m.mj, "tendon", tendon)
+
+
 def _collisions(m: Model) -> Iterator[tuple[str, str]]:
     for pair in candidate_pairs(m):
         geoms = pair.geom1, pair.geom2
-        types = [m.geom_type[geom] for geom in geoms]
+        types = [m.collision_type(geom) for geom in geoms]
         if not supported(*types):
-            names = "-".join(enum_name(mujoco.mjtGeom, kind) for kind in types)
+            names = "-".join(
+                enum_name(mujoco.mjtGeom, kind) for kind in m.mj.geom_type[list(geoms)]
+            )
             yield f"{names} collision", " and ".join(label(m.mj, "geom", geom) for geom in geoms)
         elif types[0] in (PLANE, HFIELD) and m.link_of[m.geom_bodyid[pair.geom1]]:
             yield f"a moving {enum_name(mujoco.mjtGeom, types[0])}", label(m.mj, "geom", pair.geom1)
@@ -143,11 +155,14 @@ def _sizes(m: Model) -> Iterator[str]:
         group.most_contacts * (max(2 * group.condim - 2, 1) if pyramidal else group.condim)
         for group in groups
     )
+    dense = sum(ROWS[m.eq_type[i]] for i in active_equalities(m))
+    dense += np.count_nonzero([m.tendon_limited, m.tendon_frictionloss])
     for count, limit, what in (
         (m.nv, MAX_DOFS, "dofs"),
         (m.nbody, MAX_BODIES, "bodies"),
         (sum(group.most_contacts for group in groups), MAX_CONTACTS, "possible contacts"),
         (rows, MAX_CONTACT_ROWS, "constraint rows in possible contacts"),
+        (dense, MAX_DENSE_ROWS, "rows of equalities, tendon limits and tendon friction"),
         (corners, MAX_HULL_CORNERS, "face corners in collision meshes; set their maxhullvert"),
         (max(m.mj.hfield_nrow * m.mj.hfield_ncol, default=0), MAX_FIELD_SAMPLES, "height samples"),
     ):

@@ -1,6 +1,7 @@
 """Forward dynamics: from a state and controls to the acceleration, as `mj_forward`."""
 
 from dataclasses import dataclass
+from statistics import median
 
 import mujoco
 
@@ -8,10 +9,11 @@ from gpusim.codegen import Scalar
 from gpusim.physics import passive
 from gpusim.physics.actuation import Actuation, actuation
 from gpusim.physics.constraints import make_constraints
-from gpusim.physics.dynamics import inverse_dynamics
-from gpusim.physics.kinematics import Tree, Vector, kinematics
+from gpusim.physics.dynamics import MassMatrix, inverse_dynamics
+from gpusim.physics.kinematics import Tree, Vector, add_scaled, kinematics
 from gpusim.physics.model import Model
-from gpusim.physics.problem import Problem, add_scaled
+from gpusim.physics.problem import Problem
+from gpusim.physics.softness import Softness
 from gpusim.physics.solver import solve
 
 
@@ -41,6 +43,7 @@ def forward(m: Model, state: State, ctrl: Vector) -> Forward:
         motors.qfrc_actuator,
         passive.spring_force(m, qpos),
         [-b * v for b, v in zip(passive.damping(m), qvel, strict=True)],
+        passive.tendon_force(m, qpos, qvel),
         motors.passive_gravcomp,
         passive.body_loads(tree, m.per_env.get("xfrc_applied", [])),
         strict=True,
@@ -48,17 +51,21 @@ def forward(m: Model, state: State, ctrl: Vector) -> Forward:
     applied: list[Scalar] = [sum(terms, 0.0) for terms in forces]
 
     start = _first_guess(m, state.qacc_warmstart)
-    problem = Problem(tree, make_constraints(tree, qpos, qvel), start)
-    unbalanced = add_scaled(inverse_dynamics(tree, qvel, start), applied, -1.0)
-    return Forward(tree, qvel, motors, problem, solve(tree, problem, start, unbalanced))
+    needed = add_scaled(inverse_dynamics(tree, qvel, start), applied, -1.0)
+    problem = Problem(MassMatrix(tree), make_constraints(tree, qpos, qvel), start)
+    return Forward(tree, qvel, motors, problem, solve(problem, start, needed))
 
 
 def _first_guess(m: Model, previous: Vector) -> list[Scalar]:
     """Where the solver starts, which changes only how soon it ends.
 
-    A step at the `previous` acceleration has taken about half of it out of what the constraints'
-    dampers ask for. So with half, most are again on the piece of their cost where they ended.
+    A step h at the `previous` acceleration has taken the share h b of it out of what a constraint's
+    damper b asks for. So with the rest, most are again on the piece of their cost where they ended.
     RK4's stages lie closer together than a step.
     """
-    share = 1.0 if m.opt.integrator == mujoco.mjtIntegrator.mjINT_RK4 else 0.5
+    share = 1.0
+    if m.opt.integrator != mujoco.mjtIntegrator.mjINT_RK4 and m.ngeom:
+        surfaces = zip(m.geom_solref, m.geom_solimp, strict=True)
+        damping = median(Softness.of(m, *surface).damping for surface in surfaces)
+        share = max(1.0 - m.opt.timestep * damping, 0.0)
     return [share * a if m.enabled("WARMSTART") else 0.0 for a in previous]

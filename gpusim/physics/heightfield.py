@@ -29,8 +29,8 @@ from gpusim.codegen import (
     where,
 )
 from gpusim.physics.algebra import TINY, Pose, Vec3, Z
+from gpusim.physics.touch import FAR
 
-FAR = 1e3  # the distance of no contact: small enough to keep every product finite
 SAME_DEPTH = 1e-5  # m; float32 can't tell depths apart more finely than this on a large map
 _SAME_NORMAL = 1e-6  # the squared angle below which two triangles are one face
 
@@ -80,8 +80,9 @@ class HeightField:
         p = self._local(point)
         return p.z - drop < window.ceiling.gather(self._index(*self._first_cell(p, window)))
 
-    def normal_under(self, point: Vec3) -> Vec3:
-        return self._mat @ self._under(self._local(point)).normal
+    def plane_under(self, point: Vec3) -> Hit:
+        under = self._under(self._local(point))
+        return Hit(under.dist, self._mat @ under.normal)
 
     def touch(
         self, centre: Vec3, radius: Scalar, margin: Scalar, window: Window, wanted: Mask

@@ -4,6 +4,7 @@ As in MuJoCo, the contacts are the lowest vertex and up to three more from the f
 vertex which lies flattest. Faces are reduced to those four corners ahead of time.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,7 +50,7 @@ class Hulls:
         vertices: list[_Vertex] = []
         faces: list[_Face] = []
         for mesh in dict.fromkeys(meshes):
-            around = faces_by_vertex(m, mesh)
+            around = _faces_by_vertex(m, mesh)
             self.spans[mesh] = Span(len(vertices), len(around), max(map(len, around.values())))
             for pos, own in around.items():
                 vertices.append(_Vertex(pos, float(len(faces)), len(faces) + len(own) - 1.0))
@@ -78,14 +79,19 @@ class Hulls:
         return tips
 
 
-def faces_by_vertex(m: Model, mesh: int) -> dict[Vec3, list[_Face]]:
+def polygons(m: Model, mesh: int) -> Iterator[tuple[Vec3, np.ndarray]]:
+    """The normal and the corners of each face of a mesh's hull."""
     mj = m.mj
-    around: dict[Vec3, list[_Face]] = {}
     for poly in range(mj.mesh_polyadr[mesh], mj.mesh_polyadr[mesh] + mj.mesh_polynum[mesh]):
         ids = mj.mesh_polyvert[mj.mesh_polyvertadr[poly] :][: mj.mesh_polyvertnum[poly]]
         outline = mj.mesh_vert[mj.mesh_vertadr[mesh] + ids].astype(float)
+        yield Vec3(*mj.mesh_polynormal[poly].tolist()), outline
+
+
+def _faces_by_vertex(m: Model, mesh: int) -> dict[Vec3, list[_Face]]:
+    around: dict[Vec3, list[_Face]] = {}
+    for normal, outline in polygons(m, mesh):
         points = [Vec3(*point) for point in outline.tolist()]
-        normal = Vec3(*mj.mesh_polynormal[poly].tolist())
         for anchor, point in enumerate(points):
             others = _widest_quad(np.roll(outline, -anchor, axis=0))
             corners = tuple(points[(anchor + k) % len(points)] for k in others)

@@ -2,16 +2,17 @@
 
 import mujoco
 
-from gpusim.codegen import Scalar, is_zero
+from gpusim.codegen import Scalar, dot, is_zero
 from gpusim.physics import passive
 from gpusim.physics.actuation import disabled, next_activation
 from gpusim.physics.algebra import Quat, Vec3
 from gpusim.physics.dynamics import ArticulatedInertia
 from gpusim.physics.forward import Forward
-from gpusim.physics.kinematics import Tree, Vector
+from gpusim.physics.kinematics import Tree, Vector, add_scaled
+from gpusim.physics.low_rank import LowRankUpdate
 from gpusim.physics.model import BALL, FREE, Model
-from gpusim.physics.problem import add_scaled
 from gpusim.physics.spatial import Motion
+from gpusim.physics.tendons import Coordinate
 
 
 def integrate_positions(m: Model, qpos: Vector, qvel: Vector, h: Scalar) -> list[Scalar]:
@@ -62,7 +63,8 @@ def integrate_activations(m: Model, act: Vector, act_dot: Vector) -> list[Scalar
 def implicit_acceleration(now: Forward, qvel: Vector) -> list[Scalar]:
     """The acceleration with damping D taken at the end of the step: (M + h D) a = M qacc.
 
-    Euler does this for joint damping, and implicitfast for the actuators' damping too.
+    Euler does this for joint damping, and implicitfast for that of actuators and tendons too.
+    MuJoCo leaves a tendon explicit if it spans branches of the tree.
     """
     tree, m = now.tree, now.tree.m
     fast = m.opt.integrator == mujoco.mjtIntegrator.mjINT_IMPLICITFAST
@@ -73,9 +75,17 @@ def implicit_acceleration(now: Forward, qvel: Vector) -> list[Scalar]:
 
     # As a correction to qacc, which needs no product with M and loses less in float32.
     qacc = now.qacc
-    if not all(map(is_zero, extra)):
+    coupled = []
+    for i, d in enumerate(add_scaled(passive.tendon_damping(m), now.actuation.tendon_damping, 1.0)):
+        if fast and not is_zero(d) and (tendon := Coordinate.of_tendon(m, i)).on_one_branch():
+            coupled.append((m.opt.timestep * d, tendon.row))
+    if coupled or not all(map(is_zero, extra)):
         drag = [d * a for d, a in zip(extra, qacc, strict=True)]
-        qacc = add_scaled(qacc, ArticulatedInertia.of_mass(tree, extra).solve(drag), -1.0)
+        for d, row in coupled:
+            drag = add_scaled(drag, row, d * dot(row, qacc))
+        inertia = ArticulatedInertia(now.problem.mass, extra)
+        damped = LowRankUpdate(inertia, [row for _, row in coupled], [d for d, _ in coupled])
+        qacc = add_scaled(qacc, damped.solve(drag), -1.0)
     parents = {m.parent_link(link) for link in m.links}
     for link in m.links:
         if fast and m.jnt_type[m.body_jntadr[link]] == FREE and link not in parents:

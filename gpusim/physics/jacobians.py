@@ -35,10 +35,14 @@ class Sums(Generic[T]):
 
 @dataclass(frozen=True)
 class JointJacobian:
-    """One row over the dofs of one joint."""
+    """One row, over a few dofs."""
 
     dofs: tuple[Index, ...]
     row: tuple[Scalar, ...]
+
+    @staticmethod
+    def dense(row: Vector) -> "JointJacobian":
+        return JointJacobian(tuple(range(len(row))), tuple(row))
 
     @property
     def keeps_tree(self) -> bool:

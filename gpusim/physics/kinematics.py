@@ -11,6 +11,10 @@ from gpusim.physics.spatial import Force, Inertia, Motion
 Vector = Sequence[Scalar]  # a value per dof, or per coordinate
 
 
+def add_scaled(a: Vector, b: Vector, scale: Scalar) -> list[Scalar]:
+    return [x + y * scale for x, y in zip(a, b, strict=True)]
+
+
 @dataclass(frozen=True)
 class Tree:
     """The model in one configuration. Dicts are keyed by link.
@@ -31,10 +35,14 @@ class Tree:
 
     def motion(self, rates: Vector) -> dict[int, Motion]:
         """J v: the motion of every link that the joint `rates` cause."""
+        after = self.motion_by_dof(rates)
+        return {link: after[self.m.last_dof(link)] for link in (0, *self.m.links)}
+
+    def motion_by_dof(self, rates: Vector) -> dict[int, Motion]:
         after = {-1: Motion()}
-        for dof, parent in enumerate(self.m.dof_parentid):
+        for dof, parent in self.m.dof_tree.items():
             after[dof] = after[parent] + self.cdof[dof] * rates[dof]
-        return {0: Motion()} | {link: after[self.m.last_dof(link)] for link in self.m.links}
+        return after
 
     def project(self, forces: Mapping[int, Force]) -> list[Scalar]:
         """J' f: the joint forces that do the same work as `forces` on the links."""
@@ -42,7 +50,7 @@ class Tree:
         subtree = {link: forces.get(link, Force()) for link in (0, *m.links)}
         qfrc: list[Scalar] = [0.0] * m.nv
         for link in reversed(m.links):
-            for dof in range(m.body_dofadr[link], m.last_dof(link) + 1):
+            for dof in m.dofs(link):
                 qfrc[dof] = self.cdof[dof].dot(subtree[link])
             subtree[m.parent_link(link)] += subtree[link]
         return qfrc
@@ -66,6 +74,16 @@ def kinematics(m: Model, qpos: Vector) -> Tree:
             for axis, anchor in axes
         )
     return tree
+
+
+def pose_from(m: Model, qpos: Vector, ancestor: int, link: int) -> Pose:
+    """The pose of `link` in the frame of one of its ancestors."""
+    if link == ancestor:
+        return Pose()
+    pose = pose_from(m, qpos, ancestor, m.parent_link(link)) * m.offset(link)
+    for joint in m.joints(link):
+        pose = _apply_joint(m, joint, qpos[m.jnt_qposadr[joint] :], pose)[0]
+    return pose
 
 
 def _apply_joint(

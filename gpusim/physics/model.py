@@ -8,12 +8,14 @@ import mujoco
 import numpy as np
 
 from gpusim.physics.algebra import Pose, Quat, Vec3
+from gpusim.physics.box_field import box_fields
 from gpusim.physics.heightfield import HeightField
 from gpusim.physics.spatial import Inertia
 
 FREE, BALL, SLIDE, HINGE = (
     int(getattr(mujoco.mjtJoint, f"mjJNT_{name}")) for name in ("FREE", "BALL", "SLIDE", "HINGE")
 )
+BOX_FIELD = -1  # sorts before every geom type
 
 
 class Model:
@@ -55,11 +57,30 @@ class Model:
     def parent_link(self, link: int) -> int:
         return self.link_of[self.body_parentid[link]]
 
+    def ancestors(self, link: int) -> list[int]:
+        """The links from the world to `link`, both included."""
+        return [*self.ancestors(self.parent_link(link)), link] if link else [0]
+
     def joints(self, link: int) -> range:
         return range(self.body_jntadr[link], self.body_jntadr[link] + self.body_jntnum[link])
 
     def last_dof(self, link: int) -> int:
-        return self.body_dofadr[link] + self.body_dofnum[link] - 1
+        """The dof whose motion is the link's, in `dof_tree`. The world's is -1."""
+        return self.dofs(link)[-1] if link else -1
+
+    def dofs(self, link: int) -> list[int]:
+        """A free joint's translations come last here, as their axes are the cheapest."""
+        dofs = list(range(self.body_dofadr[link], self.body_dofadr[link] + self.body_dofnum[link]))
+        return dofs[3:] + dofs[:3] if self.jnt_type[self.body_jntadr[link]] == FREE else dofs
+
+    @cached_property
+    def dof_tree(self) -> dict[int, int]:
+        """The parent of each dof, from the roots outwards."""
+        parents = {}
+        for link in self.links:
+            dofs = self.dofs(link)
+            parents |= dict(zip(dofs, [self.last_dof(self.parent_link(link)), *dofs], strict=False))
+        return parents
 
     def offset(self, body: int) -> Pose:
         """The pose of `body` in its parent's link, before its joints move it."""
@@ -74,6 +95,13 @@ class Model:
         """The pose of `geom` in its link."""
         own = Pose(Vec3(*self.geom_pos[geom]), Quat(*self.geom_quat[geom]))
         return self.in_link(self.geom_bodyid[geom]) * own
+
+    @cached_property
+    def box_fields(self) -> dict[int, list[int]]:
+        return box_fields(self.mj)
+
+    def collision_type(self, geom: int) -> int:
+        return BOX_FIELD if geom in self.box_fields else int(self.geom_type[geom])
 
     def height_field(self, geom: int) -> HeightField:
         if geom not in self._height_fields:

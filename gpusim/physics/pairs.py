@@ -34,6 +34,7 @@ def candidate_pairs(m: Model) -> list[Pair]:
     listed = list(zip(m.pair_geom1, m.pair_geom2, strict=True))
     taken = {frozenset(geoms) for geoms in listed}
     solid = [g for g in range(m.ngeom) if m.geom_contype[g] or m.geom_conaffinity[g]]
+    solid = sorted(set(solid).difference(*(boxes[1:] for boxes in m.box_fields.values())))
     found: list[tuple[tuple[int, int], int | None]] = [(g, i) for i, g in enumerate(listed)]
     found += [
         (geoms, None)
@@ -42,7 +43,7 @@ def candidate_pairs(m: Model) -> list[Pair]:
     ]
     pairs = []
     for geoms, explicit in found:
-        first, second = sorted(geoms, key=lambda geom: m.geom_type[geom])
+        first, second = sorted(geoms, key=m.collision_type)
         if m.link_of[m.geom_bodyid[first]] != m.link_of[m.geom_bodyid[second]]:
             pairs.append(Pair(first, second, explicit))
     return pairs

@@ -1,10 +1,11 @@
 """Forces that need no control and no solver: springs, dampers and loads on bodies."""
 
-from gpusim.codegen import Scalar, is_zero
+from gpusim.codegen import Scalar, clamp, is_zero
 from gpusim.physics.algebra import Quat, Vec3
-from gpusim.physics.kinematics import Tree, Vector
+from gpusim.physics.kinematics import Tree, Vector, add_scaled
 from gpusim.physics.model import BALL, FREE, Model
 from gpusim.physics.spatial import Force
+from gpusim.physics.tendons import Coordinate
 
 
 def spring_force(m: Model, qpos: Vector) -> list[Scalar]:
@@ -33,6 +34,24 @@ def _turn(quat: Vector, rest: Vector) -> Vec3:
 def damping(m: Model) -> list[Scalar]:
     """Each dof's damping coefficient."""
     return m.dof_damping if m.enabled("DAMPER") else [0.0] * m.nv
+
+
+def tendon_damping(m: Model) -> list[Scalar]:
+    return m.tendon_damping if m.enabled("DAMPER") else [0.0] * m.ntendon
+
+
+def tendon_force(m: Model, qpos: Vector, qvel: Vector) -> list[Scalar]:
+    """The joint forces of the tendons' springs, which are slack within a range, and dampers."""
+    qfrc: list[Scalar] = [0.0] * m.nv
+    for i, viscosity in enumerate(tendon_damping(m)):
+        stiffness = m.tendon_stiffness[i] if m.enabled("SPRING") else 0.0
+        if stiffness or viscosity:
+            tendon = Coordinate.of_tendon(m, i)
+            length = tendon.length(qpos)
+            stretch = length - clamp(length, *m.tendon_lengthspring[i])
+            force = -stiffness * stretch - viscosity * tendon.velocity(qvel)
+            qfrc = add_scaled(qfrc, tendon.row, force)
+    return qfrc
 
 
 def gravity_compensation(tree: Tree) -> list[Scalar]:

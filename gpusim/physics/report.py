@@ -13,12 +13,12 @@ from gpusim.physics.spatial import Force, Inertia, Motion
 
 
 class Derived:
-    """Each property is the MjData field of its name. `contacts` has the load on each body."""
+    """Each property is the MjData field of its name. `loads` has that on each body."""
 
     def __init__(
-        self, tree: Tree, qvel: Vector, qfrc_actuator: Vector, contacts: list[Force] | None = None
+        self, tree: Tree, qvel: Vector, qfrc_actuator: Vector, loads: list[Force] | None = None
     ) -> None:
-        self._tree, self._m, self._qvel, self._contacts = tree, tree.m, qvel, contacts
+        self._tree, self._m, self._qvel, self._loads = tree, tree.m, qvel, loads
         self.qfrc_actuator = qfrc_actuator
 
     @cached_property
@@ -82,7 +82,7 @@ class Derived:
         m = self._m
         rows = [Force()] * m.nbody
         xfrc = m.per_env.get("xfrc_applied", [[0.0] * 6] * m.nbody)
-        for body, load in enumerate(self._contacts or []):
+        for body, load in enumerate(self._loads or []):
             if m.link_of[body]:
                 applied = Vec3(*xfrc[body][:3]), Vec3(*xfrc[body][3:])
                 load += Force.at(self._inertia[body].com, *applied)

@@ -1,75 +1,48 @@
 """Geoms against a height field, approximated by balls and points.
 
-A geom's tips are those it would have on a plane with the slope that is under its centre, and each
-is tested against the field. One more contact, at the deepest point of the geom's skin, stands for
-a stair's edge or a bump between the tips. The deepest few are kept. On even ground they are the
-contacts of a plane.
+A sphere is exact. A capsule is its two end balls, and the deepest ball between them, which stands
+for a stair's edge or a bump. Other geoms are points. Even ground gives the contacts of a plane.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import product
 
-import numpy as np
-
-from gpusim.codegen import (
-    Cell,
-    Index,
-    Mask,
-    Scalar,
-    Table,
-    absolute,
-    is_zero,
-    loop,
-    minimum,
-    when,
-    where,
-)
+from gpusim.codegen import Cell, Index, Mask, Scalar, Table, loop, minimum, when, where
 from gpusim.physics.algebra import Vec3
 from gpusim.physics.contact import (
-    BOX,
     CAPSULE,
-    MESH,
     SPHERE,
     Contact,
     Geom,
+    ground_contacts,
     link_frames,
     link_geom,
     placed,
 )
 from gpusim.physics.heightfield import SAME_DEPTH, HeightField, Hit, Window
-from gpusim.physics.hull import Hulls, Span
 from gpusim.physics.kinematics import Tree
 from gpusim.physics.pairs import Material, Pair, material
-from gpusim.physics.shapes import TIPS, Shape, Tip, contact_frame
+from gpusim.physics.point_contacts import MOST_CONTACTS, PointClouds
+from gpusim.physics.shapes import TIPS, Shape
 from gpusim.physics.skin import skin
+from gpusim.physics.touch import FAR, Touch, deepest
 
-_BOX_CORNERS = [Vec3(*signs) for signs in product((-1.0, 1.0), repeat=3)]
+_ROUND = {SPHERE: 2, CAPSULE: 3}
 
 
 @dataclass(frozen=True)
 class _Candidate:
+    index: Index
     geom: Geom
     surface: Material
-    box: Vec3  # half-sizes that hold the geom
     window: Window  # for the whole geom
     tip_window: Window
-    hull: Span
-    first_point: Index  # of its skin
-    points: Index
-
-
-@dataclass(frozen=True)
-class _Touch:
-    hit: Hit
-    centre: Vec3  # of the ball or point that touches
-
-
-_NO_TOUCH = _Touch(Hit(), Vec3())
+    first_ball: Index  # of those along a capsule
+    balls: Index
 
 
 def most_contacts(kind: int) -> int:
-    return {SPHERE: 2, CAPSULE: 3}.get(kind, 4)
+    return _ROUND.get(kind, MOST_CONTACTS)
 
 
 def on_height_field(tree: Tree, pairs: list[Pair]) -> Iterator[Contact]:
@@ -77,104 +50,80 @@ def on_height_field(tree: Tree, pairs: list[Pair]) -> Iterator[Contact]:
     m, geoms = tree.m, [pair.geom2 for pair in pairs]
     field, kind = m.height_field(pairs[0].geom1), m.geom_type[geoms[0]]
     frames = link_frames(tree, geoms)
-    hulls = Hulls(m, [m.geom_dataid[geom] for geom in geoms if kind == MESH])
-    candidates, points = _candidates(tree, field, pairs, hulls)
-    skins = Table(points) if points else None
+    candidates, centres = _candidates(tree, field, pairs)
+    balls = Table(centres)
+    clouds = PointClouds(m, [] if kind in _ROUND else geoms, field.cell_size)
 
     for c in Table(candidates):
         origin, pos, mat = frames[c.geom.link]
-        shape = placed(c.geom.shape, pos, mat)
-        tilt = Vec3(*map(absolute, shape.mat.transpose() @ field.up))
-        drop = minimum(tilt.dot(c.box), c.geom.rbound) + c.surface.margin
-        near = field.within(origin + shape.pos, drop, c.window)
+        shape, margin = placed(c.geom.shape, pos, mat), c.surface.margin
+        near = field.within(origin + shape.pos, c.geom.reach(shape, field.up) + margin, c.window)
         for _ in when(near):
-            tips = _tips(kind, shape, field.normal_under(origin + shape.pos), hulls, c.hull)
-            radius, probe = tips[0].radius, _Probe(field, c, origin, near)
-            kept = Cell([_NO_TOUCH] * most_contacts(kind))
-            for tip in Table(tips):
-                kept.value = _deepest(kept.value, probe.touches(tip))
-            if skins is not None:
-                bound = kept.value[0].hit.dist - SAME_DEPTH
-                kept.value = _deepest(kept.value, [probe.skin(skins, shape, radius, bound)])
-            for touch in Table(kept.value):
-                dist, normal = touch.hit.dist, touch.hit.normal
-                touching = dist < c.surface.margin
-                for _ in when(touching):
-                    midway = touch.centre - normal * (radius + 0.5 * dist)
-                    yield Contact(touching, dist, midway, contact_frame(normal), c.surface, c.geom)
+            kept, probe = Cell([Touch()] * most_contacts(kind)), _Probe(field, c, origin)
+            if kind in _ROUND:
+                for tip in Table(TIPS[kind][0](shape, field.up)):
+                    for touch in probe.ball(tip.centre, tip.radius, near):
+                        kept.value = deepest(kept.value, touch)
+            else:
+                plane = field.plane_under(origin + shape.pos)
+                for touch in clouds.touches(c.index, shape, plane, probe.point, margin, near):
+                    for _ in when(touch.dist < margin):
+                        kept.value = deepest(kept.value, touch)
+            if kind == CAPSULE:
+                bound = kept.value[0].dist - SAME_DEPTH
+                kept.value = deepest(kept.value, probe.along(balls, shape, bound, near))
+            yield from ground_contacts(kept, c.geom, c.surface)
 
 
 @dataclass(frozen=True)
 class _Probe:
-    """Tests parts of one geom, in the lanes where it is `near` the ground."""
+    """Tests parts of one geom, in the lanes where they are `wanted`."""
 
     field: HeightField
     candidate: _Candidate
     origin: Vec3
-    near: Mask
 
-    def touches(self, tip: Tip, reach: Scalar = 0.0) -> list[_Touch]:
-        centre, margin = self.origin + tip.centre, self.candidate.surface.margin + reach
-        window, wanted = self.candidate.tip_window, self.near & tip.valid
-        hits = self.field.touch(centre, tip.radius, margin, window, wanted)
-        return [_Touch(hit, tip.centre) for hit in hits]
+    def point(self, point: Vec3, wanted: Mask, reach: Scalar = 0.0) -> Hit:
+        c = self.candidate
+        margin = c.surface.margin + reach
+        return self.field.touch(self.origin + point, 0.0, margin, c.tip_window, wanted)[0]
 
-    def skin(self, skins: Table[Vec3], shape: Shape, radius: Scalar, bound: Scalar) -> _Touch:
-        """The skin's deepest contact, if its distance is below `bound`.
+    def ball(self, centre: Vec3, radius: Scalar, wanted: Mask) -> list[Touch]:
+        c = self.candidate
+        hits = self.field.touch(
+            self.origin + centre, radius, c.surface.margin, c.tip_window, wanted
+        )
+        return [Touch(h.dist, centre - h.normal * (radius + 0.5 * h.dist), h.normal) for h in hits]
+
+    def along(self, balls: Table[Vec3], capsule: Shape, bound: Scalar, wanted: Mask) -> Touch:
+        """The deepest of the balls between a capsule's ends, if its distance is below `bound`.
 
         A ball costs far more than a point, so it is chosen by its centre.
         """
-        c, lowest = self.candidate, Cell([_NO_TOUCH])
-        for index in loop(c.points, start=c.first_point):
-            point = Tip(shape.pos + shape.mat @ skins[index])
-            lowest.value = _deepest(lowest.value, self.touches(point, reach=radius))
-        touch = lowest.value[0]
-        if not is_zero(radius):
-            promising = touch.hit.dist - radius < minimum(bound, c.surface.margin)
-            touch = self.touches(Tip(touch.centre, radius, promising))[0]
-        return where(touch.hit.dist < bound, touch, _NO_TOUCH)
-
-
-def _deepest(kept: list[_Touch], new: list[_Touch]) -> list[_Touch]:
-    """Insertion into a sorted list of fixed length.
-
-    Lanes then fill the same few entries of the solver's list, whichever tips touch in each.
-    """
-    kept = list(kept)
-    for touch in new:
-        for k, held in enumerate(kept):
-            kept[k], touch = where(touch.hit.dist < held.hit.dist, (touch, held), (held, touch))
-    return kept
+        c, radius = self.candidate, capsule.size.x
+        lowest = Cell[tuple[Scalar, Vec3]]((FAR, Vec3()))
+        for index in loop(c.balls, start=c.first_ball):
+            centre = capsule.pos + capsule.mat @ balls[index]
+            dist = self.point(centre, wanted, reach=radius).dist
+            lowest.value = where(dist < lowest.value[0], (dist, centre), lowest.value)
+        dist, centre = lowest.value
+        touch = self.ball(centre, radius, dist - radius < minimum(bound, c.surface.margin))[0]
+        return where(touch.dist < bound, touch, Touch())
 
 
 def _candidates(
-    tree: Tree, field: HeightField, pairs: list[Pair], hulls: Hulls
+    tree: Tree, field: HeightField, pairs: list[Pair]
 ) -> tuple[list[_Candidate], list[Vec3]]:
-    """A record for each pair, and the points of all their skins."""
+    """A record for each pair, and the centres of the balls along all their capsules."""
     m = tree.m
-    candidates, points = [], list[Vec3]()
-    for pair in pairs:
+    candidates, centres = [], list[Vec3]()
+    for index, pair in enumerate(pairs):
         geom, surface = pair.geom2, material(m, pair)
-        kind, own = m.geom_type[geom], skin(m, geom, field.cell_size)
+        own = skin(m, geom, field.cell_size) if m.geom_type[geom] == CAPSULE else []
         assert isinstance(surface.margin, float)  # never differs between envs
-        radius = m.geom_size[geom][0] if kind in (SPHERE, CAPSULE) else 0.0
-        candidates.append(
-            _Candidate(
-                link_geom(m, geom),
-                surface,
-                Vec3(*np.abs(m.geom_aabb[geom]).reshape(2, 3).sum(axis=0).tolist()),
-                field.window(m.geom_rbound[geom] + surface.margin),
-                field.window(radius + surface.margin),
-                hulls.spans[m.geom_dataid[geom]] if kind == MESH else Span(0, 0, 0),
-                len(points),
-                len(own),
-            )
-        )
-        points += own
-    return candidates, points
-
-
-def _tips(kind: int, shape: Shape, up: Vec3, hulls: Hulls, span: Span) -> list[Tip]:
-    if kind == BOX:  # on stairs, the slope under its centre says little about its corners
-        return [Tip(shape.pos + shape.mat @ shape.size.times(signs)) for signs in _BOX_CORNERS]
-    return hulls.tips(span, shape, up) if kind == MESH else TIPS[kind][0](shape, up)
+        radius = m.geom_size[geom][0] if m.geom_type[geom] in _ROUND else 0.0
+        whole, tip = (field.window(r + surface.margin) for r in (m.geom_rbound[geom], radius))
+        record = link_geom(m, geom), surface, whole, tip, len(centres), len(own)
+        candidates.append(_Candidate(index, *record))
+        centres += own
+    return candidates, centres

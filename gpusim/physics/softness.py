@@ -18,8 +18,8 @@ def _impedance_range(value: float) -> float:
 class Softness:
     """A spring and damper, and the sigmoid that takes the impedance from `low` to `high`."""
 
-    stiffness: Scalar
-    damping: Scalar
+    stiffness: float
+    damping: float
     low: Scalar
     high: Scalar
     width: Scalar

@@ -52,7 +52,7 @@ class Motion(_Spatial):
         return self.lin.plus_cross(self.ang, point)
 
     def dot(self, force: Force) -> Scalar:
-        return dot(self, force)
+        return self.ang.dot(force.ang) + self.lin.dot(force.lin)  # two chains, which run at once
 
     def cross(self, other: Motion) -> Motion:
         """The rate of change of `other`, when it is carried along by this velocity."""
@@ -78,7 +78,13 @@ class Mat6:
         return Mat6(tuple(a + b for a, b in zip(self.lower, other.lower, strict=True)))
 
     def __matmul__(self, motion: Motion) -> Force:
-        rows = [dot([self.lower[_SLOT[i, j]] for j in range(6)], motion) for i in range(6)]
+        return self.times(motion, Force())
+
+    def times(self, motion: Motion, plus: Force) -> Force:
+        rows = [
+            dot([self.lower[_SLOT[i, j]] for j in range(6)], motion, start)
+            for i, start in enumerate(plus)
+        ]
         return Force(Vec3(*rows[:3]), Vec3(*rows[3:]))
 
     def plus_outer(self, a: Force, b: Force) -> Mat6:

@@ -12,9 +12,8 @@ from gpusim.physics.integrate import (
     integrate_activations,
     integrate_positions,
 )
-from gpusim.physics.kinematics import Vector
+from gpusim.physics.kinematics import Vector, add_scaled
 from gpusim.physics.model import Model
-from gpusim.physics.problem import add_scaled
 
 Observer = Callable[[Forward, Mask], None]
 

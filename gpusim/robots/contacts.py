@@ -1,12 +1,13 @@
 """Simplifying a robot's collisions to those that the fused engine has."""
 
 from collections import Counter
+from collections.abc import Collection
 
 import mujoco
 import numpy as np
 
 from gpusim.errors import GpusimError
-from gpusim.physics.collision import CAPSULE, SPHERE, supported
+from gpusim.physics.contact import BOX, CAPSULE, SPHERE
 from gpusim.physics.coverage import enum_name, unsupported
 from gpusim.physics.model import Model
 from gpusim.physics.pairs import Pair, candidate_pairs
@@ -15,6 +16,8 @@ from gpusim.robots.names import listing
 from gpusim.robots.robot import GROUND, Draft
 
 _HULL_VERTICES = 64
+_MOST_PAIRS = 200
+_BOX_PAIR_COST = 0.2  # in the time that one dof takes, as measured on the A1
 
 
 def simplify_contacts(draft: Draft, qpos: np.ndarray, feet: list[str]) -> None:
@@ -33,20 +36,12 @@ def simplify_contacts(draft: Draft, qpos: np.ndarray, feet: list[str]) -> None:
         )
     inner = [p for p in pairs if own[p.geom1] and own[p.geom2]]
     if inner and not self_collision:
-        _drop(spec, model, inner, keep_round=False)
+        _drop(spec, model, inner, ())
         changes.append(f"turned self-collision off ({len(inner)} pairs of geoms)")
     if exact:
         return
     if self_collision:
-        lacking = [p for p in inner if not supported(*model.geom_type[[p.geom1, p.geom2]])]
-        if lacking:
-            _drop(spec, model, lacking, keep_round=True)
-            kinds = Counter(_kind(model, pair) for pair in lacking)
-            changes.append(
-                f"dropped self-collision that the fused engine lacks, and kept"
-                f" {len(inner) - len(lacking)} pairs of spheres and capsules; `exact: true` keeps"
-                f" all. Dropped: {', '.join(f'{n} {kind}' for kind, n in kinds.most_common())}"
-            )
+        _simplify_self_collision(draft, model, inner)
         _exclude_overlaps(spec, qpos, changes)
     if spec.meshes and any("maxhullvert" in reason for reason in unsupported(spec.compile())):
         for mesh in spec.meshes:
@@ -58,6 +53,33 @@ def simplify_contacts(draft: Draft, qpos: np.ndarray, feet: list[str]) -> None:
         )
 
 
+def _simplify_self_collision(draft: Draft, model: mujoco.MjModel, inner: list[Pair]) -> None:
+    """Boxes are kept too, unless they would take the robot past the engine's size limits."""
+
+    def among(types: Collection[int]) -> list[Pair]:
+        return [p for p in inner if np.isin(model.geom_type[[p.geom1, p.geom2]], types).all()]
+
+    types = [SPHERE, CAPSULE, BOX]
+    if draft.config.version == 1 or len(among(types)) > _MOST_PAIRS:
+        types.remove(BOX)
+    kept = among(types)
+    if lacking := [pair for pair in inner if pair not in set(kept)]:
+        _drop(draft.spec, model, lacking, types)
+        kinds = Counter(_kind(model, pair) for pair in lacking)
+        draft.changes.append(
+            f"dropped self-collision that the fused engine lacks, and kept {len(kept)} pairs of"
+            f" {'spheres, capsules and boxes' if BOX in types else 'spheres and capsules'};"
+            " `exact: true` keeps all."
+            f" Dropped: {', '.join(f'{n} {kind}' for kind, n in kinds.most_common())}"
+        )
+    if boxed := len(kept) - len(among([SPHERE, CAPSULE])):
+        draft.changes.append(
+            f"kept self-collision of boxes: {boxed} pairs, which add roughly"
+            f" {boxed * _BOX_PAIR_COST / model.nv:.0%} to the time of a physics step;"
+            " `self_collision: false` drops them"
+        )
+
+
 def _own_geoms(model: mujoco.MjModel) -> np.ndarray:
     return model.body_rootid[model.geom_bodyid] == robot_root(model)
 
@@ -66,7 +88,9 @@ def _kind(model: mujoco.MjModel, pair: Pair) -> str:
     return "-".join(enum_name(mujoco.mjtGeom, model.geom_type[g]) for g in (pair.geom1, pair.geom2))
 
 
-def _drop(spec: mujoco.MjSpec, model: mujoco.MjModel, pairs: list[Pair], keep_round: bool) -> None:
+def _drop(
+    spec: mujoco.MjSpec, model: mujoco.MjModel, pairs: list[Pair], kept: Collection[int]
+) -> None:
     """Give the lowest contact bit to all that is not the robot, and move the file's bits up."""
     listed = {pair.explicit for pair in pairs}
     for pair in [pair for pair in spec.pairs if pair.id in listed]:
@@ -80,7 +104,7 @@ def _drop(spec: mujoco.MjSpec, model: mujoco.MjModel, pairs: list[Pair], keep_ro
             geom.contype, geom.conaffinity = solid, solid if moves else 0
             continue
         grounded = bool(contype & ground.conaffinity[0] | conaffinity & ground.contype[0])
-        if not (keep_round and model.geom_type[geom.id] in (SPHERE, CAPSULE)):
+        if model.geom_type[geom.id] not in kept:
             contype = conaffinity = 0
         geom.contype = contype << 1 & 0x7FFFFFFF
         geom.conaffinity = conaffinity << 1 & 0x7FFFFFFF | grounded

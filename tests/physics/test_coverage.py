@@ -22,6 +22,7 @@ TEMPLATE = """
   </asset>
   <worldbody>
     <geom name="floor" type="plane" size="1 1 1"/>
+    <site name="hook" pos="0 0 1"/>
     <body name="arm">
       <joint name="elbow" axis="0 1 0" {joint}/>
       <geom name="hand" size="0.1" pos="0.3 0 0.1"/>
@@ -49,31 +50,36 @@ def actuator(tag, attributes):
     return {"actuator": f'<{tag} name="drive" {attributes}/>'}
 
 
+def rope(attributes):
+    path = '<site site="tip"/><site site="hook"/>'
+    return f'<tendon><spatial name="rope" {attributes}>{path}</spatial></tendon>'
+
+
 REFUSED = {
     "the implicit integrator": {"option": 'integrator="implicit"'},
     "the discrete integrator": {"option": 'integrator="discrete"'},
     "the noslip solver": {"option": 'noslip_iterations="2"'},
     "fluid forces": {"option": 'viscosity="0.1"'},
     "fluid forces (option density": {"option": 'density="1"'},
-    "equality constraints (equality 'tie')": {
-        "extra": '<equality><joint name="tie" joint1="elbow"/></equality>'
-    },
+    "a spatial tendon (tendon 'rope')": {"extra": rope('stiffness="1"')},
+    "a spatial tendon": {"extra": rope("") + '<equality><tendon tendon1="rope"/></equality>'},
+    "a spatial tendon (": {"extra": rope(""), **actuator("motor", 'tendon="rope"')},
     "flexes": {"world": '<flexcomp name="f" type="grid" count="2 1 1" dim="1" spacing="1 1 1"/>'},
     "plugins": {
         "extra": '<extension><plugin plugin="mujoco.pid"/></extension>',
         **actuator("plugin", 'joint="elbow" plugin="mujoco.pid"'),
     },
-    "actuator trntype tendon (actuator 'drive')": actuator("motor", 'tendon="cord"'),
-    "actuator trntype site": actuator("motor", 'site="tip"'),
+    "actuator trntype site (actuator 'drive')": actuator("motor", 'site="tip"'),
     "actuator trntype body": actuator("adhesion", 'body="arm" ctrlrange="0 1"'),
     "actuator dyntype muscle": actuator("muscle", 'joint="elbow" lengthrange="0 1"'),
     "actuator gaintype user": actuator("general", 'joint="elbow" gaintype="user"'),
     "actuator biastype user": actuator("general", 'joint="elbow" biastype="user"'),
     "an actuator on a ball or free joint": actuator("motor", 'joint="socket"'),
-    "sphere-box collision (geom 'hand' and a geom of body 'world')": {
-        "world": '<geom type="box" size="1 1 1"/>'
+    "sphere-cylinder collision (geom 'hand' and a geom of body 'world')": {
+        "world": '<geom type="cylinder" size="1 1"/>'
     },
     "sphere-mesh collision": {"world": '<geom type="mesh" mesh="wedge"/>'},
+    "mesh-mesh collision": dict.fromkeys(("arm", "world"), '<geom type="mesh" mesh="wedge"/>'),
     "a moving hfield (geom 'raft')": {"arm": '<geom name="raft" type="hfield" hfield="map"/>'},
 }
 
@@ -129,6 +135,7 @@ def test_size_limits(monkeypatch):
         "constraint rows": {
             "arm": '<geom size="1" condim="6"/>' * (coverage.MAX_CONTACT_ROWS // 20)
         },
+        "rows of equalities": {"extra": '<equality><weld body1="arm"/></equality>' * 9},
         "face corners": {"arm": on_floor, "extra": globe + pair},
         "height samples": {
             "extra": '<asset><hfield name="big" nrow="3" ncol="2" size="1 1 1 1"/></asset>'
@@ -160,6 +167,10 @@ ACCEPTED = {
     "a disabled equality": {
         "flag": 'equality="disable"',
         "extra": '<equality><joint joint1="elbow"/></equality>',
+    },
+    "a spatial tendon that only shows": {"extra": rope("")},
+    "an equality that starts a metre from satisfied": {
+        "extra": '<equality><weld body1="arm" body2="toy" relpose="1 0 0 0 1 1 0"/></equality>'
     },
     "a history with no delay": actuator("motor", 'joint="elbow" nsample="3"'),
     "an integrated velocity": actuator("intvelocity", 'joint="elbow" actrange="-9 9"'),

@@ -139,6 +139,43 @@ def test_there_is_no_contact_off_the_map(geom):
         assert len(contacts(model, [x, y, 0, 1, 0, 0, 0])) == 0
 
 
+FEET = {
+    "box": 'type="box" size="0.15 0.06 0.02"',
+    "cylinder": 'type="cylinder" size="0.1 0.02"',
+    "mesh": 'type="mesh" mesh="sole"',
+}
+
+
+@pytest.mark.parametrize("cell, bumps", [(0.02, 0.01), (0.1, 0.04), (0.5, 0.1)])
+def test_flat_feet_come_to_rest(cell, bumps):
+    sole = " ".join(
+        f"{x} {y} {z}" for x in (-0.12, 0.12) for y in (-0.06, 0.06) for z in (-0.02, 0.02)
+    )
+    feet = [
+        f'<body><freejoint/><geom {g} mass="20" conaffinity="0"/></body>' for g in FEET.values()
+    ]
+    spec = mujoco.MjSpec.from_string(f"""
+        <mujoco><option timestep="0.005"/><asset><mesh name="sole" vertex="{sole}"/></asset>
+        <worldbody>{"".join(feet)}</worldbody></mujoco>""")
+    rng, count = np.random.default_rng(0), round(2 / cell) + 1
+    heights = rng.random(count**2)
+    spec.add_hfield(name="map", nrow=count, ncol=count, size=[1, 1, bumps, 1], userdata=heights)
+    spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_HFIELD, hfieldname="map")
+    qpos = np.tile([0, 0, bumps + 0.025, 1, 0, 0, 0], (16, len(feet), 1))
+    qpos[..., :2] = rng.uniform(-0.6, 0.6, (16, len(feet), 2))
+    sim = gpusim.make_sim(spec, 16, "fused", "cpu", 1)
+    sim.reset(qpos.reshape(16, -1))
+    sim.step(torch.zeros(16, 0), 600)
+    spins = []
+    for _ in range(100):
+        sim.step(torch.zeros(16, 0))
+        spins.append(sim.qvel.view(16, -1, 6)[..., 3:].norm(dim=2))
+    rates = (
+        torch.stack(spins).square().mean(0).sqrt()
+    )  # rad/s; soft friction always creeps a little
+    assert rates.median(0).values.max() < 0.01 and (rates > 0.03).sum(0).max() <= 1
+
+
 @pytest.fixture(scope="module")
 def heap():
     """Every type of geom on bumpy stairs, and 40 states in which all of them touch."""

@@ -21,7 +21,7 @@ from gpusim.physics.model import Model
 from gpusim.physics.step import step
 
 SEEDS = range(100, 250)
-COMPILED_SEEDS = (88, 465, 800, 1485)
+COMPILED_SEEDS = (20, 165, 360, 361)
 COMPILED_BODIES = 3
 
 
@@ -51,6 +51,10 @@ def features(model, data):
     found |= {f"no {flag}" for flag in DISABLE_FLAGS if not Model(model).enabled(flag.upper())}
     for row in np.flatnonzero(data.efc_force):
         kind = enum_name(mujoco.mjtConstraint, data.efc_type[row])
+        if kind == "equality":
+            i = data.efc_id[row]
+            kind = enum_name(mujoco.mjtEq, model.eq_type[i])
+            kind += " of sites" if model.eq_objtype[i] == mujoco.mjtObj.mjOBJ_SITE else ""
         found.add(f"{joints[data.efc_id[row]]} limit" if kind == "limit_joint" else kind)
     pairs = {frozenset(pair) for pair in zip(model.pair_geom1, model.pair_geom2, strict=True)}
     for contact in data.contact:
@@ -71,18 +75,24 @@ def features(model, data):
                 f"{cone} impratio": opt.impratio != 1 and contact.dim > 1,
                 "self-collision": trees[0] == trees[1],
                 "collision between trees": min(trees) >= 0 and trees[0] != trees[1],
-                "static round geom": min(trees) < 0 and types[0] != "plane",
+                "static geom": min(trees) < 0 and types[0] != "plane",
             }
             found |= {name for name, holds in facts.items() if holds}
     for i in np.flatnonzero(data.actuator_force):
+        found.add(f"trntype {enum_name(mujoco.mjtTrn, model.actuator_trntype[i])}")
         found.add(f"dyntype {enum_name(mujoco.mjtDyn, model.actuator_dyntype[i])}")
         found.add(f"gaintype {enum_name(mujoco.mjtGain, model.actuator_gaintype[i])}")
         found.add(f"biastype {enum_name(mujoco.mjtBias, model.actuator_biastype[i])}")
+    on_tendon = model.actuator_trntype == mujoco.mjtTrn.mjTRN_TENDON
+    pulls = np.zeros(model.ntendon)
+    np.add.at(pulls, model.actuator_trnid[on_tendon, 0], data.actuator_force[on_tendon])
     roots = model.body_parentid[1:] == 0
     lone = (model.tree_bodynum == 1) & (model.tree_dofnum == 6)
     facts = {
         "exclude": model.nexclude,
-        "idle tendon": model.ntendon,
+        "tendon spring": model.tendon_stiffness,
+        f"tendon damping under {integrator}": model.tendon_damping,
+        "tendon force clamp": model.tendon_actfrclimited & np.isin(pulls.round(9), (-0.5, 0.7)),
         "several joints on a body": model.body_jntnum > 1,
         "welded body": model.body_jntnum[1:][~roots] == 0,
         "fixed base": model.body_jntnum[1:][roots] == 0,
@@ -120,18 +130,23 @@ def test_the_random_models_cover_every_feature():
         *(f"no {flag}" for flag in DISABLE_FLAGS),
         *(f"plane-{kind}" for kind in GEOM_TYPES),
         *("sphere-sphere", "sphere-capsule", "capsule-capsule"),
+        *("sphere-box", "capsule-box", "box-box"),
         *(f"{cone} condim {dim}" for cone in cones for dim in (1, 3, 4, 6)),
         *(f"{cone} impratio" for cone in cones),
         *(f"solmix {int(rule)}" for rule in mujoco.mjtSolMix.__members__.values()),
         *(f"fricmix {int(rule)}" for rule in mujoco.mjtFricMix.__members__.values()),
         *("margin", "gap", "priority", "explicit pair", "exclude", "friction_dof"),
-        *("self-collision", "collision between trees", "static round geom"),
+        *("self-collision", "collision between trees", "static geom"),
         *(f"dyntype {kind}" for kind in ("none", "integrator", "filter", "filterexact")),
         *("gaintype fixed", "gaintype affine", "biastype none", "biastype affine"),
         *("gear", "actearly", "disabled group"),
         *("activation clamp", "control clamp", "force clamp", "joint force clamp"),
         *("several joints on a body", "welded body", "fixed base", "joint offset", "ref"),
-        *("armature", "damping", "gravcomp", "actuator gravcomp", "xfrc_applied", "idle tendon"),
+        *("armature", "damping", "gravcomp", "actuator gravcomp", "xfrc_applied"),
+        *("connect", "weld", "joint", "tendon", "connect of sites", "weld of sites"),
+        *("limit_tendon", "friction_tendon", "tendon spring", "trntype tendon"),
+        *(f"tendon damping under {integrator}" for integrator in integrators),
+        "tendon force clamp",
         "lone free body under implicitfast",
     }
     assert wanted - features_of(SEEDS) == set()
@@ -143,6 +158,7 @@ def test_the_compiled_models_cover_every_kind_of_generated_code():
         *("contact_elliptic", "contact_pyramidal", "contact_frictionless", "friction_dof"),
         *("ball limit", "hinge limit", "self-collision", "collision between trees"),
         *("capsule-capsule", "free joint under rk4", "free joint under euler"),
+        *("sphere-box", "capsule-box", "box-box", "connect", "weld", "limit_tendon"),
         "lone free body under implicitfast",
     }
     assert wanted - features_of(COMPILED_SEEDS, most_bodies=COMPILED_BODIES) == set()

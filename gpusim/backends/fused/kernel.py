@@ -13,6 +13,7 @@ from gpusim.codegen import Mask, loop, maximum, to_real, when
 from gpusim.codegen.program import Program
 from gpusim.physics.actuation import actuation
 from gpusim.physics.algebra import Vec3
+from gpusim.physics.contact_forces import contact_forces_by_source, contact_loads, external_loads
 from gpusim.physics.contact_sources import GROUND, SOURCES
 from gpusim.physics.forward import Forward, State
 from gpusim.physics.kinematics import kinematics
@@ -36,7 +37,7 @@ class ModelLayout(Layout):
         contacts: bool = False,
         actuator_models: Sequence[ActuatorModel] = (),
     ) -> None:
-        self.params, self.reported = with_derived(per_env), tuple(report)
+        self.params, self.reported = with_derived(per_env, model.ntendon > 0), tuple(report)
         self.tracked = TRACKED_CONTACTS if contacts else ()
         self.actuator_models, self.remembered = actuator_models, (MEMORY,) * bool(actuator_models)
         shapes: dict[str, tuple[int, ...]] = {
@@ -111,9 +112,10 @@ def _substep(m: Model, layout: ModelLayout, last: Mask) -> None:
         for _ in when(bool(layout.tracked) and last_stage):
             _track_contacts(m, layout, now, last)
         for _ in when(last & last_stage):
-            loads = now.problem.contact_loads()
+            loads = contact_loads(now.problem)
             layout.store("actuator_force", now.actuation.actuator_force)
             layout.store("contact_force", [load.lin for load in loads])
+            loads = external_loads(now.problem, loads)
             derived = Derived(now.tree, now.qvel, now.actuation.qfrc_actuator, loads)
             for name in layout.reported:
                 layout.store(name, getattr(derived, name))
@@ -124,7 +126,7 @@ def _substep(m: Model, layout: ModelLayout, last: Mask) -> None:
 
 
 def _track_contacts(m: Model, layout: ModelLayout, now: Forward, last: Mask) -> None:
-    forces = now.problem.contact_forces_by_source()
+    forces = contact_forces_by_source(now.problem)
     peaks, rows = layout.array("peak_contact"), layout.rows["peak_contact"]
     for (body, source), force in forces.items():
         row = rows[body * len(SOURCES) + source]
