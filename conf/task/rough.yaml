@@ -8,13 +8,19 @@ terrain:  # lengths in m; levels run along x and columns along y
   cell_size: 0.1
   border: 20.0
   platform: 3.0  # the flat square at a tile's centre
-  shares: {slopes: 0.1, rough_slopes: 0.1, stairs_up: 0.35, stairs_down: 0.25, obstacles: 0.2}
+  shares: {slopes: 0.1, rough_slopes: 0.1, stairs_up: 0.35, stairs_down: 0.25, obstacles: 0.2,
+    box_stairs_up: 0, box_stairs_down: 0, gaps: 0, beams: 0, stepping_stones: 0}
   difficulty: [0.0, 0.9]  # of the first level and the last
   slope: [0.0, 0.4]  # this and the next two: at difficulty 0 and 1
   step_height: [0.05, 0.23]
   obstacle_height: [0.05, 0.25]
   step_width: 0.3
   roughness: 0.05
+  gap_width: [0.1, 0.6]  # this and the next three: at difficulty 0 and 1, in whole cells
+  beam_width: [0.8, 0.2]
+  stone_size: [0.8, 0.3]
+  stone_gap: [0.1, 0.3]
+  pit_depth: 1.0  # under tiles of boxes
   file: null  # your own PNG or .npy height map, in place of the tiles
   file_scale: 1.0  # the height of white, or of 1 in a .npy file
 curriculum: {start_level: 1}

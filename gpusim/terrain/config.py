@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 from gpusim.config import Count, Natural, NonNegative, NonNegativeRange, Positive
 
+PositivePair = tuple[Positive, Positive]
+
 
 @dataclass
 class Shares:
@@ -14,6 +16,12 @@ class Shares:
     stairs_up: NonNegative = 0.35  # up, for a robot that walks away from the tile's centre
     stairs_down: NonNegative = 0.25
     obstacles: NonNegative = 0.2
+    # These are made of boxes.
+    box_stairs_up: NonNegative = 0.0
+    box_stairs_down: NonNegative = 0.0
+    gaps: NonNegative = 0.0
+    beams: NonNegative = 0.0
+    stepping_stones: NonNegative = 0.0
 
 
 @dataclass
@@ -39,3 +47,10 @@ class TerrainConfig:
 
     file: str | None = None  # a PNG or .npy height map, in place of the tiles and the border
     file_scale: Positive = 1.0  # the height of white in a PNG, or of 1 in a .npy file
+
+    # For tiles of boxes. Each pair is at difficulty 0 and at difficulty 1, rounded to whole cells.
+    gap_width: PositivePair = (0.1, 0.6)
+    beam_width: PositivePair = (0.8, 0.2)
+    stone_size: PositivePair = (0.8, 0.3)
+    stone_gap: PositivePair = (0.1, 0.3)
+    pit_depth: Positive = 1.0  # below the lowest box's top

@@ -7,13 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from gpusim.errors import GpusimError
+from gpusim.errors import GpusimError, notice
+from gpusim.terrain.box_tiles import BOX_KINDS, rectangles
 from gpusim.terrain.config import TerrainConfig
 from gpusim.terrain.files import read_heights
 from gpusim.terrain.terrain import Terrain
 from gpusim.terrain.tiles import KINDS, Tile
 
 MAX_SAMPLES = 2**24  # float32, in which samples are addressed, counts exactly up to here
+PRECISE_WITHIN = 256  # m from the origin
 _SPAWN_RADIUS = 0.5  # m: a robot starts clear of everything this near to its origin
 _KINDS_OF_SHARE = {
     "slopes": ("slope_up", "slope_down"),
@@ -22,22 +24,43 @@ _KINDS_OF_SHARE = {
 
 
 def make_terrain(config: TerrainConfig) -> Terrain:
-    if config.file is not None:
-        return _from_file(config, Path(config.file).expanduser())
+    path = config.file
+    terrain = _from_tiles(config) if path is None else _from_file(config, Path(path).expanduser())
+    if (reach := max(terrain.half_extent)) > PRECISE_WITHIN:
+        notice(
+            f"the terrain reaches {reach:,.0f} m from the origin. Beyond {PRECISE_WITHIN} m float32"
+            " positions move in steps of 0.03 mm or more, and slow sliding is lost. Use a"
+            " smaller map."
+        )
+    return terrain
+
+
+def _from_tiles(config: TerrainConfig) -> Terrain:
     _check_sizes(config)
     cells, border = (round(size / config.cell_size) for size in (config.tile_size, config.border))
     shape = [count * cells + 2 * border + 1 for count in (config.columns, config.levels)]
     _check_samples(shape, "Use fewer levels or columns, a smaller border or a larger cell_size.")
     heights, kinds = np.zeros(shape), _column_kinds(config)
     origins = _tile_centres(config.levels, config.columns, config.tile_size)
+    boxes = []
     for level, difficulty in enumerate(np.linspace(*config.difficulty, config.levels)):
         for column, kind in enumerate(kinds):
-            rng = np.random.default_rng([config.seed, level, column])
-            tile = KINDS[kind](Tile(config, difficulty, rng))
+            tile = Tile(config, difficulty, np.random.default_rng([config.seed, level, column]))
             y, x = border + column * cells, border + level * cells
-            heights[y : y + cells + 1, x : x + cells + 1] = tile
-            origins[level, column, 2] = tile[cells // 2, cells // 2]
-    return Terrain(heights.astype(np.float32), config.cell_size, origins, kinds, config.tile_size)
+            samples, origin = heights[y : y + cells + 1, x : x + cells + 1], origins[level, column]
+            if kind in KINDS:
+                samples[:] = tops = KINDS[kind](tile)
+            else:
+                tops = BOX_KINDS[kind](tile)
+                samples[1:-1, 1:-1] = floor = np.nanmin(tops) - config.pit_depth
+                for *corners, top in rectangles(tops):
+                    low, high = (
+                        origin[:2] + (np.reshape(corners, (2, 2)) - cells / 2) * config.cell_size
+                    )
+                    boxes.append([[*low, floor], [*high, top]])
+            origin[2] = tops[cells // 2, cells // 2]
+    grid = heights.astype(np.float32), config.cell_size, origins, kinds, config.tile_size
+    return Terrain(*grid, np.reshape(boxes, (-1, 2, 3)))
 
 
 def _check_sizes(config: TerrainConfig) -> None:
@@ -52,7 +75,7 @@ def _check_sizes(config: TerrainConfig) -> None:
             f" ({tile:g})."
         )
     apron = (tile - config.platform) / 2
-    stairs = config.shares.stairs_up or config.shares.stairs_down
+    stairs = any(share for name, share in asdict(config.shares).items() if "stairs" in name)
     if stairs and not cell <= config.step_width <= apron:
         raise GpusimError(
             f"the terrain's step_width ({config.step_width:g}) must be between its cell_size"

@@ -11,6 +11,7 @@ from gpusim.errors import GpusimError
 from gpusim.robots.load import load_robot
 from gpusim.robots.robot import GROUND, RobotConfig
 from gpusim.terrain import HeightMap, Shares, Terrain, TerrainConfig, make_terrain
+from gpusim.terrain.box_tiles import BOX_KINDS
 from gpusim.terrain.tiles import KINDS
 
 SCENE = """
@@ -30,6 +31,70 @@ def terrain():
     terrain = make_terrain(TerrainConfig(2, 7, border=1, shares=shares, difficulty=(0.0, 0.3)))
     assert set(terrain.kinds) == set(KINDS)
     return terrain
+
+
+@pytest.fixture(scope="module")
+def boxes():
+    shares = Shares(1, 0, 0, 0, 0, 1, 1, 1, 1, 1)
+    config = TerrainConfig(1, 6, 4.0, border=1, platform=1.0, shares=shares, difficulty=(0.5, 0.5))
+    terrain = make_terrain(config)
+    assert set(terrain.kinds) > set(BOX_KINDS)
+    return terrain
+
+
+def test_the_height_map_of_boxes_is_where_a_ray_meets_them(boxes):
+    model = scene_on(boxes)
+    data, rng = mujoco.MjData(model), np.random.default_rng(0)
+    mujoco.mj_kinematics(model, data)
+    points = rng.uniform(-1, 1, (2000, 2)) * boxes.half_extent
+    down, geom = np.array([0, 0, -1.0]), np.zeros(1, np.int32)
+    rays = [9 - mujoco.mj_ray(model, data, [*xy, 9], down, None, 1, -1, geom) for xy in points]
+    assert_allclose(HeightMap(boxes, "cpu")(torch.tensor(points)), rays, atol=1e-4)
+    assert 0.05 < np.mean(np.isclose(rays, -1.0)) < 0.4  # in the pits
+    assert_allclose(boxes.origins[0, 1:, 2], [-0.7, 0.7, 0, 0, 0], atol=1e-9)
+
+
+def test_a_geom_that_is_paired_with_the_ground_meets_its_boxes(boxes, caplog):
+    spec = mujoco.MjSpec.from_string(SCENE)
+    spec.geom("ball").contype = spec.geom("ball").conaffinity = 0
+    spec.add_pair(geomname1="floor", geomname2="ball", condim=3, friction=[0.3, 0.3, 0, 0, 0])
+    boxes.replace_ground(spec, "floor")
+    data = mujoco.MjData(model := spec.compile())
+    data.qpos[:3] = boxes.origins[0, 2] + [0, 0, 0.09]
+    mujoco.mj_forward(model, data)
+    assert [(c.dim, c.friction[0]) for c in data.contact] == [(3, 0.3)]
+    assert "ball took the parameters" in caplog.text
+
+
+def test_a_terrain_beyond_float32s_reach_gets_a_notice(caplog):
+    make_terrain(TerrainConfig(1, 1, cell_size=2.0, border=300, step_width=2.0))
+    assert "reaches 304 m from the origin" in caplog.text
+
+
+def test_a_moving_robot_stays_close_to_mujoco_on_boxes_and_height_fields():
+    """Each control step is redone from the same state, as the robots flail across the tiles."""
+    shares = Shares(0, 1, 1, 0, 1, 1, 1, 0, 0, 1)
+    config = TerrainConfig(1, 6, 4.0, border=1, platform=1.0, shares=shares, difficulty=(0.2, 0.2))
+    terrain, robot = make_terrain(config), load_robot(RobotConfig(source="go1"))
+    spec, rng = robot.spec.copy(), np.random.default_rng(0)
+    terrain.replace_ground(spec, GROUND)
+    qpos = np.tile(robot.qpos, (48, 1))
+    qpos[:, :2] = np.repeat(terrain.origins[0, :, :2], 8, axis=0) + rng.uniform(0.5, 1.5, (48, 2))
+    around = qpos[:, None, :2] + rng.uniform(-0.3, 0.3, (50, 2))
+    qpos[:, 2] += HeightMap(terrain, "cpu")(torch.tensor(around)).amax(1).numpy()
+    ours, theirs = (gpusim.make_sim(spec, 48, name, "cpu", 1) for name in ("fused", "mujoco"))
+    ours.reset(qpos)
+    errors = []
+    for _ in range(40):
+        theirs.reset(ours.qpos, ours.qvel)
+        ctrl = robot.qpos[7:] + rng.uniform(-0.25, 0.25, (48, 12))
+        for sim in (ours, theirs):
+            sim.step(ctrl, 4)
+        errors.append((ours.qvel - theirs.qvel).abs().numpy())
+    on_field, on_boxes = np.split(np.array(errors[10:]), 2, axis=1)
+    assert (np.percentile(on_boxes.max(2), [50, 99]) < [1e-4, 1e-2]).all()
+    assert (np.percentile(on_field.max(2), [50, 90]) < [1e-4, 0.1]).all()
+    assert np.percentile(on_field[..., :3].max(2), 99) < 0.08  # the base's linear velocity
 
 
 def scene_on(terrain):
