@@ -20,6 +20,7 @@ RESULTS_VERSION = 1
 Row = dict[str, Any]
 
 _PACKAGES = ("torch", "warp-lang", "mujoco", "mujoco-warp", "mujoco-mjx", "jax", "rsl-rl-lib")
+_PACKAGES += ("motrixsim",)
 
 
 def _processor() -> str:

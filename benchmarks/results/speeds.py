@@ -89,4 +89,14 @@ def buffers(rows: list[Row]) -> list[Row]:
 
 
 def engine(rows: list[Row]) -> list[Row]:
-    return rows
+    def line(first: Row, *others: Row) -> Row:
+        errors = [f"{first[key]:.0e}" for key in ("median_error", "p99_error") if key in first]
+        return {
+            "model": first["model"],
+            "physics steps/s": first["physics_steps_per_s"],
+            "× C MuJoCo": first["speedup"],  # noqa: RUF001
+            "`qvel` error: median, 99%": ", ".join(errors),
+        } | {f"`{row['engine']}`, × C MuJoCo": row["speedup"] for row in others}  # noqa: RUF001
+
+    measured = [row for row in rows if "speedup" in row]
+    return [line(*group) for group in grouped(measured, lambda row: row["model"])]

@@ -62,7 +62,7 @@ def make_sim(
     report = sorted(_names("report field", report, REPORTED_FIELDS))
     place = resolve_device(device, backend)
     workers = resolve_threads(threads)
-    compiled, spec = _compile(model, per_env)
+    compiled, spec = compile_model(model, per_env)
     backend = choose_backend(compiled, backend, place)
     if backend != "fused" and place.type == "meta":
         raise GpusimError(f"device=meta is for backend=fused, not {backend}. Use device=cpu.")
@@ -109,8 +109,8 @@ def choose_backend(model: mujoco.MjModel, backend: str, device: torch.device) ->
     return other
 
 
-def _compile(
-    source: ModelSource, per_env: Sequence[str]
+def compile_model(
+    source: ModelSource, per_env: Sequence[str] = ()
 ) -> tuple[mujoco.MjModel, mujoco.MjSpec | None]:
     """A private copy, so that neither side sees the other's later edits."""
     if isinstance(source, mujoco.MjModel):

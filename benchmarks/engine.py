@@ -1,0 +1,194 @@
+"""`bench=engine`: is an engine's physics C MuJoCo's, and how much faster is it?
+
+Both figures come from one simulator with the model's own options, under random controls.
+
+- The error is the largest difference in an env's `qvel` after one control step, against C MuJoCo
+  run to convergence from the same state. Half the robots are dropped at a random attitude.
+- The rate counts physics steps, from the standing pose, interleaved with C MuJoCo's.
+"""
+
+import copy
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import mujoco
+import numpy as np
+from mujoco.batch import Batch
+
+from gpusim import make_sim
+from gpusim.backends.devices import resolve_device, resolve_threads, synchronize
+from gpusim.backends.factory import compile_model
+from gpusim.backends.simulator import Simulator
+from gpusim.benchmarks import report
+from gpusim.benchmarks.motrix import MotrixSim
+from gpusim.config import Count, Natural, build
+from gpusim.env.config import TaskConfig
+from gpusim.errors import GpusimError, notice, unknown
+from gpusim.physics.coverage import unsupported
+from gpusim.physics.model import FREE
+from gpusim.tasks import AnyTask, build_scene
+
+_PACKAGES = {"fused": "warp", "mjwarp": "mujoco_warp", "mjx": "jax", "motrixsim": "motrixsim"}
+_CONTROL_NOISE = 0.25
+_COLUMNS = {
+    "model": ("model", ""),
+    "engine": ("engine", ""),
+    "num_envs": ("envs", ",d"),
+    "physics_steps_per_s": ("steps/s", ",.0f"),
+    "speedup": ("x C MuJoCo", ".2f"),
+    "median_error": ("median error", ".1e"),
+    "p99_error": ("99%", ".1e"),
+}
+
+
+@dataclass
+class EngineConfig:
+    model: list[str]
+    engines: list[str]
+    num_envs: Count
+    peer_envs: Count
+    checked_envs: Count
+    steps: Count
+    substeps: Count
+    device: str
+    threads: Count | None
+    seed: Natural
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str
+    spec: mujoco.MjSpec | None
+    model: mujoco.MjModel
+    qpos: np.ndarray
+
+    def controls(self, rng: np.random.Generator, steps: int, envs: int) -> Iterator[np.ndarray]:
+        """Around those that hold the pose."""
+        data = mujoco.MjData(self.model)
+        data.qpos = self.qpos
+        mujoco.mj_fwdPosition(self.model, data)
+        hold = np.where(self.model.actuator_biasprm[:, 1], data.actuator_length, 0.0)
+        for _ in range(steps):
+            yield np.float32(hold + _CONTROL_NOISE * rng.uniform(-1, 1, (envs, len(hold))))  # type: ignore[misc]
+
+
+def run(values: dict[str, Any], tasks: list[AnyTask], out: Path) -> None:
+    config = build(EngineConfig, values)
+    if not config.engines:
+        raise GpusimError("engines must have at least one value.")
+    for engine in set(config.engines) - set(_PACKAGES):
+        raise unknown("engine", engine, _PACKAGES)
+    subjects = list(map(_from_file, config.model)) or list(map(_from_task, tasks))
+    machine, rows = report.machine(), []
+    for subject in subjects:
+        for engine in config.engines:
+            row: report.Row = {"model": subject.name, "engine": engine}
+            if not find_spec(_PACKAGES[engine]):
+                row |= {"status": "skipped", "note": f"{_PACKAGES[engine]} isn't installed"}
+            else:
+                try:
+                    row |= measure(config, subject, engine)
+                except GpusimError as error:
+                    row["error"] = str(error)
+            rows.append(row)
+            report.write_results(out, machine, rows)
+    print(report.hardware_line(machine), report.table(rows, _COLUMNS), sep="\n")
+    if not any("speedup" in row for row in rows):
+        raise GpusimError("no engine could run. The table says why.")
+
+
+def _from_file(source: str) -> Subject:
+    path = Path(source).expanduser()
+    model, spec = compile_model(path)
+    name = path.parent.name if path.stem == "scene" else path.stem
+    if spec is not None and unsupported(model):
+        for geom in spec.geoms:
+            if geom.contype or geom.conaffinity:
+                moves = int(model.body_treeid[model.geom_bodyid[geom.id]] >= 0)
+                geom.contype, geom.conaffinity = moves, 1 - moves
+        if unsupported(spec.compile()):
+            model, spec = compile_model(path)
+        else:
+            notice(f"the fused engine lacks some collisions of {name}. Only the ground's are kept.")
+            name, model = f"{name}, ground contact only", spec.compile()
+    return Subject(name, spec, model, model.key_qpos[0] if model.nkey else model.qpos0)
+
+
+def _from_task(task: AnyTask) -> Subject:
+    if not isinstance(task, TaskConfig):
+        raise GpusimError(f"{task.name} has no MuJoCo model. Try task=go1_flat, or model=FILE.")
+    scene = build_scene(task)
+    return Subject(task.name, scene.spec, scene.spec.compile(), scene.qpos)
+
+
+def measure(config: EngineConfig, subject: Subject, engine: str) -> report.Row:
+    threads, rng = resolve_threads(config.threads), np.random.default_rng(config.seed)
+    on_gpu = engine != "motrixsim" and resolve_device(config.device, engine).type == "cuda"
+    envs = config.num_envs if engine == "fused" or on_gpu else config.peer_envs
+    row: report.Row = {"num_envs": envs, "threads": threads}
+    if engine == "motrixsim":  # its physics isn't meant to be MuJoCo's, so it has no error
+        peer = MotrixSim(subject.spec, subject.model, envs, threads)
+        return row | _rates(config, subject, peer, threads, rng)
+    sim = make_sim(subject.model, envs, engine, config.device, threads)
+    median, p99 = np.percentile(_errors(config, subject, sim, rng), [50, 99]).tolist()
+    return (
+        row
+        | _rates(config, subject, sim, threads, rng)
+        | {"median_error": median, "p99_error": p99}
+    )
+
+
+def _errors(
+    config: EngineConfig, subject: Subject, sim: Simulator, rng: np.random.Generator
+) -> np.ndarray:
+    exact, checked = copy.copy(subject.model), min(config.checked_envs, sim.num_envs)
+    exact.opt.solver, exact.opt.tolerance = mujoco.mjtSolver.mjSOL_NEWTON, 1e-12
+    exact.opt.iterations = exact.opt.ls_iterations = 100
+    oracle, qpos = Batch(exact, checked), np.tile(subject.qpos, (sim.num_envs, 1))
+    for first in exact.jnt_qposadr[exact.jnt_type == FREE][:1]:
+        turns = rng.normal(size=(len(qpos[1::2]), 4))
+        qpos[1::2, first + 3 : first + 7] = turns / np.linalg.norm(turns, axis=1, keepdims=True)
+        qpos[1::2, first + 2] *= 2
+    sim.reset(qpos)
+    errors = []
+    for ctrl in subject.controls(rng, config.steps + 1, sim.num_envs):
+        for name in ("qpos", "qvel", "act"):
+            oracle.bind(name)[:] = sim.state[name][:checked].cpu().numpy()
+        oracle.ctrl = ctrl[:checked]
+        oracle.step(nstep=config.substeps)
+        sim.step(ctrl, config.substeps)
+        errors.append(np.abs(sim.qvel[:checked].cpu().numpy() - oracle.qvel).max(axis=1))
+    # The first is left out: a pose that just touches the floor does so or not by rounding.
+    return np.nan_to_num(errors[1:], nan=1e9, posinf=1e9)
+
+
+def _rates(
+    config: EngineConfig,
+    subject: Subject,
+    sim: Simulator | MotrixSim,
+    threads: int,
+    rng: np.random.Generator,
+) -> report.Row:
+    count = min(config.peer_envs, sim.num_envs)
+    reference = Batch(subject.model, count, threads)
+    reference.qpos = np.tile(subject.qpos, (count, 1))
+    sim.reset(np.tile(subject.qpos, (sim.num_envs, 1)))
+    rates = []
+    for ctrl in subject.controls(rng, config.steps, sim.num_envs):
+        reference.ctrl = ctrl[:count]
+        start = time.perf_counter()
+        reference.step(nstep=config.substeps)
+        middle = time.perf_counter()
+        sim.step(ctrl, config.substeps)
+        synchronize(sim.device)
+        rates.append((sim.num_envs / (time.perf_counter() - middle), count / (middle - start)))
+    ours, theirs = np.transpose(rates) * config.substeps
+    return {
+        "physics_steps_per_s": float(np.median(ours)),
+        "mujoco_steps_per_s": float(np.median(theirs)),
+        "speedup": float(np.median(ours / theirs)),
+    }
