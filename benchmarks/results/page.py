@@ -10,8 +10,8 @@ from gpusim.benchmarks.results.outputs import Outputs
 from gpusim.files import write_bytes
 
 _TEMPLATE = Path(__file__).with_name("page.md")
-_SPEEDS = ("engine", "kernel", "envs", "served", "rendering", "meshes", "peers", "algorithms")
-_SPEEDS += ("buffers",)
+_SPEEDS = ["engine", "kernel", "envs", "served", "rendering", "meshes", "peers", "algorithms"]
+_SPEEDS += ["buffers"]
 _TRAININGS = ("walking", "terrain", "robustness", "other_tasks")
 _VERSIONS = ("torch", "warp-lang", "mujoco", "gymnasium", "envpool", "rlox")
 

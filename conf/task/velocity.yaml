@@ -56,6 +56,7 @@ rewards:  # per second
   short_swing: {weight: {steps: [0, 6e5], values: [0, -0.5]}}
   stand_still: {weight: {steps: [2e5, 8e5], values: [0, 3.0]}}
   idle_feet: {weight: -0.25}
+  on_wheels: {weight: 1.0}
   lifted_wheels: {weight: -0.5}
   swing: {weight: 0.0}  # the first release's term for a gait
 clip_reward: true  # at zero, so that falling never pays

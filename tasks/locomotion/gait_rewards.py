@@ -97,6 +97,15 @@ def stand_still(env: Env) -> Tensor:
     return (posed + low + settled) / 3 * (1.0 - is_moving(env))
 
 
+def on_wheels(env: Env) -> Tensor:
+    """The share of the feet that are wheels, which earn nothing from `stride`.
+
+    It keeps their reward above its clip, below which no cost counts.
+    """
+    share = sum(env.robot.rolling) / max(len(env.robot.feet), 1)
+    return torch.full_like(env.steps, share, dtype=torch.float32)
+
+
 def lifted_wheels(env: Env) -> Tensor:
     """How many wheels are in the air, as far as the command is one that rolling can follow."""
     wheels = [foot for foot, rolls in enumerate(env.robot.rolling) if rolls]
@@ -114,6 +123,7 @@ TERMS = {
         foot_clearance,
         soft_landing,
         stand_still,
+        on_wheels,
         lifted_wheels,
     ]
 }

@@ -10,7 +10,7 @@ from gpusim.tasks.library import LIBRARY
 
 ON_AN_ARM = {"tip_distance", "tip_near"}
 IN_GYMNASIUM = {"forward_speed", "contact_cost"}  # test_standard.py compares each with Gymnasium's
-ON_WHEELS = {"lifted_wheels"}  # in robots/test_in_tasks.py
+ON_WHEELS = {"on_wheels", "lifted_wheels"}  # in robots/test_in_tasks.py
 LEGGED = sorted(set(LIBRARY["rewards"]) - ON_AN_ARM - IN_GYMNASIUM - ON_WHEELS)
 DT = 0.02
 
