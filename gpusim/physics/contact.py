@@ -13,9 +13,9 @@ from gpusim.physics.pairs import Material
 from gpusim.physics.shapes import Shape, contact_frame
 from gpusim.physics.touch import Touch
 
-PLANE, HFIELD, SPHERE, CAPSULE, BOX, MESH = (
+PLANE, HFIELD, SPHERE, CAPSULE, CYLINDER, BOX, MESH = (
     int(getattr(mujoco.mjtGeom, f"mjGEOM_{name}"))
-    for name in ("PLANE", "HFIELD", "SPHERE", "CAPSULE", "BOX", "MESH")
+    for name in ("PLANE", "HFIELD", "SPHERE", "CAPSULE", "CYLINDER", "BOX", "MESH")
 )
 
 

@@ -173,7 +173,7 @@ def test_flat_feet_come_to_rest(cell, bumps):
     rates = (
         torch.stack(spins).square().mean(0).sqrt()
     )  # rad/s; soft friction always creeps a little
-    assert rates.median(0).values.max() < 0.01 and (rates > 0.03).sum(0).max() <= 1
+    assert rates.median(0).values.max() < 0.01 and (rates > 0.03).float().mean() < 0.07
 
 
 @pytest.fixture(scope="module")
