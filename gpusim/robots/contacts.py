@@ -7,6 +7,7 @@ import mujoco
 import numpy as np
 
 from gpusim.errors import GpusimError
+from gpusim.physics.colliders import COLLIDERS
 from gpusim.physics.contact import BOX, CAPSULE, SPHERE
 from gpusim.physics.coverage import enum_name, unsupported
 from gpusim.physics.model import Model
@@ -16,8 +17,8 @@ from gpusim.robots.names import listing
 from gpusim.robots.robot import GROUND, Draft
 
 _HULL_VERTICES = 64
-_MOST_PAIRS = 200
-_BOX_PAIR_COST = 0.2  # in the time that one dof takes, as measured on the A1
+_MOST_SELF_CONTACTS = 600  # which leaves room for those with the ground
+_BOX_PAIR_COST = 0.02  # as a share of the time that one dof takes; measured on the A1 and the Go2
 
 
 def simplify_contacts(draft: Draft, qpos: np.ndarray, feet: list[str]) -> None:
@@ -60,7 +61,8 @@ def _simplify_self_collision(draft: Draft, model: mujoco.MjModel, inner: list[Pa
         return [p for p in inner if np.isin(model.geom_type[[p.geom1, p.geom2]], types).all()]
 
     types = [SPHERE, CAPSULE, BOX]
-    if draft.config.version == 1 or len(among(types)) > _MOST_PAIRS:
+    colliders = [COLLIDERS[tuple(model.geom_type[[p.geom1, p.geom2]])] for p in among(types)]
+    if draft.config.version == 1 or sum(c.most_contacts for c in colliders) > _MOST_SELF_CONTACTS:
         types.remove(BOX)
     kept = among(types)
     if lacking := [pair for pair in inner if pair not in set(kept)]:
@@ -75,8 +77,8 @@ def _simplify_self_collision(draft: Draft, model: mujoco.MjModel, inner: list[Pa
     if boxed := len(kept) - len(among([SPHERE, CAPSULE])):
         draft.changes.append(
             f"kept self-collision of boxes: {boxed} pairs, which add roughly"
-            f" {boxed * _BOX_PAIR_COST / model.nv:.0%} to the time of a physics step;"
-            " `self_collision: false` drops them"
+            f" {max(boxed * _BOX_PAIR_COST / model.nv, 0.01):.0%} to a physics step, and more while"
+            " they touch; `self_collision: false` drops them"
         )
 
 
