@@ -17,6 +17,7 @@ from gpusim.robots.load import load_file, load_robot
 from gpusim.robots.robot import GROUND, Robot, RobotConfig
 from gpusim.robots.servos import set_drive
 from gpusim.tasks import short_forms
+from gpusim.tasks.common import randomize
 from gpusim.tasks.locomotion.config import LeggedConfig
 from gpusim.tasks.locomotion.gait import FootReadings, Gait
 from gpusim.tasks.locomotion.terrain_curriculum import Progress
@@ -49,10 +50,22 @@ def build_scene(config: TaskConfig, terms: Terms | None = None) -> Scene:
         if not robot.floating:
             raise GpusimError("task.terrain needs a robot with a free base. Set it to null.")
         scene.terrain.replace_ground(spec, GROUND)
+        if any(event.function is randomize.friction for event in terms.events):
+            scene = replace(scene, yielding_geoms=_yield_friction(spec, len(scene.terrain.boxes)))
     if isinstance(config, LeggedConfig):
         graded = {"progress": Progress} if scene.terrain and "velocity" in terms.commands else {}
         return replace(scene, readings=FootReadings, sensors={"gait": Gait, **graded})
     return scene
+
+
+def _yield_friction(spec: mujoco.MjSpec, boxes: int) -> tuple[int, int]:
+    """A draw of friction then needn't be written to thousands of boxes: the robot's prevails."""
+    own, least = spec.worldbody.geoms, min(geom.priority for geom in spec.geoms)
+    if spec.option.fricmix != mujoco.mjtFricMix.mjFRICMIX_MAX or spec.geom(GROUND).priority > least:
+        return 0, 0
+    for box in own[len(own) - boxes :]:
+        box.friction[0] = 0.0
+    return len(own) - boxes, len(own)
 
 
 def _load(config: TaskConfig) -> Robot:

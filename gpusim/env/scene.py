@@ -20,6 +20,8 @@ class Scene:
     substeps: int
     floor: float = 0.0  # m: the height of flat ground
     terrain: Terrain | None = None
+    # The first and the end of the geoms that have no friction, and so take that of what they touch.
+    yielding_geoms: tuple[int, int] = (0, 0)
     start_level: int | None = None  # the highest level of the terrain that envs start on
     per_env: Sequence[str] = ()  # the fields of the model that events change
     most_latency: int = 0  # control steps

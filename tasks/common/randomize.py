@@ -82,7 +82,9 @@ def _require_mass_left(lightest: float, added: float) -> None:
 def friction(env: Env, mask: Tensor, friction: PositiveRange) -> None:
     """On every geom and <pair>, so that it holds whichever way two geoms' values are mixed."""
     drawn = env.memory.uniform(1, *friction)
-    _write(env.sim.params["geom_friction"][..., 0], drawn, mask)
+    sliding, (first, end) = env.sim.params["geom_friction"][..., 0], env.scene.yielding_geoms
+    for geoms in (sliding[:, :first], sliding[:, end:]):
+        _write(geoms, drawn, mask)
     if env.sim.model.npair:
         _write(env.sim.params["pair_friction"][..., :2], drawn[..., None], mask)
 

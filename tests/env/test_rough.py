@@ -38,6 +38,18 @@ def idle(env):
     return torch.zeros(env.num_envs, env.num_actions)
 
 
+def test_feet_on_boxes_get_the_drawn_friction():
+    env = rough("terrain.shares.box_stairs_down=1000", "randomize.friction=[0.3,0.4]", num_envs=2)
+    for _ in range(10):
+        env.step(idle(env))
+    for i in range(2):
+        data = mujoco.MjData(model := env.sim.batch.get_model(i))
+        data.qpos = env.sim.qpos[i]
+        mujoco.mj_forward(model, data)
+        assert set(model.geom_type[data.contact.geom2]) == {mujoco.mjtGeom.mjGEOM_BOX.value}
+        assert 0.3 <= data.contact.friction[:, 0].min() <= data.contact.friction[:, 0].max() <= 0.4
+
+
 def test_the_height_scan_is_what_rays_find():
     env = rough(*QUIET, "curriculum.enabled=false")
     env.sim.qpos[:, 0] += 2.0
