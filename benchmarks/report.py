@@ -19,8 +19,16 @@ from gpusim.files import write_bytes, write_json
 RESULTS_VERSION = 1
 Row = dict[str, Any]
 
-_PACKAGES = ("torch", "warp-lang", "mujoco", "mujoco-warp", "mujoco-mjx", "jax", "rsl-rl-lib")
-_PACKAGES += ("motrixsim",)
+_PACKAGES = (
+    "torch",
+    "warp-lang",
+    "mujoco",
+    "mujoco-warp",
+    "mujoco-mjx",
+    "jax",
+    "rsl-rl-lib",
+    "motrixsim",
+)
 
 
 def _processor() -> str:

@@ -14,8 +14,10 @@ from gpusim.physics.algebra import Mat3, Vec3
 from gpusim.physics.shapes import Shape
 
 _FEWEST_BOXES = 16  # fewer are tested one by one, unless they belong to a terrain
-_SURFACE = ("bodyid", "contype", "conaffinity", "condim", "priority", "friction", "margin", "gap")
-_SURFACE += ("solref", "solimp")  # type: ignore[assignment]
+_SURFACE = (
+    *("bodyid", "contype", "conaffinity", "condim", "priority", "friction", "margin", "gap"),
+    *("solref", "solimp"),
+)
 _MOST_CELLS = 2**20
 _FINEST_CELL = 0.1  # m
 

@@ -29,7 +29,7 @@ def on_box_field(tree: Tree, pairs: list[Pair]) -> Iterator[Contact]:
     kind, frames = m.geom_type[geoms[0]], link_frames(tree, geoms)
     field = BoxField([link_geom(m, box).shape for box in m.box_fields[pairs[0].geom1]])
     rows = [(link_geom(m, pair.geom2), material(m, pair)) for pair in pairs]
-    grid = field.grid(max(geom.rbound + surface.margin for geom, surface in rows))  # type: ignore[type-var, arg-type]
+    grid = field.grid(max(geom.rbound + surface.margin for geom, surface in rows))  # type: ignore[arg-type]
     collider = COLLIDERS.get((kind, BOX))
     clouds = PointClouds(m, [] if collider else geoms, _SKIN_SPACING)
 

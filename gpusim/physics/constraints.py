@@ -103,10 +103,11 @@ def _friction_loss(m: Model, qvel: Vector) -> tuple[list[Constraint], list[Const
 
 
 def _tendon_limits(m: Model, qpos: Vector, qvel: Vector) -> Iterator[Constraint]:
-    for i in np.flatnonzero(m.tendon_limited):
+    for i in np.flatnonzero(m.tendon_limited).tolist():
         tendon, margin = Coordinate.of_tendon(m, i), m.tendon_margin[i]
         softness = Softness.of(m, m.tendon_solref_lim[i], m.tendon_solimp_lim[i])
-        for dist, sign in _nearer_ends(tendon.length(qpos), *m.tendon_range[i], margin):
+        low, high = m.tendon_range[i]
+        for dist, sign in _nearer_ends(tendon.length(qpos), low, high, margin):
             violation = dist - margin
             weight = where(violation < 0.0, softness.weight(violation, tendon.invweight), 0.0)
             aref = softness.reference(violation, sign * tendon.velocity(qvel))

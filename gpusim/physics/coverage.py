@@ -156,7 +156,7 @@ def _sizes(m: Model) -> Iterator[str]:
         for group in groups
     )
     dense = sum(ROWS[m.eq_type[i]] for i in active_equalities(m))
-    dense += np.count_nonzero([m.tendon_limited, m.tendon_frictionloss])
+    dense += int(np.count_nonzero([m.tendon_limited, m.tendon_frictionloss]))
     for count, limit, what in (
         (m.nv, MAX_DOFS, "dofs"),
         (m.nbody, MAX_BODIES, "bodies"),

@@ -76,7 +76,7 @@ class Model:
     @cached_property
     def dof_tree(self) -> dict[int, int]:
         """The parent of each dof, from the roots outwards."""
-        parents = {}
+        parents: dict[int, int] = {}
         for link in self.links:
             dofs = self.dofs(link)
             parents |= dict(zip(dofs, [self.last_dof(self.parent_link(link)), *dofs], strict=False))

@@ -90,7 +90,7 @@ class PointClouds:
         for geom in geoms:
             own, patches = skin(m, geom, min(spacing, 0.5 * m.geom_rbound[geom])), []
             for signs in _OCTANTS:  # a point on a border is in both, which keeps the symmetry
-                patch = [point for point in own if min(point.times(signs)) > -1e-9]  # type: ignore[type-var]
+                patch = [point for point in own if min(point.times(signs)) > -1e-9]
                 patches.append((len(points), len(patch)))
                 points += patch
             hull = self._hulls.spans[m.geom_dataid[geom]] if kind == MESH else Span(0, 0, 0)
@@ -127,8 +127,8 @@ class PointClouds:
         tipped = near & negate(patched & (self._kind == MESH or on_end))
         for k, tip in Table(list(enumerate(tips, len(_OCTANTS)))):
             found[k] = _touch(tip.centre, probe(tip.centre, tipped & tip.valid))
-        for k in loop(len(_OCTANTS) + len(tips)):
-            yield found[k]
+        for slot in loop(len(_OCTANTS) + len(tips)):
+            yield found[slot]
 
     def _tips(self, cloud: _Cloud, shape: Shape, up: Vec3) -> list[Tip]:
         if self._kind == BOX:  # on stairs, the slope under its centre says little about its corners

@@ -85,9 +85,10 @@ class Problem:
             qfrc[dof] += forces.dof[dof]
             diagonal[dof] += stiffness.dof[dof]
         for rows, i, constraint in _each(self._friction):
-            (dof,) = constraint.jacobian.dofs  # type: ignore[union-attr]
-            qfrc[dof] += rows.applied[i][0]
-            diagonal[dof] += rows.stiffness[i].diagonal[0]
+            (own,) = constraint.jacobian.dofs  # type: ignore[union-attr]
+            assert isinstance(own, int)
+            qfrc[own] += rows.applied[i][0]
+            diagonal[own] += rows.stiffness[i].diagonal[0]
         links = [link for link in self.links if link]
         tree = ArticulatedInertia(self.mass, diagonal, {k: stiffness.link[k] for k in links})
         net = tree.eliminate(qfrc, {link: forces.link[link] for link in links})

@@ -57,7 +57,7 @@ def simplify_contacts(draft: Draft, qpos: np.ndarray, feet: list[str]) -> None:
 def _simplify_self_collision(draft: Draft, model: mujoco.MjModel, inner: list[Pair]) -> None:
     """Boxes are kept too, unless they would take the robot past the engine's size limits."""
 
-    def among(types: Collection[int]) -> list[Pair]:
+    def among(types: list[int]) -> list[Pair]:
         return [p for p in inner if np.isin(model.geom_type[[p.geom1, p.geom2]], types).all()]
 
     types = [SPHERE, CAPSULE, BOX]
