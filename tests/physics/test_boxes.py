@@ -85,6 +85,23 @@ def test_a_cylinder_touches_a_field_of_boxes_where_it_should():
     assert (theirs > 0.02).sum() > 20 and ours[theirs > 0.02].min() > 0  # half the skin's spacing
 
 
+def test_on_a_field_of_boxes_an_env_is_independent_of_its_neighbours():
+    model, rng = (
+        model_of(rubble(), f'type="capsule" size="{SIZES["capsule"]}"'),
+        np.random.default_rng(0),
+    )
+    qpos = np.array([pose(rng, [0.7, 0.7, 0.05], 1.0) for _ in range(20)]) + np.eye(7)[2] * 0.15
+
+    def ends(qpos):
+        sim = gpusim.make_sim(model, len(qpos), "fused", "cpu", 1)
+        sim.reset(qpos)
+        sim.step(torch.zeros(len(qpos), 0), 200)
+        return sim.qpos
+
+    broken = np.outer([np.nan, np.inf, -1e30], np.ones(7))
+    assert torch.equal(ends(np.vstack([broken, qpos[::-1]]))[3:].flip(0), ends(qpos))
+
+
 def test_a_stack_of_three_boxes_rests_as_in_mujoco():
     sizes = ("0.2 0.2 0.05", "0.2 0.2 0.05", "0.1 0.15 0.05")
     model = model_of(

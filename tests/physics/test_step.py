@@ -19,6 +19,8 @@ import gpusim
 from gpusim.physics.coverage import enum_name, unsupported
 from gpusim.physics.model import Model
 from gpusim.physics.step import step
+from gpusim.robots.load import load_robot
+from gpusim.robots.robot import RobotConfig
 
 SEEDS = range(100, 250)
 COMPILED_SEEDS = (20, 165, 360, 361)
@@ -211,3 +213,15 @@ def test_an_env_is_independent_of_its_neighbours(seed):
     assert torch.equal(trajectory_ends([broken, *reversed(datas)])[1:].flip(0), together)
     for env in (0, 5, 36):
         assert torch.equal(trajectory_ends([datas[env]])[0], together[env])
+
+
+def test_the_solve_holds_on_a_floor_with_next_to_no_friction():
+    robot = load_robot(RobotConfig(source="go1"))
+    robot.model.geom_friction[:, 0] = 1e-3
+    sim, rng = gpusim.make_sim(robot.model, 32, "fused", "cpu", 1), np.random.default_rng(0)
+    sim.reset(np.tile(robot.qpos, (32, 1)))
+    for _ in range(30):
+        sim.step(robot.qpos[7:] + rng.uniform(-0.1, 0.1, (32, 12)), 4)
+        assert sim.qvel.abs().max() < 20 and sim.qpos[:, 2].max() < 0.4
+    weight = 9.81 * robot.model.body_mass.sum()
+    assert sim.contact_force[..., 2].sum(1).mean() == pytest.approx(weight, rel=0.2)
