@@ -6,6 +6,19 @@ walking:
   go1_flat: {keys: task=go1_flat, seeds: 5, evals: {mujoco: backend=mujoco}}
   anymal_c_lstm:  # examples/fit_actuator.py --simulate writes the weights
     {keys: task=anymal_c_flat task.actuators.network.weights=inputs/lstm.npz, timed: false}
+  cassie:
+    keys: task=biped robot=inputs/cassie/cassie.xml task.timestep=0.0025
+    evals: {mujoco: backend=mujoco}
+    timed: false
+  go1_rough:
+    keys: task=go1_rough
+    evals:
+      box_stairs: >-
+        crossings=true episodes=256 task.terrain={levels:1,columns:2,border:2,step_height:[0.1,0.1]}
+        task.terrain.shares={slopes:0,rough_slopes:0,stairs_up:0,stairs_down:0,obstacles:0,box_stairs_up:1,box_stairs_down:1}
+      box_stairs_mujoco: >-
+        backend=mujoco crossings=true episodes=256 task.terrain={levels:1,columns:2,border:2,step_height:[0.1,0.1]}
+        task.terrain.shares={slopes:0,rough_slopes:0,stairs_up:0,stairs_down:0,obstacles:0,box_stairs_up:1,box_stairs_down:1}
 
 other_tasks:
   cartpole: {keys: task=cartpole, timed: false}
@@ -13,6 +26,9 @@ other_tasks:
   ant: {keys: task=ant}
 
 benchmarks:
+  engine: >-
+    bench=engine engines=[fused,motrixsim]
+    model=[inputs/yardstick/go1_feet.xml,inputs/yardstick/go1_full.xml,inputs/yardstick/g1_feet.xml,inputs/unitree_go1/scene.xml,inputs/cassie/cassie.xml]
   kernel: bench=kernel task=go1_flat
   envs: bench=fps run=go1_flat/0 num_envs=[1,64,4096,65536]
   served: bench=fps num_envs=4096 mode=[socket,tcp]
