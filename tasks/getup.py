@@ -10,7 +10,7 @@ from torch import Tensor
 from gpusim.config import Count, Fraction, NonNegative, Positive
 from gpusim.env.env import Env
 from gpusim.env.mirror import mirrored
-from gpusim.errors import GpusimError
+from gpusim.errors import GpusimError, unknown
 from gpusim.robots.geometry import lowest, solid_geoms
 from gpusim.tasks.common.rewards import sum_of_squares
 
@@ -132,6 +132,32 @@ def overspeed(env: Env, limit: NonNegative = 5.0) -> Tensor:
     return sum_of_squares((env.state.joint_vel.abs() - limit).clamp(min=0.0))
 
 
+def righted(env: Env) -> Tensor:
+    """Tilted by less than 45 degrees."""
+    return _level(env) > 0
+
+
+def raise_costs(
+    env: Env,
+    log: dict[str, float],
+    weights: dict[str, float],
+    metric: str = "righted",
+    above: float = 0.85,
+    iterations: Count = 300,
+) -> None:
+    """Move rewards' weights to `weights`, over as many `iterations` with `metric` `above` this.
+
+    A robot that pays for speed from the start never finds out how to roll over, and how long that
+    takes depends on the robot.
+    """
+    if metric not in env.terms.metrics:
+        raise unknown("metric", metric, env.terms.metrics)
+    if log.get(f"metric/{metric}", -math.inf) > above:
+        for name in weights.keys() & env.terms.rewards.keys():  # the task may have removed some
+            key, step = f"rewards.{name}.weight", abs(weights[name]) / iterations
+            env.set(key, float(np.clip(weights[name], env.get(key) - step, env.get(key) + step)))
+
+
 def _peak(env: Env, value: Tensor) -> Tensor:
     peak = env.memory.zeros("peak", clear=True)
     return peak.copy_(torch.maximum(peak, value))
@@ -156,5 +182,6 @@ TERMS = {
     "actions": [soft_position],
     "events": [fallen],
     "rewards": [upright, raised, standing_pose, standing, standing_still, overspeed],
-    "metrics": [standing, peak_joint_speed, peak_torque, seconds_down],
+    "curriculum": [raise_costs],
+    "metrics": [standing, righted, peak_joint_speed, peak_torque, seconds_down],
 }

@@ -25,14 +25,18 @@ rewards:  # per second
   standing_pose: {weight: 2.0}
   standing_still: {weight: 1.0}
   joint_limits: {weight: -0.3, share: 0.95}
-  # These make it gentle. They grow as it learns, or it would never find out how to roll over.
-  overspeed: {weight: {steps: [1e6, 3.5e6], values: [-0.0005, -0.06]}, limit: 4}
-  roll_pitch_rate: {weight: {steps: [1e6, 3.5e6], values: [0, -0.1]}}
-  action_rate: {weight: {steps: [1e6, 3.5e6], values: [-0.002, -0.05]}}
+  overspeed: {weight: -0.0005, limit: 3}
+  roll_pitch_rate: {weight: -0.001}
+  action_rate: {weight: -0.002}
   effort: {weight: -0.1}
+
+curriculum:  # makes it gentle, once it can roll over
+  raise_costs:
+    weights: {overspeed: -0.12, roll_pitch_rate: -0.2, action_rate: -0.2, effort: -1.0}
 
 metrics:
   success: {func: standing, when: end}
+  righted: {when: end}
   seconds_down: {when: end}
   peak_joint_speed: {when: end}
   peak_torque: {when: end}
@@ -53,5 +57,5 @@ tuned:
       init_std: 0.8
       symmetry: false  # flat on its back, a symmetric policy couldn't choose a side to roll to
       precision: auto
-    cpu: {num_envs: 512, total_steps: 5_000_000, hidden_dims: [128, 64, 32]}
-    cuda: {num_envs: 4096, total_steps: 40_000_000, hidden_dims: [256, 128, 64]}
+    cpu: {num_envs: 512, total_steps: 6_000_000, hidden_dims: [128, 64, 32]}
+    cuda: {num_envs: 4096, total_steps: 50_000_000, hidden_dims: [256, 128, 64]}
