@@ -127,6 +127,11 @@ def standing_still(env: Env, sigma: Positive = 2.0) -> Tensor:
     return standing(env) * torch.exp(-env.state.joint_vel.square().mean(1) / sigma**2)
 
 
+def pitch(env: Env) -> Tensor:
+    """sin² of the angle by which its nose points up or down."""
+    return env.state.gravity[:, 0].square()
+
+
 def overspeed(env: Env, limit: NonNegative = 5.0) -> Tensor:
     """The squared speeds of the joints, beyond `limit` (rad/s)."""
     return sum_of_squares((env.state.joint_vel.abs() - limit).clamp(min=0.0))
@@ -181,7 +186,7 @@ def seconds_down(env: Env) -> Tensor:
 TERMS = {
     "actions": [soft_position],
     "events": [fallen],
-    "rewards": [upright, raised, standing_pose, standing, standing_still, overspeed],
+    "rewards": [upright, raised, standing_pose, standing, standing_still, pitch, overspeed],
     "curriculum": [raise_costs],
     "metrics": [standing, righted, peak_joint_speed, peak_torque, seconds_down],
 }

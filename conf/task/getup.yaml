@@ -24,6 +24,7 @@ rewards:  # per second
   raised: {weight: 2.0}
   standing_pose: {weight: 2.0}
   standing_still: {weight: 1.0}
+  pitch: {weight: -4.0}  # so that it rolls over its side, and not over its head
   joint_limits: {weight: -0.3, share: 0.95}
   overspeed: {weight: -0.0005, limit: 3}
   roll_pitch_rate: {weight: -0.001}
@@ -53,7 +54,7 @@ tuned:
       steps_per_env: 16
       lam: 0.9
       epochs: 2
-      learning_rate: 3e-3
+      learning_rate: 2e-3
       init_std: 0.8
       symmetry: false  # flat on its back, a symmetric policy couldn't choose a side to roll to
       precision: auto

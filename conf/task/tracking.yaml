@@ -78,7 +78,7 @@ tuned:
       epochs: 2
       learning_rate: 2e-3
       init_std: 0.35
-      entropy_coef: 0.001
+      entropy_coef: 0.002
       precision: auto
-    cpu: {num_envs: 512, steps_per_env: 16, total_steps: 8_000_000, hidden_dims: [128, 128]}
+    cpu: {num_envs: 512, steps_per_env: 16, total_steps: 12_000_000, hidden_dims: [128, 128]}
     cuda: {num_envs: 4096, total_steps: 100_000_000, hidden_dims: [512, 256, 128]}

@@ -38,5 +38,5 @@ randomize:
 
 tuned:
   ppo:
-    cpu: {total_steps: 16_000_000}
+    cpu: {total_steps: 20_000_000}
     cuda: {total_steps: 200_000_000}

@@ -61,3 +61,14 @@ def test_all_terms_are_fused_and_agree_with_pytorch():
         found, expected = (env.step(random_actions(env, step)) for env in (fused, plain))
         assert torch.allclose(found[0]["policy"], expected[0]["policy"], atol=2e-3)
         assert torch.allclose(found[1], expected[1], atol=1e-4)
+
+
+def test_the_costs_rise_only_while_it_rolls_over_and_stop_at_their_weights():
+    keys = ["episode_seconds=0.04", "curriculum.raise_costs.iterations=2", "rewards.effort=null"]
+    for standing, expected in ((0, [-0.002] * 3), (1, [-0.102, -0.2, -0.2])):
+        env = getup(*keys, f"events.fallen.standing={standing}", "events.fallen.on_back=1")
+        for weight in expected:
+            for _ in range(2):
+                env.step(idle(env))
+            env.pop_log()
+            assert env.get("rewards.action_rate.weight") == pytest.approx(weight)
