@@ -103,8 +103,8 @@ def _height_share(env: Env) -> Tensor:
 
 
 def raised(env: Env, share: Positive = 0.92) -> Tensor:
-    """Once it is level: the base's height cubed, up to 1 at this `share` of its standing one."""
-    return _level(env) * (_height_share(env) / share).clamp(0.0, 1.0) ** 3
+    """Once it is level: the base's height squared, up to 1 at this `share` of its standing one."""
+    return _level(env) * (_height_share(env) / share).clamp(0.0, 1.0) ** 2
 
 
 def standing_pose(env: Env, sigma: Positive = 0.6) -> Tensor:
@@ -122,14 +122,22 @@ def standing(env: Env, tilt: Positive = 0.25, share: Positive = 0.8) -> Tensor:
     return feet_only & level & (_height_share(env) > share)
 
 
+def raised_pose(env: Env, sigma: Positive = 0.5) -> Tensor:
+    """`raised`, times the joints' mean of exp(-distance from the default pose / sigma).
+
+    Without `raised`, this would pay for lying on its belly with most joints in place.
+    """
+    return raised(env) * torch.exp(-env.state.joint_offset.abs() / sigma).mean(1)
+
+
 def standing_still(env: Env, sigma: Positive = 2.0) -> Tensor:
     """While `standing`: exp(-(speed / sigma)²), for the joints' RMS speed."""
     return standing(env) * torch.exp(-env.state.joint_vel.square().mean(1) / sigma**2)
 
 
-def pitch(env: Env) -> Tensor:
-    """sin² of the angle by which its nose points up or down."""
-    return env.state.gravity[:, 0].square()
+def pitch(env: Env, limit: NonNegative = 0.4) -> Tensor:
+    """The squared sine of its pitch, beyond the `limit` that rising on its legs needs."""
+    return (env.state.gravity[:, 0].abs() - limit).clamp(min=0.0).square()
 
 
 def overspeed(env: Env, limit: NonNegative = 5.0) -> Tensor:
@@ -138,8 +146,8 @@ def overspeed(env: Env, limit: NonNegative = 5.0) -> Tensor:
 
 
 def righted(env: Env) -> Tensor:
-    """Tilted by less than 45 degrees."""
-    return _level(env) > 0
+    """Tilted by less than 45 degrees, and at half its standing height or more."""
+    return (_level(env) > 0) & (_height_share(env) > 0.5)
 
 
 def raise_costs(
@@ -147,13 +155,13 @@ def raise_costs(
     log: dict[str, float],
     weights: dict[str, float],
     metric: str = "righted",
-    above: float = 0.85,
+    above: float = 0.75,
     iterations: Count = 300,
 ) -> None:
     """Move rewards' weights to `weights`, over as many `iterations` with `metric` `above` this.
 
-    A robot that pays for speed from the start never finds out how to roll over, and how long that
-    takes depends on the robot.
+    A robot that pays for speed from the start never finds out how to roll over and rise, and how
+    long that takes depends on the robot.
     """
     if metric not in env.terms.metrics:
         raise unknown("metric", metric, env.terms.metrics)
@@ -186,7 +194,10 @@ def seconds_down(env: Env) -> Tensor:
 TERMS = {
     "actions": [soft_position],
     "events": [fallen],
-    "rewards": [upright, raised, standing_pose, standing, standing_still, pitch, overspeed],
+    "rewards": [
+        *(upright, raised, standing_pose, raised_pose, standing, standing_still),
+        *(pitch, overspeed),
+    ],
     "curriculum": [raise_costs],
     "metrics": [standing, righted, peak_joint_speed, peak_torque, seconds_down],
 }

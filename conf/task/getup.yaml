@@ -23,17 +23,18 @@ rewards:  # per second
   upright: {weight: 3.0}
   raised: {weight: 2.0}
   standing_pose: {weight: 2.0}
+  raised_pose: {weight: 3.0}
   standing_still: {weight: 1.0}
-  pitch: {weight: -4.0}  # so that it rolls over its side, and not over its head
+  pitch: {weight: -20.0}  # so that it rolls over its side, and not over its head
   joint_limits: {weight: -0.3, share: 0.95}
   overspeed: {weight: -0.0005, limit: 3}
   roll_pitch_rate: {weight: -0.001}
   action_rate: {weight: -0.002}
   effort: {weight: -0.1}
 
-curriculum:  # makes it gentle, once it can roll over
+curriculum:  # makes it gentle, once it can get up
   raise_costs:
-    weights: {overspeed: -0.12, roll_pitch_rate: -0.2, action_rate: -0.2, effort: -1.0}
+    weights: {overspeed: -0.12, roll_pitch_rate: -0.2, action_rate: -0.2, effort: -0.5}
 
 metrics:
   success: {func: standing, when: end}
@@ -56,6 +57,7 @@ tuned:
       epochs: 2
       learning_rate: 2e-3
       init_std: 0.8
+      entropy_coef: 0.005
       symmetry: false  # flat on its back, a symmetric policy couldn't choose a side to roll to
       precision: auto
     cpu: {num_envs: 512, total_steps: 6_000_000, hidden_dims: [128, 64, 32]}
