@@ -3,7 +3,10 @@
 # A training's seeds go to NAME/0, NAME/1 and so on, its `evals` of seed 0 to NAME/LABEL, and a short
 # run that gives its rate to NAME/rate. A folder that is there is reused: delete it to measure again.
 walking:
-  go1_flat: {keys: task=go1_flat, seeds: 5, evals: {mujoco: backend=mujoco}}
+  go1_flat:
+    keys: task=go1_flat
+    seeds: 5
+    evals: {mujoco: backend=mujoco, clip: record=true episodes=1}
   anymal_c_lstm:  # examples/fit_actuator.py --simulate writes the weights
     {keys: task=anymal_c_flat task.actuators.network.weights=inputs/lstm.npz, timed: false}
   cassie:
@@ -24,6 +27,14 @@ other_tasks:
   cartpole: {keys: task=cartpole, timed: false}
   pendulum: {keys: task=pendulum, timed: false}
   ant: {keys: task=ant}
+  go1_getup: {keys: task=getup robot=go1, evals: {mujoco: backend=mujoco}}
+  a1_getup: {keys: task=getup robot=inputs/a1.urdf, evals: {mujoco: backend=mujoco}}
+  g1_tracking:  # a walk and jumping jacks, from data/g1-kimodo-generated in NVlabs/ProtoMotions
+    keys: task=tracking robot=g1_29dof task.motion=inputs/motions
+    evals: {mujoco: backend=mujoco}
+  go1_tracking:
+    keys: task=tracking robot=go1 task.motion=go1_flat/clip/trajectory.npz total_steps=2000000
+    timed: false
 
 benchmarks:
   engine: >-
