@@ -2,11 +2,24 @@
 #
 # A training's seeds go to NAME/0, NAME/1 and so on, its `evals` of seed 0 to NAME/LABEL, and a short
 # run that gives its rate to NAME/rate. A folder that is there is reused: delete it to measure again.
+#
+# Put other people's files in inputs/: unitree_go1 and cassie from MuJoCo Menagerie, a1.urdf from
+# legged_gym, go2.urdf from unitree_rl_gym, go2w from unitree_mujoco, upkie.urdf from
+# upkie_description. yardstick/ has Menagerie's Go1 and G1, simplified as the page says.
 walking:
   go1_flat:
     keys: task=go1_flat
     seeds: 5
     evals: {mujoco: backend=mujoco, clip: record=true episodes=1}
+  go1_published: {keys: task=velocity robot=inputs/unitree_go1/go1.xml, seeds: 2}
+  a1: {keys: task=velocity robot=inputs/a1.urdf, seeds: 2}
+  anymal_c_flat: {keys: task=anymal_c_flat, seeds: 2}
+  g1_flat: {keys: task=g1_flat, seeds: 2}
+  go2_sim2real:
+    keys: task=sim2real robot=inputs/go2.urdf
+    evals: {robustness: backend=mujoco robustness=true episodes=64}
+  go2w: {keys: task=velocity robot=inputs/go2w/go2w.xml, timed: false}
+  upkie: {keys: task=biped robot=inputs/upkie.urdf, timed: false}
   anymal_c_lstm:  # examples/fit_actuator.py --simulate writes the weights
     {keys: task=anymal_c_flat task.actuators.network.weights=inputs/lstm.npz, timed: false}
   cassie:
@@ -16,12 +29,14 @@ walking:
   go1_rough:
     keys: task=go1_rough
     evals:
+      crossings: crossings=true episodes=1600
       box_stairs: >-
         crossings=true episodes=256 task.terrain={levels:1,columns:2,border:2,step_height:[0.1,0.1]}
         task.terrain.shares={slopes:0,rough_slopes:0,stairs_up:0,stairs_down:0,obstacles:0,box_stairs_up:1,box_stairs_down:1}
       box_stairs_mujoco: >-
         backend=mujoco crossings=true episodes=256 task.terrain={levels:1,columns:2,border:2,step_height:[0.1,0.1]}
         task.terrain.shares={slopes:0,rough_slopes:0,stairs_up:0,stairs_down:0,obstacles:0,box_stairs_up:1,box_stairs_down:1}
+  g1_rough: {keys: task=g1_rough, evals: {crossings: crossings=true episodes=1600}}
 
 other_tasks:
   cartpole: {keys: task=cartpole, timed: false}
