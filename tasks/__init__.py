@@ -1,5 +1,6 @@
 """The built-in tasks and terms. The files that set them up are in `gpusim.conf`."""
 
+from pathlib import Path
 from typing import Any, overload
 
 import torch
@@ -16,6 +17,8 @@ from gpusim.tasks.standard.config import GymnasiumConfig, StandardConfig, Standa
 from gpusim.tasks.standard.gymnasium_env import GymnasiumEnv
 from gpusim.tasks.standard.kernel_env import KernelEnv
 from gpusim.tasks.tracking.config import TrackingConfig
+from gpusim.tasks.tracking.files import write_clips
+from gpusim.tasks.tracking.reference import Motions
 
 AnyTask = (
     LeggedConfig | TrackingConfig | TaskConfig | StandardTask | StandardConfig | GymnasiumConfig
@@ -49,3 +52,11 @@ def make_env(
     else:
         terms = task_terms(config)
     return Env(config, build_scene(config, terms), terms, *setup)
+
+
+def copy_task_files(env: Env, folder: Path) -> dict[str, str]:
+    """Write what this kind of task has read from files. Returns each key's copy."""
+    if not isinstance(env.config, TrackingConfig):
+        return {}
+    write_clips(env.shared(Motions).clips, env.robot.model, folder / "motions")
+    return {"motion": "motions"}

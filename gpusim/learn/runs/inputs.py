@@ -16,9 +16,7 @@ from gpusim.env.env import Env
 from gpusim.errors import notice
 from gpusim.files import require_version, write_bytes
 from gpusim.robots.freeze import freeze, freeze_object
-from gpusim.tasks.tracking.config import TrackingConfig
-from gpusim.tasks.tracking.files import write_clips
-from gpusim.tasks.tracking.reference import Motions
+from gpusim.tasks import copy_task_files
 from gpusim.text_files import read_yaml
 
 INPUTS_VERSION = 1
@@ -96,10 +94,7 @@ class Inputs:
             path = Path(task.terrain.file).expanduser()
             copies["terrain"] = {"file": f"terrain{path.suffix}"}
             write_bytes(self.folder / copies["terrain"]["file"], path.read_bytes())
-        if isinstance(task, TrackingConfig):
-            copies["motion"] = "motions"
-            write_clips(env.shared(Motions).clips, env.robot.model, self.folder / "motions")
-        return copies
+        return copies | copy_task_files(env, self.folder)
 
 
 def _modules(values: Any) -> Iterator[str]:
