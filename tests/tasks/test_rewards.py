@@ -1,4 +1,4 @@
-"""Every built-in reward against its definition, worked out on C MuJoCo's own fields."""
+"""The rewards of walking and reaching against their definitions, on C MuJoCo's own fields."""
 
 import mujoco
 import numpy as np
@@ -6,12 +6,16 @@ import pytest
 from small_envs import arm, go1, random_actions
 from small_runs import SMALL_TERRAIN
 
+from gpusim.tasks import getup
 from gpusim.tasks.library import LIBRARY
+from gpusim.tasks.tracking import errors
 
 ON_AN_ARM = {"tip_distance", "tip_near"}
 IN_GYMNASIUM = {"forward_speed", "contact_cost"}  # test_standard.py compares each with Gymnasium's
 ON_WHEELS = {"on_wheels", "lifted_wheels"}  # in robots/test_in_tasks.py
-LEGGED = sorted(set(LIBRARY["rewards"]) - ON_AN_ARM - IN_GYMNASIUM - ON_WHEELS)
+MOTIONS = {*getup.TERMS["rewards"], *errors.TERMS["rewards"]}  # these need their own tasks
+WALKING = {name for name, term in LIBRARY["rewards"].items() if term not in MOTIONS}
+LEGGED = sorted(WALKING - ON_AN_ARM - IN_GYMNASIUM - ON_WHEELS)
 DT = 0.02
 
 
