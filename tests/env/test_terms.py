@@ -255,7 +255,10 @@ def no_mask(env):
         (term("curriculum.bad", no_mask), r"must start with the parameters \(env, log"),
         ("curriculum.enable=false", "Did you mean task.curriculum.enabled"),
         ("commands.foward=[0,1]", "Did you mean task.commands.forward"),
-        ("commands.height={func:gauss}", "'gauss'. Valid: reachable_point, uniform, velocity"),
+        (
+            "commands.height={func:gauss}",
+            "'gauss'. Valid: reachable_point, reference_qpos, uniform, velocity",
+        ),
         ("commands.velocity={func:uniform,range:[0,1]}", "Rename your term"),
         ("observations.policy.command.name=speed", "unknown command 'speed'. Valid: velocity"),
         ("observations.policy.imu={site:head}", "policy.imu: unknown site 'head'"),
