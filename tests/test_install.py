@@ -13,6 +13,7 @@ from small_runs import TINY
 
 ROOT = Path(__file__).parents[1]
 SHIPPED = ("gpusim", "tasks", "conf", "benchmarks", "pyproject.toml", "README.md", "LICENSE")
+SUFFIXES = (".py", ".yaml", ".xml", ".md")
 
 
 def run(*command, **options):
@@ -57,6 +58,6 @@ def test_train_and_bench_run_from_an_install(tmp_path, route):
     assert json.loads((tmp_path / "run/summary.json").read_text())["env_steps"] == 256
     assert len(json.loads((tmp_path / "bench/results.json").read_text())["rows"]) == 2
     for folder in SHIPPED[:4]:
-        for file in (f for f in (ROOT / folder).rglob("*") if f.suffix in (".py", ".yaml", ".xml")):
+        for file in (f for f in (ROOT / folder).rglob("*") if f.suffix in SUFFIXES):
             inside = file.relative_to(ROOT / folder if folder == "gpusim" else ROOT)
             assert (site / "gpusim" / inside).is_file()
