@@ -49,7 +49,7 @@ def test_every_command_has_known_keys(page, capsys):
         given = [word for word in arguments if "=" in word and "hydra" not in word]
         if "--multirun" not in arguments and not any(word.endswith(".yaml") for word in given):
             chosen = [word for word in given if word.startswith("bench=")]
-            known = keys(verb, *chosen) | {"task"}
+            known = keys(verb, *chosen) | {"task", "task_name"}  # `play` renames task=
             assert keys(verb, *given) <= known, [verb, *arguments]
 
 

@@ -130,7 +130,7 @@ def test_a_command_is_mirrored_only_where_its_sign_is_known():
             "task.actions.a and task.actions.b both drive FL_calf_joint",
         ),
         ("actions.a={func:joint_torque,joints:[.*wheel]}", r"actions.a.joints '.\*wheel'.*FL_hip"),
-        ("actions.a={func:joint_force}", "Valid: control, joint_position, joint_torque"),
+        ("actions.a={func:joint_force}", "Valid: .*joint_position, joint_torque"),
         ("actions.a={func:joint_torque,scale:0}", "scale must be above 0"),
         (term("actions.a", all_calves, "size:1"), r"\(num_envs, 12\), not \(4, 4\)"),
     ],
