@@ -11,13 +11,15 @@ walking:
     keys: task=go1_flat
     seeds: 5
     evals: {mujoco: backend=mujoco, clip: record=true episodes=1}
+  go1_sac: {keys: task=go1_flat algo=sac}
   go1_published: {keys: task=velocity robot=inputs/unitree_go1/go1.xml, seeds: 2}
   a1: {keys: task=velocity robot=inputs/a1.urdf, seeds: 2}
   anymal_c_flat: {keys: task=anymal_c_flat, seeds: 2}
-  g1_flat: {keys: task=g1_flat, seeds: 2}
+  g1_flat: {keys: task=g1_flat, seeds: 4}
   go2_sim2real:
     keys: task=sim2real robot=inputs/go2.urdf
     evals: {robustness: backend=mujoco robustness=true episodes=64}
+  g1_sim2real: {keys: task=sim2real_biped robot=g1}
   go2w: {keys: task=velocity robot=inputs/go2w/go2w.xml, timed: false}
   upkie: {keys: task=biped robot=inputs/upkie.urdf, timed: false}
   anymal_c_lstm:  # examples/fit_actuator.py --simulate writes the weights
@@ -36,6 +38,7 @@ walking:
       box_stairs_mujoco: >-
         backend=mujoco crossings=true episodes=256 task.terrain={levels:1,columns:2,border:2,step_height:[0.1,0.1]}
         task.terrain.shares={slopes:0,rough_slopes:0,stairs_up:0,stairs_down:0,obstacles:0,box_stairs_up:1,box_stairs_down:1}
+  anymal_c_rough: {keys: task=anymal_c_rough, evals: {crossings: crossings=true episodes=1600}}
   g1_rough: {keys: task=g1_rough, evals: {crossings: crossings=true episodes=1600}}
 
 other_tasks:

@@ -11,7 +11,7 @@ commands:
 reset: {joint_pos: 0.05, base_vel: 0.2}
 
 rewards:
-  track_lin_vel: {sigma: 0.3}
+  track_lin_vel: {weight: 2.5, sigma: 0.3}
   track_yaw_vel: {weight: 1.0, sigma: 0.4}
   alive: {weight: 0.5}
   height_error: {weight: -5.0}
@@ -28,5 +28,5 @@ fall_penalty: 2.0
 tuned:
   ppo:
     all: {gamma: 0.98, lam: 0.9, steps_per_env: 24, entropy_coef: 0.006}
-    cpu: {total_steps: 5_000_000, muon_gain: 3.3}  # with 6, it doesn't learn to follow commands
+    cpu: {total_steps: 8_000_000, muon_gain: 3.3}  # with 6, it doesn't learn to follow commands
     cuda: {total_steps: 100_000_000}
