@@ -33,6 +33,16 @@ def names_any_joint(robot: Robot, names: list[str]) -> bool:
     return not {*map(_plain, scalar_joints(robot.model))}.isdisjoint(map(_plain, names))
 
 
+def check_base_names(robot: Robot, names: list[str]) -> None:
+    """The base's columns are read by their place, so a header must not say otherwise."""
+    axes = [_plain(name)[-1:] for name in names[:3]]
+    if names_any_joint(robot, names) or (sorted(axes) == [*"xyz"] and axes != [*"xyz"]):
+        raise GpusimError(
+            f"its header starts with {', '.join(names)}. Put the base's x, y, z and quaternion"
+            " first, and then the joints."
+        )
+
+
 def with_joints(robot: Robot, values: np.ndarray, names: list[str] | None) -> np.ndarray:
     """(frames, nq): the default pose, with these joints. With no `names` they are in its order."""
     own = scalar_joints(robot.model)

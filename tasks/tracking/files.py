@@ -87,6 +87,7 @@ def _read_csv(path: Path, robot: Robot, config: MotionConfig) -> Clip:
         )
     _require_frames(table.values)
     header = table.header or []
+    columns.check_base_names(robot, header[:first])
     names = header[first:] or None
     if names and not columns.names_any_joint(robot, names):
         if any(map(str.isalpha, "".join(names))):

@@ -2,6 +2,7 @@
 
 import csv
 import math
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +10,8 @@ import numpy as np
 
 from gpusim.errors import GpusimError
 from gpusim.text_files import read_text
+
+_SPREADSHEET_ERROR = re.compile(r"#[A-Z#][A-Z#/0!?]*")  # #VALUE!, #N/A or ####
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ def read_table(path: Path) -> Table:
         mostly_text = numbers.count(None) > len(cells) / 2
         if not rows and (mostly_text or numbers == list(range(len(cells)))):  # pandas numbers them
             header = cells
-        elif not cells[0].startswith("#"):
+        elif not _is_comment(cells):
             if rows and len(cells) != len(rows[0]):
                 raise GpusimError(
                     f"line {line} has {len(cells)} columns, and the lines above have"
@@ -54,6 +57,10 @@ def _rows(path: Path) -> list[tuple[int, list[str]]]:
     except csv.Error as error:
         raise GpusimError(f"line {reader.line_num} isn't CSV: {error}.") from error
     return rows
+
+
+def _is_comment(cells: list[str]) -> bool:
+    return cells[0].startswith("#") and not (cells[1:] and _SPREADSHEET_ERROR.fullmatch(cells[0]))
 
 
 def _number(cell: str) -> float | None:
