@@ -15,7 +15,7 @@ walking:
   go1_published: {keys: task=velocity robot=inputs/unitree_go1/go1.xml, seeds: 2}
   a1: {keys: task=velocity robot=inputs/a1.urdf, seeds: 2}
   anymal_c_flat: {keys: task=anymal_c_flat, seeds: 2}
-  g1_flat: {keys: task=g1_flat, seeds: 4}
+  g1_flat: {keys: task=g1_flat, seeds: 2}
   go2_sim2real:
     keys: task=sim2real robot=inputs/go2.urdf
     evals: {robustness: backend=mujoco robustness=true episodes=64}
