@@ -28,10 +28,11 @@ walking:
     keys: task=biped robot=inputs/cassie/cassie.xml task.timestep=0.0025
     evals: {mujoco: backend=mujoco}
     timed: false
-  go1_rough:
-    keys: task=go1_rough
+  go1_rough: {keys: task=go1_rough, evals: {crossings: crossings=true episodes=1600}}
+  go1_boxes:
+    keys: task=go1_rough task.terrain.shares.box_stairs_up=0.4
+    timed: false
     evals:
-      crossings: crossings=true episodes=1600
       box_stairs: >-
         crossings=true episodes=256 task.terrain={levels:1,columns:2,border:2,step_height:[0.1,0.1]}
         task.terrain.shares={slopes:0,rough_slopes:0,stairs_up:0,stairs_down:0,obstacles:0,box_stairs_up:1,box_stairs_down:1}
