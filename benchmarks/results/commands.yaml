@@ -30,7 +30,7 @@ walking:
     timed: false
   go1_rough: {keys: task=go1_rough, evals: {crossings: crossings=true episodes=1600}}
   go1_boxes:
-    keys: task=go1_rough task.terrain.shares.box_stairs_up=0.4
+    keys: task=go1_rough task.terrain.shares.box_stairs_up=0.4 task.rewards.track_lin_vel.weight=2
     timed: false
     evals:
       box_stairs: >-

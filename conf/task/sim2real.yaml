@@ -2,9 +2,6 @@
 defaults: [velocity, hardware, _self_]
 
 name: sim2real
-rewards:
-  track_lin_vel: {weight: 1.5}  # with 2, the steps are too quick
-fall_penalty: 4.0
 
 tuned:
   ppo:

@@ -40,7 +40,7 @@ history: {}  # frames per group, such as {policy: 5}
 cameras: {}  # each gives an observation group of images; go1_depth.yaml has the keys
 
 rewards:  # per second
-  track_lin_vel: {weight: 2.0}
+  track_lin_vel: {weight: 1.5}
   track_yaw_vel: {weight: 0.75}
   vertical_speed: {weight: -1.0}
   roll_pitch_rate: {weight: -0.03}
@@ -60,7 +60,7 @@ rewards:  # per second
   lifted_wheels: {weight: -0.5}
   swing: {weight: 0.0}  # the first release's term for a gait
 clip_reward: true  # at zero, so that falling never pays
-fall_penalty: 8.0  # once, after the clip
+fall_penalty: 4.0  # once, after the clip
 
 terminations:
   body_contact: {}
