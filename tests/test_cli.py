@@ -1,8 +1,10 @@
 """The command line and the configs: what people type, and what they are told when it is wrong."""
 
 import json
+import signal
 import subprocess
 import sys
+import time
 
 import hydra
 import pytest
@@ -214,3 +216,18 @@ def test_config_dir_supplies_tasks_algos_and_a_whole_config(tmp_path):
         1,
         7,
     )
+
+
+def test_ctrl_c_that_lands_in_a_finaliser_still_stops_the_verb(monkeypatch, capsys):
+    class Tensor:
+        def __del__(self):
+            signal.raise_signal(signal.SIGINT)
+
+    def verb(_):
+        Tensor()
+        for _ in range(1000):
+            time.sleep(0.01)
+
+    monkeypatch.setattr("gpusim.cli.verbs.run_gather", verb)
+    assert main(["gather", "sweep=runs"]) == 130
+    assert capsys.readouterr().err == "interrupted\n"

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from gpusim import __version__
+from gpusim.cli.interrupts import no_lost_interrupts
 from gpusim.errors import GpusimError, unknown
 
 # Each verb's purpose, and the keys that choose from a config group.
@@ -55,7 +56,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         if verb in ("-h", "--help", "--version"):
             print(f"gpusim {__version__}" if verb == "--version" else _usage())
         elif verb in VERBS:
-            _run_verb(verb, arguments)
+            with no_lost_interrupts():
+                _run_verb(verb, arguments)
         else:
             raise unknown("verb", verb, VERBS)
     except GpusimError as error:
