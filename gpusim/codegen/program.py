@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import ChainMap
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -66,7 +65,7 @@ class Program:
         self._count = 0
         self.shared: list[Any] = []  # the arrays of `Shared`, in the order of their addresses
         # A value can be shared only with the block that made it and the blocks inside that one.
-        self.known: ChainMap[Hashable, Statement] = ChainMap()
+        self.known: dict[Hashable, Statement] = {}
 
     def append(self, statement: Statement) -> None:
         statement.number = self._count
@@ -78,12 +77,13 @@ class Program:
         """Statements made inside go into the body of `header`, a loop or a branch."""
         self.append(header)
         self._blocks.append(header.body)
-        self.known = self.known.new_child()
+        outside = len(self.known)
         try:
             yield
         finally:
             self._blocks.pop()
-            self.known = self.known.parents
+            while len(self.known) > outside:
+                self.known.popitem()  # the newest
 
 
 _current: ContextVar[Program | None] = ContextVar("program", default=None)

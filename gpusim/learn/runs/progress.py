@@ -72,7 +72,11 @@ def plot_learning_curves(groups: dict[str, list[History]], title: str, path: Pat
     if not names:
         return
     legend = len(groups) if len(groups) > 1 else 0
-    figure = Figure(figsize=(3.6 * max(len(names), 2), 3.2 + 0.22 * legend), layout="constrained")
+    width, height = 3.6 * max(len(names), 2), 3.2 + 0.22 * legend  # inches
+    figure = Figure(figsize=(width, height))
+    # Set margins, as matplotlib's own layout takes longer than the drawing.
+    bottom, top = (0.55 + 0.22 * legend) / height, 1 - 0.6 / height
+    figure.subplots_adjust(0.65 / width, bottom, 1 - 0.15 / width, top, wspace=0.22)
     figure.suptitle(title, parse_math=False)
     handles = {}
     for name, axes in zip(names, figure.subplots(1, len(names), squeeze=False)[0], strict=True):
@@ -87,5 +91,5 @@ def plot_learning_curves(groups: dict[str, list[History]], title: str, path: Pat
         axes.grid(alpha=0.3)
     if legend:
         labels = [label.replace("$", r"\$") for label in groups]
-        figure.legend(handles.values(), labels, loc="outside lower left", frameon=False)
+        figure.legend(handles.values(), labels, loc="lower left", frameon=False)
     write_atomically(path, lambda file: figure.savefig(file, format="png", dpi=110))
