@@ -10,9 +10,11 @@ READY := $(VENV)/.installed
 train: $(READY)
 	$(BIN)/gpusim train task=go1_flat $(ARGS)
 
-# The workers share the cores, so idle threads must sleep rather than spin.
+# The workers share the cores, so idle threads must sleep rather than spin. Tests start many
+# processes, which need the bytecode even where Python is told not to write it.
 test: $(READY)
-	OMP_WAIT_POLICY=PASSIVE $(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/python -m compileall -q gpusim tasks benchmarks
+	OMP_WAIT_POLICY=PASSIVE $(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # mypy and import-linter don't follow setuptools' folder mapping, so they get the installed layout.
 lint: $(READY)

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -39,6 +40,7 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_command_has_known_keys(page, capsys):
+    @cache
     def keys(verb, *arguments):
         assert main([verb, *arguments, "--cfg", "job"]) == 0
         return set(yaml.safe_load(capsys.readouterr().out))
