@@ -28,7 +28,7 @@ bench: $(READY)
 	$(BIN)/gpusim bench bench=fps $(ARGS)
 
 results: $(READY)
-	$(BIN)/gpusim bench bench=results page=docs $(ARGS)
+	$(BIN)/gpusim bench bench=results page=docs jobs=2 $(ARGS)
 
 # mjlab pins older releases of MuJoCo and rsl-rl, so it gets an environment of its own.
 peers: $(READY)

@@ -2,7 +2,9 @@
 
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from shutil import rmtree
 from typing import Any
@@ -21,6 +23,7 @@ class ResultsConfig:
     page: str | None
     device: str
     threads: Count | None
+    jobs: Count = 1
 
 
 def run(values: dict[str, Any], tasks: object, out: Path) -> None:
@@ -32,8 +35,7 @@ def run(values: dict[str, Any], tasks: object, out: Path) -> None:
     listed = Path(config.commands).expanduser() if config.commands else COMMANDS
     outputs = Outputs(out, build(Plan, read_yaml(listed)))
     if config.measure:
-        for name, arguments in outputs.missing().items():
-            _measure(out, name, [*arguments, *_placement(config)])
+        _measure_missing(outputs, config)
     missing = ", ".join(outputs.missing())
     if missing and config.measure:
         raise GpusimError(f"these failed: {missing}. measure=false writes the page without them.")
@@ -42,17 +44,31 @@ def run(values: dict[str, Any], tasks: object, out: Path) -> None:
     print(f"The page is {write_page(outputs, Path(config.page or out).expanduser())}")
 
 
-def _placement(config: ResultsConfig) -> list[str]:
+def _measure_missing(outputs: Outputs, config: ResultsConfig) -> None:
+    """Trainings may share the machine. What is timed has it alone."""
+    plan, waiting = outputs.plan, outputs.missing()
     device = [] if config.device == "auto" else [f"device={config.device}"]
-    return [*device, f"threads={config.threads}"] if config.threads else device
+
+    def in_order(names: list[str], threads: int | None) -> None:
+        keys = [*device, f"threads={threads}"] if threads else device
+        for name in names:
+            if name in waiting:
+                _measure(outputs.folder, name, [*waiting.pop(name), *keys])
+
+    if config.jobs > 1:
+        for section in (plan.walking, plan.other_tasks):  # the second may use the first's outputs
+            chains = [chain for name in section for chain in section[name].chains(name)]
+            with ThreadPoolExecutor(config.jobs) as pool:
+                list(pool.map(partial(in_order, threads=1), chains))
+    in_order(list(waiting), config.threads)
 
 
 def _measure(out: Path, name: str, arguments: list[str]) -> None:
     """The folder is named once the command has succeeded, so half an output is never reused."""
-    partial = out / f"{name}.partial"
-    rmtree(partial, ignore_errors=True)
-    partial.parent.mkdir(parents=True, exist_ok=True)
+    draft = out / f"{name}.partial"
+    rmtree(draft, ignore_errors=True)
+    draft.parent.mkdir(parents=True, exist_ok=True)
     print(f"{name}: gpusim {' '.join(arguments)}", file=sys.stderr)
     command = [sys.executable, "-m", "gpusim", *arguments, f"out={name}.partial"]
     if subprocess.run(command, cwd=out, check=False).returncode == 0:
-        partial.rename(out / name)
+        draft.rename(out / name)

@@ -21,6 +21,12 @@ class Training:
     evals: dict[str, str] = field(default_factory=dict)  # the keys of more evaluations of seed 0
     timed: bool = True
 
+    def chains(self, name: str) -> list[list[str]]:
+        """Its untimed folders. Each list must be made in order, and needs no other."""
+        chains = [[f"{name}/{seed}"] for seed in range(self.seeds)]
+        chains[0] += [f"{name}/{label}" for label in self.evals]
+        return chains
+
 
 @dataclass
 class Plan:

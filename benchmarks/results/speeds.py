@@ -44,9 +44,9 @@ def peers(rows: list[Row]) -> list[Row]:
 
     compared = [row for row in rows if "speedup" in row and row["peer"] != OURS]
     return [
-        {"envs": f"`{task[0]['task']}`"}
+        {"task": f"`{task[0]['task']}`"}
         | {
-            f"{point[0]['num_envs']:,}": against_fastest(point)
+            f"`num_envs={point[0]['num_envs']}`": against_fastest(point)
             for point in grouped(task, lambda row: row["num_envs"])
         }
         for task in grouped(compared, lambda row: row["task"])

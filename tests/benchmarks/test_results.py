@@ -58,11 +58,14 @@ def test_crossings_and_robustness_get_tables_of_their_own(kept):
     assert "| `dog/ice` | friction | 0.1, 0.4 | 20, 80 |" in page
 
 
-def test_only_what_is_missing_runs_and_a_failure_leaves_no_output(kept, capsys):
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_only_what_is_missing_runs_and_a_failure_leaves_no_output(kept, capsys, jobs):
     keys = shlex.join(["task=cartpole", *TINY, f"total_steps={ITERATION}", "eval_episodes=2"])
-    good = {"pole": {"keys": keys, "timed": False}}
+    good = {
+        "pole": {"keys": keys, "timed": False, "evals": {"few": "episodes=3"} if jobs > 1 else {}}
+    }
     plan(kept, other_tasks={"bad": {"keys": "task=no_such", "timed": False}, **good})
-    assert "these failed: bad/0." in refused(capsys, *RESULTS)
+    assert "these failed: bad/0." in refused(capsys, *RESULTS, f"jobs={jobs}")
     assert not (kept / "bad/0").exists() and not (kept / "results.md").exists()
     plan(kept, other_tasks=good)
     assert main(RESULTS) == 0 and "gpusim train" not in capsys.readouterr().err
