@@ -41,7 +41,7 @@ def walking(outputs: Outputs) -> list[Row]:
         | {
             "error (m/s)": _worst(evals, mujoco, "lin_vel_error", max, ".2f"),
             "yaw error (rad/s)": _worst(evals, mujoco, "yaw_vel_error", max, ".2f"),
-            "survival": _worst(evals, mujoco, "survival", min, ".0%"),
+            "survival": _worst(evals, mujoco, "survival", min, ".1%"),
             "walk well": sum(found.get("walks_well", False) for found in evals),
         }
         for first, evals, mujoco in _trained(outputs, outputs.plan.walking)

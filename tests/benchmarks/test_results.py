@@ -41,7 +41,7 @@ def test_kept_outputs_become_the_tables(kept, caplog):
     write_json(kept / "dog/rate/summary.json", {"env_steps": 250_000, "wall_s": 5.0})
     assert main([*RESULTS, "measure=false", "page=docs"]) == 0
     page = (kept.parent / "docs/results.md").read_text(encoding="utf-8")
-    assert "| `task=dog` | 2 | 2M | 40 | 0.13 (0.11) | 0.20 (0.20) | 96% (100%) | 1 |" in page
+    assert "| `task=dog` | 2 | 2M | 40 | 0.13 (0.11) | 0.20 (0.20) | 96.0% (100.0%) | 1 |" in page
     assert "| tcp |\n|---|\n| 68% |" in page and report.machine()["cpu"] in page
     assert "lacks them: dog/2." in caplog.text
 
