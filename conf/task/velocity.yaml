@@ -120,7 +120,7 @@ tuned:  # what `gpusim train` takes for the keys that you don't set, by algorith
       precision: auto
     cpu:
       num_envs: 512
-      total_steps: 4_000_000
+      total_steps: 6_000_000
       hidden_dims: [128, 64, 32]
       muon_gain: 4.5
     cuda: {num_envs: 4096, total_steps: 30_000_000, hidden_dims: [256, 128, 64]}
