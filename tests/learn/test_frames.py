@@ -117,7 +117,7 @@ def test_the_ring_returns_what_a_plain_buffer_does(device):
 
 @pytest.mark.parametrize(("name", "level"), EVERY_CODEC)
 def test_returns_what_a_plain_buffer_does(name, level):
-    for seed in range(25 if name in ("none", "zstd") else 5):
+    for seed in range(25):
         check_a_random_history(seed, make_codec(name, level), "cpu")
 
 
