@@ -23,7 +23,7 @@ class ResultsConfig:
     page: str | None
     device: str
     threads: Count | None
-    jobs: Count = 1
+    jobs: Count
 
 
 def run(values: dict[str, Any], tasks: object, out: Path) -> None:
