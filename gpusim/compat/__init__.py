@@ -1,0 +1,1 @@
+"""Upgrades stored data to its current form as it is read. Nothing else knows an old version."""
