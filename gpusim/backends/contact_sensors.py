@@ -6,9 +6,9 @@ import mujoco
 import numpy as np
 
 from gpusim.backends.mujoco_log import no_log_file
-from gpusim.physics.contact_sources import SELF, SOURCES, contact_sources
+from gpusim.physics.collision.pairs import touching_bodies
+from gpusim.physics.collision.sources import SELF, SOURCES, contact_sources
 from gpusim.physics.model import Model
-from gpusim.physics.pairs import touching_bodies
 
 _NET_FORCE = [1 << int(mujoco.mjtConDataField.mjCONDATA_FORCE), 3, 1]  # data, reduction, count
 

@@ -15,7 +15,7 @@ from gpusim.backends import mjwarp_kernels as kernels
 from gpusim.backends.parameters import with_derived
 from gpusim.backends.simulator import Bodies, Setup, Simulator, assign
 from gpusim.errors import GpusimError, notice
-from gpusim.physics.contact_sources import GROUND, SOURCES, contact_sources
+from gpusim.physics.collision.sources import GROUND, SOURCES, contact_sources
 from gpusim.runtime.warp_start import on_torch_stream, start_warp, torch_stream
 
 _Overflow = mjw.OverflowType

@@ -6,7 +6,7 @@
 import mujoco
 import warp as wp
 
-from gpusim.physics.contact_sources import OTHER
+from gpusim.physics.collision.sources import OTHER
 
 wp.set_module_options({"enable_backward": False})
 

@@ -24,7 +24,7 @@ from gpusim.backends.jax_runtime import jax_device
 from gpusim.backends.parameters import nominal, with_derived
 from gpusim.backends.simulator import STATE, TRACKED_CONTACTS, Bodies, Setup, Simulator
 from gpusim.errors import GpusimError, notice
-from gpusim.physics.contact_sources import GROUND, SOURCES, contact_sources
+from gpusim.physics.collision.sources import GROUND, SOURCES, contact_sources
 from gpusim.physics.coverage import label
 
 _CARRIED = ("qpos", "qvel", "act", "qacc_warmstart")

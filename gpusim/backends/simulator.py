@@ -13,9 +13,9 @@ from torch import Tensor
 from gpusim.backends.actuator_models import ActuatorModel, Substeps
 from gpusim.backends.parameters import MassConstants, changes_inertia
 from gpusim.errors import GpusimError, require_count, unknown
-from gpusim.physics.contact_sources import GROUND as GROUND
-from gpusim.physics.contact_sources import OTHER as OTHER
-from gpusim.physics.contact_sources import SELF as SELF
+from gpusim.physics.collision.sources import GROUND as GROUND
+from gpusim.physics.collision.sources import OTHER as OTHER
+from gpusim.physics.collision.sources import SELF as SELF
 from gpusim.runtime import as_tensor
 from gpusim.runtime.graph import Graph
 

@@ -7,11 +7,11 @@ import mujoco
 import numpy as np
 
 from gpusim.physics.actuation import on_tendon
-from gpusim.physics.collision import pair_groups, supported
-from gpusim.physics.contact import HFIELD, MESH, PLANE
-from gpusim.physics.equalities import ROWS, TENDON, active_equalities
+from gpusim.physics.collision.contact import HFIELD, MESH, PLANE
+from gpusim.physics.collision.detection import pair_groups, supported
+from gpusim.physics.collision.pairs import candidate_pairs
 from gpusim.physics.model import HINGE, SLIDE, Model
-from gpusim.physics.pairs import candidate_pairs
+from gpusim.physics.solver.equalities import ROWS, TENDON, active_equalities
 
 # Past these a kernel takes minutes to compile, or more stack than a thread has.
 MAX_DOFS = 64

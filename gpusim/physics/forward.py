@@ -8,13 +8,13 @@ import mujoco
 from gpusim.codegen import Scalar
 from gpusim.physics import passive
 from gpusim.physics.actuation import Actuation, actuation
-from gpusim.physics.constraints import make_constraints
 from gpusim.physics.dynamics import MassMatrix, inverse_dynamics
 from gpusim.physics.kinematics import Tree, Vector, add_scaled, kinematics
 from gpusim.physics.model import Model
-from gpusim.physics.problem import Problem
 from gpusim.physics.softness import Softness
-from gpusim.physics.solver import solve
+from gpusim.physics.solver.constraints import make_constraints
+from gpusim.physics.solver.newton import solve
+from gpusim.physics.solver.problem import Problem
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from gpusim.physics.algebra import Quat, Vec3
 from gpusim.physics.dynamics import ArticulatedInertia
 from gpusim.physics.forward import Forward
 from gpusim.physics.kinematics import Tree, Vector, add_scaled
-from gpusim.physics.low_rank import LowRankUpdate
 from gpusim.physics.model import BALL, FREE, Model
+from gpusim.physics.solver.low_rank import LowRankUpdate
 from gpusim.physics.spatial import Motion
 from gpusim.physics.tendons import Coordinate
 

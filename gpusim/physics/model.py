@@ -1,5 +1,6 @@
 """An MjModel as the physics reads it."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -8,14 +9,17 @@ import mujoco
 import numpy as np
 
 from gpusim.physics.algebra import Pose, Quat, Vec3
-from gpusim.physics.box_field import box_fields
-from gpusim.physics.heightfield import HeightField
 from gpusim.physics.spatial import Inertia
 
 FREE, BALL, SLIDE, HINGE = (
     int(getattr(mujoco.mjtJoint, f"mjJNT_{name}")) for name in ("FREE", "BALL", "SLIDE", "HINGE")
 )
 BOX_FIELD = -1  # sorts before every geom type
+_FEWEST_BOXES = 16  # fewer are tested one by one, unless they belong to a terrain
+_SURFACE = (
+    *("bodyid", "contype", "conaffinity", "condim", "priority", "friction", "margin", "gap"),
+    *("solref", "solimp"),
+)
 
 
 class Model:
@@ -35,7 +39,7 @@ class Model:
             moves = self.body_jntnum[body] > 0
             self.link_of.append(body if moves else self.link_of[self.body_parentid[body]])
         self.links = sorted(set(self.link_of) - {0})
-        self._height_fields: dict[int, HeightField] = {}
+        self.memo: dict[object, Any] = {}  # what the stages derive from the model, and share
 
     def __getattr__(self, name: str) -> Any:
         value = self.per_env[name] if name in self.per_env else getattr(self.mj, name)
@@ -98,15 +102,10 @@ class Model:
 
     @cached_property
     def box_fields(self) -> dict[int, list[int]]:
-        return box_fields(self.mj)
+        return _box_fields(self.mj)
 
     def collision_type(self, geom: int) -> int:
         return BOX_FIELD if geom in self.box_fields else int(self.geom_type[geom])
-
-    def height_field(self, geom: int) -> HeightField:
-        if geom not in self._height_fields:
-            self._height_fields[geom] = HeightField(self.mj, geom, self.geom_pose(geom))
-        return self._height_fields[geom]
 
     @cached_property
     def link_inertia(self) -> dict[int, Inertia]:
@@ -120,3 +119,20 @@ class Model:
                 own = own.moved(self.in_link(body) * frame)
                 inertias[link] = inertias[link] + own if link in inertias else own
         return inertias
+
+
+def _box_fields(mj: mujoco.MjModel) -> dict[int, list[int]]:
+    """The geoms of each field, by the first of them, which stands for all in pairs of geoms."""
+    scenery = ~np.isin(mj.body_rootid[mj.geom_bodyid], mj.body_rootid[mj.jnt_bodyid])
+    eligible = scenery & (mj.geom_type == mujoco.mjtGeom.mjGEOM_BOX)
+    eligible[mj.pair_geom1] = eligible[mj.pair_geom2] = False
+    surfaces = np.column_stack([getattr(mj, f"geom_{name}") for name in _SURFACE])
+    groups = defaultdict(list)
+    for geom in np.flatnonzero(eligible).tolist():
+        groups[surfaces[geom].tobytes()].append(geom)
+    terrains = mj.geom_bodyid[mj.geom_type == mujoco.mjtGeom.mjGEOM_HFIELD]
+    return {
+        geoms[0]: geoms
+        for geoms in groups.values()
+        if len(geoms) >= _FEWEST_BOXES or mj.geom_bodyid[geoms[0]] in terrains
+    }

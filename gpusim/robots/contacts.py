@@ -7,11 +7,11 @@ import mujoco
 import numpy as np
 
 from gpusim.errors import GpusimError
-from gpusim.physics.colliders import COLLIDERS
-from gpusim.physics.contact import BOX, CAPSULE, SPHERE
+from gpusim.physics.collision.colliders import COLLIDERS
+from gpusim.physics.collision.contact import BOX, CAPSULE, SPHERE
+from gpusim.physics.collision.pairs import Pair, candidate_pairs
 from gpusim.physics.coverage import enum_name, unsupported
 from gpusim.physics.model import Model
-from gpusim.physics.pairs import Pair, candidate_pairs
 from gpusim.robots.geometry import robot_root
 from gpusim.robots.names import listing
 from gpusim.robots.robot import GROUND, Draft

@@ -3,7 +3,7 @@
 import mujoco
 import numpy as np
 
-from gpusim.physics.contact import HFIELD, PLANE
+from gpusim.physics.collision.contact import HFIELD, PLANE
 from gpusim.robots.editing import SURFACE, set_pose
 from gpusim.robots.geometry import at_pose
 from gpusim.robots.names import listing

@@ -7,7 +7,7 @@ import torch
 from numpy.testing import assert_allclose
 
 import gpusim
-from gpusim.physics.collision import collide, pair_groups
+from gpusim.physics.collision.detection import collide, pair_groups
 from gpusim.physics.kinematics import kinematics
 from gpusim.physics.model import Model
 

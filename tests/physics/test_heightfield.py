@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from random_models import converged, state_of
 
 import gpusim
-from gpusim.physics.collision import collide, pair_groups
+from gpusim.physics.collision.detection import collide, pair_groups
 from gpusim.physics.kinematics import kinematics
 from gpusim.physics.model import Model
 from gpusim.physics.step import step

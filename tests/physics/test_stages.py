@@ -11,17 +11,17 @@ from random_models import contact_forces, converged, random_data, random_model, 
 from gpusim.codegen.tree import leaves
 from gpusim.physics import passive
 from gpusim.physics.algebra import Vec3
-from gpusim.physics.collision import collide, pair_groups
-from gpusim.physics.constraints import make_constraints
-from gpusim.physics.contact_forces import contact_loads, external_loads
-from gpusim.physics.contact_sources import GROUND, contact_sources
-from gpusim.physics.costs import EllipticCone
+from gpusim.physics.collision.detection import collide, pair_groups
+from gpusim.physics.collision.sources import GROUND, contact_sources
 from gpusim.physics.dynamics import ArticulatedInertia, MassMatrix, inverse_dynamics
 from gpusim.physics.forward import forward
-from gpusim.physics.jacobians import Movement
-from gpusim.physics.low_rank import LowRankUpdate
 from gpusim.physics.model import Model
 from gpusim.physics.report import Derived
+from gpusim.physics.solver.constraints import make_constraints
+from gpusim.physics.solver.contact_forces import contact_loads, external_loads
+from gpusim.physics.solver.costs import EllipticCone
+from gpusim.physics.solver.jacobians import Movement
+from gpusim.physics.solver.low_rank import LowRankUpdate
 
 EXACT = {"rtol": 1e-9, "atol": 1e-9}
 SOLVED = 1e-6  # as a share of the largest entry: both sides stop iterating somewhere

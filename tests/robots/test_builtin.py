@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 
 from gpusim.errors import GpusimError
+from gpusim.physics.collision.pairs import candidate_pairs
 from gpusim.physics.coverage import unsupported
 from gpusim.physics.model import Model
-from gpusim.physics.pairs import candidate_pairs
 from gpusim.robots.drop import stands
 from gpusim.robots.load import load_robot
 from gpusim.robots.names import match

@@ -13,13 +13,17 @@ from gpusim.codegen import Mask, loop, maximum, to_real, when
 from gpusim.codegen.program import Program
 from gpusim.physics.actuation import actuation
 from gpusim.physics.algebra import Vec3
-from gpusim.physics.contact_forces import contact_forces_by_source, contact_loads, external_loads
-from gpusim.physics.contact_sources import GROUND, SOURCES
+from gpusim.physics.collision.sources import GROUND, SOURCES
 from gpusim.physics.forward import Forward, State
 from gpusim.physics.kinematics import kinematics
 from gpusim.physics.model import Model
 from gpusim.physics.passive import gravity_compensation
 from gpusim.physics.report import Derived
+from gpusim.physics.solver.contact_forces import (
+    contact_forces_by_source,
+    contact_loads,
+    external_loads,
+)
 from gpusim.physics.step import step
 from gpusim.runtime import Field, Layout
 

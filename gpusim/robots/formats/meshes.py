@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 
 from gpusim.errors import GpusimError
-from gpusim.physics.contact import MESH
+from gpusim.physics.collision.contact import MESH
 from gpusim.physics.coverage import label
 from gpusim.robots.editing import delete_geom
 from gpusim.robots.names import listing

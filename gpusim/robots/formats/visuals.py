@@ -14,7 +14,7 @@ import mujoco
 import numpy as np
 
 from gpusim.errors import GpusimError
-from gpusim.physics.contact import MESH
+from gpusim.physics.collision.contact import MESH
 from gpusim.robots.formats.assets import find_mesh, places
 from gpusim.robots.formats.meshes import compile_mending_meshes, role, set_file
 from gpusim.robots.names import listing

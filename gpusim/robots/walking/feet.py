@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 
 from gpusim.errors import GpusimError
-from gpusim.physics.contact import MESH
+from gpusim.physics.collision.contact import MESH
 from gpusim.robots.editing import SURFACE, set_pose
 from gpusim.robots.geometry import body_names, chain, compose, inverse, lowest, solid_geoms
 from gpusim.robots.names import listing, match, unused

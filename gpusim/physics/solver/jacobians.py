@@ -9,8 +9,8 @@ from typing import Generic, TypeVar
 
 from gpusim.codegen import Array, Index, Scalar, Table, dot
 from gpusim.physics.algebra import Mat3, Vec3
-from gpusim.physics.costs import Matrix
 from gpusim.physics.kinematics import Tree, Vector
+from gpusim.physics.solver.costs import Matrix
 from gpusim.physics.spatial import Force, Mat6, Motion
 
 T = TypeVar("T")

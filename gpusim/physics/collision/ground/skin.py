@@ -7,7 +7,7 @@ import mujoco
 import numpy as np
 
 from gpusim.physics.algebra import Vec3
-from gpusim.physics.hull import polygons
+from gpusim.physics.collision.ground.hull import polygons
 from gpusim.physics.model import Model
 
 _CYLINDER_LINES = 8

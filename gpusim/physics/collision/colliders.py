@@ -6,11 +6,11 @@ from functools import partial
 
 from gpusim.codegen import Mask, Scalar, Table, when, where
 from gpusim.physics.algebra import TINY, X
-from gpusim.physics.box_box import MOST_CONTACTS, box_box
-from gpusim.physics.contact import BOX, CAPSULE, SPHERE
-from gpusim.physics.round_box import capsule_box, sphere_box
-from gpusim.physics.shapes import Shape, nearest_tips
-from gpusim.physics.touch import FAR, Touch
+from gpusim.physics.collision.box_box import MOST_CONTACTS, box_box
+from gpusim.physics.collision.contact import BOX, CAPSULE, SPHERE
+from gpusim.physics.collision.round_box import capsule_box, sphere_box
+from gpusim.physics.collision.shapes import Shape, nearest_tips
+from gpusim.physics.collision.touch import FAR, Touch
 
 
 @dataclass(frozen=True)

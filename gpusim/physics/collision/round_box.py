@@ -5,8 +5,8 @@ from functools import reduce
 
 from gpusim.codegen import Cell, Mask, Scalar, Table, absolute, clamp, maximum, minimum, when, where
 from gpusim.physics.algebra import TINY, Mat3, Vec3, sign
-from gpusim.physics.shapes import Shape
-from gpusim.physics.touch import FAR, Touch
+from gpusim.physics.collision.shapes import Shape
+from gpusim.physics.collision.touch import FAR, Touch
 
 
 def _clamped(point: Vec3, size: Vec3) -> Vec3:

@@ -5,16 +5,23 @@ from functools import partial
 
 from gpusim.codegen import Cell, Mask, Scalar, Table, when, where
 from gpusim.physics.algebra import Vec3, Z
-from gpusim.physics.box_field import BoxField
-from gpusim.physics.colliders import COLLIDERS
-from gpusim.physics.contact import BOX, Contact, ground_contacts, link_frames, link_geom, placed
-from gpusim.physics.heightfield import Hit
+from gpusim.physics.collision.colliders import COLLIDERS
+from gpusim.physics.collision.contact import (
+    BOX,
+    Contact,
+    ground_contacts,
+    link_frames,
+    link_geom,
+    placed,
+)
+from gpusim.physics.collision.ground.box_field import BoxField
+from gpusim.physics.collision.ground.heightfield import Hit
+from gpusim.physics.collision.ground.point_contacts import MOST_CONTACTS, PointClouds
+from gpusim.physics.collision.pairs import Pair, material
+from gpusim.physics.collision.round_box import from_box
+from gpusim.physics.collision.shapes import Shape
+from gpusim.physics.collision.touch import FAR, Touch, deepest
 from gpusim.physics.kinematics import Tree
-from gpusim.physics.pairs import Pair, material
-from gpusim.physics.point_contacts import MOST_CONTACTS, PointClouds
-from gpusim.physics.round_box import from_box
-from gpusim.physics.shapes import Shape
-from gpusim.physics.touch import FAR, Touch, deepest
 
 _SKIN_SPACING = 0.04  # m
 

@@ -6,12 +6,12 @@ cost(qacc) = (qacc - qacc_smooth)' M (qacc - qacc_smooth) / 2 + sum of cost_i(J_
 from collections.abc import Iterator, Sequence
 
 from gpusim.codegen import Array, Cell, Index, Mask, Scalar, Stack, dot, maximum, where
-from gpusim.physics.constraints import Constraint, Constraints
-from gpusim.physics.costs import Bilateral, EllipticCone, Stiffness
 from gpusim.physics.dynamics import ArticulatedInertia, MassMatrix
-from gpusim.physics.jacobians import LinkJacobian, Movement, PairJacobian, Sums
 from gpusim.physics.kinematics import Vector, add_scaled
-from gpusim.physics.low_rank import LowRankUpdate
+from gpusim.physics.solver.constraints import Constraint, Constraints
+from gpusim.physics.solver.costs import Bilateral, EllipticCone, Stiffness
+from gpusim.physics.solver.jacobians import LinkJacobian, Movement, PairJacobian, Sums
+from gpusim.physics.solver.low_rank import LowRankUpdate
 from gpusim.physics.spatial import Force, Mat6
 
 _FEW_LINKS = 4  # up to here, clearing all their sums is quicker than clearing each contact's

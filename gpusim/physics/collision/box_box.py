@@ -19,8 +19,8 @@ from gpusim.codegen import (
     where,
 )
 from gpusim.physics.algebra import TINY, Mat3, Vec3, sign
-from gpusim.physics.shapes import Shape
-from gpusim.physics.touch import FAR, Touch, deepest
+from gpusim.physics.collision.shapes import Shape
+from gpusim.physics.collision.touch import FAR, Touch, deepest
 
 MOST_CONTACTS = 8  # two rectangles overlap in an octagon at most
 _PARALLEL = 1e-7  # the squared sine below which two edges span no plane

@@ -1,42 +1,18 @@
 """Many fixed boxes with one surface, such as a terrain's, and a grid that finds those nearby."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import mujoco
 import numpy as np
 
 from gpusim.codegen import Mask, Scalar, Shared, break_unless, clamp, floor, loop, to_real, when
 from gpusim.codegen.tree import leaves, rebuild
 from gpusim.physics.algebra import Mat3, Vec3
-from gpusim.physics.shapes import Shape
+from gpusim.physics.collision.shapes import Shape
 
-_FEWEST_BOXES = 16  # fewer are tested one by one, unless they belong to a terrain
-_SURFACE = (
-    *("bodyid", "contype", "conaffinity", "condim", "priority", "friction", "margin", "gap"),
-    *("solref", "solimp"),
-)
 _MOST_CELLS = 2**20
 _FINEST_CELL = 0.1  # m
-
-
-def box_fields(mj: mujoco.MjModel) -> dict[int, list[int]]:
-    """The geoms of each field, by the first of them, which stands for all in pairs of geoms."""
-    scenery = ~np.isin(mj.body_rootid[mj.geom_bodyid], mj.body_rootid[mj.jnt_bodyid])
-    eligible = scenery & (mj.geom_type == mujoco.mjtGeom.mjGEOM_BOX)
-    eligible[mj.pair_geom1] = eligible[mj.pair_geom2] = False
-    surfaces = np.column_stack([getattr(mj, f"geom_{name}") for name in _SURFACE])
-    groups = defaultdict(list)
-    for geom in np.flatnonzero(eligible).tolist():
-        groups[surfaces[geom].tobytes()].append(geom)
-    terrains = mj.geom_bodyid[mj.geom_type == mujoco.mjtGeom.mjGEOM_HFIELD]
-    return {
-        geoms[0]: geoms
-        for geoms in groups.values()
-        if len(geoms) >= _FEWEST_BOXES or mj.geom_bodyid[geoms[0]] in terrains
-    }
 
 
 @dataclass(frozen=True)

@@ -16,11 +16,14 @@ import numpy as np
 
 from gpusim.codegen import Index, Scalar, Stack, Table, is_zero, maximum, minimum, when, where
 from gpusim.physics.algebra import TINY, Quat
-from gpusim.physics.collision import collide, pair_groups
-from gpusim.physics.contact import Contact
-from gpusim.physics.costs import Bilateral, Cost, DryFriction, EllipticCone, Unilateral
-from gpusim.physics.equalities import equality_rows
-from gpusim.physics.jacobians import (
+from gpusim.physics.collision.contact import Contact
+from gpusim.physics.collision.detection import collide, pair_groups
+from gpusim.physics.kinematics import Tree, Vector
+from gpusim.physics.model import BALL, Model
+from gpusim.physics.softness import Softness
+from gpusim.physics.solver.costs import Bilateral, Cost, DryFriction, EllipticCone, Unilateral
+from gpusim.physics.solver.equalities import equality_rows
+from gpusim.physics.solver.jacobians import (
     ContactRows,
     Jacobian,
     JointJacobian,
@@ -28,9 +31,6 @@ from gpusim.physics.jacobians import (
     Movement,
     PairJacobian,
 )
-from gpusim.physics.kinematics import Tree, Vector
-from gpusim.physics.model import BALL, Model
-from gpusim.physics.softness import Softness
 from gpusim.physics.tendons import Coordinate
 
 # A pyramid's edges stiffen without bound as its friction falls, until float32 loses the inertia

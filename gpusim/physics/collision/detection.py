@@ -11,9 +11,8 @@ from typing import Any
 
 from gpusim.codegen import Table, when, where
 from gpusim.physics.algebra import Vec3
-from gpusim.physics.box_ground import most_box_contacts, on_box_field
-from gpusim.physics.colliders import COLLIDERS
-from gpusim.physics.contact import (
+from gpusim.physics.collision.colliders import COLLIDERS
+from gpusim.physics.collision.contact import (
     CAPSULE,
     HFIELD,
     MESH,
@@ -23,14 +22,15 @@ from gpusim.physics.contact import (
     link_geom,
     placed,
 )
-from gpusim.physics.contact_sources import GROUND, contact_sources
-from gpusim.physics.hull import HULL_TIPS, Hulls, Span
+from gpusim.physics.collision.ground.box_ground import most_box_contacts, on_box_field
+from gpusim.physics.collision.ground.hull import HULL_TIPS, Hulls, Span
+from gpusim.physics.collision.ground.rough_ground import most_contacts, on_height_field
+from gpusim.physics.collision.pairs import Pair, candidate_pairs, material
+from gpusim.physics.collision.shapes import TIPS, Shape, capsule_frame, contact_frame
+from gpusim.physics.collision.sources import GROUND, contact_sources
+from gpusim.physics.collision.touch import Touch
 from gpusim.physics.kinematics import Tree
 from gpusim.physics.model import BOX_FIELD, Model
-from gpusim.physics.pairs import Pair, candidate_pairs, material
-from gpusim.physics.rough_ground import most_contacts, on_height_field
-from gpusim.physics.shapes import TIPS, Shape, capsule_frame, contact_frame
-from gpusim.physics.touch import Touch
 
 GROUNDS = (BOX_FIELD, PLANE, HFIELD)  # the types that every convex geom can touch
 

@@ -23,10 +23,10 @@ from gpusim.codegen import (
     where,
 )
 from gpusim.physics.algebra import TINY
-from gpusim.physics.jacobians import Movement
 from gpusim.physics.kinematics import Vector, add_scaled
-from gpusim.physics.low_rank import LowRankUpdate
-from gpusim.physics.problem import Problem
+from gpusim.physics.solver.jacobians import Movement
+from gpusim.physics.solver.low_rank import LowRankUpdate
+from gpusim.physics.solver.problem import Problem
 
 _FULL_STEPS = 12
 _COUPLING_TOLERANCE = 1e-7  # the squared residual, as a share of the squared gradient

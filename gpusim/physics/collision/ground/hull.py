@@ -11,8 +11,8 @@ import numpy as np
 
 from gpusim.codegen import Cell, Scalar, Table, loop, minimum, to_real, where
 from gpusim.physics.algebra import Vec3
+from gpusim.physics.collision.shapes import Shape, Tip
 from gpusim.physics.model import Model
-from gpusim.physics.shapes import Shape, Tip
 
 HULL_TIPS = 4
 

@@ -29,7 +29,7 @@ from gpusim.codegen import (
     where,
 )
 from gpusim.physics.algebra import TINY, Pose, Vec3, Z
-from gpusim.physics.touch import FAR
+from gpusim.physics.collision.touch import FAR
 
 SAME_DEPTH = 1e-5  # m; float32 can't tell depths apart more finely than this on a large map
 _SAME_NORMAL = 1e-6  # the squared angle below which two triangles are one face

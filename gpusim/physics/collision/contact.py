@@ -7,11 +7,11 @@ import mujoco
 
 from gpusim.codegen import Cell, Index, Mask, Scalar, Table, absolute, minimum, when
 from gpusim.physics.algebra import Mat3, Vec3
+from gpusim.physics.collision.pairs import Material
+from gpusim.physics.collision.shapes import Shape, contact_frame
+from gpusim.physics.collision.touch import Touch
 from gpusim.physics.kinematics import Tree
 from gpusim.physics.model import Model
-from gpusim.physics.pairs import Material
-from gpusim.physics.shapes import Shape, contact_frame
-from gpusim.physics.touch import Touch
 
 PLANE, HFIELD, SPHERE, CAPSULE, CYLINDER, BOX, MESH = (
     int(getattr(mujoco.mjtGeom, f"mjGEOM_{name}"))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from gpusim.codegen import Cell, Index, Mask, Scalar, Table, loop, minimum, when, where
 from gpusim.physics.algebra import Vec3
-from gpusim.physics.contact import (
+from gpusim.physics.collision.contact import (
     CAPSULE,
     SPHERE,
     Contact,
@@ -19,13 +19,14 @@ from gpusim.physics.contact import (
     link_geom,
     placed,
 )
-from gpusim.physics.heightfield import SAME_DEPTH, HeightField, Hit, Window
+from gpusim.physics.collision.ground.heightfield import SAME_DEPTH, HeightField, Hit, Window
+from gpusim.physics.collision.ground.point_contacts import MOST_CONTACTS, PointClouds
+from gpusim.physics.collision.ground.skin import skin
+from gpusim.physics.collision.pairs import Material, Pair, material
+from gpusim.physics.collision.shapes import TIPS, Shape
+from gpusim.physics.collision.touch import FAR, Touch, deepest
 from gpusim.physics.kinematics import Tree
-from gpusim.physics.pairs import Material, Pair, material
-from gpusim.physics.point_contacts import MOST_CONTACTS, PointClouds
-from gpusim.physics.shapes import TIPS, Shape
-from gpusim.physics.skin import skin
-from gpusim.physics.touch import FAR, Touch, deepest
+from gpusim.physics.model import Model
 
 _ROUND = {SPHERE: 2, CAPSULE: 3}
 
@@ -48,7 +49,7 @@ def most_contacts(kind: int) -> int:
 def on_height_field(tree: Tree, pairs: list[Pair]) -> Iterator[Contact]:
     """The `pairs` all have one field, and geoms of one type."""
     m, geoms = tree.m, [pair.geom2 for pair in pairs]
-    field, kind = m.height_field(pairs[0].geom1), m.geom_type[geoms[0]]
+    field, kind = _height_field(m, pairs[0].geom1), m.geom_type[geoms[0]]
     frames = link_frames(tree, geoms)
     candidates, centres = _candidates(tree, field, pairs)
     balls = Table(centres)
@@ -73,6 +74,13 @@ def on_height_field(tree: Tree, pairs: list[Pair]) -> Iterator[Contact]:
                 bound = kept.value[0].dist - SAME_DEPTH
                 kept.value = deepest(kept.value, probe.along(balls, shape, bound, near))
             yield from ground_contacts(kept, c.geom, c.surface)
+
+
+def _height_field(m: Model, geom: int) -> HeightField:
+    """One for all the loops that test it, as each would bring a copy of the map."""
+    if (HeightField, geom) not in m.memo:
+        m.memo[HeightField, geom] = HeightField(m.mj, geom, m.geom_pose(geom))
+    return m.memo[HeightField, geom]
 
 
 @dataclass(frozen=True)

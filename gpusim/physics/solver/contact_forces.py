@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from gpusim.codegen import Array, Index, Scalar, Table, negate, where
 from gpusim.physics.algebra import Vec3
-from gpusim.physics.contact_sources import GROUND, OTHER, SELF, SOURCES, contact_sources, owners
-from gpusim.physics.equalities import equality_loads
-from gpusim.physics.jacobians import JointJacobian
-from gpusim.physics.pairs import touching_bodies
-from gpusim.physics.problem import Problem
+from gpusim.physics.collision.pairs import touching_bodies
+from gpusim.physics.collision.sources import GROUND, OTHER, SELF, SOURCES, contact_sources, owners
+from gpusim.physics.solver.equalities import equality_loads
+from gpusim.physics.solver.jacobians import JointJacobian
+from gpusim.physics.solver.problem import Problem
 from gpusim.physics.spatial import Force
 
 

@@ -26,13 +26,13 @@ from gpusim.codegen import (
     where,
 )
 from gpusim.physics.algebra import TINY, Vec3
-from gpusim.physics.contact import BOX, CYLINDER, MESH
-from gpusim.physics.heightfield import Hit
-from gpusim.physics.hull import Hulls, Span
+from gpusim.physics.collision.contact import BOX, CYLINDER, MESH
+from gpusim.physics.collision.ground.heightfield import Hit
+from gpusim.physics.collision.ground.hull import Hulls, Span
+from gpusim.physics.collision.ground.skin import skin
+from gpusim.physics.collision.shapes import TIPS, Shape, Tip
+from gpusim.physics.collision.touch import FAR, Touch
 from gpusim.physics.model import Model
-from gpusim.physics.shapes import TIPS, Shape, Tip
-from gpusim.physics.skin import skin
-from gpusim.physics.touch import FAR, Touch
 
 MOST_CONTACTS = 8
 _OCTANTS = [Vec3(*signs) for signs in product((-1.0, 1.0), repeat=3)]

@@ -1,0 +1,1 @@
+"""Collision detection. Start at `detection.py`."""

@@ -1,0 +1,1 @@
+"""Geoms against planes, height fields and fields of boxes."""

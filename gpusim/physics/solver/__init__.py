@@ -1,0 +1,1 @@
+"""The constraints of a step, and the Newton solver that finds their forces."""
