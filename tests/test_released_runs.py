@@ -1,4 +1,4 @@
-"""Runs that the first release stored, one of each kind, still evaluate, resume and export.
+"""Runs that the releases stored, one of each kind, still evaluate, resume and export.
 
 `probe.pt` has an observation and that release's action for it, and `released.json` its returns on
 six seeds. The files must never be regenerated. STORED stands for their folder.
