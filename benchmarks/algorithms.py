@@ -2,7 +2,6 @@
 
 import itertools
 import time
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +13,15 @@ from gpusim.benchmarks import cuda_counts, report
 from gpusim.benchmarks.timer import isolated, rates_in_turns, seconds
 from gpusim.benchmarks.training import TrainingBenchConfig
 from gpusim.config import Count, Positive, build
+from gpusim.config.run import RunSpec
+from gpusim.config.task import TaskSpec
 from gpusim.deploy.onnx_policy import onnx_inputs, open_session, to_onnx
 from gpusim.env.base import Transition
 from gpusim.errors import GpusimError, import_extra, notice
 from gpusim.files import write_atomically
-from gpusim.learn.config import TrainConfig
 from gpusim.learn.learner import Learner
 from gpusim.learn.policy import WrongActions, batch, float32_copy
 from gpusim.learn.set_up import set_up
-from gpusim.tasks import AnyTask
 
 _COLUMNS = {
     "task": ("task", ""),
@@ -46,14 +45,13 @@ _ITERATION = {
 }
 
 
-@dataclass
 class AlgorithmsConfig(TrainingBenchConfig):
     num_envs: list[Count | None]
     seconds: Positive
     repeats: Count
 
 
-def measure(training: TrainConfig, duration: float, repeats: int) -> report.Row:
+def measure(training: RunSpec, duration: float, repeats: int) -> report.Row:
     try:
         training, learner = set_up(training)
     except WrongActions as error:
@@ -108,7 +106,7 @@ def _shares(learner: Learner, iterations: int) -> report.Row:
     return {"iteration_ms": 1e3 * sum(parts.values()), **shares}
 
 
-def _on_cuda(config: AlgorithmsConfig, point: TrainConfig, num_envs: int | None) -> report.Row:
+def _on_cuda(config: AlgorithmsConfig, point: RunSpec, num_envs: int | None) -> report.Row:
     """With the defaults for CUDA. What can't run on `meta` has shapes that depend on values."""
     keys = {"device": "meta", "backend": "fused", "compile": False, "num_envs": num_envs}
     try:
@@ -118,7 +116,7 @@ def _on_cuda(config: AlgorithmsConfig, point: TrainConfig, num_envs: int | None)
         return {}
 
 
-def _predictions(training: TrainConfig, learner: Learner) -> dict[str, Any]:
+def _predictions(training: RunSpec, learner: Learner) -> dict[str, Any]:
     """One observation at a time on the CPU, as a deployed policy gets them."""
     env = learner.env
     policy = float32_copy(training.algo, env, learner.algorithm.policy.state_dict())
@@ -133,7 +131,7 @@ def _predictions(training: TrainConfig, learner: Learner) -> dict[str, Any]:
     }
 
 
-def run(values: dict[str, Any], tasks: list[AnyTask], out: Path) -> None:
+def run(values: dict[str, Any], tasks: list[TaskSpec], out: Path) -> None:
     config = build(AlgorithmsConfig, values)
     import_extra("onnxruntime", "export", "bench=algorithms")
     points = [

@@ -1,11 +1,9 @@
 """`bench=buffers`: what a replay buffer of images costs in memory and time, by codec."""
 
-import dataclasses
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,24 +17,23 @@ from gpusim.benchmarks import buffers_peers, buffers_report, report
 from gpusim.benchmarks.buffers_peers import Buffer, Step
 from gpusim.benchmarks.report import Row
 from gpusim.benchmarks.timer import rates_in_turns, seconds
-from gpusim.config import Count, Natural, Positive, build, to_plain
+from gpusim.config import Count, Natural, Positive, Spec, build, to_plain
+from gpusim.config.camera import CameraConfig
+from gpusim.config.task import TaskSpec
 from gpusim.env.base import Observations, VectorEnv
 from gpusim.errors import GpusimError, notice
-from gpusim.learn.config import train_config
 from gpusim.learn.policy import batch, load_policy
+from gpusim.learn.presets import train_config
 from gpusim.learn.runs.run import Run
 from gpusim.learn.storage.codecs import Codec, make_codec
 from gpusim.learn.train import train
-from gpusim.render.config import CameraConfig
-from gpusim.tasks import AnyTask, make_env
-from gpusim.tasks.locomotion.config import LeggedConfig
+from gpusim.tasks import make_env
 from gpusim.tasks.scenes import build_scene
 
 _PICTURES = 8
 
 
-@dataclass
-class BuffersConfig:
+class BuffersConfig(Spec):
     run: str | None
     camera: CameraConfig
     transitions: Count
@@ -55,7 +52,7 @@ class BuffersConfig:
     dqn: dict[str, Any]
 
 
-def run(values: dict[str, Any], tasks: list[AnyTask], out: Path) -> None:
+def run(values: dict[str, Any], tasks: list[TaskSpec], out: Path) -> None:
     config = build(BuffersConfig, values)
     codecs = [_codec(text) for text in config.codec]
     if not codecs:
@@ -65,7 +62,7 @@ def run(values: dict[str, Any], tasks: list[AnyTask], out: Path) -> None:
     missing = [peer for peer in config.peers if not buffers_peers.is_installed(peer)]
     if missing:
         notice(f"not installed, so left out: {', '.join(missing)}. `make peers` installs them.")
-    config.peers = [peer for peer in config.peers if peer not in missing]
+    config = config.replace(peers=[peer for peer in config.peers if peer not in missing])
     torch.set_num_threads(resolve_threads(config.threads))
     machine, rows, training, pictures = report.machine(), list[Row](), list[Row](), {}
     for task in tasks:
@@ -84,19 +81,19 @@ def _codec(text: str) -> Codec | None:
     return make_codec(name, build(int, level, f"the level of {name}") if level else None)
 
 
-def _filmed_env(config: BuffersConfig, task: AnyTask) -> VectorEnv:
-    if isinstance(task, LeggedConfig) and not any(task.cameras.values()):
+def _filmed_env(config: BuffersConfig, task: TaskSpec) -> VectorEnv:
+    if task.kind == "legged" and not any(task.cameras.values()):
         robot = build_scene(task).robot
         body = config.camera.body or robot.model.body(robot.base).name
-        camera = dataclasses.replace(config.camera, body=body)
-        task = dataclasses.replace(task, cameras={"follow": camera})
+        camera = config.camera.replace(body=body)
+        task = task.replace(cameras={"follow": camera})
     return make_env(task, config.num_envs, config.seed, "auto", config.device, config.threads)
 
 
 def _actor(
-    config: BuffersConfig, task: AnyTask, env: VectorEnv, out: Path
+    config: BuffersConfig, task: TaskSpec, env: VectorEnv, out: Path
 ) -> Callable[[Observations], Tensor]:
-    if not isinstance(task, LeggedConfig):
+    if task.kind != "legged":
         torch.manual_seed(config.seed)
         if (limits := env.action_range) is None:
             return lambda _: torch.randint(env.num_actions, (env.num_envs,), device=env.device)
@@ -120,7 +117,7 @@ def _steps(env: VectorEnv, act: Callable[[Observations], Tensor], count: int) ->
 
 
 def _measure(
-    config: BuffersConfig, codecs: list[Codec | None], task: AnyTask, env: VectorEnv, out: Path
+    config: BuffersConfig, codecs: list[Codec | None], task: TaskSpec, env: VectorEnv, out: Path
 ) -> tuple[list[Row], list[Tensor]]:
     """Every buffer takes each step in turn. Also returns some of the frames."""
     if not env.frame_stacks:
@@ -175,14 +172,14 @@ def _measure(
 
 
 def _train(
-    config: BuffersConfig, task: AnyTask, algo: dict[str, Any], run: Run, steps: int | None = None
+    config: BuffersConfig, task: TaskSpec, algo: dict[str, Any], run: Run, steps: int | None = None
 ) -> dict[str, Any]:
     values = {key: getattr(config, key) for key in ("seed", "device", "threads")}
     values |= {"task": to_plain(task), "algo": algo, "total_steps": steps, "backend": "auto"}
     return train(train_config(values | {"checkpoint_seconds": 3600, "eval_episodes": 0}), run)
 
 
-def _training_times(config: BuffersConfig, task: AnyTask) -> list[Row]:
+def _training_times(config: BuffersConfig, task: TaskSpec) -> list[Row]:
     rows, weights = [], []
     for codec in ("none", "zstd"):
         with tempfile.TemporaryDirectory() as folder:

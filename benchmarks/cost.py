@@ -3,7 +3,6 @@
 import statistics
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +14,15 @@ from gpusim.benchmarks import report
 from gpusim.benchmarks.timer import isolated, peak_ram_mb, used_vram_mb
 from gpusim.benchmarks.training import TrainingBenchConfig
 from gpusim.config import Count, Positive, build
+from gpusim.config.run import RunSpec
+from gpusim.config.task import TaskSpec
 from gpusim.errors import GpusimError
 from gpusim.files import write_atomically
-from gpusim.learn.config import TrainConfig
 from gpusim.learn.evaluate import evaluate
 from gpusim.learn.learner import Learner
 from gpusim.learn.policy import float32_copy
 from gpusim.learn.set_up import set_up
-from gpusim.tasks import AnyTask, make_env
+from gpusim.tasks import make_env
 
 _TARGETS = {
     "cartpole": 475,
@@ -49,7 +49,6 @@ _MEMORY = {
 _NAMES = {"task": ("task", ""), "algo": ("algo", ""), "batch_size": ("batch", ",")}
 
 
-@dataclass
 class CostConfig(TrainingBenchConfig):
     target: float | None
     seeds: Count
@@ -59,7 +58,7 @@ class CostConfig(TrainingBenchConfig):
     eval_episodes: Count
 
 
-def measure(training: TrainConfig, target: float, budget: float, episodes: int) -> report.Row:
+def measure(training: RunSpec, target: float, budget: float, episodes: int) -> report.Row:
     """Train until the deterministic policy earns `target` on other envs. Evaluation isn't timed."""
     training, learner = set_up(training)
     env, seed = learner.env, training.seed + 1
@@ -124,7 +123,7 @@ def summarise(rows: list[report.Row]) -> list[report.Row]:
     return summary
 
 
-def run(values: dict[str, Any], tasks: list[AnyTask], out: Path) -> None:
+def run(values: dict[str, Any], tasks: list[TaskSpec], out: Path) -> None:
     config = build(CostConfig, values)
     points = []
     for task in tasks:

@@ -25,12 +25,12 @@ from gpusim.backends.factory import compile_model
 from gpusim.backends.simulator import Simulator
 from gpusim.benchmarks import report
 from gpusim.benchmarks.motrix import MotrixSim
-from gpusim.config import Count, Natural, build
-from gpusim.env.config import TaskConfig
+from gpusim.config import Count, Natural, Spec, build
+from gpusim.config.task import TaskSpec
 from gpusim.errors import GpusimError, notice, unknown
 from gpusim.physics.coverage import unsupported
 from gpusim.physics.model import FREE
-from gpusim.tasks import AnyTask, build_scene
+from gpusim.tasks import build_scene
 
 _PACKAGES = {"fused": "warp", "mjwarp": "mujoco_warp", "mjx": "jax", "motrixsim": "motrixsim"}
 _CONTROL_NOISE = 0.25
@@ -45,8 +45,7 @@ _COLUMNS = {
 }
 
 
-@dataclass
-class EngineConfig:
+class EngineConfig(Spec):
     model: list[str]
     engines: list[str]
     num_envs: Count
@@ -76,7 +75,7 @@ class Subject:
             yield np.float32(hold + _CONTROL_NOISE * rng.uniform(-1, 1, (envs, len(hold))))  # type: ignore[misc]
 
 
-def run(values: dict[str, Any], tasks: list[AnyTask], out: Path) -> None:
+def run(values: dict[str, Any], tasks: list[TaskSpec], out: Path) -> None:
     config = build(EngineConfig, values)
     if not config.engines:
         raise GpusimError("engines must have at least one value.")
@@ -118,8 +117,8 @@ def _from_file(source: str) -> Subject:
     return Subject(name, spec, model, model.key_qpos[0] if model.nkey else model.qpos0)
 
 
-def _from_task(task: AnyTask) -> Subject:
-    if not isinstance(task, TaskConfig):
+def _from_task(task: TaskSpec) -> Subject:
+    if not task.has_scene:
         raise GpusimError(f"{task.name} has no MuJoCo model. Try task=go1_flat, or model=FILE.")
     scene = build_scene(task)
     return Subject(task.name, scene.spec, scene.spec.compile(), scene.qpos)

@@ -1,9 +1,7 @@
 """`bench=fps`: control steps per second over a sweep of settings."""
 
-import dataclasses
 import itertools
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,16 +14,13 @@ from gpusim.benchmarks.fps_report import PHYSICS, contact_sheet, plot, table
 from gpusim.benchmarks.report import Row
 from gpusim.benchmarks.timer import isolated
 from gpusim.config import Count, Positive, build
-from gpusim.env.config import TaskConfig
+from gpusim.config.camera import CameraConfig
+from gpusim.config.task import TaskSpec
 from gpusim.errors import GpusimError, unknown
-from gpusim.render.config import CameraConfig
-from gpusim.tasks import AnyTask
-from gpusim.tasks.standard.config import StandardTask
 
 _AS_GIVEN = Look()
 
 
-@dataclass
 class FpsConfig(Timing):
     num_envs: list[Count]
     backend: list[str]
@@ -37,7 +32,7 @@ class FpsConfig(Timing):
     renderer: list[Renderer | None]
 
 
-def run(values: dict[str, Any], tasks: list[AnyTask], out: Path) -> None:
+def run(values: dict[str, Any], tasks: list[TaskSpec], out: Path) -> None:
     config = build(FpsConfig, values)
     for key, value in values.items():
         if value == []:
@@ -75,17 +70,17 @@ def run(values: dict[str, Any], tasks: list[AnyTask], out: Path) -> None:
         raise GpusimError(f"{len(errors)} of {len(points)} points failed. The first: {errors[0]}")
 
 
-def _variants(config: FpsConfig, tasks: list[AnyTask]) -> list[AnyTask]:
+def _variants(config: FpsConfig, tasks: list[TaskSpec]) -> list[TaskSpec]:
     variants = []
     for task, *values in itertools.product(tasks, *(getattr(config, key) for key in PHYSICS)):
         changes = {key: value for key, value in zip(PHYSICS, values, strict=True) if value}
-        if changes and (not isinstance(task, TaskConfig) or isinstance(task, StandardTask)):
+        if changes and task.kind not in ("legged", "generic", "tracking"):
             raise GpusimError(f"{task.name} fixes its own {next(iter(changes))}. Leave it out.")
-        variants.append(dataclasses.replace(task, **changes))
+        variants.append(task.replace(**changes))
     return variants
 
 
-def _looks(config: FpsConfig, task: AnyTask) -> list[Look]:
+def _looks(config: FpsConfig, task: TaskSpec) -> list[Look]:
     given = itertools.product(config.render, config.resolution, config.renderer)
     looks = list(dict.fromkeys(itertools.starmap(Look.parse, given)))
     if not own_cameras(task) and any(look.render is None and look.settings() for look in looks):
@@ -95,7 +90,7 @@ def _looks(config: FpsConfig, task: AnyTask) -> list[Look]:
     return looks
 
 
-def _described(task: AnyTask, look: Look) -> Row:
+def _described(task: TaskSpec, look: Look) -> Row:
     cameras = list(own_cameras(with_look(task, look)).values())
     if not cameras and look.settings():
         cameras = [CameraConfig(**look.settings())]
@@ -104,7 +99,7 @@ def _described(task: AnyTask, look: Look) -> Row:
 
 def measure_apart(
     config: Timing,
-    task: AnyTask,
+    task: TaskSpec,
     backend: str,
     num_envs: int,
     timeout: float | None = None,

@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import mujoco
@@ -13,14 +13,12 @@ from torch import Tensor
 from gpusim.backends.devices import synchronize
 from gpusim.benchmarks.report import Row
 from gpusim.benchmarks.timer import ready, seconds
+from gpusim.config.camera import CameraConfig, Output
+from gpusim.config.task import TaskSpec
 from gpusim.env.base import VectorEnv
-from gpusim.env.config import TaskConfig
 from gpusim.errors import GpusimError, unknown
 from gpusim.render.camera import Camera, Frames
-from gpusim.render.config import CameraConfig, Output
 from gpusim.render.factory import make_camera
-from gpusim.tasks import AnyTask
-from gpusim.tasks.standard.config import StandardConfig, StandardTask
 
 Renderer = Literal["fused", "mjwarp"]
 _OUTPUTS: dict[str, list[Output]] = {
@@ -63,19 +61,19 @@ class Look:
         return {key: value for key, value in given.items() if value}
 
 
-def own_cameras(task: AnyTask) -> dict[str, CameraConfig]:
-    return {name: camera for name, camera in getattr(task, "cameras", {}).items() if camera}
+def own_cameras(task: TaskSpec) -> dict[str, CameraConfig]:
+    return {name: camera for name, camera in task.cameras.items() if camera}
 
 
-def with_look(task: AnyTask, look: Look) -> AnyTask:
-    if not isinstance(task, TaskConfig):
+def with_look(task: TaskSpec, look: Look) -> TaskSpec:
+    if not task.has_scene:
         return task
-    if look.render == "none" and isinstance(task, StandardTask) and task.kind == "cartpole_pixels":
-        return StandardConfig("cartpole", task.episode_steps or 500, name=task.name)
+    if look.render == "none" and task.kind == "cartpole_pixels":
+        return TaskSpec(name=task.name, kind="cartpole", episode_steps=task.episode_steps or 500)
     if look.render == "none":
-        return replace(task, cameras={})
-    changed = {name: replace(c, **look.settings()) for name, c in own_cameras(task).items()}
-    return replace(task, cameras=dict(changed))
+        return task.replace(cameras={})
+    changed = {name: c.replace(**look.settings()) for name, c in own_cameras(task).items()}
+    return task.replace(cameras=dict(changed))
 
 
 def follower(env: VectorEnv, look: Look, threads: int) -> Camera:

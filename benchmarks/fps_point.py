@@ -4,7 +4,7 @@ import itertools
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, cast
 
@@ -18,7 +18,8 @@ from gpusim.benchmarks.fps_policy import replayed
 from gpusim.benchmarks.report import Row
 from gpusim.benchmarks.served import served_env
 from gpusim.benchmarks.timer import Rate, peak_ram_mb, rates_in_turns, seconds, used_vram_mb
-from gpusim.config import Count, Natural, Positive
+from gpusim.config import Count, Natural, Positive, Spec
+from gpusim.config.task import TaskSpec
 from gpusim.deploy.policy import Policy
 from gpusim.env.base import VectorEnv
 from gpusim.env.env import Env
@@ -27,7 +28,7 @@ from gpusim.learn.policy import load_policy
 from gpusim.learn.runs.run import Run
 from gpusim.learn.trained import trained_env
 from gpusim.render.camera import Camera
-from gpusim.tasks import AnyTask, make_env
+from gpusim.tasks import make_env
 
 Mode = Literal["physics", "env", "render", "direct", "socket", "tcp"]
 Job = Callable[[], object]
@@ -38,8 +39,7 @@ _SHARE_OF_TIME = 0.25  # of `seconds`, for finding the time spent rendering
 NOISY = 0.1  # an interquartile range above this share of the median
 
 
-@dataclass
-class Timing:
+class Timing(Spec):
     """How one point is measured."""
 
     mode: list[Mode]
@@ -49,10 +49,10 @@ class Timing:
     device: str
     threads: Count | None
     seed: Natural
-    run: str | None = field(default=None, kw_only=True)  # whose policy's actions are timed too
+    run: str | None = None  # whose policy's actions are timed too
 
 
-def measure(config: Timing, task: AnyTask, backend: str, num_envs: int, look: Look) -> list[Row]:
+def measure(config: Timing, task: TaskSpec, backend: str, num_envs: int, look: Look) -> list[Row]:
     """A row per mode. The first has `frames`, a sample of those that were timed, if any were."""
     threads = resolve_threads(config.threads)
     torch.set_num_threads(threads)

@@ -15,7 +15,6 @@ The peak and the lower ceilings are timed with the same compiler and threads, in
 import itertools
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -31,11 +30,12 @@ from gpusim.benchmarks.ceilings import CEILINGS, prepare
 from gpusim.benchmarks.fps_point import random_actions, substeps_of
 from gpusim.benchmarks.timer import rates_in_turns
 from gpusim.codegen.tally import add_tally
-from gpusim.config import Count, Natural, Positive, build
+from gpusim.config import Count, Natural, Positive, Spec, build
+from gpusim.config.task import TaskSpec
 from gpusim.env.base import VectorEnv
 from gpusim.errors import GpusimError
 from gpusim.runtime import Kernel
-from gpusim.tasks import AnyTask, make_env
+from gpusim.tasks import make_env
 
 _COLUMNS = {
     "task": ("task", ""),
@@ -51,8 +51,7 @@ _COLUMNS = {
 }
 
 
-@dataclass
-class KernelConfig:
+class KernelConfig(Spec):
     num_envs: list[Count]
     warmup_steps: Count
     samples: Count
@@ -63,7 +62,7 @@ class KernelConfig:
     seed: Natural
 
 
-def run(values: dict[str, Any], tasks: list[AnyTask], out: Path) -> None:
+def run(values: dict[str, Any], tasks: list[TaskSpec], out: Path) -> None:
     config = build(KernelConfig, values)
     if config.device not in ("auto", "cpu"):
         raise GpusimError("bench=kernel measures a CPU. For a GPU, use bench=gpu_check.")
@@ -76,7 +75,7 @@ def run(values: dict[str, Any], tasks: list[AnyTask], out: Path) -> None:
     print(report.hardware_line(machine), report.table(rows, _COLUMNS), sep="\n")
 
 
-def measure(config: KernelConfig, task: AnyTask, num_envs: int) -> report.Row:
+def measure(config: KernelConfig, task: TaskSpec, num_envs: int) -> report.Row:
     """Counts are per env and physics step."""
     threads = resolve_threads(config.threads)
     torch.set_num_threads(threads)

@@ -8,7 +8,6 @@ import sys
 import warnings
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +20,10 @@ from gpusim.benchmarks.peer_envs import Point, Steps
 from gpusim.benchmarks.peer_list import BRIDGES, OURS, SINGLE
 from gpusim.benchmarks.report import Row
 from gpusim.benchmarks.timer import Worker, seconds
-from gpusim.config import Count, Natural, Positive, build
+from gpusim.config import Count, Natural, Positive, Spec, build
+from gpusim.config.task import TaskSpec
 from gpusim.errors import GpusimError
 from gpusim.files import write_atomically
-from gpusim.tasks import AnyTask
 
 _RESAMPLES = 2000
 _COLUMNS = {
@@ -39,8 +38,7 @@ _COLUMNS = {
 _running: list[tuple[Steps, Callable[[], object]]] = []  # in a worker: its env, kept between turns
 
 
-@dataclass
-class LatencyConfig:
+class LatencyConfig(Spec):
     peers: list[str]
     steps: Count
     repeats: Count
@@ -50,7 +48,7 @@ class LatencyConfig:
     seed: Natural
 
 
-def run(values: dict[str, Any], tasks: list[AnyTask], out: Path) -> None:
+def run(values: dict[str, Any], tasks: list[TaskSpec], out: Path) -> None:
     config = build(LatencyConfig, values)
     peers = peer_list.chosen(config.peers, SINGLE)
     if [task.name for task in tasks] != ["cartpole"]:

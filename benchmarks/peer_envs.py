@@ -30,10 +30,11 @@ from typing import Any
 import numpy as np
 import torch
 
+from gpusim.config.task import TaskSpec
 from gpusim.env.adapters import to_gymnasium, to_sb3
 from gpusim.env.base import VectorEnv
 from gpusim.errors import GpusimError
-from gpusim.tasks import AnyTask, make_env
+from gpusim.tasks import make_env
 
 GO1 = "go1_flat"
 IDS = {
@@ -52,7 +53,7 @@ _START = "fork" if "fork" in multiprocessing.get_all_start_methods() else "spawn
 
 @dataclass(frozen=True)
 class Point:
-    task: AnyTask
+    task: TaskSpec
     num_envs: int
     seed: int
     threads: int

@@ -5,7 +5,6 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +16,9 @@ from gpusim.benchmarks.peer_envs import GO1, IDS, Point, default_mjlab_python
 from gpusim.benchmarks.peer_list import OURS, PEERS
 from gpusim.benchmarks.report import Row
 from gpusim.benchmarks.timer import Worker, rates_in_turns, seconds
-from gpusim.config import Count, Natural, Positive, build
+from gpusim.config import Count, Natural, Positive, Spec, build
+from gpusim.config.task import TaskSpec
 from gpusim.errors import GpusimError, unknown
-from gpusim.tasks import AnyTask
 
 _WARMUP_STEPS = 50  # robots have landed by then, and the first episodes have ended
 # Roughly what a peer's env takes. Running out of memory would take other programs down too.
@@ -28,8 +27,7 @@ _MB_PER_ENVPOOL_GO1 = 56  # each env loads its own meshes
 _MB_PER_PROCESS = 30
 
 
-@dataclass
-class PeersConfig:
+class PeersConfig(Spec):
     num_envs: list[Count]
     peers: list[str]
     seconds: Positive
@@ -42,7 +40,7 @@ class PeersConfig:
     seed: Natural
 
 
-def run(values: dict[str, Any], tasks: list[AnyTask], out: Path) -> None:
+def run(values: dict[str, Any], tasks: list[TaskSpec], out: Path) -> None:
     config = build(PeersConfig, values)
     peers = peer_list.chosen(config.peers, PEERS)
     if not config.num_envs:

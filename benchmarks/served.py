@@ -6,19 +6,18 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Literal
 
 import torch
 
+from gpusim.config.task import TaskSpec
 from gpusim.env.base import VectorEnv
 from gpusim.errors import GpusimError, unknown
 from gpusim.service.client import connect
 from gpusim.service.serve import ServeConfig, serve
 from gpusim.service.server import Server
-from gpusim.tasks import AnyTask
 
 _ADDRESSES = {"socket": "", "tcp": "127.0.0.1:0"}  # the server finds a folder, or a free port
 _STOP_SECONDS = 10
@@ -27,7 +26,7 @@ _STOP_SECONDS = 10
 @contextmanager
 def served_env(
     transport: Literal["socket", "tcp"],
-    task: AnyTask,
+    task: TaskSpec,
     num_envs: int,
     seed: int = 0,
     backend: str = "auto",
@@ -37,7 +36,15 @@ def served_env(
     """What `make_env` would give, but served: over shared memory, or over loopback TCP."""
     if transport not in _ADDRESSES:
         raise unknown("transport", transport, _ADDRESSES)
-    config = ServeConfig(task, _ADDRESSES[transport], num_envs, seed, backend, str(device), threads)
+    config = ServeConfig(
+        task=task,
+        address=_ADDRESSES[transport],
+        num_envs=num_envs,
+        seed=seed,
+        backend=backend,
+        device=str(device),
+        threads=threads,
+    )
     token = secrets.token_hex(16)
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
@@ -73,6 +80,6 @@ def _serve(pipe: Connection, config: ServeConfig, token: str) -> None:
     with tempfile.TemporaryDirectory(prefix="gpusim-") as folder:
         address = config.address or str(Path(folder, "env.sock"))
         try:
-            serve(replace(config, address=address), ready, token)
+            serve(config.replace(address=address), ready, token)
         except GpusimError as error:
             pipe.send(error)

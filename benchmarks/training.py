@@ -1,16 +1,17 @@
 """What the benchmarks of learning share: their common keys, and a point's training config."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
-from gpusim.config import Count, to_plain
+from pydantic import model_validator
+
+from gpusim.config import Count, Seed, Spec, to_plain
+from gpusim.config.run import RunSpec
+from gpusim.config.task import TaskSpec
 from gpusim.errors import GpusimError, unknown
-from gpusim.learn.config import Seed, TrainConfig, train_config
-from gpusim.tasks import AnyTask
+from gpusim.learn.presets import train_config
 
 
-@dataclass
-class TrainingBenchConfig:
+class TrainingBenchConfig(Spec):
     algos: dict[str, dict[str, Any]]
     compared: list[str]
     backend: str
@@ -19,16 +20,16 @@ class TrainingBenchConfig:
     seed: Seed
     compile: bool
 
-    def __post_init__(self) -> None:
+    @model_validator(mode="after")
+    def _check_algos(self) -> Self:
         if not self.compared:
             raise GpusimError("algo must name at least one algorithm.")
         for name in self.compared:
             if name not in self.algos:
                 raise unknown("algo", name, self.algos)
+        return self
 
-    def training(
-        self, task: AnyTask, algo: str, changes: dict[str, Any], **keys: Any
-    ) -> TrainConfig:
+    def training(self, task: TaskSpec, algo: str, changes: dict[str, Any], **keys: Any) -> RunSpec:
         """With the defaults of `gpusim train`, but for `changes` to the algorithm and `keys`."""
         shared = {
             key: getattr(self, key) for key in ("backend", "device", "threads", "seed", "compile")

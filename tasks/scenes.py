@@ -7,8 +7,8 @@ from pathlib import Path
 import mujoco
 import numpy as np
 
+from gpusim.config.task import ObjectConfig, TaskSpec
 from gpusim.env.actions import claim_actuators
-from gpusim.env.config import ObjectConfig, TaskConfig
 from gpusim.env.scene import Scene
 from gpusim.env.terms import Terms
 from gpusim.errors import GpusimError, notice
@@ -18,7 +18,6 @@ from gpusim.robots.robot import GROUND, Robot, RobotConfig
 from gpusim.robots.servos import set_drive
 from gpusim.tasks import short_forms
 from gpusim.tasks.common import randomize
-from gpusim.tasks.locomotion.config import LeggedConfig
 from gpusim.tasks.locomotion.gait import FootReadings, Gait
 from gpusim.tasks.locomotion.terrain_curriculum import Progress
 from gpusim.tasks.standard import pixels
@@ -27,7 +26,7 @@ from gpusim.terrain import make_terrain
 _CONTROL_PERIOD = 0.02  # s, unless the task gives `substeps`
 
 
-def build_scene(config: TaskConfig, terms: Terms | None = None) -> Scene:
+def build_scene(config: TaskSpec, terms: Terms | None = None) -> Scene:
     terms = terms or short_forms.task_terms(config)
     robot = _load(config)
     spec = robot.spec.copy()
@@ -52,7 +51,7 @@ def build_scene(config: TaskConfig, terms: Terms | None = None) -> Scene:
         scene.terrain.replace_ground(spec, GROUND)
         if any(event.function is randomize.friction for event in terms.events):
             scene = replace(scene, yielding_geoms=_yield_friction(spec, len(scene.terrain.boxes)))
-    if isinstance(config, LeggedConfig):
+    if config.kind == "legged":
         graded = {"progress": Progress} if scene.terrain and "velocity" in terms.commands else {}
         return replace(scene, readings=FootReadings, sensors={"gait": Gait, **graded})
     return scene
@@ -68,10 +67,10 @@ def _yield_friction(spec: mujoco.MjSpec, boxes: int) -> tuple[int, int]:
     return len(own) - boxes, len(own)
 
 
-def _load(config: TaskConfig) -> Robot:
+def _load(config: TaskSpec) -> Robot:
     if config.kind == "cartpole_pixels":  # a run mustn't store the path of an installed file
         return replace(load_file(RobotConfig(str(pixels.MODEL))), config=config.robot)
-    legged = isinstance(config, LeggedConfig)
+    legged = config.kind == "legged"
     if legged and config.own_actuators:
         raise GpusimError("task.own_actuators is for kind: generic. A legged task needs servos.")
     walking = None if config.kind == "tracking" else legged  # None goes by its legs
@@ -82,7 +81,7 @@ def _load(config: TaskConfig) -> Robot:
     return robot
 
 
-def _warn_of_bad_fit(robot: Robot, config: TaskConfig) -> None:
+def _warn_of_bad_fit(robot: Robot, config: TaskSpec) -> None:
     better = {"velocity": "biped", "sim2real": "sim2real_biped"}.get(config.name)
     if len(robot.feet) == 2 and better:
         notice(
@@ -106,7 +105,7 @@ def _floor(model: mujoco.MjModel) -> float:
     return float(model.geom_pos[planes, 2][0]) if planes.any() else 0.0
 
 
-def _set_drives(spec: mujoco.MjSpec, robot: Robot, config: TaskConfig, terms: Terms) -> None:
+def _set_drives(spec: mujoco.MjSpec, robot: Robot, config: TaskSpec, terms: Terms) -> None:
     for name, actuators in claim_actuators(robot, terms.actions).items():
         term = terms.actions[name]
         if config.own_actuators and (term.drive or term.function.__name__ == "servo_target"):

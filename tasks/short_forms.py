@@ -1,13 +1,14 @@
 """A task's terms, with those that `reset`, `randomize`, `commands` and others are short for."""
 
 import math
-from dataclasses import dataclass, fields, replace
+from dataclasses import replace
 from typing import Annotated, Any
 
 import mujoco
+from pydantic import Field
 
-from gpusim.config import Fraction, Natural, Ordered, Within, build, to_plain
-from gpusim.env.config import TaskConfig
+from gpusim.config import Fraction, Natural, NonNegative, Ordered, Spec, build, to_plain
+from gpusim.config.task import TaskSpec
 from gpusim.env.schedules import points
 from gpusim.env.terms import (
     CommandTerm,
@@ -22,7 +23,6 @@ from gpusim.errors import GpusimError, unknown
 from gpusim.tasks.common import events, observations, randomize, terminations
 from gpusim.tasks.library import FOR_ANY_ROBOT, LIBRARY
 from gpusim.tasks.locomotion.commands import velocity
-from gpusim.tasks.locomotion.config import LeggedConfig
 from gpusim.tasks.locomotion.terrain_curriculum import terrain_levels
 
 _NOT_FELT = (observations.base_lin_vel, observations.base_height, observations.height_scan)
@@ -37,15 +37,14 @@ _RANDOMIZERS: list[tuple[Function, str, tuple[str, ...]]] = [
 ]
 
 
-@dataclass
-class BuiltInCurriculum:
+class BuiltInCurriculum(Spec):
     enabled: bool = True
     start_level: Natural | None = None
     slow_commands: Fraction = 0.0
     zero_commands: Fraction = 0.0
 
 
-_CURRICULUM_KEYS = tuple(field.name for field in fields(BuiltInCurriculum))
+_CURRICULUM_KEYS = tuple(BuiltInCurriculum.model_fields)
 
 
 def _split(
@@ -59,21 +58,23 @@ def _split(
     return {name: table[name] for name in short if table.get(name) is not None}, terms
 
 
-def built_in_curriculum(config: TaskConfig) -> BuiltInCurriculum:
+def built_in_curriculum(config: TaskSpec) -> BuiltInCurriculum:
     short, _ = _split(config.curriculum, _CURRICULUM_KEYS, "task.curriculum")
     return build(BuiltInCurriculum, short, "task.curriculum")
 
 
-def task_terms(config: TaskConfig) -> Terms:
-    legged = isinstance(config, LeggedConfig)
+def task_terms(config: TaskSpec) -> Terms:
+    legged = config.kind == "legged"
     ranges, commands = _split(config.commands or {}, _VELOCITY_KEYS * legged, "task.commands")
     _, curriculum = _split(config.curriculum, _CURRICULUM_KEYS, "task.curriculum")
     actions = config.actions
     if all(term is None for term in actions.values()):
         actions = {"joints": {"func": "control" if config.own_actuators else "servo_target"}}
-    plain = replace(config, actions=actions, commands=commands, curriculum=curriculum)
+    plain = config.replace(actions=actions, commands=commands, curriculum=curriculum)
+    if config.state_for_critic:
+        plain = plain.replace(observations={"critic": {"cart_state": {}}, **config.observations})
     terms = read_terms(plain, LIBRARY if legged else FOR_ANY_ROBOT)
-    if isinstance(config, LeggedConfig) and config.blind:
+    if config.blind:
         seen = terms.observations.get("policy", {}).items()
         terms.observations["policy"] = {k: t for k, t in seen if t.function not in _NOT_FELT}
 
@@ -98,7 +99,7 @@ def _event(function: Function, when: str, section: str, given: dict[str, Any]) -
     return make_term(EventTerm, function, {"when": when, **given}, key, f"task.{section}")
 
 
-def _built_in_events(config: TaskConfig, walks: bool) -> list[EventTerm]:
+def _built_in_events(config: TaskSpec, walks: bool) -> list[EventTerm]:
     found = []
     if config.terrain and walks:
         enabled = built_in_curriculum(config).enabled
@@ -127,11 +128,11 @@ def _with_bounded_latency(term: EventTerm) -> EventTerm:
     """The env keeps only as many actions as the config asks for, so `env.set` can't go higher."""
     if term.function is not randomize.latency:
         return term
-    steps: Any = Annotated[float, Within(0, most_latency([term]))]
-    return replace(term, kinds=term.kinds | {"latency": Annotated[tuple[steps, steps], Ordered()]})
+    steps: Any = Annotated[NonNegative, Field(le=most_latency([term]))]
+    return replace(term, kinds=term.kinds | {"latency": Annotated[tuple[steps, steps], Ordered]})
 
 
-def per_env_fields(config: TaskConfig, model: mujoco.MjModel) -> list[str]:
+def per_env_fields(config: TaskSpec, model: mujoco.MjModel) -> list[str]:
     """The fields of the model that the task varies."""
     varied = [names for key, names in randomize.FIELDS.items() if getattr(config.randomize, key)]
     motor = ["actuator_forcerange"] if config.motor else []

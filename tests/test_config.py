@@ -1,31 +1,31 @@
 """From a YAML file's bytes to a typed config."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal
 
 import pydantic
 import pytest
 
 from gpusim.cli.configs import Configs
-from gpusim.config import Count, Positive, PositiveRange, build, merged
+from gpusim.config import Count, Positive, PositiveRange, Spec, build, merged
 from gpusim.errors import GpusimError
 from gpusim.text_files import read_yaml
 
 
-@dataclass(kw_only=True)
-class Wheel:
+class Wheel(Spec):
     unit: ClassVar[str] = "m"
     radius: Positive
-    note: str | None
+    note: str | None = None
     kind: Literal["wheel"] = "wheel"
 
 
-@dataclass(kw_only=True)
-class Leg:
+class Leg(Spec):
     kind: Literal["leg", "arm"]
     links: list[Count]
     friction: PositiveRange | dict[str, Any] | None = None
+
+
+Part = Annotated[Wheel | Leg, pydantic.Field(discriminator="kind")]
 
 
 @pytest.fixture
@@ -38,8 +38,8 @@ def read(tmp_path):
 
 
 def test_values_become_their_types():
-    assert build(Wheel | Leg, {"radius": "5e-2"}) == Wheel(radius=0.05, note=None)
-    leg = build(Wheel | Leg, {"kind": "arm", "links": "1e1", "friction": [1, 2]})
+    assert build(Wheel, {"radius": "5e-2"}) == Wheel(radius=0.05, note=None)
+    leg = build(Part, {"kind": "arm", "links": "1e1", "friction": [1, 2]})
     assert leg == Leg(kind="arm", links=[10], friction=(1, 2)) and type(leg.links[0]) is int
     assert build(Leg, {"kind": "leg", "links": [], "friction": {"a": 1}}).friction == {"a": 1}
     assert build(Sequence[float], [1, 2]) == [1, 2] and build(tuple[int, ...], 3) == (3,)
@@ -48,17 +48,22 @@ def test_values_become_their_types():
 @pytest.mark.parametrize(
     ("kind", "value", "message"),
     [
-        (Wheel | Leg, {}, "x.radius must be set."),
-        (Wheel | Leg, {"kind": "lge"}, "unknown x.kind 'lge'. Did you mean leg?"),
-        (Wheel | Leg, 3, "x must hold `key: value` lines, not 3."),
+        (Wheel, {}, "x.radius must be set."),
+        (Part, {"kind": "lge"}, "unknown x.kind 'lge'. Did you mean leg?"),
+        (Part, 3, "x must hold `key: value` lines, not 3."),
         (Wheel, {"radius": 1, "unit": "m"}, "unknown key 'x.unit'."),
-        (Wheel, {"radius": True}, "x.radius must be a number, not True."),
+        (Wheel, {"radius": True}, "x.radius must be a finite number, not True."),
         (Wheel, {"radius": 1, "note": False}, "x.note must be text, not False. Put quotes"),
         (Leg, {"kind": "leg", "links": [1, 2.5]}, "x.links must be a whole number, not 2.5."),
         (Leg, {"kind": "leg", "links": 1, "friction": [2, 1]}, "x.friction is reversed"),
-        (Leg, {"kind": "leg", "links": 1, "friction": 1}, "x.friction must be a list of 2 values"),
-        (Positive | dict[str, Positive], {"a": 0}, "x.a must be above 0, not 0.0."),
-        (Annotated[float, pydantic.Field(le=1)], 2, "x: input should be less than or equal to 1"),
+        (Leg, {"kind": "leg", "links": 1, "friction": 1}, "x.friction must be a list"),
+        (Positive | dict[str, Positive], {"a": 0}, "x.a must be above 0, not 0."),
+        (Annotated[float, pydantic.Field(le=1)], 2, "x must be at most 1, not 2."),
+        (PositiveRange, [1, 2, 3], "x must be a list of 2 values"),
+        (PositiveRange, [1], "x has too few values"),
+        (Leg, {"kind": "lge", "links": 1}, "unknown x.kind 'lge'. Did you mean leg?"),
+        (float, True, "x must be a finite number, not True."),
+        (float, "nan", "x must be a finite number"),
     ],
 )
 def test_a_message_names_the_key(kind, value, message):

@@ -5,7 +5,6 @@ A check returns its figures, and raises if they are wrong. None needs Warp or py
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import replace
 from typing import Any
 
 import mujoco
@@ -18,8 +17,8 @@ from torch.testing import assert_close
 from gpusim.backends.factory import make_sim
 from gpusim.benchmarks.fps_point import random_actions
 from gpusim.codegen.random import philox
+from gpusim.config.task import TaskSpec
 from gpusim.env.base import VectorEnv
-from gpusim.env.config import TaskConfig
 from gpusim.env.memory import Memory
 from gpusim.errors import GpusimError
 from gpusim.render.factory import make_camera
@@ -27,7 +26,6 @@ from gpusim.runtime.graph import EAGER_CALLS, Graph
 from gpusim.tasks import make_env
 from gpusim.tasks.scenes import build_scene
 from gpusim.tasks.standard.classic import CartPole
-from gpusim.tasks.standard.config import StandardConfig
 from gpusim.tasks.standard.kernel_env import KernelEnv
 from gpusim.tracing import Fuser
 
@@ -41,7 +39,7 @@ _BALL = """
 </worldbody></mujoco>"""
 
 
-def accuracy(task: TaskConfig, device: torch.device, seed: int) -> Figures:
+def accuracy(task: TaskSpec, device: torch.device, seed: int) -> Figures:
     """Drop robots at random attitudes, and redo each control step in converged C MuJoCo."""
     scene, count, rng = build_scene(task), 128, np.random.default_rng(seed)
     sim = make_sim(scene.spec, count, "fused", device, contacts=task.contacts)
@@ -65,7 +63,7 @@ def accuracy(task: TaskConfig, device: torch.device, seed: int) -> Figures:
     return {"qvel_error_median": median, "qvel_error_p99": p99}
 
 
-def random_numbers(task: TaskConfig, device: torch.device, seed: int) -> Figures:
+def random_numbers(task: TaskSpec, device: torch.device, seed: int) -> Figures:
     """The device's draws are Philox's, as Python computes it."""
     key = [seed % 2**32, seed >> 32]
     words = Memory(_ENVS, device, seed).random.words(4).long() % 2**32
@@ -73,12 +71,12 @@ def random_numbers(task: TaskConfig, device: torch.device, seed: int) -> Figures
     return {}
 
 
-def fused_step(task: TaskConfig, device: torch.device, seed: int) -> Figures:
+def fused_step(task: TaskSpec, device: torch.device, seed: int) -> Figures:
     """The traced stages against PyTorch, with TF32 allowed, through resets and a divergence."""
     precision = torch.get_float32_matmul_precision()
     torch.set_float32_matmul_precision("high")
     try:
-        with _twins(task, replace(task, fuse=False), device, seed) as (fused, eager):
+        with _twins(task, task.replace(fuse=False), device, seed) as (fused, eager):
             fused.sim.qvel[1] = torch.nan
             for actions in random_actions(fused, seed):
                 eager.load_state_dict(fused.state_dict())
@@ -88,7 +86,7 @@ def fused_step(task: TaskConfig, device: torch.device, seed: int) -> Figures:
     return {}
 
 
-def replays(task: TaskConfig, device: torch.device, seed: int) -> Figures:
+def replays(task: TaskSpec, device: torch.device, seed: int) -> Figures:
     """A step never waits for the device, runs on any stream, and replays from a graph."""
     with _twins(task, task, device, seed) as (replayed, plain):
         actions = torch.zeros(_ENVS, plain.num_actions, device=device)
@@ -108,7 +106,7 @@ def replays(task: TaskConfig, device: torch.device, seed: int) -> Figures:
     return {}
 
 
-def waiting_term(task: TaskConfig, device: torch.device, seed: int) -> Figures:
+def waiting_term(task: TaskSpec, device: torch.device, seed: int) -> Figures:
     """A term that waits for the host runs in PyTorch, and keeps a graph from freezing it."""
     memory = Memory(_ENVS, device, seed)
     total, fuser = memory.scratch().fill_(1), Fuser(memory, None)
@@ -121,7 +119,7 @@ def waiting_term(task: TaskConfig, device: torch.device, seed: int) -> Figures:
     return {}
 
 
-def camera(task: TaskConfig, device: torch.device, seed: int) -> Figures:
+def camera(task: TaskSpec, device: torch.device, seed: int) -> Figures:
     """Depth against `mj_ray`."""
     sim, size = make_sim(mujoco.MjSpec.from_string(_BALL), 2, "fused", device), 12
     sim.reset([[0.0], [0.4]])
@@ -138,9 +136,9 @@ def camera(task: TaskConfig, device: torch.device, seed: int) -> Figures:
     return {}
 
 
-def classic_task(task: TaskConfig, device: torch.device, seed: int) -> Figures:
+def classic_task(task: TaskSpec, device: torch.device, seed: int) -> Figures:
     """CartPole's kernel against its equations on Python's floats."""
-    config, system = StandardConfig(name="cartpole", kind="cartpole", episode_steps=500), CartPole()
+    config, system = TaskSpec(name="cartpole", kind="cartpole", episode_steps=500), CartPole()
     env = KernelEnv(config, system, _ENVS, seed, "fused", device, None)
     before, actions = env.observe()["policy"], random_actions(env, seed)[0]
     pairs = zip(before.tolist(), actions.tolist(), strict=True)
@@ -149,7 +147,7 @@ def classic_task(task: TaskConfig, device: torch.device, seed: int) -> Figures:
     return {}
 
 
-CHECKS: dict[str, Callable[[TaskConfig, torch.device, int], Figures]] = {
+CHECKS: dict[str, Callable[[TaskSpec, torch.device, int], Figures]] = {
     check.__name__: check
     for check in (random_numbers, classic_task, camera, waiting_term, accuracy, fused_step, replays)
 }
@@ -161,10 +159,10 @@ def _like(values: Any, tensor: Tensor) -> Tensor:
 
 @contextmanager
 def _twins(
-    first: TaskConfig, second: TaskConfig, device: torch.device, seed: int
+    first: TaskSpec, second: TaskSpec, device: torch.device, seed: int
 ) -> Iterator[tuple[VectorEnv, VectorEnv]]:
     """Two envs in one state, whose episodes are short enough to end."""
-    short = [replace(task, episode_seconds=0.2) for task in (first, second)]
+    short = [task.replace(episode_seconds=0.2) for task in (first, second)]
     with (
         closing(make_env(short[0], _ENVS, seed, "fused", device)) as one,
         closing(make_env(short[1], _ENVS, seed, "fused", device)) as other,

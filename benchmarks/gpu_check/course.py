@@ -5,7 +5,6 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -17,10 +16,10 @@ from gpusim.benchmarks import fps, fps_report, report
 from gpusim.benchmarks.gpu_check.checks import CHECKS
 from gpusim.benchmarks.gpu_check.kernel_times import kernel_times
 from gpusim.benchmarks.timer import Worker
-from gpusim.config import Count, Natural, Positive, build, to_plain
-from gpusim.env.config import TaskConfig
+from gpusim.config import Count, Natural, Positive, Spec, build, to_plain
+from gpusim.config.task import TaskSpec
 from gpusim.errors import GpusimError, import_extra, unknown
-from gpusim.learn.config import train_config
+from gpusim.learn.presets import train_config
 from gpusim.learn.runs.run import Run
 from gpusim.learn.train import train
 
@@ -34,8 +33,7 @@ _KERNEL_COLUMNS = {
 }
 
 
-@dataclass
-class GpuCheckConfig:
+class GpuCheckConfig(Spec):
     num_envs: list[Count]
     peers: list[str]
     tests: str | None
@@ -48,7 +46,7 @@ class GpuCheckConfig:
     algo: dict[str, Any]
 
 
-def training(config: GpuCheckConfig, task: TaskConfig, folder: Path) -> dict[str, Any]:
+def training(config: GpuCheckConfig, task: TaskSpec, folder: Path) -> dict[str, Any]:
     values = {
         "algo": config.algo,
         "max_seconds": config.train_seconds,
@@ -90,7 +88,7 @@ def gpu_tests(folder: str) -> dict[str, Any]:
 
 
 class _Course:
-    def __init__(self, config: GpuCheckConfig, task: TaskConfig, out: Path) -> None:
+    def __init__(self, config: GpuCheckConfig, task: TaskSpec, out: Path) -> None:
         self._config, self._task, self._out = config, task, out
         self._device = resolve_device(config.device)
         self.machine, self.rows = report.machine(), list[report.Row]()
@@ -141,7 +139,13 @@ class _Course:
     def sweep(self) -> None:
         config, backends = self._config, ["fused", *filter(self._available, self._config.peers)]
         timing = fps.Timing(
-            ["physics", "env"], 0.5, 5, 5, config.device, config.threads, config.seed
+            mode=["physics", "env"],
+            seconds=0.5,
+            repeats=5,
+            warmup_steps=5,
+            device=config.device,
+            threads=config.threads,
+            seed=config.seed,
         )
         for number, backend in enumerate(backends):
             # What time is left is shared out, so that one slow backend can't crowd out the rest.
@@ -183,7 +187,7 @@ class _Course:
                 )
 
 
-def run(values: dict[str, Any], tasks: list[TaskConfig], out: Path) -> None:
+def run(values: dict[str, Any], tasks: list[TaskSpec], out: Path) -> None:
     config = build(GpuCheckConfig, values)
     for peer in config.peers:
         if peer not in _PEERS:

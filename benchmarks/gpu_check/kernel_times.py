@@ -11,14 +11,14 @@ import torch
 from gpusim.backends.devices import synchronize
 from gpusim.benchmarks.fps_point import random_actions
 from gpusim.benchmarks.report import Row
-from gpusim.env.config import TaskConfig
+from gpusim.config.task import TaskSpec
 from gpusim.runtime.drivers import CudaFunction
 from gpusim.runtime.launches import Launch, watching
 from gpusim.tasks import make_env
 
 
 def kernel_times(
-    task: TaskConfig, num_envs: int, device: torch.device, threads: int | None, seed: int
+    task: TaskSpec, num_envs: int, device: torch.device, threads: int | None, seed: int
 ) -> list[Row]:
     """Medians, from each launch to the next with the device idle at both. So each includes the
     launch itself and the Python that follows it."""

@@ -3,7 +3,6 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from shutil import rmtree
@@ -11,13 +10,12 @@ from typing import Any
 
 from gpusim.benchmarks.results.outputs import COMMANDS, Outputs, Plan
 from gpusim.benchmarks.results.page import write_page
-from gpusim.config import Count, build
+from gpusim.config import Count, Spec, build
 from gpusim.errors import GpusimError, notice
 from gpusim.text_files import read_yaml
 
 
-@dataclass
-class ResultsConfig:
+class ResultsConfig(Spec):
     commands: str | None
     measure: bool
     page: str | None

@@ -2,23 +2,24 @@
 
 import json
 import shlex
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pydantic import Field
+
 from gpusim.benchmarks.report import Row, hardware_line
-from gpusim.config import Count
+from gpusim.config import Count, Spec
 from gpusim.errors import GpusimError
 
 COMMANDS = Path(__file__).with_name("commands.yaml")
 _RATE = "max_seconds=5 eval_episodes=0"
 
 
-@dataclass
-class Training:
+class Training(Spec):
     keys: str
     seeds: Count = 1
-    evals: dict[str, str] = field(default_factory=dict)  # the keys of more evaluations of seed 0
+    evals: dict[str, str] = Field(default_factory=dict)  # the keys of more evaluations of seed 0
     timed: bool = True
 
     def chains(self, name: str) -> list[list[str]]:
@@ -28,11 +29,10 @@ class Training:
         return chains
 
 
-@dataclass
-class Plan:
-    walking: dict[str, Training] = field(default_factory=dict)
-    other_tasks: dict[str, Training] = field(default_factory=dict)
-    benchmarks: dict[str, str] = field(default_factory=dict)
+class Plan(Spec):
+    walking: dict[str, Training] = Field(default_factory=dict)
+    other_tasks: dict[str, Training] = Field(default_factory=dict)
+    benchmarks: dict[str, str] = Field(default_factory=dict)
 
     @property
     def trainings(self) -> dict[str, Training]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args, get_type_hints
+from typing import TYPE_CHECKING, Any
 
 import yaml
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
@@ -31,7 +31,7 @@ from gpusim.text_files import read_text, read_yaml
 if TYPE_CHECKING:
     import torch
 
-    from gpusim.tasks import AnyTask
+    from gpusim.config.task import TaskSpec
 
 BUILT_IN = Path(conf.__file__).parent
 _SUFFIXES = (".yaml", ".yml")
@@ -148,14 +148,13 @@ class Configs:
             translated.append(f"{'' if untouched else '++'}{key}{equals}{boxed_text(value)}")
         return translated
 
-    def task(self, name: str, overrides: Sequence[str] = (), patch: Any = None) -> "AnyTask":
+    def task(self, name: str, overrides: Sequence[str] = (), patch: Any = None) -> "TaskSpec":
         """A task, with `overrides` as on the command line and then a dict of changes."""
-        from gpusim.tasks import AnyTask
+        from gpusim.config.task import TaskSpec
 
         chosen = self.overrides([f"task={name}"], ["task"])
         values = merged(self._compose_task("make", chosen, overrides), patch or {})
-        refuse_needless_robot(values)
-        return build(AnyTask, values, "task")
+        return build(TaskSpec, values, "task")
 
     def changes(self, overrides: Sequence[str]) -> dict[str, Any]:
         """`overrides` of a task, as `task` takes them, as a dict of changes to a stored one."""
@@ -177,18 +176,6 @@ class Configs:
                 config_name, given, RunMode.RUN, from_shell=False
             )
             return plain(config.task)
-
-
-def refuse_needless_robot(task: dict[str, Any]) -> None:
-    from gpusim.tasks import AnyTask
-
-    for config in get_args(AnyTask):
-        kinds = get_args(get_type_hints(config)["kind"])
-        if task.get("kind") in kinds and "robot" in task and "robot" not in get_type_hints(config):
-            raise GpusimError(
-                f"{task.get('name')} takes no robot. Leave robot= out, or use task=velocity or"
-                " task=reach."
-            )
 
 
 def _make_importable(folder: Path) -> None:

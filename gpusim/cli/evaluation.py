@@ -9,20 +9,19 @@ from typing import Any
 from tabulate import tabulate
 
 from gpusim.config import merged
+from gpusim.config.run import EvalConfig, RunSpec
+from gpusim.config.task import TaskSpec
 from gpusim.deploy.policy import Policy
 from gpusim.env.base import VectorEnv
 from gpusim.env.env import Env
 from gpusim.errors import GpusimError
 from gpusim.files import SUMMARY_VERSION, output_folder, write_json
-from gpusim.learn.config import EvalConfig, TrainConfig
 from gpusim.learn.evaluate import evaluate
 from gpusim.learn.policy import load_policy
 from gpusim.learn.runs.run import Run
 from gpusim.learn.trained import trained_env
 from gpusim.learn.trajectory import Trajectory
-from gpusim.tasks import AnyTask
 from gpusim.tasks.locomotion import crossings, footfalls, gait_report, robustness
-from gpusim.tasks.locomotion.config import LeggedConfig
 
 Figures = dict[str, Any]
 
@@ -52,10 +51,10 @@ class Subject:
     device: str
     threads: int | None
 
-    def task(self, more: dict[str, Any] | None = None) -> AnyTask:
+    def task(self, more: dict[str, Any] | None = None) -> TaskSpec:
         return self.run.task(merged(self.changes, more or {}))
 
-    def env(self, task: AnyTask, num_envs: int) -> "closing[VectorEnv]":
+    def env(self, task: TaskSpec, num_envs: int) -> "closing[VectorEnv]":
         setup = (self.seed, self.backend, self.device, self.threads)
         return closing(trained_env(self.run, task, num_envs, *setup))
 
@@ -65,7 +64,7 @@ def evaluate_run(config: EvalConfig) -> None:
     subject = Subject(run, config.task, config.seed, config.backend, config.device, config.threads)
     task = subject.task()
     out = output_folder(config.out, run.folder / "eval")
-    if config.robustness and not isinstance(task, LeggedConfig):
+    if config.robustness and task.kind != "legged":
         raise GpusimError(f"robustness=true is for legged tasks, and {task.name} isn't one.")
     if config.crossings:
         num_envs = crossings.count_envs(task, config.episodes or config.num_envs)
@@ -80,7 +79,7 @@ def evaluate_run(config: EvalConfig) -> None:
     print(f"Results are in {out}")
 
 
-def report_training(config: TrainConfig, run: Run, summary: Figures) -> None:
+def report_training(config: RunSpec, run: Run, summary: Figures) -> None:
     """Add the gait trials to the run's summary, and print its evaluation."""
     gait = {}
     if not config.address:  # this machine may be unable to simulate a served task
@@ -92,7 +91,7 @@ def report_training(config: TrainConfig, run: Run, summary: Figures) -> None:
     _print(summary["eval"] | gait)
 
 
-def _evaluate_episodes(config: EvalConfig, subject: Subject, task: AnyTask, out: Path) -> Figures:
+def _evaluate_episodes(config: EvalConfig, subject: Subject, task: TaskSpec, out: Path) -> Figures:
     episodes = config.episodes or config.num_envs or 256
     num_envs = min(config.num_envs or episodes, episodes)
 
@@ -114,9 +113,9 @@ def _evaluate_episodes(config: EvalConfig, subject: Subject, task: AnyTask, out:
     return figures
 
 
-def _judge_gait(subject: Subject, task: AnyTask, figures: Figures, out: Path) -> Figures:
+def _judge_gait(subject: Subject, task: TaskSpec, figures: Figures, out: Path) -> Figures:
     """Nothing, unless the task is to follow the velocity command."""
-    if not isinstance(task, LeggedConfig) or not (task.commands or {}).get("forward"):
+    if task.kind != "legged" or not (task.commands or {}).get("forward"):
         return {}
     with subject.env(task, gait_report.ENVS) as env:
         assert isinstance(env, Env)

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from gpusim.cli.configs import Configs, refuse_needless_robot
-from gpusim.config import Natural, Positive, build, merged
+from gpusim.cli.configs import Configs
+from gpusim.config import Natural, Positive, Spec, build, merged
 from gpusim.errors import GpusimError
 from gpusim.files import SUMMARY_VERSION, folder_name, output_folder, write_bytes, write_json
 
@@ -28,8 +28,7 @@ class Request:
     configs: Configs
 
 
-@dataclass
-class CheckConfig:
+class CheckConfig(Spec):
     robot: str
     walking: bool | None
     backend: Literal["auto", "fused", "mjwarp", "mjx", "mujoco"]
@@ -40,8 +39,7 @@ class CheckConfig:
     quat_order: Literal["wxyz", "xyzw"] | None
 
 
-@dataclass
-class ExportConfig:
+class ExportConfig(Spec):
     run: str
     out: str | None
     checkpoint: Natural | str | None
@@ -61,13 +59,6 @@ def _robot_patch(values: dict[str, Any]) -> dict[str, Any]:
         raise GpusimError("set a robot's keys in its YAML file, or as task.robot.KEY=VALUE.")
     source = _pop_text(values, "robot")
     return {"robot": {"source": source}} if source else {}
-
-
-def _with_robot(given: dict[str, Any]) -> dict[str, Any]:
-    """For a verb whose `task` is whole."""
-    values = _robot_into_task(given)
-    refuse_needless_robot(values["task"])
-    return values
 
 
 def _robot_into_task(given: dict[str, Any]) -> dict[str, Any]:
@@ -93,7 +84,7 @@ def _importing() -> Iterator[None]:
 def run_train(request: Request) -> None:
     with _importing():
         from gpusim.cli.evaluation import report_training
-        from gpusim.learn.config import train_config
+        from gpusim.learn.presets import train_config
         from gpusim.learn.ranks import joined
         from gpusim.learn.runs.fine_tuning import inherited_keys
         from gpusim.learn.runs.resume import resumed_config
@@ -101,7 +92,7 @@ def run_train(request: Request) -> None:
         from gpusim.learn.served import with_served_task
         from gpusim.learn.train import train
 
-    values = _with_robot(request.values)
+    values = _robot_into_task(request.values)
     out, resume = _pop_text(values, "out"), _pop_text(values, "resume")
     if resume is None:
         init = values["init"] = _pop_text(values, "init")
@@ -129,7 +120,7 @@ def run_train(request: Request) -> None:
 
 def run_eval(request: Request) -> None:
     from gpusim.cli.evaluation import evaluate_run
-    from gpusim.learn.config import EvalConfig
+    from gpusim.config.run import EvalConfig
 
     evaluate_run(build(EvalConfig, _robot_into_task(request.values)))
 
@@ -189,9 +180,9 @@ def run_check(request: Request) -> None:
 
 
 def _check_motion(config: CheckConfig, robot: "Robot", out: Path) -> None:
+    from gpusim.config.task import MotionConfig
     from gpusim.render.video import write_video
     from gpusim.tasks.tracking import report
-    from gpusim.tasks.tracking.config import MotionConfig
     from gpusim.tasks.tracking.files import read_clips
 
     given = {key: getattr(config, key) for key in ("motion", "motion_fps", "quat_order")}
@@ -254,7 +245,7 @@ def run_serve(request: Request) -> None:
     from gpusim.service.serve import ServeConfig, serve
     from gpusim.service.server import Server
 
-    config = build(ServeConfig, _with_robot(request.values))
+    config = build(ServeConfig, _robot_into_task(request.values))
 
     def ready(server: Server) -> None:
         print(

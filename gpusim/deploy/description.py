@@ -14,7 +14,6 @@ from gpusim.env.display import display_of
 from gpusim.env.env import Env
 from gpusim.env.terms import Term
 from gpusim.tasks.common.commands import uniform
-from gpusim.tasks.locomotion.config import LeggedConfig
 
 DEPLOY_VERSION = 2
 
@@ -75,7 +74,7 @@ def robot_description(env: Env, order: JointOrder) -> dict[str, Any]:
         "standing_qpos": env.scene.qpos.tolist(),
         "floating": robot.floating,
         "floor": env.scene.floor,
-        **(falls if isinstance(env.config, LeggedConfig) else {}),
+        **(falls if env.config.kind == "legged" else {}),
         "mjcf": _mjcf(env),
     }
 

@@ -1,12 +1,12 @@
 """`gpusim export`: a policy and its terms as ONNX files, `deploy.json`, and a check of them."""
 
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
 from rsl_rl.models import MLPModel
 
+from gpusim.config.task import TaskSpec
 from gpusim.deploy import check, unitree
 from gpusim.deploy.controller import Controller, unmeasured
 from gpusim.deploy.description import policy_description, robot_description
@@ -17,16 +17,12 @@ from gpusim.deploy.onnx_policy import Network, to_onnx
 from gpusim.deploy.readings import command_input
 from gpusim.deploy.recording import Recording, Unrecordable
 from gpusim.env.base import VectorEnv
-from gpusim.env.config import TaskConfig
 from gpusim.env.env import Env
 from gpusim.errors import GpusimError, import_extra, notice
 from gpusim.files import SUMMARY_VERSION, write_bytes, write_json
 from gpusim.learn.policy import load_policy
 from gpusim.learn.runs.run import Run
 from gpusim.learn.trained import trained_env
-from gpusim.tasks import AnyTask
-from gpusim.tasks.standard.config import StandardTask
-from gpusim.tasks.tracking.config import TrackingConfig
 
 
 def export(
@@ -40,13 +36,13 @@ def export(
     """Write the files, and return the check's summary. `changes` are to the run's task."""
     import_extra("onnxruntime", "export", "gpusim export")
     task = run.task(changes)
-    if isinstance(task, TaskConfig):  # these only score a policy, and their code may be elsewhere
-        task = replace(task, rewards={"alive": {"weight": 1.0}}, metrics={})
-    if isinstance(task, TrackingConfig):
+    if task.has_scene:  # these only score a policy, and their code may be elsewhere
+        task = task.replace(rewards={"alive": {"weight": 1.0}}, metrics={})
+    if task.kind == "tracking":
         task = from_first_frame(task, clip or 0)
     elif clip is not None:
         raise GpusimError(f"{task.name} imitates no clip. Leave out `clip`.")
-    if isinstance(task, TaskConfig) and _has_servos(task):
+    if task.has_scene and _has_servos(task):
         with closing(_env(run, nominal(task), "mujoco")) as env:
             found = _export_robot(run, env, out, target, joint_order)
     elif target == "unitree":
@@ -62,11 +58,11 @@ def export(
     return summary
 
 
-def _has_servos(task: TaskConfig) -> bool:
-    return task.physics and not task.own_actuators and not isinstance(task, StandardTask)
+def _has_servos(task: TaskSpec) -> bool:
+    return task.physics and not task.own_actuators
 
 
-def _env(run: Run, task: AnyTask, backend: str) -> Any:
+def _env(run: Run, task: TaskSpec, backend: str) -> Any:
     return trained_env(run, task, 1, backend=backend, device="cpu", threads=1)
 
 
@@ -89,7 +85,7 @@ def _export_robot(
     order = JointOrder.of(env, names)
     found, deploy = _export_policy(env, policy, out, order)
     deploy |= robot_description(env, order)
-    if isinstance(env.config, TrackingConfig):
+    if env.config.kind == "tracking":
         deploy["motion"] = write_motion(env, out)
     write_json(out / "deploy.json", deploy)
     checks = [found]
@@ -115,7 +111,7 @@ def _export_robot(
     if check.has_example(controller):
         write_bytes(out / check.RUNNER.name, check.RUNNER.read_bytes())
         # Events may push the robot or change its model, and the example has none.
-        with closing(_env(run, replace(env.config, events={}), "mujoco")) as plain:
+        with closing(_env(run, env.config.replace(events={}), "mujoco")) as plain:
             for name, values in held.items():
                 plain.commands.hold(values, name)
             checks.append(check.check_example(plain, policy, start, out))

@@ -1,26 +1,25 @@
 """The clip of a tracking policy's export. `controller.onnx` plays it from its first frame."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from gpusim.config.task import TaskSpec
 from gpusim.env.env import Env
 from gpusim.errors import notice
-from gpusim.tasks.tracking.config import TrackingConfig
 from gpusim.tasks.tracking.files import write_clip
 from gpusim.tasks.tracking.reference import Motions
 
 _FILE = "motion.npz"
 
 
-def from_first_frame(task: TrackingConfig, clip: int) -> TrackingConfig:
+def from_first_frame(task: TaskSpec, clip: int) -> TaskSpec:
     """Episodes start on this clip, with no noise."""
     starts = {
         name: {"func": "start_on_clip", "when": "reset", "clip": clip}
         for name, term in task.events.items()
         if term and term.get("func", name) == "start_on_clip"
     }
-    return replace(task, events=task.events | starts)
+    return task.replace(events=task.events | starts)
 
 
 def write_motion(env: Env, out: Path) -> dict[str, Any]:

@@ -1,21 +1,18 @@
 """The task as it is exported: the robot's own model on flat ground, with no noise."""
 
-from dataclasses import replace
-
-from gpusim.env.config import RandomConfig, ResetConfig, TaskConfig
+from gpusim.config.task import RandomConfig, ResetConfig, TaskSpec
 from gpusim.env.env import Env
 from gpusim.tasks.common.randomize import FIELDS
 
 
-def nominal(task: TaskConfig) -> TaskConfig:
+def nominal(task: TaskSpec) -> TaskSpec:
     """Its own events stay, as they may choose the start, or set up what a term reads."""
     terms = task.observations.get("policy") or {}
     quiet = {name: None if term is None else term | {"noise": 0.0} for name, term in terms.items()}
     varied = [
         name for key, names in FIELDS.items() if getattr(task.randomize, key) for name in names
     ]
-    return replace(
-        task,
+    return task.replace(
         observations={"policy": quiet},
         history={name: frames for name, frames in task.history.items() if name == "policy"},
         reset=task.reset and ResetConfig(),

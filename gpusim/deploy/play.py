@@ -1,17 +1,18 @@
 """`gpusim play`: watch a policy or an untrained task, as a video or live."""
 
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from gpusim.config import Natural, Positive, Within
-from gpusim.env.config import TaskConfig
+from pydantic import Field
+
+from gpusim.config import Natural, Positive, Spec
+from gpusim.config.task import TaskSpec
 from gpusim.env.env import Env
 from gpusim.env.ground import RoughGround
 from gpusim.errors import GpusimError, notice
 from gpusim.learn.runs.run import Run
 from gpusim.render.video import write_video
-from gpusim.tasks import AnyTask, make_env
+from gpusim.tasks import make_env
 from gpusim.viewer import commands, drivers, live
 from gpusim.viewer.playback import Playback
 
@@ -19,18 +20,17 @@ _VIDEO_FPS = 25
 _VIDEO_SECONDS, _LONGEST_CLIP = 5.0, 60.0
 
 
-@dataclass
-class PlayConfig:
+class PlayConfig(Spec):
     run: str | None
     out: str | None
     live: bool
     seconds: Positive | None
     command: commands.Given
-    pixels: Annotated[int, Within(32, 2048)]
+    pixels: Annotated[Natural, Field(ge=32, le=2048)]
     level: Natural
     column: Natural
     host: str
-    port: Annotated[int, Within(0, 65535)] | None
+    port: Annotated[Natural, Field(le=65535)] | None
     seed: Natural
     backend: str
     device: str
@@ -39,16 +39,16 @@ class PlayConfig:
     policy: Literal["zero", "random"] | None = None
 
 
-def play(config: PlayConfig, run: Run | None, task: AnyTask, out: Path) -> Path | None:
+def play(config: PlayConfig, run: Run | None, task: TaskSpec, out: Path) -> Path | None:
     """Returns the video's path, if one was made."""
-    if not isinstance(task, TaskConfig):
+    if not task.has_scene:
         raise GpusimError(f"{task.name} has no MuJoCo model to show. Use gpusim eval.")
     if config.live:
         live.require_address(config.host, config.port)
     elif run and not config.policy:
         run.load()  # only the viewer can wait for a first checkpoint
     if task.terrain:  # stay on the tile that was asked for
-        task = replace(task, curriculum=task.curriculum | {"enabled": False})
+        task = task.replace(curriculum=task.curriculum | {"enabled": False})
     env = make_env(task, 1, config.seed, config.backend, config.device, threads=1)
     _choose_tile(env, config.level, config.column)
     held = commands.by_name(env, config.command)

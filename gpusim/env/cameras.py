@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 
 from gpusim.backends.devices import resolve_threads
+from gpusim.config.camera import CameraConfig
 from gpusim.env.base import Observations, State, Transition
 from gpusim.env.memory import Memory
 from gpusim.errors import GpusimError
 from gpusim.render.camera import require_image_memory
-from gpusim.render.config import CameraConfig
 from gpusim.render.factory import camera_class
 from gpusim.render.frame_stack import FrameStack
 from gpusim.render.view import resolve_view

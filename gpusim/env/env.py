@@ -10,6 +10,7 @@ from torch import Tensor
 from gpusim.backends.devices import require_memory, resolve_device, resolve_threads
 from gpusim.backends.factory import make_sim
 from gpusim.backends.simulator import Simulator, assign
+from gpusim.config.task import TaskSpec
 from gpusim.env import saving
 from gpusim.env.actions import Actuators
 from gpusim.env.actuator_terms import ActuatorTerms
@@ -18,7 +19,6 @@ from gpusim.env.caller import Caller
 from gpusim.env.cameras import Rig
 from gpusim.env.choices import choices_as_floats
 from gpusim.env.commands import Commands
-from gpusim.env.config import TaskConfig
 from gpusim.env.episodes import Episodes
 from gpusim.env.events import Events
 from gpusim.env.ground import Ground, RoughGround
@@ -52,14 +52,14 @@ class Env(VectorEnv):
     `write_state`, and a term keeps what it needs of earlier steps in `memory`.
     """
 
-    config: TaskConfig
+    config: TaskSpec
     sim: Simulator
 
     @torch.inference_mode(False)
     @torch.no_grad()
     def __init__(
         self,
-        config: TaskConfig,
+        config: TaskSpec,
         scene: Scene,
         terms: Terms,
         num_envs: int,

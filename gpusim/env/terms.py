@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from gpusim.config import Count, NonNegative, Positive, build
-from gpusim.env.config import TaskConfig, TermTable
+from gpusim.config.task import TaskSpec, TermTable
 from gpusim.env.schedules import read_value
 from gpusim.errors import GpusimError, unknown
 
@@ -139,7 +139,7 @@ class Terms:
 T = TypeVar("T", bound=Term)
 
 
-def read_terms(config: TaskConfig, library: Library) -> Terms:
+def read_terms(config: TaskSpec, library: Library) -> Terms:
     """The terms of a config whose `commands` and `curriculum` hold no short forms."""
 
     def table(kind: type[T], entries: Mapping[str, Any] | None, place: str = "") -> dict[str, T]:

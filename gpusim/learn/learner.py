@@ -3,7 +3,6 @@
 This stands in for rsl-rl's runners, which can't stop early, resume exactly or save safely.
 """
 
-import dataclasses
 import math
 from typing import Any
 
@@ -12,6 +11,7 @@ from rsl_rl.modules import MLP
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
+from gpusim.config.algo import AnyAlgo, DistillConfig, DQNConfig, PPOConfig, SACConfig
 from gpusim.env.base import VectorEnv
 from gpusim.errors import GpusimError, notice
 from gpusim.learn.algorithms.base import Algorithm, Log
@@ -20,7 +20,6 @@ from gpusim.learn.algorithms.dqn import DQN
 from gpusim.learn.algorithms.ppo import PPO
 from gpusim.learn.algorithms.recurrent_ppo import RecurrentPPO
 from gpusim.learn.algorithms.sac import SAC
-from gpusim.learn.config import AnyAlgo, DistillConfig, DQNConfig, PPOConfig, SACConfig
 from gpusim.learn.networks import ImageEncoder
 from gpusim.learn.policy import require_fitting_actions
 from gpusim.learn.precision import tensor_cores
@@ -44,7 +43,7 @@ class Learner:
         if isinstance(config, PPOConfig | SACConfig):
             found = find_mirror(config, env)
             mirror = Mirror(found, env.device) if found else None
-            config = dataclasses.replace(config, symmetry=bool(mirror))
+            config = config.replace(symmetry=bool(mirror))
         self.env, self.config = env, config
         torch.manual_seed(seed)  # every rank starts from the same weights
         self.algorithm = algorithm = _make_algorithm(config, env, ranks, mirror)

@@ -10,9 +10,9 @@ from typing import Any
 import torch
 
 from gpusim.backends.devices import free_memory
+from gpusim.config.algo import AnyAlgo, DistillConfig, PPOConfig, SACConfig
 from gpusim.env.base import VectorEnv
 from gpusim.errors import GpusimError
-from gpusim.learn.config import AnyAlgo, DistillConfig, PPOConfig, SACConfig
 from gpusim.learn.policy import critic_groups, policy_groups
 
 _ENV_BYTES = 6_000  # the simulator and a step's temporaries, for a quadruped
@@ -123,7 +123,7 @@ def _smaller(
     values["hidden_dims"] = widest and [min(width, widest) for width in algo.hidden_dims]
     for key, value in values.items():
         if value:
-            found[f"algo.{key}"] = value, dataclasses.replace(algo, **{key: value}), num_envs, sizes
+            found[f"algo.{key}"] = value, algo.replace(**{key: value}), num_envs, sizes
     if frames := sizes.history // factor:
         shorter = {k: -(-getattr(sizes, k) // factor) for k in ("actor", "critic", "stored")}
         found["task.history.GROUP"] = frames, algo, num_envs, dataclasses.replace(sizes, **shorter)

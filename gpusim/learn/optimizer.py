@@ -8,7 +8,7 @@ from rsl_rl.models import MLPModel
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
-from gpusim.learn.config import AlgoConfig
+from gpusim.config.algo import AlgoConfig
 from gpusim.learn.symmetry import TiedWeights
 
 _MOMENTUM = 0.9

@@ -1,6 +1,5 @@
 """rsl-rl's networks, built from our config, and a trained one loaded for use."""
 
-import dataclasses
 from typing import Any
 
 from rsl_rl.models import CNNModel, MLPModel, QCNNModel, QMLPModel, RNNModel
@@ -8,9 +7,9 @@ from rsl_rl.modules import SquashedGaussianDistribution
 from tensordict import TensorDict
 from torch import Tensor
 
+from gpusim.config.algo import AlgoConfig, AnyAlgo, DQNConfig, SACConfig
 from gpusim.env.base import Observations, VectorEnv
 from gpusim.errors import GpusimError
-from gpusim.learn.config import AlgoConfig, AnyAlgo, DQNConfig, SACConfig
 from gpusim.learn.networks import Choice, Gaussian, ImageEncoder, MixedMLP, SharedEncoder
 from gpusim.learn.runs.run import Run
 
@@ -136,7 +135,7 @@ def float32_copy(
     algo: AnyAlgo, env: VectorEnv, weights: dict[str, Tensor], groups: list[str] | None = None
 ) -> MLPModel:
     """An actor with these weights, for use. Calling it gives the deterministic policy's action."""
-    policy = make_actor(dataclasses.replace(algo, precision="float32"), env, groups)
+    policy = make_actor(algo.replace(precision="float32"), env, groups)
     policy.load_state_dict(weights)
     return policy.eval()
 

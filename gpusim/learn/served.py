@@ -3,9 +3,9 @@
 from typing import Any
 
 from gpusim.config import build
+from gpusim.config.run import RunSpec
 from gpusim.env.base import VectorEnv
 from gpusim.errors import GpusimError
-from gpusim.learn.config import TrainConfig
 from gpusim.learn.ranks import Ranks
 
 _THE_SERVERS = ("task", "robot", "num_envs", "backend")
@@ -31,7 +31,7 @@ def with_served_task(values: dict[str, Any], typed: list[str]) -> dict[str, Any]
     return values | served
 
 
-def served_env(config: TrainConfig, address: str, ranks: Ranks) -> VectorEnv:
+def served_env(config: RunSpec, address: str, ranks: Ranks) -> VectorEnv:
     from gpusim.service.client import connect
 
     if ranks.size > 1 and "{rank}" not in address:

@@ -1,15 +1,14 @@
 """From a training config to its env and learner."""
 
-import dataclasses
 from contextlib import closing
 
 import torch
 
 from gpusim.backends.devices import free_memory, resolve_device
+from gpusim.config.run import RunSpec
 from gpusim.env.base import VectorEnv
 from gpusim.env.env import Env
 from gpusim.errors import GpusimError
-from gpusim.learn.config import TrainConfig
 from gpusim.learn.learner import Learner
 from gpusim.learn.memory import Sizes, require_room, training_bytes
 from gpusim.learn.precision import fastest_precision
@@ -20,7 +19,7 @@ from gpusim.tasks import make_env
 _USUAL_SIZES = Sizes(actor=150, critic=150, stored=300, images=(), actions=12)
 
 
-def set_up(config: TrainConfig, ranks: Ranks = ALONE) -> tuple[TrainConfig, Learner]:
+def set_up(config: RunSpec, ranks: Ranks = ALONE) -> tuple[RunSpec, Learner]:
     """Also returns the config with each automatic choice written out, so that it can't change."""
     threads = ranks.threads(config.threads)
     torch.set_num_threads(threads)
@@ -30,13 +29,13 @@ def set_up(config: TrainConfig, ranks: Ranks = ALONE) -> tuple[TrainConfig, Lear
     else:
         env = _local_env(config, ranks.seed(config.seed), threads)
     if isinstance(env, Env):
-        task = dataclasses.replace(env.config, robot=env.robot.config, substeps=env.scene.substeps)
+        task = env.config.replace(robot=env.robot.config, substeps=env.scene.substeps)
     env.set_ranks(ranks.size)
     if algo.precision == "auto":
         best = fastest_precision(env.device)
         if ranks.sum(best == "bfloat16")[0] not in (0, ranks.size):
             best = "float32"
-        algo = dataclasses.replace(algo, precision=best)
+        algo = algo.replace(precision=best)
     try:
         require_room(algo, env.num_envs, Sizes.of(env), env.device)
         learner = Learner(algo, env, config.seed, ranks, config.total_steps)
@@ -47,13 +46,13 @@ def set_up(config: TrainConfig, ranks: Ranks = ALONE) -> tuple[TrainConfig, Lear
         learner.compile()
     named = str(env.device) if env.device.index and ranks.size == 1 else env.device.type
     backend = env.backend if env.sim or config.address else config.backend
-    config = dataclasses.replace(
-        config, task=task, algo=learner.config, backend=backend, device=named, threads=threads
+    config = config.replace(
+        task=task, algo=learner.config, backend=backend, device=named, threads=threads
     )
     return config, learner
 
 
-def _local_env(config: TrainConfig, seed: int, threads: int) -> VectorEnv:
+def _local_env(config: RunSpec, seed: int, threads: int) -> VectorEnv:
     """Where memory may be short, one env is measured before all are made."""
     device = resolve_device(config.device, config.backend)
     if training_bytes(config.algo, config.num_envs, _USUAL_SIZES) > free_memory(device) / 4:

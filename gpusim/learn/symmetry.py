@@ -8,10 +8,10 @@ from rsl_rl.models import MLPModel
 from tensordict import TensorDict
 from torch import Tensor, nn
 
+from gpusim.config.algo import PPOConfig, SACConfig
 from gpusim.env.base import Observations, VectorEnv
 from gpusim.env.mirror import MirrorMap, Reflection
 from gpusim.errors import GpusimError, notice
-from gpusim.learn.config import PPOConfig, SACConfig
 from gpusim.learn.policy import batch
 
 

@@ -1,15 +1,15 @@
 """A training run from start to end: the loop, evaluation and the summary."""
 
-import dataclasses
 import time
 from contextlib import ExitStack, closing
 from typing import Any
 
+from gpusim.config.algo import DistillConfig
+from gpusim.config.run import RunSpec
 from gpusim.env.base import VectorEnv
 from gpusim.errors import GpusimError, ServerLost, import_extra, notice
 from gpusim.files import SUMMARY_VERSION, write_json
 from gpusim.learn.algorithms.distill import with_teacher
-from gpusim.learn.config import DistillConfig, TrainConfig
 from gpusim.learn.evaluate import evaluate
 from gpusim.learn.interrupts import deferred_interrupts
 from gpusim.learn.learner import Learner
@@ -33,9 +33,7 @@ _STEPS_PER_LOG = {
 
 
 @short_of_memory()
-def train(
-    config: TrainConfig, run: Run, resume: bool = False, ranks: Ranks = ALONE
-) -> dict[str, Any]:
+def train(config: RunSpec, run: Run, resume: bool = False, ranks: Ranks = ALONE) -> dict[str, Any]:
     """Returns the summary, which is empty but for the leader.
 
     Nothing is written until the whole set-up has worked.
@@ -99,17 +97,17 @@ def _lock(run: Run, stack: ExitStack) -> None:
     stack.enter_context(run.locked())
 
 
-def _set_up_resumed(config: TrainConfig, run: Run, ranks: Ranks) -> tuple[TrainConfig, Learner]:
+def _set_up_resumed(config: RunSpec, run: Run, ranks: Ranks) -> tuple[RunSpec, Learner]:
     """From the run's own copies of its files. The config goes on naming the originals."""
     settled, learner = set_up(run.with_inputs(config), ranks)
     if run.inputs.exist():
         teacher = isinstance(config.algo, DistillConfig)
         algo = config.algo if teacher else settled.algo
-        settled = dataclasses.replace(settled, task=config.task, algo=algo)
+        settled = settled.replace(task=config.task, algo=algo)
     return settled, learner
 
 
-def _final_evaluation(config: TrainConfig, run: Run, trained_on: VectorEnv) -> dict[str, Any]:
+def _final_evaluation(config: RunSpec, run: Run, trained_on: VectorEnv) -> dict[str, Any]:
     """On new envs, unless they are served: this machine may be unable to simulate them."""
     env = trained_on
     if not config.address:
@@ -122,7 +120,7 @@ def _final_evaluation(config: TrainConfig, run: Run, trained_on: VectorEnv) -> d
 
 
 def _learn(
-    config: TrainConfig, learner: Learner, run: Run, checkpoints: Checkpoints, ranks: Ranks
+    config: RunSpec, learner: Learner, run: Run, checkpoints: Checkpoints, ranks: Ranks
 ) -> bool:
     """Iterate until a limit is reached. Returns whether the user stopped it first."""
     record = checkpoints.record

@@ -6,15 +6,16 @@ from typing import Any
 import torch
 
 from gpusim.config import to_plain
+from gpusim.config.task import TaskSpec
 from gpusim.env.base import State, VectorEnv
 from gpusim.env.env import Env
 from gpusim.learn.runs.run import Run
-from gpusim.tasks import AnyTask, make_env
+from gpusim.tasks import make_env
 
 
 def trained_env(
     run: Run,
-    task: AnyTask,
+    task: TaskSpec,
     num_envs: int,
     seed: int = 0,
     backend: str = "auto",
@@ -29,7 +30,7 @@ def trained_env(
     return env
 
 
-def load_progress(run: Run, state: State, task: AnyTask, env: Env) -> bool:
+def load_progress(run: Run, state: State, task: TaskSpec, env: Env) -> bool:
     """From a checkpoint's `state`. Returns whether the task has numbers that this changes."""
     if not state:
         return False

@@ -5,9 +5,9 @@ from typing import Any
 from gpusim.backends.devices import resolve_threads
 from gpusim.backends.simulator import Simulator
 from gpusim.config import build
+from gpusim.config.camera import CameraConfig
 from gpusim.errors import import_extra
 from gpusim.render.camera import Camera, require_image_memory
-from gpusim.render.config import CameraConfig
 from gpusim.render.view import View, resolve_view
 
 

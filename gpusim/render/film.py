@@ -11,8 +11,8 @@ import torch
 from PIL import Image
 
 from gpusim.backends.devices import resolve_threads
+from gpusim.config.camera import CameraConfig
 from gpusim.errors import notice
-from gpusim.render.config import CameraConfig
 from gpusim.render.fused import FusedCamera
 from gpusim.render.shots import FOV, Shot
 from gpusim.render.view import View, shown_colour, shown_geoms
@@ -32,7 +32,7 @@ class Film:
         far = 2.0 ** math.ceil(math.log2(_RANGE * radius))  # rounded, as it is compiled in
         side, geoms = _SAMPLES * pixels, shown_geoms(model)
         config = CameraConfig(width=side, height=side, near=far / 4096, far=far, shadows=True)
-        config.outputs = ["rgb", "depth", "segmentation"]
+        config = config.replace(outputs=["rgb", "depth", "segmentation"])
         self._moves = np.append(model.body_weldid[model.geom_bodyid] > 0, False)  # -1 is the sky
         view = View(_repainted(model), None, "of the video", config, 0, [], [], FOV, geoms)
         view = replace(view, free=True, sky=_SKY, contrast=_CONTRAST)

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 
 from gpusim.codegen import Scalar, absolute, clamp, floor, maximum, sincos, where
+from gpusim.config.camera import CameraConfig
 from gpusim.physics.algebra import Vec3
-from gpusim.render.config import CameraConfig
 from gpusim.render.shapes import Ray, reciprocal
 from gpusim.render.view import View
 

@@ -8,8 +8,9 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from gpusim.config import Point
+from gpusim.config.camera import CameraConfig
 from gpusim.errors import GpusimError, unknown
-from gpusim.render.config import CameraConfig, Point
 from gpusim.robots.robot import COVERED_GROUP, VISUAL
 
 SKY = (0.62, 0.75, 0.9)

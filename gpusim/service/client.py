@@ -10,6 +10,7 @@ from torch import Tensor
 
 from gpusim.backends.devices import resolve_device
 from gpusim.config import build
+from gpusim.config.task import TaskSpec
 from gpusim.env.base import Observations, State, Transition, VectorEnv
 from gpusim.env.mirror import MirrorMap
 from gpusim.errors import GpusimError, require_count
@@ -17,7 +18,7 @@ from gpusim.service import final_obs, wire
 from gpusim.service.channel import Channel, ServerLost
 from gpusim.service.shared import Attachment
 from gpusim.service.wire import Message
-from gpusim.tasks import AnyTask, make_env
+from gpusim.tasks import make_env
 
 __all__ = ["ServedEnv", "ServerLost", "connect", "status"]
 
@@ -63,7 +64,7 @@ class ServedEnv(VectorEnv):
         self._ended: GpusimError | None = None
         greeting = _accepted(channel.receive())
         spec = greeting["spec"]
-        self.config = build(AnyTask, spec["task"], "task")
+        self.config = build(TaskSpec, spec["task"], "task")
         self.num_envs, self.num_actions = spec["num_envs"], spec["num_actions"]
         self.backend, self.dt, self.seed = spec["backend"], spec["dt"], spec["seed"]
         self.max_episode_steps = spec["max_episode_steps"]

@@ -3,22 +3,22 @@
 import gc
 import signal
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
 
 import torch
+from pydantic import Field
 
 from gpusim.backends.devices import resolve_threads
-from gpusim.config import Count, Natural, Within
+from gpusim.config import Count, Natural, Real, Spec
+from gpusim.config.task import TaskSpec
 from gpusim.service.listener import Listener
 from gpusim.service.server import Server
-from gpusim.tasks import AnyTask, make_env
+from gpusim.tasks import make_env
 
 
-@dataclass
-class ServeConfig:
-    task: AnyTask
+class ServeConfig(Spec):
+    task: TaskSpec
     address: str
     num_envs: Count
     seed: Natural
@@ -27,7 +27,7 @@ class ServeConfig:
     threads: Count | None
     cert: str | None = None
     key: str | None = None
-    max_message_mb: Annotated[float, Within(0.01, 2000)] = 256  # gRPC's sizes are int32
+    max_message_mb: Annotated[Real, Field(ge=0.01, le=2000)] = 256  # gRPC's sizes are int32
 
 
 def serve(config: ServeConfig, ready: Callable[[Server], None], token: str | None = None) -> None:

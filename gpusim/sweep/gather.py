@@ -3,7 +3,6 @@
 import html
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 from typing import Any, TypeVar
@@ -13,7 +12,7 @@ from tabulate import tabulate
 
 from gpusim.benchmarks import report
 from gpusim.benchmarks.report import Row
-from gpusim.config import to_plain
+from gpusim.config import Spec, to_plain
 from gpusim.errors import GpusimError, unknown
 from gpusim.files import SUMMARY_VERSION, output_folder, write_atomically, write_bytes, write_json
 from gpusim.learn.runs.progress import History, plot_learning_curves
@@ -26,8 +25,7 @@ _MOST_KEYS = 6
 _USUAL_METRICS = ("eval.return", "return", "wall_s")  # of train, eval, and train with no evaluation
 
 
-@dataclass
-class GatherConfig:
+class GatherConfig(Spec):
     sweep: str
     metric: str | None
     out: str | None

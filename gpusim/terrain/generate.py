@@ -1,15 +1,14 @@
 """From a `TerrainConfig` to a `Terrain`."""
 
 import math
-from dataclasses import asdict
 from itertools import cycle
 from pathlib import Path
 
 import numpy as np
 
+from gpusim.config.terrain import TerrainConfig
 from gpusim.errors import GpusimError, notice
 from gpusim.terrain.box_tiles import BOX_KINDS, rectangles
-from gpusim.terrain.config import TerrainConfig
 from gpusim.terrain.files import read_heights
 from gpusim.terrain.terrain import Terrain
 from gpusim.terrain.tiles import KINDS, Tile
@@ -75,7 +74,7 @@ def _check_sizes(config: TerrainConfig) -> None:
             f" ({tile:g})."
         )
     apron = (tile - config.platform) / 2
-    stairs = any(share for name, share in asdict(config.shares).items() if "stairs" in name)
+    stairs = any(share for name, share in config.shares if "stairs" in name)
     if stairs and not cell <= config.step_width <= apron:
         raise GpusimError(
             f"the terrain's step_width ({config.step_width:g}) must be between its cell_size"
@@ -92,7 +91,7 @@ def _check_samples(shape: list[int], advice: str) -> None:
 
 
 def _column_kinds(config: TerrainConfig) -> list[str]:
-    shares = asdict(config.shares)
+    shares = dict(config.shares)
     ends = np.cumsum(list(shares.values()))
     if ends[-1] <= 0:
         raise GpusimError(f"the terrain's shares are all zero. Raise one of: {', '.join(shares)}.")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpusim.terrain.config import TerrainConfig
+from gpusim.config.terrain import TerrainConfig
 
 _BUMP_SPACING = 0.2  # m
 _OBSTACLES_PER_AREA = 20 / 64  # per square metre

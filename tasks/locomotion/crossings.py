@@ -6,21 +6,20 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from gpusim.config.task import TaskSpec
 from gpusim.env.base import Observations, VectorEnv
-from gpusim.env.config import BaseTask
 from gpusim.env.env import Env
 from gpusim.env.ground import RoughGround
 from gpusim.errors import GpusimError
-from gpusim.tasks.locomotion.config import LeggedConfig
 from gpusim.terrain import make_terrain
 
 _SPEED = 0.7  # m/s straight ahead, from a random heading; less if the task never asks for that
 _TRIALS_PER_TILE = 16
 
 
-def count_envs(task: BaseTask, trials: int | None) -> int:
+def count_envs(task: TaskSpec, trials: int | None) -> int:
     """An env count that gives every tile the same number of trials."""
-    if not isinstance(task, LeggedConfig):
+    if task.kind != "legged":
         raise GpusimError(f"crossings=true is for legged tasks, and {task.name} isn't one.")
     if task.terrain is None:
         raise GpusimError("crossings=true needs a terrain. Add one, as with task.terrain.levels=5.")

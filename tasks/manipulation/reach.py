@@ -6,14 +6,15 @@ from typing import Annotated
 import mujoco
 import numpy as np
 import torch
+from pydantic import Field
 from torch import Tensor
 
-from gpusim.config import Positive, Within
+from gpusim.config import Count, Positive
 from gpusim.env.display import Channel, displayed
 from gpusim.env.env import Env
 from gpusim.errors import GpusimError
 
-Percent = Annotated[int, Within(1, 100)]
+Percent = Annotated[Count, Field(le=100)]
 
 _POINTS, _TRIES = 4096, 16  # targets to draw from, and poses to try for each
 

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from gpusim.backends.devices import resolve_device
+from gpusim.config.task import TaskSpec
 from gpusim.env.base import Observations, State, Transition, VectorEnv
 from gpusim.env.choices import as_choices, require_choices
 from gpusim.errors import GpusimError, import_extra, notice, unknown
-from gpusim.tasks.standard.config import GymnasiumConfig
 from gpusim.tasks.standard.episodes import TOTALS, episode_log
 
 _DEFAULT_EPISODE_STEPS = 1000
@@ -19,12 +19,12 @@ _DEFAULT_EPISODE_STEPS = 1000
 class GymnasiumEnv(VectorEnv):
     """Observations are flattened, and continuous actions are clipped to their space."""
 
-    config: GymnasiumConfig
+    config: TaskSpec
     backend = "gymnasium"
 
     def __init__(
         self,
-        config: GymnasiumConfig,
+        config: TaskSpec,
         num_envs: int,
         seed: int,
         backend: str,

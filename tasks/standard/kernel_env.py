@@ -12,6 +12,7 @@ from torch import Tensor
 from gpusim import codegen
 from gpusim.backends.devices import require_memory, resolve_device, resolve_threads
 from gpusim.codegen.program import Program
+from gpusim.config.task import TaskSpec
 from gpusim.env.base import Observations, State, Transition, VectorEnv
 from gpusim.env.choices import as_choices, require_choices
 from gpusim.errors import GpusimError
@@ -20,7 +21,6 @@ from gpusim.runtime.random import Generator
 from gpusim.tasks.standard import kernel
 from gpusim.tasks.standard.checks import fitted
 from gpusim.tasks.standard.classic import System
-from gpusim.tasks.standard.config import StandardConfig
 from gpusim.tasks.standard.episodes import episode_log
 
 _ENVS_PER_THREAD = 32_768  # with fewer, waking a thread costs more than it saves
@@ -28,14 +28,14 @@ _SAVED = ("state", "steps", "return")
 
 
 class KernelEnv(VectorEnv):
-    config: StandardConfig
+    config: TaskSpec
     backend = "fused"
     capturable = True
 
     @torch.inference_mode(False)
     def __init__(
         self,
-        config: StandardConfig,
+        config: TaskSpec,
         system: System,
         num_envs: int,
         seed: int,
@@ -49,7 +49,7 @@ class KernelEnv(VectorEnv):
                 f" backend={backend}. Use backend=auto."
             )
         self.config, self.num_envs, self.device = config, num_envs, resolve_device(device)
-        self.dt, self.max_episode_steps = system.dt, config.episode_steps
+        self.dt, self.max_episode_steps = system.dt, config.episode_length(system.dt)
         self.num_actions, self.action_range = system.choices or 1, None
         if not system.choices:
             self.action_range = system.max_action * torch.tensor([[-1], [1]], device=self.device)
@@ -58,7 +58,7 @@ class KernelEnv(VectorEnv):
         require_memory(num_envs, 3 * layout.bytes_per_env, self.device)
         self._buffer = Buffer(layout, num_envs, self.device)
         self._random = Generator(num_envs, self.device, seed)
-        limit = torch.tensor([min(config.episode_steps, 2**31 - 1)], device=self.device).int()
+        limit = torch.tensor([min(self.max_episode_steps, 2**31 - 1)], device=self.device).int()
         arrays = self._buffer.arrays | self._random.arrays | {"episode_steps": limit}
         threads = max(1, min(resolve_threads(threads), num_envs // _ENVS_PER_THREAD))
 

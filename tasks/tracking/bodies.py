@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpusim.config.task import TaskSpec
 from gpusim.errors import GpusimError
 from gpusim.robots.geometry import body_names
 from gpusim.robots.names import match
 from gpusim.robots.robot import Robot
-from gpusim.tasks.tracking.config import TrackingConfig
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Tracked:
     ends: list[int]
 
 
-def tracked_bodies(robot: Robot, config: TrackingConfig) -> Tracked:
+def tracked_bodies(robot: Robot, config: TaskSpec) -> Tracked:
     """The base, the bodies where limbs branch off, and three along each limb.
 
     For a humanoid those are hip, knee and foot, and shoulder, elbow and hand. The anchor is the

@@ -7,6 +7,7 @@ from itertools import permutations
 import mujoco
 import numpy as np
 
+from gpusim.config.task import QuatOrder
 from gpusim.errors import GpusimError, unknown
 from gpusim.physics.model import HINGE
 from gpusim.robots.geometry import compose, scalar_joints
@@ -14,7 +15,6 @@ from gpusim.robots.names import listing
 from gpusim.robots.robot import Robot
 from gpusim.robots.walking.axes import rotation
 from gpusim.tasks.tracking.clip import beyond_limits, body_motion, penetration
-from gpusim.tasks.tracking.config import QuatOrder
 
 _UPRIGHT, _TOPPLED = math.cos(math.radians(45)), math.cos(math.radians(60))
 _TOO_HIGH, _SUNK, _LEAST_SLIP = 8, 0.25, 0.002  # standing heights

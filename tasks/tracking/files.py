@@ -8,13 +8,13 @@ from typing import Any, get_args
 import mujoco
 import numpy as np
 
+from gpusim.config.task import MotionConfig, QuatOrder
 from gpusim.errors import GpusimError, notice
 from gpusim.files import folder_name, require_version, write_atomically
 from gpusim.robots.geometry import scalar_joints
 from gpusim.robots.robot import Robot
 from gpusim.tasks.tracking import columns
 from gpusim.tasks.tracking.clip import Clip, body_motion
-from gpusim.tasks.tracking.config import MotionConfig, QuatOrder
 from gpusim.tasks.tracking.table import read_table
 
 _SUFFIXES = (".csv", ".npz")

@@ -13,7 +13,6 @@ from gpusim.env.frames import Frame, quat_product
 from gpusim.errors import GpusimError, notice
 from gpusim.tasks.tracking.bodies import tracked_bodies
 from gpusim.tasks.tracking.clip import body_motion, penetration
-from gpusim.tasks.tracking.config import TrackingConfig
 from gpusim.tasks.tracking.files import read_clips
 from gpusim.tasks.tracking.report import serious_faults
 
@@ -23,7 +22,7 @@ class Motions:
 
     def __init__(self, env: Env) -> None:
         config, robot, model, table = env.config, env.robot, env.robot.model, env.memory.constant
-        if not isinstance(config, TrackingConfig):
+        if config.kind != "tracking":
             raise GpusimError("it needs a clip. Build the task on `tracking`.")
         if config.terrain:
             raise GpusimError("task.terrain must be null, as a clip is made for flat ground.")

@@ -19,6 +19,11 @@ from gpusim.cli.configs import Configs
 QUICK = ["seconds=0.05", "repeats=3", "warmup_steps=1", "device=cpu"]
 
 
+def briefly(mode):
+    counts = {"repeats": 1, "warmup_steps": 1, "threads": torch.get_num_threads()}
+    return Timing(mode=mode, seconds=0.01, device="cpu", seed=0, **counts)
+
+
 def results(folder):
     return json.loads((folder / "results.json").read_text())
 
@@ -111,7 +116,7 @@ def test_the_timed_steps_are_those_of_the_closed_loop(run):
 
 
 def test_the_frames_on_the_sheet_are_those_that_were_timed():
-    timing = Timing(["env"], 0.01, 1, 1, "cpu", torch.get_num_threads(), 0)
+    timing = briefly(["env"])
     task = Configs().task("go1_flat")
     [row] = measure(timing, task, "mujoco", 20, Look("rgbd", (24, 16)))
     rgb, depth = row["frames"].values()
@@ -136,7 +141,7 @@ def test_every_kind_of_task_is_timed(task, render, expected):
     if task in ("ant", "gymnasium"):
         pytest.importorskip("gymnasium")
     overrides = {"go1_depth": SMALL_TERRAIN, "gymnasium": ["id=Acrobot-v1"]}.get(task, [])
-    timing = Timing(["physics", "env"], 0.01, 1, 1, "cpu", torch.get_num_threads(), 0)
+    timing = briefly(["physics", "env"])
     backend = "mujoco" if task in ("ant", "go1_depth") else "auto"
     rows = measure(timing, Configs().task(task, overrides), backend, 4, Look(render))
     assert [(row["mode"], row["render"]) for row in rows] == expected
@@ -174,7 +179,7 @@ def test_bad_rendering_settings_are_refused(overrides, message, tmp_path, capsys
     ],
 )
 def test_a_point_that_has_nothing_to_time_says_why(task, mode, render, message):
-    timing = Timing([mode], 0.01, 1, 1, "cpu", torch.get_num_threads(), 0)
+    timing = briefly([mode])
     with pytest.raises(GpusimError, match=message):
         measure(timing, Configs().task(task), "auto", 2, Look(render))
 

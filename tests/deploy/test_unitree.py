@@ -2,7 +2,6 @@
 
 import json
 import math
-from dataclasses import replace
 
 import mujoco
 import numpy as np
@@ -101,7 +100,7 @@ def test_the_controller_gives_gpusims_targets_in_the_sdks_order(tmp_path, sdk, s
     assert main(["export", f"run={run.folder}", f"out={out}", "target=unitree"]) == 0
     assert json.loads((out / "summary.json").read_text())["unmeasured"] == {}
     task = nominal(run.task({}))
-    env = make_env(replace(task, terminations={}, reset=run.task({}).reset), 1, backend="mujoco")
+    env = make_env(task.replace(terminations={}, reset=run.task({}).reset), 1, backend="mujoco")
     policy, (obs, _), model = load_policy(run, env), env.reset(3), env.sim.model
     joints = [model.joint(name) for name in sdk]
     actuators = [list(model.actuator_trnid[:, 0]).index(joint.id) for joint in joints]

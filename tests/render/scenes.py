@@ -5,7 +5,7 @@ import numpy as np
 import torch
 
 from gpusim.config import build
-from gpusim.render.config import CameraConfig
+from gpusim.config.camera import CameraConfig
 from gpusim.render.factory import camera_class
 from gpusim.render.view import resolve_view
 

@@ -8,7 +8,7 @@ import trimesh
 from backends.oracle import engines
 
 import gpusim
-from gpusim.render.config import CameraConfig
+from gpusim.config.camera import CameraConfig
 from gpusim.render.view import resolve_view
 
 PUCK = """<mujoco><default><geom contype="0" conaffinity="0"/></default><worldbody>

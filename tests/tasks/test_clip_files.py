@@ -10,11 +10,11 @@ from small_runs import refused
 
 from gpusim import GpusimError
 from gpusim.cli import main
+from gpusim.config.task import MotionConfig
 from gpusim.robots.geometry import scalar_joints
 from gpusim.robots.load import load_robot
 from gpusim.robots.robot import RobotConfig
 from gpusim.tasks.tracking.clip import Clip, body_motion
-from gpusim.tasks.tracking.config import MotionConfig
 from gpusim.tasks.tracking.files import read_clips, write_clips
 
 ROBOT = built_in("g1_29dof")

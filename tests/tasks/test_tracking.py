@@ -14,11 +14,11 @@ from small_runs import ITERATION, train
 import gpusim
 from gpusim import GpusimError
 from gpusim.cli import main
+from gpusim.config.task import TaskSpec
 from gpusim.deploy import run_policy
 from gpusim.robots.load import load_robot
 from gpusim.robots.robot import RobotConfig
 from gpusim.tasks.tracking.bodies import tracked_bodies
-from gpusim.tasks.tracking.config import TrackingConfig
 from gpusim.tasks.tracking.reference import Motions
 from gpusim.tasks.tracking.starts import Starts
 
@@ -38,7 +38,7 @@ def tracking(tmp_path):
 
 def test_the_humanoids_bodies_are_the_usual_fourteen():
     robot = built_in("g1_29dof")
-    tracked = tracked_bodies(robot, TrackingConfig(name="tracking"))
+    tracked = tracked_bodies(robot, TaskSpec(name="tracking", kind="tracking"))
     limbs = ["hip_roll", "knee", "ankle_roll", "shoulder_roll", "elbow", "wrist_yaw"]
     expected = {f"{side}_{limb}_link" for side in ("left", "right") for limb in limbs}
     assert {robot.model.body(b).name for b in tracked.bodies} == expected | {"pelvis", "torso_link"}

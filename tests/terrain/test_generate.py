@@ -10,8 +10,9 @@ from numpy.testing import assert_allclose
 from PIL import Image
 
 from gpusim.config import build
+from gpusim.config.terrain import TerrainConfig
 from gpusim.errors import GpusimError
-from gpusim.terrain import TerrainConfig, make_terrain
+from gpusim.terrain import make_terrain
 
 NO_SHARES = dict.fromkeys(("slopes", "rough_slopes", "stairs_up", "stairs_down", "obstacles"), 0)
 

@@ -7,10 +7,11 @@ import torch
 from numpy.testing import assert_allclose
 
 import gpusim
+from gpusim.config.terrain import Shares, TerrainConfig
 from gpusim.errors import GpusimError
 from gpusim.robots.load import load_robot
 from gpusim.robots.robot import GROUND, RobotConfig
-from gpusim.terrain import HeightMap, Shares, Terrain, TerrainConfig, make_terrain
+from gpusim.terrain import HeightMap, Terrain, make_terrain
 from gpusim.terrain.box_tiles import BOX_KINDS
 from gpusim.terrain.tiles import KINDS
 
@@ -25,18 +26,32 @@ SCENE = """
 </mujoco>"""
 
 
+def shares_of(*shares):
+    return Shares(**dict(zip(Shares.model_fields, shares, strict=False)))
+
+
 @pytest.fixture(scope="module")
 def terrain():
-    shares = Shares(2, 2, 1, 1, 1)
-    terrain = make_terrain(TerrainConfig(2, 7, border=1, shares=shares, difficulty=(0.0, 0.3)))
+    shares = shares_of(2, 2, 1, 1, 1)
+    terrain = make_terrain(
+        TerrainConfig(levels=2, columns=7, border=1, shares=shares, difficulty=(0.0, 0.3))
+    )
     assert set(terrain.kinds) == set(KINDS)
     return terrain
 
 
 @pytest.fixture(scope="module")
 def boxes():
-    shares = Shares(1, 0, 0, 0, 0, 1, 1, 1, 1, 1)
-    config = TerrainConfig(1, 6, 4.0, border=1, platform=1.0, shares=shares, difficulty=(0.5, 0.5))
+    shares = shares_of(1, 0, 0, 0, 0, 1, 1, 1, 1, 1)
+    config = TerrainConfig(
+        levels=1,
+        columns=6,
+        tile_size=4.0,
+        border=1,
+        platform=1.0,
+        shares=shares,
+        difficulty=(0.5, 0.5),
+    )
     terrain = make_terrain(config)
     assert set(terrain.kinds) > set(BOX_KINDS)
     return terrain
@@ -67,14 +82,22 @@ def test_a_geom_that_is_paired_with_the_ground_meets_its_boxes(boxes, caplog):
 
 
 def test_a_terrain_beyond_float32s_reach_gets_a_notice(caplog):
-    make_terrain(TerrainConfig(1, 1, cell_size=2.0, border=300, step_width=2.0))
+    make_terrain(TerrainConfig(levels=1, columns=1, cell_size=2.0, border=300, step_width=2.0))
     assert "reaches 304 m from the origin" in caplog.text
 
 
 def test_a_moving_robot_stays_close_to_mujoco_on_boxes_and_height_fields():
     """Each control step is redone from the same state, as the robots flail across the tiles."""
-    shares = Shares(0, 1, 1, 0, 1, 1, 1, 0, 0, 1)
-    config = TerrainConfig(1, 6, 4.0, border=1, platform=1.0, shares=shares, difficulty=(0.2, 0.2))
+    shares = shares_of(0, 1, 1, 0, 1, 1, 1, 0, 0, 1)
+    config = TerrainConfig(
+        levels=1,
+        columns=6,
+        tile_size=4.0,
+        border=1,
+        platform=1.0,
+        shares=shares,
+        difficulty=(0.2, 0.2),
+    )
     terrain, robot = make_terrain(config), load_robot(RobotConfig(source="go1"))
     spec, rng = robot.spec.copy(), np.random.default_rng(0)
     terrain.replace_ground(spec, GROUND)

@@ -5,10 +5,10 @@ from typing import Any
 import torch
 from rsl_rl.models import MLPModel
 
+from gpusim.config.algo import PPOConfig
 from gpusim.env.base import VectorEnv
 from gpusim.errors import GpusimError, notice
 from gpusim.learn.algorithms.reward_scale import ReturnStatistics
-from gpusim.learn.config import PPOConfig
 from gpusim.learn.networks import WeightedNormalization
 from gpusim.learn.optimizer import Optimizer
 from gpusim.learn.policy import make_actor, make_critic

@@ -1,6 +1,5 @@
 """Teacher-student distillation: a policy learns to copy a trained one, from other inputs."""
 
-import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,12 +10,12 @@ from rsl_rl.storage import RolloutStorage
 from tensordict import TensorDict
 from torch import Tensor
 
+from gpusim.config.algo import DistillConfig
+from gpusim.config.run import RunSpec
 from gpusim.env.base import Observations, VectorEnv
-from gpusim.env.config import TaskConfig
 from gpusim.env.env import Env
 from gpusim.errors import GpusimError
 from gpusim.learn.algorithms.base import Algorithm, Log, rsl_rl_log
-from gpusim.learn.config import DistillConfig, TrainConfig
 from gpusim.learn.optimizer import make_optimizer
 from gpusim.learn.policy import batch, load_policy, make_actor, observed_groups
 from gpusim.learn.ranks import Ranks
@@ -28,20 +27,19 @@ _GROUP = "teacher"
 _NETWORKS = ("student_state_dict", "teacher_state_dict")
 
 
-def with_teacher(config: TrainConfig, algo: DistillConfig) -> TrainConfig:
+def with_teacher(config: RunSpec, algo: DistillConfig) -> RunSpec:
     """Add what the teacher observed to the task, as a group of its own."""
     folder = Path(algo.teacher).expanduser().resolve()
     taught, task = Run(folder).config().task, config.task
-    if not (isinstance(taught, TaskConfig) and isinstance(task, TaskConfig)) or config.address:
+    if not (taught.has_scene and task.has_scene) or config.address:
         raise GpusimError(
             "algo=distill needs a task of terms, in this process, and a teacher trained on one."
         )
     groups = task.observations | {"critic": None, _GROUP: taught.observations["policy"]}
     history = {"policy": task.history.get("policy", 1), _GROUP: taught.history.get("policy", 1)}
-    return dataclasses.replace(
-        config,
-        task=dataclasses.replace(task, observations=groups, history=history),
-        algo=dataclasses.replace(algo, teacher=str(folder)),
+    return config.replace(
+        task=task.replace(observations=groups, history=history),
+        algo=algo.replace(teacher=str(folder)),
     )
 
 
@@ -49,7 +47,7 @@ class Distillation(Algorithm):
     def __init__(self, config: DistillConfig, env: VectorEnv, ranks: Ranks) -> None:
         teacher = Run(Path(config.teacher))
         taught = teacher.config().task
-        assert isinstance(taught, TaskConfig) and isinstance(env, Env)  # with_teacher has checked
+        assert taught.has_scene and isinstance(env, Env)  # with_teacher has checked
         meanings = {  # by joint name, wherever the robot's file is now
             "robot.pose": (taught.robot.pose, env.robot.config.pose),
             "robot.action_scale": (taught.robot.action_scale, env.robot.config.action_scale),

@@ -7,9 +7,9 @@ import torch
 from rsl_rl.storage import ReplayBuffer
 from torch import Tensor
 
+from gpusim.config.algo import DQNConfig
 from gpusim.env.base import Observations, VectorEnv
 from gpusim.learn.algorithms.base import Algorithm, Log
-from gpusim.learn.config import DQNConfig
 from gpusim.learn.optimizer import make_optimizer
 from gpusim.learn.policy import make_actor, policy_groups, raw_output
 from gpusim.learn.ranks import Ranks

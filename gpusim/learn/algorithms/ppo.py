@@ -11,6 +11,7 @@ import torch
 from rsl_rl.models import MLPModel
 from torch import Tensor, nn
 
+from gpusim.config.algo import PPOConfig
 from gpusim.env.base import Observations, VectorEnv
 from gpusim.learn.algorithms.actor_critic import (
     actor_and_critic,
@@ -19,7 +20,6 @@ from gpusim.learn.algorithms.actor_critic import (
 )
 from gpusim.learn.algorithms.base import Algorithm, Log, inherit
 from gpusim.learn.algorithms.reward_scale import ReturnStatistics
-from gpusim.learn.config import PPOConfig
 from gpusim.learn.optimizer import make_optimizer
 from gpusim.learn.policy import observed_groups, raw_output
 from gpusim.learn.ranks import Ranks

@@ -7,6 +7,7 @@ from rsl_rl import algorithms
 from rsl_rl.storage import RolloutStorage
 from torch import Tensor
 
+from gpusim.config.algo import PPOConfig
 from gpusim.env.base import Observations, VectorEnv
 from gpusim.learn.algorithms.actor_critic import (
     actor_and_critic,
@@ -15,7 +16,6 @@ from gpusim.learn.algorithms.actor_critic import (
 )
 from gpusim.learn.algorithms.base import Algorithm, Log, inherit, rsl_rl_log
 from gpusim.learn.algorithms.reward_scale import ReturnStatistics
-from gpusim.learn.config import PPOConfig
 from gpusim.learn.optimizer import make_optimizer
 from gpusim.learn.policy import batch
 from gpusim.learn.ranks import Ranks

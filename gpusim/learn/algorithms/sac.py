@@ -11,11 +11,11 @@ from rsl_rl.models import MLPModel
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from gpusim.config.algo import SACConfig
 from gpusim.env.base import Observations, VectorEnv
 from gpusim.errors import notice
 from gpusim.learn.algorithms.base import Algorithm, Log, inherit, rsl_rl_log
 from gpusim.learn.algorithms.reward_scale import ReturnStatistics
-from gpusim.learn.config import SACConfig
 from gpusim.learn.optimizer import Optimizer, make_optimizer
 from gpusim.learn.policy import make_action_critic, make_actor, observed_groups, raw_output
 from gpusim.learn.ranks import Ranks

@@ -6,9 +6,9 @@ from pathlib import Path
 from tqdm import tqdm
 
 from gpusim.config import to_plain
+from gpusim.config.run import RunSpec
 from gpusim.errors import notice
 from gpusim.files import write_atomically
-from gpusim.learn.config import TrainConfig
 from gpusim.learn.runs.loggers import TensorBoard, WeightsAndBiases
 
 History = list[dict[str, float]]
@@ -28,7 +28,7 @@ _IN_BAR = {"metric/lin_vel_error": "tracking error {:.2f} m/s", "episode/return"
 
 class Progress:
     def __init__(
-        self, config: TrainConfig, folder: Path, history: History, done: int, total: int
+        self, config: RunSpec, folder: Path, history: History, done: int, total: int
     ) -> None:
         self.history = history
         self._loggers: list[TensorBoard | WeightsAndBiases] = [TensorBoard(folder, done)]

@@ -7,8 +7,8 @@ from typing import Any
 import torch
 
 from gpusim.config import build, to_plain
+from gpusim.config.run import RunSpec
 from gpusim.errors import GpusimError, unknown
-from gpusim.learn.config import TrainConfig
 from gpusim.learn.runs.run import Run
 
 _MAY_CHANGE = ["total_steps", "max_seconds", "threads", "checkpoint_seconds", "eval_episodes"]
@@ -30,11 +30,9 @@ def _is_here(device: str) -> bool:
     return kind != "cuda" or int(index or 0) < torch.cuda.device_count()
 
 
-def resumed_config(run: Run, asked: dict[str, Any], typed: list[str]) -> TrainConfig:
+def resumed_config(run: Run, asked: dict[str, Any], typed: list[str]) -> RunSpec:
     """The stored config. `typed` are the keys of `asked` that the user gave."""
     values = to_plain(run.config()) | {"max_seconds": None}  # a time limit is for one command
-    if values["algo"].get("symmetry") == "auto":  # only the first release stored that
-        values["algo"]["symmetry"] = "geometry"
     if not _is_here(values["device"]):
         values["device"] = "auto"
     for key in (key for key in typed if key not in ("out", "resume")):
@@ -52,4 +50,4 @@ def resumed_config(run: Run, asked: dict[str, Any], typed: list[str]) -> TrainCo
                 f"can't resume with {key}={new}: the run has {old}. Leave it out; a resume may"
                 f" change {', '.join(_MAY_CHANGE)}."
             )
-    return build(TrainConfig, values)
+    return build(RunSpec, values)

@@ -13,16 +13,18 @@ from typing import Any, BinaryIO
 import filelock
 import torch
 
+from gpusim.compat.config import upgrade_config
 from gpusim.config import build, merged, to_plain, to_yaml
+from gpusim.config.algo import DistillConfig
+from gpusim.config.run import RunSpec
+from gpusim.config.task import TaskSpec
 from gpusim.env.base import VectorEnv
 from gpusim.errors import GpusimError, notice
 from gpusim.files import require_version, write_atomically, write_bytes, writing
-from gpusim.learn.config import DistillConfig, TrainConfig
 from gpusim.learn.runs.inputs import Inputs
-from gpusim.tasks import AnyTask
 from gpusim.text_files import read_yaml
 
-CONFIG_VERSION = 1
+CONFIG_VERSION = 2
 CHECKPOINT_VERSION = 2  # of replay files too
 _LOCK = ".lock"
 
@@ -60,21 +62,21 @@ class Run:
         finally:
             lock.release()
 
-    def write_config(self, config: TrainConfig) -> None:
+    def write_config(self, config: RunSpec) -> None:
         text = to_yaml({"version": CONFIG_VERSION, **to_plain(config)})
         write_bytes(self.folder / "config.yaml", text.encode())
 
-    def config(self) -> TrainConfig:
+    def config(self) -> RunSpec:
         path = self.folder / "config.yaml"
         if not path.is_file():
             inside = sorted(found.parent for found in self.folder.glob("*/config.yaml"))
             hint = f"Did you mean {inside[-1]}?" if inside else "Give the `out` of a gpusim train."
             raise GpusimError(f"{self.folder} isn't a run: it has no config.yaml. {hint}")
         values = read_yaml(path)
-        require_version(path, values.pop("version", None), CONFIG_VERSION)
-        return build(TrainConfig, values)
+        require_version(path, values.get("version"), CONFIG_VERSION)
+        return build(RunSpec, upgrade_config(values))
 
-    def task(self, changes: dict[str, Any]) -> AnyTask:
+    def task(self, changes: dict[str, Any]) -> TaskSpec:
         """The run's task with `changes`, to judge a policy on: envs spread over all levels."""
         robot = changes.get("robot")
         own_robot = not (isinstance(robot, dict) and robot.get("source"))
@@ -84,20 +86,20 @@ class Run:
         task = merged(_amended(trained, trained.get("evaluation", {})), changes)
         self.inputs.report_changed_terms(task)
         _require_robot(task, self.folder)
-        return build(AnyTask, task, "task")
+        return build(TaskSpec, task, "task")
 
-    def with_inputs(self, config: TrainConfig) -> TrainConfig:
+    def with_inputs(self, config: RunSpec) -> RunSpec:
         """For a resume: `config` with the run's copies of its files."""
         values = self.inputs.applied(to_plain(config))
         self.inputs.report_changed_terms(values["task"])
         _require_robot(values["task"], self.folder)
-        return build(TrainConfig, values)
+        return build(RunSpec, values)
 
     @property
     def inputs(self) -> Inputs:
         return Inputs(self.folder / "inputs")
 
-    def keep_inputs(self, config: TrainConfig, env: VectorEnv) -> None:
+    def keep_inputs(self, config: RunSpec, env: VectorEnv) -> None:
         """Copy the files that the run needs, unless it has them."""
         if self.inputs.exist():
             return

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gpusim.config.algo import AlgoConfig
 from gpusim.env.base import Observations
-from gpusim.learn.config import AlgoConfig
 from gpusim.learn.storage.codecs import Codec, make_codec
 from gpusim.learn.storage.frames import FrameStore
 from gpusim.learn.storage.ring import FrameRing

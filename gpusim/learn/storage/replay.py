@@ -11,9 +11,9 @@ from rsl_rl.storage import ReplayBuffer
 from torch import Tensor
 
 from gpusim.backends.devices import free_memory
+from gpusim.config.algo import ReplayConfig
 from gpusim.env.base import Observations, VectorEnv
 from gpusim.errors import GpusimError
-from gpusim.learn.config import ReplayConfig
 from gpusim.learn.policy import batch
 from gpusim.learn.step import Step
 from gpusim.learn.storage.codecs import Codec

@@ -5,8 +5,8 @@ from collections.abc import Collection
 import torch
 from torch import Tensor
 
+from gpusim.config.algo import AlgoConfig
 from gpusim.env.base import Observations, VectorEnv
-from gpusim.learn.config import AlgoConfig
 from gpusim.learn.storage.images import choose_codec, make_image_stores
 
 

@@ -1,14 +1,14 @@
 """The settings of a terrain. The defaults are the grid of legged_gym (Rudin et al. 2021)."""
 
-from dataclasses import dataclass, field
+from pydantic import Field
 
-from gpusim.config import Count, Natural, NonNegative, NonNegativeRange, Positive
+from gpusim.config.numbers import Count, Natural, NonNegative, NonNegativeRange, Positive
+from gpusim.config.validation import Spec
 
 PositivePair = tuple[Positive, Positive]
 
 
-@dataclass
-class Shares:
+class Shares(Spec):
     """How the columns are divided between the kinds of tile. Only the ratios matter."""
 
     slopes: NonNegative = 0.1  # its columns go up and down in turn
@@ -24,8 +24,7 @@ class Shares:
     stepping_stones: NonNegative = 0.0
 
 
-@dataclass
-class TerrainConfig:
+class TerrainConfig(Spec):
     """Lengths are in metres. Levels run along x, and columns along y."""
 
     levels: Count = 10
@@ -34,7 +33,7 @@ class TerrainConfig:
     cell_size: Positive = 0.1  # between height samples, also in `file`
     border: NonNegative = 20.0  # of flat ground around the tiles
     platform: Positive = 3.0  # the width of the flat square at each tile's centre
-    shares: Shares = field(default_factory=Shares)
+    shares: Shares = Field(default_factory=Shares)
     seed: Natural = 0
 
     difficulty: NonNegativeRange = (0.0, 0.9)  # of the first level and of the last

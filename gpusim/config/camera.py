@@ -1,28 +1,28 @@
 """The settings of a camera. Lengths are in metres."""
 
-from dataclasses import dataclass, field
 from itertools import accumulate, pairwise, starmap
 from typing import Annotated, Literal
 
-from gpusim.config import Count, Fraction, Positive, Within
+from pydantic import Field
+
+from gpusim.config.numbers import Count, Fraction, Natural, Point, Positive
+from gpusim.config.validation import Spec
 
 Output = Literal["rgb", "grey", "depth", "segmentation"]
-Point = tuple[float, float, float]
 
 
-@dataclass
-class CameraConfig:
+class CameraConfig(Spec):
     pos: Point | None = None  # None takes the model's own camera that has this camera's name
     look_at: Point = (0.0, 0.0, 0.0)
     body: str | None = None  # whose frame `pos` and `look_at` are in. None: the world's
     follow: bool = False  # move with the body, but keep the world's axes
     width: Count = 64
     height: Count = 64
-    fov: Annotated[float, Within(0, 179, open_low=True)] | None = None  # vertical, in degrees
+    fov: Annotated[Positive, Field(le=179)] | None = None  # vertical, in degrees
     near: Positive = 0.01
     far: Positive = 20.0
-    outputs: list[Output] = field(default_factory=lambda: ["rgb"])
-    groups: list[Annotated[int, Within(0, 5)]] = field(default_factory=lambda: [0, 1, 2])
+    outputs: list[Output] = Field(default=["rgb"])
+    groups: list[Annotated[Natural, Field(le=5)]] = Field(default=[0, 1, 2])
     visuals: bool = False  # a URDF's visual meshes, in place of the collision shapes under them
     shadows: bool = False
     random_colours: Fraction = 0.0  # how far each env's colours move towards random ones

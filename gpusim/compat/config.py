@@ -1,0 +1,57 @@
+"""A run's `config.yaml`."""
+
+from importlib.resources import files
+from typing import Any
+
+import yaml
+
+from gpusim.config import merged
+
+Values = dict[str, Any]
+
+# What the first release did, before these keys existed.
+_FIRST_ALGO: Values = {
+    "rnn": None,
+    "rnn_size": 128,
+    "cnn": [],
+    "precision": "float32",
+    "codec": "none",
+    "codec_level": None,
+    "optimizer": "adam",
+    "muon_gain": 3.3,
+}
+_FIRST_BY_ALGO: dict[str, Values] = {
+    "ppo": {
+        "final_rate": 1.0,
+        "clip_values": True,
+        "normalize_rewards": False,
+        "command_gain": 1.0,
+        "symmetry_method": "augmentation",
+    },
+    "sac": {"symmetry_method": "augmentation"},
+}
+
+
+def upgrade_config(values: Values) -> Values:
+    """`values` with their `version`, as this version holds them, less that key."""
+    task, algo = values.get("task"), values.get("algo")
+    upgraded = {key: value for key, value in values.items() if key != "version"}
+    if isinstance(task, dict):
+        upgraded["task"] = with_standard_terms(task)
+    if isinstance(algo, dict) and values["version"] == 1:
+        upgraded["algo"] = with_later_keys(algo)
+    return upgraded
+
+
+def with_standard_terms(task: Values) -> Values:
+    """Ant, Humanoid and cartpole_pixels were programs, and a run stored only their `kind`."""
+    if task.get("actions") or task.get("kind") not in ("ant", "humanoid", "cartpole_pixels"):
+        return task
+    tasks = yaml.safe_load(files(__package__).joinpath("standard_tasks.yaml").read_bytes())
+    return merged(tasks[task["kind"]], task)
+
+
+def with_later_keys(algo: Values) -> Values:
+    """The first release also stored `symmetry: auto`, which looked at the geometry alone."""
+    algo = _FIRST_ALGO | _FIRST_BY_ALGO.get(str(algo.get("name")), {}) | algo
+    return algo | {"symmetry": "geometry"} if algo.get("symmetry") == "auto" else algo

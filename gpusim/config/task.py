@@ -1,0 +1,192 @@
+"""The settings of a task. `conf/task/velocity.yaml` and `docs/tasks.md` explain them."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
+
+from gpusim.config.camera import CameraConfig
+from gpusim.config.numbers import (
+    Count,
+    Natural,
+    NonNegative,
+    NonNegativeRange,
+    Ordered,
+    Point,
+    Positive,
+    PositiveRange,
+    Range,
+)
+from gpusim.config.terrain import TerrainConfig
+from gpusim.config.validation import Spec
+from gpusim.errors import GpusimError
+from gpusim.robots.robot import RobotConfig
+
+# A term's name, then its own keys and parameters. None switches an inherited term off.
+TermTable = dict[str, dict[str, Any] | None]
+Scheduled = dict[str, Any]  # `steps` and `values`, which are checked when the term is made
+QuatOrder = Literal["wxyz", "xyzw"]
+Kind = Literal[
+    "legged",
+    "generic",
+    "tracking",
+    "ant",
+    "humanoid",
+    "cartpole_pixels",
+    "cartpole",
+    "pendulum",
+    "gymnasium",
+]
+
+
+class ResetConfig(Spec):
+    joint_pos: NonNegative | Scheduled = 0.0
+    base_vel: NonNegative | Scheduled = 0.0
+    spread: NonNegative | Scheduled = 0.0
+
+
+class RandomConfig(Spec):
+    friction: PositiveRange | Scheduled | None = None
+    link_mass: PositiveRange | Scheduled | None = None
+    base_mass: Range | Scheduled | None = None
+    payload: Range | Scheduled | None = None
+    com: Range | Scheduled | None = None
+    armature: PositiveRange | Scheduled | None = None
+    kp: PositiveRange | Scheduled | None = None
+    kd: PositiveRange | Scheduled | None = None
+    motor_strength: PositiveRange | Scheduled | None = None
+    joint_friction: NonNegativeRange | Scheduled | None = None
+    encoder_offset: Range | Scheduled | None = None
+    latency: Annotated[tuple[Natural, Natural], Ordered] | Scheduled | None = None
+    push_speed: Positive | Scheduled | None = None
+    push_seconds: Positive | Scheduled = 15.0
+
+
+class MotorConfig(Spec):
+    no_load_speed: Positive | Scheduled
+    stall_torque: Positive | Scheduled
+
+
+class ObjectConfig(Spec):
+    source: str  # an MJCF file with one body at its top
+    pos: Point = (0.0, 0.0, 0.0)  # m from the robot's starting point
+
+
+class MotionConfig(Spec):
+    """How clips are read. `conf/task/tracking.yaml` explains the keys."""
+
+    motion: str | None = None  # a clip, or a folder of them
+    motion_fps: Positive = 30.0  # of CSV files
+    quat_order: QuatOrder | None = None  # of CSV files
+
+
+_OF_EVERY_KIND = {"name", "kind", "tuned", "episode_steps"}
+_OF_ONE_KIND = {
+    "legged": {"blind"},
+    "tracking": {*MotionConfig.model_fields, "bodies", "anchor", "end_bodies"},
+    "cartpole_pixels": {"state_for_critic"},
+    "gymnasium": {"id", "kwargs"},
+}
+
+
+class TaskSpec(MotionConfig):
+    name: str
+    kind: Kind = "legged"
+    tuned: dict[str, Any] = Field(default_factory=dict)
+
+    robot: RobotConfig = Field(default_factory=RobotConfig)
+    own_actuators: bool = False  # true simulates the file as it is, and adds no servos
+    objects: dict[str, ObjectConfig | None] = Field(default_factory=dict)
+    terrain: TerrainConfig | None = None
+    cameras: dict[str, CameraConfig | None] = Field(default_factory=dict)
+
+    timestep: Positive | None = None
+    substeps: Count | None = None
+    iterations: Count | None = None
+    physics: bool = True  # false leaves it to the action terms to write the next state
+    contacts: bool = True  # false saves the work of telling contacts apart, where no term asks
+    per_env: list[str] = Field(default_factory=list)  # the model's fields that events change
+    report: list[str] = Field(default_factory=list)  # the fields of `sim.reported` that terms read
+    episode_seconds: Positive | None = None
+    episode_steps: Count | None = None
+
+    actions: TermTable = Field(default_factory=dict)
+    actuators: TermTable = Field(default_factory=dict)
+    commands: dict[str, Any] | None = Field(default_factory=dict)  # terms, and short forms
+    events: TermTable = Field(default_factory=dict)
+    curriculum: dict[str, Any] = Field(default_factory=dict)  # terms, and short forms
+    observations: dict[str, TermTable | None] = Field(default_factory=dict)
+    history: dict[str, Count] = Field(default_factory=dict)
+    rewards: TermTable = Field(default_factory=dict)
+    reward_per_second: bool = True
+    clip_reward: bool = False
+    fall_penalty: NonNegative = 0.0
+    terminations: TermTable = Field(default_factory=dict)
+    metrics: TermTable = Field(default_factory=dict)
+    evaluation: dict[str, Any] = Field(default_factory=dict)  # changes, for a trained policy
+
+    # Short forms of built-in events.
+    reset: ResetConfig | None = ResetConfig()
+    randomize: RandomConfig = RandomConfig()
+    motor: MotorConfig | None = None
+
+    fuse: bool = True
+    nconmax: Count | None = None
+    njmax: Count | None = None
+
+    # Each of the rest belongs to one kind.
+    blind: bool = False
+    bodies: list[str] | None = None
+    anchor: str | None = None
+    end_bodies: list[str] | None = None
+    state_for_critic: bool = False  # the state is the group "critic"
+    id: str | None = None
+    kwargs: dict[str, Any] = Field(default_factory=dict)
+
+    @property
+    def has_scene(self) -> bool:
+        """Whether it is made of a MuJoCo model and terms."""
+        return self.kind not in ("cartpole", "pendulum", "gymnasium")
+
+    @property
+    def has_mirror(self) -> bool:
+        """Whether left and right are meant to be alike."""
+        return self.kind in ("legged", "tracking")
+
+    def episode_length(self, dt: float) -> int:
+        """In control steps."""
+        if self.episode_seconds and not self.episode_steps:
+            return max(1, round(self.episode_seconds / dt))
+        if self.episode_steps and not self.episode_seconds:
+            return self.episode_steps
+        raise GpusimError(
+            "set one of task.episode_seconds and task.episode_steps, and the other to null."
+        )
+
+    def _own_keys(self) -> set[str]:
+        of_a_scene = set(TaskSpec.model_fields).difference(*_OF_ONE_KIND.values())
+        shared = of_a_scene if self.has_scene else _OF_EVERY_KIND
+        return shared | _OF_ONE_KIND.get(self.kind, set())
+
+    @model_validator(mode="after")
+    def _check_kind(self) -> Self:
+        if self.robot.source and (self.kind == "cartpole_pixels" or not self.has_scene):
+            raise GpusimError(
+                f"{self.name} takes no robot. Leave robot= out, or use task=velocity or task=reach."
+            )
+        for key in sorted(self.model_fields_set - self._own_keys()):
+            if getattr(self, key) != TaskSpec.model_fields[key].get_default(
+                call_default_factory=True
+            ):
+                raise GpusimError(f"task.{key} isn't a key of a {self.kind} task. Leave it out.")
+        if self.kind == "gymnasium" and not self.id:
+            raise GpusimError("task.id must be set.")
+        if self.kind in ("cartpole", "pendulum") and not self.episode_steps:
+            raise GpusimError("task.episode_steps must be set.")
+        if self.kind == "cartpole_pixels" and not self.cameras.get("policy"):
+            raise GpusimError("task.cameras.policy must be set: it is all that the policy sees.")
+        return self
+
+    @model_serializer(mode="wrap")
+    def _dump_own_keys(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        values, own = dump(self), self._own_keys()
+        return {"name": self.name} | {key: values[key] for key in values if key in own}
