@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from gpusim.cli.load import load
     from gpusim.env.adapters import to_gymnasium, to_sb3
     from gpusim.env.adapters.rsl_rl_bridge import to_rsl_rl
+    from gpusim.env.declaration import term
     from gpusim.env.env import Env
     from gpusim.errors import GpusimError
     from gpusim.render.factory import make_camera
@@ -25,6 +26,7 @@ __all__ = [
     "make",
     "make_camera",
     "make_sim",
+    "term",
     "to_gymnasium",
     "to_rsl_rl",
     "to_sb3",
@@ -40,6 +42,7 @@ _MODULES = {
     "make": "cli.configs",
     "make_camera": "render.factory",
     "make_sim": "backends.factory",
+    "term": "env.declaration",
     "to_gymnasium": "env.adapters",
     "to_rsl_rl": "env.adapters.rsl_rl_bridge",
     "to_sb3": "env.adapters",

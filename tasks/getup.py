@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 
 from gpusim.config import Count, Fraction, NonNegative, Positive
+from gpusim.env.declaration import term
 from gpusim.env.env import Env
-from gpusim.env.mirror import mirrored
+from gpusim.env.mirror import per_joint
 from gpusim.errors import GpusimError, unknown
 from gpusim.robots.geometry import lowest, solid_geoms
 from gpusim.tasks.common.rewards import sum_of_squares
@@ -57,6 +58,7 @@ class Falls:
         return np.concatenate([[0.0, 0.0], data.qpos[2:]])
 
 
+@term("event", symmetric=True)
 def fallen(
     env: Env, mask: Tensor, on_back: Fraction = 0.25, standing: Fraction = 0.0, drops: Count = 512
 ) -> None:
@@ -76,7 +78,7 @@ def fallen(
     env.write_state(mask & (spared >= standing), qpos, torch.zeros_like(env.state.qvel))
 
 
-@mirrored(lambda twins, **_: twins.joints)
+@term("action", mirror=per_joint)
 def soft_position(env: Env, action: Tensor, scale: Positive, pull: Fraction) -> Tensor:
     """For all joints: the position + `pull` * its way to the default pose + `scale` * action.
 
@@ -88,6 +90,7 @@ def soft_position(env: Env, action: Tensor, scale: Positive, pull: Fraction) -> 
     return position - pull * reading + scale * action
 
 
+@term("reward")
 def upright(env: Env) -> Tensor:
     """From 0 on its back to 1 on its feet, linear in the angle."""
     return 1 - env.state.base_rotation[:, 2, 2].clamp(-1.0, 1.0).acos() / math.pi
@@ -102,16 +105,19 @@ def _height_share(env: Env) -> Tensor:
     return env.state.base_height / float(env.robot.qpos[2])
 
 
+@term("reward")
 def raised(env: Env, share: Positive = 0.92) -> Tensor:
     """Once it is level: the base's height squared, up to 1 at this `share` of its standing one."""
     return _level(env) * (_height_share(env) / share).clamp(0.0, 1.0) ** 2
 
 
+@term("reward")
 def standing_pose(env: Env, sigma: Positive = 0.6) -> Tensor:
     """Once it is level: exp(-error / sigma), for the joints' RMS distance from the default pose."""
     return _level(env) * torch.exp(-env.state.joint_offset.square().mean(1).sqrt() / sigma)
 
 
+@term("reward", "metric")
 def standing(env: Env, tilt: Positive = 0.25, share: Positive = 0.8) -> Tensor:
     """On all its feet and nothing else, within `tilt` (rad), and at this `share` of its height."""
     on_ground = env.state.touches("ground")
@@ -122,6 +128,7 @@ def standing(env: Env, tilt: Positive = 0.25, share: Positive = 0.8) -> Tensor:
     return feet_only & level & (_height_share(env) > share)
 
 
+@term("reward")
 def raised_pose(env: Env, sigma: Positive = 0.5) -> Tensor:
     """`raised`, times the joints' mean of exp(-distance from the default pose / sigma).
 
@@ -130,26 +137,31 @@ def raised_pose(env: Env, sigma: Positive = 0.5) -> Tensor:
     return raised(env) * torch.exp(-env.state.joint_offset.abs() / sigma).mean(1)
 
 
+@term("reward")
 def standing_still(env: Env, sigma: Positive = 2.0) -> Tensor:
     """While `standing`: exp(-(speed / sigma)²), for the joints' RMS speed."""
     return standing(env) * torch.exp(-env.state.joint_vel.square().mean(1) / sigma**2)
 
 
+@term("reward")
 def pitch(env: Env, limit: NonNegative = 0.4) -> Tensor:
     """The squared sine of its pitch, beyond the `limit` that rising on its legs needs."""
     return (env.state.gravity[:, 0].abs() - limit).clamp(min=0.0).square()
 
 
+@term("reward")
 def overspeed(env: Env, limit: NonNegative = 5.0) -> Tensor:
     """The squared speeds of the joints, beyond `limit` (rad/s)."""
     return sum_of_squares((env.state.joint_vel.abs() - limit).clamp(min=0.0))
 
 
+@term("metric")
 def righted(env: Env) -> Tensor:
     """Tilted by less than 45 degrees, and at half its standing height or more."""
     return (_level(env) > 0) & (_height_share(env) > 0.5)
 
 
+@term("curriculum")
 def raise_costs(
     env: Env,
     log: dict[str, float],
@@ -176,28 +188,19 @@ def _peak(env: Env, value: Tensor) -> Tensor:
     return peak.copy_(torch.maximum(peak, value))
 
 
+@term("metric")
 def peak_joint_speed(env: Env) -> Tensor:
     """The highest of the episode (rad/s)."""
     return _peak(env, env.state.joint_vel.abs().amax(1))
 
 
+@term("metric")
 def peak_torque(env: Env) -> Tensor:
     """The highest of the episode (N m)."""
     return _peak(env, env.state.torque.abs().amax(1))
 
 
+@term("metric")
 def seconds_down(env: Env) -> Tensor:
     """The time in the episode for which it wasn't `standing`."""
     return env.memory.zeros("seconds", clear=True).add_(~standing(env) * env.dt)
-
-
-TERMS = {
-    "actions": [soft_position],
-    "events": [fallen],
-    "rewards": [
-        *(upright, raised, standing_pose, raised_pose, standing, standing_still),
-        *(pitch, overspeed),
-    ],
-    "curriculum": [raise_costs],
-    "metrics": [standing, righted, peak_joint_speed, peak_torque, seconds_down],
-}

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from types import ModuleType
 
+from gpusim.env.declaration import declaration_of
 from gpusim.env.terms import Function, terms_in
 from gpusim.tasks import getup
 from gpusim.tasks.common import (
@@ -26,12 +27,15 @@ from gpusim.tasks.tracking import observations as clip_observations
 
 
 def _collect(*modules: ModuleType) -> dict[str, dict[str, Function]]:
-    """A module has the name of its terms' table, or lists them by table in `TERMS`."""
     tables: dict[str, dict[str, Function]] = defaultdict(dict)
     for module in modules:
-        whole = {module.__name__.rpartition(".")[2]: terms_in(vars(module)).values()}
-        for table, functions in getattr(module, "TERMS", whole).items():
-            tables[table] |= {function.__name__: function for function in functions}
+        whole = module.__name__.rpartition(".")[2]
+        for name, function in terms_in(vars(module)).items():
+            listed = getattr(module, "TERMS", {})
+            places = [f"{kind}s" for kind in declaration_of(function).kinds]
+            places += [table for table, functions in listed.items() if function in functions]
+            for table in places or [whole] * whole.startswith("act"):
+                tables[table.replace("curriculums", "curriculum")][name] = function
     return tables
 
 

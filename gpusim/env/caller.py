@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -28,6 +29,8 @@ class Caller:
         self.numbers: dict[str, Number] = {}  # by their keys, less "task."
         self.running: Term | None = None
         self.users_terms: list[tuple[Function, dict[str, Any]]] = []  # those that stages call
+        # An export sets this, to see or replace each call: (term, its call) -> its result.
+        self.intercept: Callable[[Term, Callable[[], Any]], Any] | None = None
         self._compiled_in: set[Number] = set()
 
     def number(self, term: Term, name: str) -> Number:
@@ -128,9 +131,10 @@ class Caller:
 
     def _call(self, term: Term, arguments: tuple[Any, ...], params: Mapping[str, Any]) -> Any:
         outer, self.running = self.running, term
+        call = partial(term.function, self._env, *arguments, **params)
         try:
             with self._env.memory.owned_by(term.key):
-                return term.function(self._env, *arguments, **params)
+                return self.intercept(term, call) if self.intercept else call()
         except Exception as error:
             error.add_note(term.key)
             raise

@@ -3,17 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 import mujoco
 import numpy as np
 import torch
 from torch import Tensor
 
+from gpusim.env.declaration import F, declare
 from gpusim.errors import GpusimError
 from gpusim.robots.robot import Robot
-
-F = TypeVar("F", bound=Callable[..., Tensor])
 
 _FLIP = np.array([1.0, -1.0, 1.0])
 _TOLERANCE = 0.02  # as a share of the standing height, and in units of a joint's axis
@@ -46,7 +44,7 @@ class MirrorMap:
     asymmetry: str | None = None  # a sentence on why the task isn't truly the same in the mirror
 
 
-class Twins:
+class Symmetry:
     """Each joint's and each body's counterpart on the other side."""
 
     def __init__(self, robot: Robot) -> None:
@@ -103,11 +101,33 @@ class Twins:
         return Reflection.of_signs(*(-signs if axial else signs).tolist())
 
 
+Twins = Symmetry  # its name in the manual of 0.1
+
+
 def mirrored(rule: Callable[..., Reflection]) -> Callable[[F], F]:
-    """Tell how a term's value looks in the mirror. `rule` takes `Twins` and its parameters."""
+    """Short for `term(..., mirror=rule)`. `rule` takes a `Symmetry` and the term's parameters."""
+    return declare(mirror=rule)
 
-    def mark(term: F) -> F:
-        term.mirror = rule  # type: ignore[attr-defined]
-        return term
 
-    return mark
+# The usual rules. Vectors are in the base's axes.
+
+
+def scalar(symmetry: Symmetry, **parameters: object) -> Reflection:
+    return Reflection.of_signs(1)
+
+
+def vector(symmetry: Symmetry, **parameters: object) -> Reflection:
+    return Reflection.of_signs(1, -1, 1)
+
+
+def axial_vector(symmetry: Symmetry, **parameters: object) -> Reflection:
+    """Of an angular velocity or a torque."""
+    return Reflection.of_signs(-1, 1, -1)
+
+
+def per_joint(symmetry: Symmetry, **parameters: object) -> Reflection:
+    return symmetry.joints
+
+
+def per_foot(symmetry: Symmetry, **parameters: object) -> Reflection:
+    return symmetry.feet

@@ -79,7 +79,7 @@ class Group:
         assign(self._frames[:, -1], self._frame(values), mask)
 
     def command_columns(self) -> list[bool]:
-        flags = [term.function.__name__ == "command" for term in self.terms.values()]
+        flags = [term.declared.columns == "command" for term in self.terms.values()]
         sized = zip(flags, self.sizes.values(), strict=True)
         return [flag for flag, size in sized for _ in range(size)] * self.history
 

@@ -41,10 +41,10 @@ class Step:
         self._terminated, self._truncated = (memory.scratch(dtype=torch.bool) for _ in range(2))
         self.final_qpos = memory.scratch(sim.model.nq) if any(env.config.cameras.values()) else None
 
-        self._actions_stage = fuser.stage("actions", self._apply_actions, [(env.actuators.size,)])
-        self._rewards_stage = fuser.stage("rewards", self._compute_rewards)
-        self._resets_stage = fuser.stage("resets", self._reset_envs, where=sim.reset_mask)
-        self.observe = fuser.stage("observations", self._compute_observations)
+        self._actions_stage = fuser.stage("actions", self.apply_actions, [(env.actuators.size,)])
+        self._rewards_stage = fuser.stage("rewards", self.compute_rewards)
+        self._resets_stage = fuser.stage("resets", self.start_episodes, where=sim.reset_mask)
+        self.observe = fuser.stage("observations", self.compute_observations)
         self.run: Callable[[Tensor], Transition] = self._run
         if env.device.type == "cuda" and env.capturable and not fuser.complete:
             self.run = GraphedStep(self._run, sim)
@@ -70,7 +70,7 @@ class Step:
         self._resets_stage()
         sim.reset(sim.qpos, sim.qvel, sim.reset_mask)
 
-    def _apply_actions(self, actions: Tensor) -> None:
+    def apply_actions(self, actions: Tensor) -> None:
         env = self._env
         env.read_state()
         self._events.before_step()
@@ -79,7 +79,7 @@ class Step:
             update()
         env.actuators.apply(actions)
 
-    def _compute_rewards(self) -> None:
+    def compute_rewards(self) -> None:
         env, episodes = self._env, self._env.episodes
         env.read_state()
         env.steps.add_(1)
@@ -96,7 +96,7 @@ class Step:
         if self.final_qpos is not None:
             self.final_qpos.copy_(env.sim.qpos)
 
-    def _reset_envs(self) -> None:
+    def start_episodes(self) -> None:
         """This changes nothing outside the mask, so the other envs needn't run it."""
         env, mask = self._env, self._env.sim.reset_mask
         env.read_state()
@@ -106,7 +106,7 @@ class Step:
         env.episodes.restart(mask)
         assign(env.previous_qvel, env.state.qvel, mask)
 
-    def _compute_observations(self) -> Transition:
+    def compute_observations(self) -> Transition:
         env, fresh = self._env, self._env.sim.reset_mask
         env.read_state()
         env.commands.update(fresh)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gpusim.env.mirror import MirrorMap, Reflection, Twins
+from gpusim.env.mirror import MirrorMap, Reflection, Symmetry
 from gpusim.env.terms import Term
 from gpusim.errors import GpusimError, unknown
 from gpusim.robots.names import match
@@ -20,14 +20,15 @@ _EMPTY = Reflection([], [])
 def mirror_map(env: "Env") -> MirrorMap:
     if env.frame_stacks:
         raise GpusimError("images can't be mirrored.")
-    twins = Twins(env.robot)
+    symmetry = Symmetry(env.robot)
 
     def by_rule(term: Term, size: int) -> Reflection:
-        if not hasattr(term.function, "mirror"):
+        if not term.declared.mirror:
             raise GpusimError(
-                f"the function of {term.key} lacks the decorator gpusim.env.mirror.mirrored."
+                f"the function of {term.key} has no mirror rule. Give it one with"
+                " @gpusim.term(..., mirror=RULE), or with gpusim.env.mirror.mirrored."
             )
-        found = term.function.mirror(twins, **env.parameters(term))
+        found = term.declared.mirror(symmetry, **env.parameters(term))
         if len(found.order) != size:
             raise GpusimError(
                 f"{term.key} has {size} columns, and its mirror rule gives {len(found.order)}."
@@ -39,22 +40,24 @@ def mirror_map(env: "Env") -> MirrorMap:
             raise unknown("command", name, env.commands)
         return by_rule(env.terms.commands[name], env.commands[name].shape[1])
 
-    twins.command = of_command
-    twins.actions = _actions(env, twins, by_rule)
+    symmetry.command = of_command
+    symmetry.actions = _actions(env, symmetry, by_rule)
     observations = {}
     for name, group in env.observer.groups.items():
         frame = sum((by_rule(term, group.sizes[key]) for key, term in group.terms.items()), _EMPTY)
         observations[name] = sum([frame] * group.history, _EMPTY)
-    robot, joints = env.robot, twins.joints
+    robot, joints = env.robot, symmetry.joints
     reason = (
         asymmetry(robot.model, robot.qpos, joints.order, joints.signs)
-        or _one_sided_term(env, twins)
+        or _one_sided_term(env, symmetry)
         or _unknown_event(env)
     )
-    return MirrorMap(twins.actions, observations, reason)
+    return MirrorMap(symmetry.actions, observations, reason)
 
 
-def _actions(env: "Env", twins: Twins, by_rule: Callable[[Term, int], Reflection]) -> Reflection:
+def _actions(
+    env: "Env", symmetry: Symmetry, by_rule: Callable[[Term, int], Reflection]
+) -> Reflection:
     """A joint's action turns into its twin's, which may be in another group."""
     order, signs = list(range(env.num_actions)), [1.0] * env.num_actions
     driven = {}  # by joint: its column, its term and its scale
@@ -68,17 +71,17 @@ def _actions(env: "Env", twins: Twins, by_rule: Callable[[Term, int], Reflection
             order[columns], signs[columns] = [columns.start + i for i in own.order], own.signs
     names = env.parts.joint_names
     for joint, (column, term, scale) in driven.items():
-        twin = twins.joints.order[joint]
+        twin = symmetry.joints.order[joint]
         order[column], other, other_scale = driven.get(twin, (0, None, 0.0))
         if not other or other.function is not term.function or abs(other_scale / scale - 1) > 0.1:
             raise GpusimError(
                 f"the actions of {names[joint]!r} and {names[twin]!r} aren't mirror images."
             )
-        signs[column] = twins.joints.signs[joint]
+        signs[column] = symmetry.joints.signs[joint]
     return Reflection(order, signs)
 
 
-def _one_sided_term(env: "Env", twins: Twins) -> str | None:
+def _one_sided_term(env: "Env", symmetry: Symmetry) -> str | None:
     """Alone, that is: terms with the same function and weight count as one."""
     chosen: dict[tuple[str, object, str], tuple[Term, set[int]]] = {}
     for term in (*env.terms.rewards.values(), *env.terms.terminations.values()):
@@ -87,16 +90,16 @@ def _one_sided_term(env: "Env", twins: Twins) -> str | None:
                 key = kind, term.function, str(getattr(term, "weight", None))
                 chosen.setdefault(key, (term, set()))[1].update(match(kind, patterns, names))
     for (kind, *_), (term, ids) in chosen.items():
-        if not _is_closed(twins, kind == "joints", sorted(ids)):
+        if not _is_closed(symmetry, kind == "joints", sorted(ids)):
             return f"{term.key}.{kind} differ between left and right."
     return None
 
 
-def _is_closed(twins: Twins, joints: bool, ids: list[int]) -> bool:
+def _is_closed(symmetry: Symmetry, joints: bool, ids: list[int]) -> bool:
     if joints:
-        return set(np.take(twins.joints.order, ids)) == set(ids)
+        return set(np.take(symmetry.joints.order, ids)) == set(ids)
     try:
-        return bool(twins.bodies(ids))
+        return bool(symmetry.bodies(ids))
     except GpusimError:
         return False
 

@@ -10,6 +10,7 @@ from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from gpusim.config import Count, NonNegative, Positive, build
 from gpusim.config.task import TaskSpec, TermTable
+from gpusim.env.declaration import Declaration, declaration_of, is_built_in
 from gpusim.env.schedules import read_value
 from gpusim.errors import GpusimError, unknown
 
@@ -35,7 +36,11 @@ class Term:
 
     @property
     def built_in(self) -> bool:
-        return self.function.__module__.startswith("gpusim.")
+        return is_built_in(self.function)
+
+    @property
+    def declared(self) -> Declaration:
+        return declaration_of(self.function)
 
     @property
     def values(self) -> dict[str, Any]:
@@ -183,7 +188,7 @@ def make_term(
     section = section or key
     own = {f.name: f for f in dataclasses.fields(kind) if f.name not in Term.__dataclass_fields__}
     parameters = _parameters(kind, function, key)
-    given = getattr(function, "own_keys", {}) | dict(given)
+    given = {**getattr(function, "own_keys", {}), **declaration_of(function).keys, **given}
     for name in given:
         if name not in own and name not in parameters:
             raise unknown(f"key of {section}", name, ["func", *own, *parameters])

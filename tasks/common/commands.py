@@ -7,14 +7,14 @@ import torch
 from torch import Tensor
 
 from gpusim.config import Range
-from gpusim.env.display import Channel, displayed
+from gpusim.env.declaration import Channel, Display, term
 from gpusim.env.env import Env
-from gpusim.env.mirror import Reflection, Twins, mirrored
+from gpusim.env.mirror import Reflection, Symmetry
 from gpusim.errors import GpusimError
 
 
 def _mirror_uniform(
-    twins: Twins, range: Range | list[Range], mirror: list[int] | None = None
+    symmetry: Symmetry, range: Range | list[Range], mirror: list[int] | None = None
 ) -> Reflection:
     """A value that never changes sign, such as a height, is its own mirror image."""
     low, high = np.reshape(range, (-1, 2)).T
@@ -30,8 +30,7 @@ def _channels(env: Env, range: Range | list[Range], **_: object) -> list[Channel
     return [Channel("", "", (low, high)) for low, high in np.reshape(range, (-1, 2)).tolist()]
 
 
-@displayed(_channels)
-@mirrored(_mirror_uniform)
+@term("command", display=Display(_channels), mirror=_mirror_uniform)
 def uniform(
     env: Env, range: Range | list[Range], mirror: list[Literal[1, -1]] | None = None
 ) -> Tensor:

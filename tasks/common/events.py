@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from gpusim.config import NonNegative, Positive
+from gpusim.env.declaration import term
 from gpusim.env.env import Env
 from gpusim.env.frames import quat_product
 from gpusim.errors import GpusimError
@@ -14,6 +15,7 @@ from gpusim.errors import GpusimError
 _CLEARANCE = 0.02  # m, so that a disturbed pose doesn't start deep in the ground
 
 
+@term("event", symmetric=True)
 def default_pose(env: Env, mask: Tensor) -> None:
     """At rest, with all that floats moved to the env's place on the ground. Every reset does it."""
     model = env.sim.model
@@ -25,6 +27,7 @@ def default_pose(env: Env, mask: Tensor) -> None:
     env.write_state(mask, qpos, torch.zeros_like(env.state.qvel))
 
 
+@term("event", symmetric=True)
 def disturb(
     env: Env,
     mask: Tensor,
@@ -62,6 +65,7 @@ def _ground_under_robot(env: Env, xy: Tensor, yaw: Tensor) -> Tensor:
     return env.ground.height(points).amax(1)
 
 
+@term("event", symmetric=True)
 def push(env: Env, mask: Tensor, speed: NonNegative) -> None:
     """Add up to `speed` m/s to the base's velocity along x and y."""
     if (dof := env.parts.base_qvel) is None:
@@ -71,6 +75,7 @@ def push(env: Env, mask: Tensor, speed: NonNegative) -> None:
     env.write_state(mask, qvel=qvel)
 
 
+@term("event", symmetric=True)
 def random_pushes(env: Env, mask: Tensor, push_speed: NonNegative, push_seconds: Positive) -> None:
     """For `when: step`: a `push` at random times, every `push_seconds` on average."""
     push(env, mask & (env.memory.uniform(1, 0.0, 1.0)[:, 0] < env.dt / push_seconds), push_speed)

@@ -4,31 +4,29 @@ import torch
 from torch import Tensor
 
 from gpusim.config import Count, Positive
+from gpusim.env.declaration import term
 from gpusim.env.env import Env
-from gpusim.env.mirror import Reflection, Twins, mirrored
+from gpusim.env.mirror import Reflection, Symmetry, axial_vector, per_joint, scalar, vector
 from gpusim.errors import GpusimError
 
-_vector = mirrored(lambda twins: Reflection.of_signs(1, -1, 1))
-_per_joint = mirrored(lambda twins: twins.joints)
 
-
-@_vector
+@term("observation", columns="other", measured=False, mirror=vector)
 def base_lin_vel(env: Env) -> Tensor:
     return env.state.base_lin_vel
 
 
-@mirrored(lambda twins: Reflection.of_signs(-1, 1, -1))
+@term("observation", columns="other", measured=True, mirror=axial_vector)
 def base_ang_vel(env: Env) -> Tensor:
     """What a gyroscope on the base reads (rad/s)."""
     return env.state.base_ang_vel
 
 
-@_vector
+@term("observation", columns="other", measured=True, mirror=vector)
 def gravity(env: Env) -> Tensor:
     return env.state.gravity
 
 
-@_vector
+@term("observation", columns="other", measured=True, sensor="accelerometer", mirror=vector)
 def accelerometer(env: Env) -> Tensor:
     """What an accelerometer at the base's origin reads, averaged over the control step (m/s²)."""
     if (dof := env.parts.base_qvel) is None:
@@ -37,55 +35,61 @@ def accelerometer(env: Env) -> Tensor:
     return env.state.in_base(change) + env.state.gravity * float(env.sim.model.opt.gravity[2])
 
 
-def _mirror_imu(twins: Twins, site: str) -> Reflection:
-    vector = twins.site_vector(site)
-    return twins.site_vector(site, axial=True) + vector + vector
+def _mirror_imu(symmetry: Symmetry, site: str) -> Reflection:
+    polar = symmetry.site_vector(site)
+    return symmetry.site_vector(site, axial=True) + polar + polar
 
 
-@mirrored(_mirror_imu)
+@term("observation", columns="other", measured=True, sensor="imu", mirror=_mirror_imu)
 def imu(env: Env, site: str) -> Tensor:
     """The angular velocity, the downward direction and the acceleration, in a site's axes."""
     sensor = env.imu(site)
     return torch.cat([sensor.ang_vel, sensor.gravity, sensor.acceleration], 1)
 
 
-@mirrored(lambda twins, name="velocity": twins.command(name))
+@term(
+    "observation",
+    columns="command",
+    measured=True,
+    mirror=lambda symmetry, name="velocity": symmetry.command(name),
+)
 def command(env: Env, name: str = "velocity") -> Tensor:
     return env.commands[name]
 
 
-@_per_joint
+@term("observation", columns="joints", measured=True, mirror=per_joint)
 def joint_pos(env: Env) -> Tensor:
     """From the default pose, as the encoders read it."""
     return env.state.joint_offset + env.actuators.encoder_offset
 
 
-@_per_joint
+@term("observation", columns="joints", measured=True, mirror=per_joint)
 def joint_vel(env: Env) -> Tensor:
     return env.state.joint_vel
 
 
-@mirrored(lambda twins: twins.actions)
+@term("observation", columns="actions", measured=True, mirror=lambda symmetry: symmetry.actions)
 def last_action(env: Env) -> Tensor:
     return env.action
 
 
-@mirrored(lambda twins: Reflection.of_signs(1))
+@term("observation", columns="other", measured=False, mirror=scalar)
 def base_height(env: Env) -> Tensor:
     return env.state.base_height[:, None]
 
 
+@term("observation", columns="other")
 def body_pos(env: Env, body: str) -> Tensor:
     """Of a body or a site, from the base and in its axes."""
     return env.state.in_base(env.state.body(body).pos - env.state.base_pos)
 
 
-def _mirror_scan(twins: Twins, points: tuple[int, int], spacing: float) -> Reflection:
+def _mirror_scan(symmetry: Symmetry, points: tuple[int, int], spacing: float) -> Reflection:
     order = torch.arange(points[0] * points[1]).view(points).flip(1).flatten().tolist()
     return Reflection(order, [1.0] * len(order))
 
 
-@mirrored(_mirror_scan)
+@term("observation", columns="other", measured=False, sensor="height_scan", mirror=_mirror_scan)
 def height_scan(env: Env, points: tuple[Count, Count], spacing: Positive) -> Tensor:
     """The ground on a level grid that turns with the base: `points` along x and y, x outermost.
 

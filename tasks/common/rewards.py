@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from gpusim.config import Fraction
+from gpusim.env.declaration import term
 from gpusim.env.env import Env
 from gpusim.env.readings import Against
 
@@ -16,54 +17,66 @@ def sum_of_squares(values: Tensor) -> Tensor:
     return (values * values).sum(1)
 
 
+@term("reward")
 def constant(env: Env) -> Tensor:
     """One in every step, the last included."""
     return torch.ones_like(env.steps, dtype=torch.float32)
 
 
+@term("reward")
 def alive(env: Env) -> Tensor:
     return (~env.terminated).float()
 
 
+@term("reward")
 def vertical_speed(env: Env) -> Tensor:
     return env.state.base_lin_vel[:, 2].square()
 
 
+@term("reward")
 def roll_pitch_rate(env: Env) -> Tensor:
     return sum_of_squares(env.state.base_ang_vel[:, :2])
 
 
+@term("reward")
 def tilt(env: Env) -> Tensor:
     """The squared sine of the angle from upright."""
     return sum_of_squares(env.state.gravity[:, :2])
 
 
+@term("reward")
 def torque(env: Env) -> Tensor:
     return sum_of_squares(env.state.torque)
 
 
+@term("reward")
 def power(env: Env) -> Tensor:
     """The motors' mechanical power (W). Braking counts too."""
     return (env.state.torque * env.state.joint_vel).abs().sum(1)
 
 
+@term("reward")
 def joint_speed(env: Env) -> Tensor:
     return sum_of_squares(env.state.joint_vel)
 
 
+@term("reward")
 def joint_acc(env: Env) -> Tensor:
     change = env.state.joint_vel - env.previous_qvel[:, env.parts.qvel]
     return sum_of_squares(change) / env.dt**2
 
 
+@term("reward")
 def action_size(env: Env) -> Tensor:
     return sum_of_squares(env.action)
 
 
+@term("reward")
 def action_rate(env: Env) -> Tensor:
     return sum_of_squares(env.action - env.previous_action)
 
 
+@term("reward")
 def action_smoothness(env: Env) -> Tensor:
     """The squared second difference of the actions."""
     last_change = env.memory.zeros("change", env.action.shape[1], clear=True)
@@ -73,11 +86,13 @@ def action_smoothness(env: Env) -> Tensor:
     return cost
 
 
+@term("reward")
 def pose(env: Env, joints: list[str] | None = None) -> Tensor:
     """The squared distance of `joints` (default: all) from the default pose."""
     return sum_of_squares(env.state.joint_offset[:, env.parts.joints(joints)])
 
 
+@term("reward")
 def joint_limits(env: Env, share: Fraction = 0.9) -> Tensor:
     """How far the joints are outside the middle `share` of their ranges."""
     low, high = env.parts.low, env.parts.high
@@ -87,6 +102,7 @@ def joint_limits(env: Env, share: Fraction = 0.9) -> Tensor:
     return beyond.clamp_(min=0.0).sum(1)
 
 
+@term("reward")
 def collision(env: Env, bodies: list[str] | None = None, against: Against = "any") -> Tensor:
     """How many of `bodies` touch something. The default is all the robot's, but for any feet."""
     chosen = env.parts.not_feet if bodies is None else env.parts.bodies(bodies)

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 
 from gpusim.config import Fraction, Positive
+from gpusim.env.declaration import term
 from gpusim.env.env import Env
-from gpusim.env.mirror import Reflection, Twins, mirrored
+from gpusim.env.mirror import Reflection, Symmetry
 from gpusim.tasks.locomotion.gait import is_moving, over_feet
 
 GaitName = Literal["trot", "pace", "bound", "walk"]
@@ -22,18 +23,19 @@ def _cycles(env: Env, period: float) -> Tensor:
     return env.steps.float() * env.dt / period
 
 
-def _mirror_clock(twins: Twins, period: float = 0.5, gait: GaitName = "trot") -> Reflection:
+def _mirror_clock(symmetry: Symmetry, period: float = 0.5, gait: GaitName = "trot") -> Reflection:
     """Where left and right take turns, the mirror image is half a cycle on."""
     return Reflection.of_signs(-1, -1) if _LEADS[gait][0] else Reflection.of_signs(1, 1)
 
 
-@mirrored(_mirror_clock)
+@term("observation", columns="other", measured=True, mirror=_mirror_clock)
 def gait_clock(env: Env, period: Positive = 0.5, gait: GaitName = "trot") -> Tensor:
     """The sine and cosine of a phase that starts with the episode, and turns in `period` s."""
     angle = math.tau * (_cycles(env, period) % 1.0)
     return torch.stack([angle.sin(), angle.cos()], 1)
 
 
+@term("reward")
 def follow_clock(
     env: Env, period: Positive = 0.5, gait: GaitName = "trot", duty: Fraction | None = None
 ) -> Tensor:
@@ -47,6 +49,3 @@ def follow_clock(
     due = phase < (_DUTY[gait] if duty is None else duty)
     agreeing = over_feet(env, due == (env.state.foot_contact > 0.0))
     return agreeing / max(len(env.gait.stepping), 1) * is_moving(env)
-
-
-TERMS = {"observations": [gait_clock], "rewards": [follow_clock]}

@@ -7,9 +7,9 @@ from torch import Tensor
 
 from gpusim.backends.simulator import assign
 from gpusim.config import Fraction, Range
-from gpusim.env.display import Channel, displayed
+from gpusim.env.declaration import Channel, Display, term
 from gpusim.env.env import Env
-from gpusim.env.mirror import Reflection, mirrored
+from gpusim.env.mirror import Reflection
 from gpusim.tasks.common import commands
 
 _HEADING_GAIN = 0.5  # rad/s of yaw rate per rad of heading error, as in legged_gym
@@ -27,8 +27,11 @@ def _measured(env: Env) -> Tensor:
     return torch.cat([env.state.base_lin_vel[:, :2], env.state.base_ang_vel[:, 2:]], 1)
 
 
-@displayed(_channels, _measured)
-@mirrored(lambda twins, **ranges: Reflection.of_signs(1, -1, -1))
+@term(
+    "command",
+    display=Display(_channels, _measured),
+    mirror=lambda symmetry, **ranges: Reflection.of_signs(1, -1, -1),
+)
 def velocity(
     env: Env,
     mask: Tensor,

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from gpusim.backends.simulator import GROUND
 from gpusim.config import Positive
+from gpusim.env.declaration import term
 from gpusim.env.env import Env
 from gpusim.tasks.locomotion.gait import is_moving, over_feet
 
@@ -25,6 +26,7 @@ def _apex(env: Env, height: float) -> float:
     return height * min(env.gait.height, _TALLEST)
 
 
+@term("reward")
 def stride(
     env: Env, swing: Positive = 1.28, height: Positive = 0.2, overshoot: float = 1.0
 ) -> Tensor:
@@ -47,6 +49,7 @@ def stride(
     return over_feet(env, earned) / max(len(gait.stepping), 1) * is_moving(env)
 
 
+@term("reward")
 def rhythm(env: Env) -> Tensor:
     """Under a command to move: 1 for each diagonal pair of feet that is out of step, and 1/2 for
     each left and right pair that is in step. So four legs trot, two walk, and six go by tripods."""
@@ -61,6 +64,7 @@ def rhythm(env: Env) -> Tensor:
     return cost * is_moving(env)
 
 
+@term("reward")
 def short_swing(env: Env, swing: Positive = 1.16) -> Tensor:
     """Under a command to move: the share by which each swing falls short of `swing` sqrt(L / g)."""
     last = env.gait.last_swing
@@ -68,6 +72,7 @@ def short_swing(env: Env, swing: Positive = 1.16) -> Tensor:
     return over_feet(env, short * (last > 0.0)) * is_moving(env)
 
 
+@term("reward")
 def foot_clearance(env: Env, height: Positive = 0.2) -> Tensor:
     """Each foot's horizontal speed, times the share by which it is below `height`, in L."""
     gait = env.gait
@@ -76,12 +81,14 @@ def foot_clearance(env: Env, height: Positive = 0.2) -> Tensor:
     return over_feet(env, below * speed)
 
 
+@term("reward")
 def soft_landing(env: Env) -> Tensor:
     """The peak force on the feet that land in this step, in units of the robot's weight."""
     force = env.state.peak_force[:, env.parts.feet, GROUND]
     return over_feet(env, force * (env.gait.last_swing > 0.0)) / env.gait.weight
 
 
+@term("reward")
 def stand_still(env: Env) -> Tensor:
     """With no command to move: up to 1 for the standing pose, low feet, and none lifted lately.
 
@@ -97,6 +104,7 @@ def stand_still(env: Env) -> Tensor:
     return (posed + low + settled) / 3 * (1.0 - is_moving(env))
 
 
+@term("reward")
 def on_wheels(env: Env) -> Tensor:
     """The share of the feet that are wheels, which earn nothing from `stride`.
 
@@ -106,6 +114,7 @@ def on_wheels(env: Env) -> Tensor:
     return torch.full_like(env.steps, share, dtype=torch.float32)
 
 
+@term("reward")
 def lifted_wheels(env: Env) -> Tensor:
     """How many wheels are in the air, as far as the command is one that rolling can follow."""
     wheels = [foot for foot, rolls in enumerate(env.robot.rolling) if rolls]
@@ -113,17 +122,3 @@ def lifted_wheels(env: Env) -> Tensor:
         return torch.zeros_like(env.steps, dtype=torch.float32)
     lifted = (1.0 - env.state.foot_contact[:, env.parts.index(wheels)]).sum(1)
     return lifted * (-(env.command[:, 1] / _SIDEWAYS).square()).exp()
-
-
-TERMS = {
-    "rewards": [
-        stride,
-        rhythm,
-        short_swing,
-        foot_clearance,
-        soft_landing,
-        stand_still,
-        on_wheels,
-        lifted_wheels,
-    ]
-}

@@ -4,38 +4,45 @@ import torch
 from torch import Tensor
 
 from gpusim.config import Positive
+from gpusim.env.declaration import term
 from gpusim.env.env import Env
 from gpusim.tasks.common.rewards import sum_of_squares
 from gpusim.tasks.locomotion import gait
 
 
+@term("reward")
 def track_lin_vel(env: Env, sigma: Positive = 0.5) -> Tensor:
     """exp(-(error / sigma)²) for the planar velocity."""
     error = env.state.base_lin_vel[:, :2] - env.command[:, :2]
     return sum_of_squares(error).mul_(-1 / sigma**2).exp_()
 
 
+@term("reward")
 def track_yaw_vel(env: Env, sigma: Positive = 0.5) -> Tensor:
     error = env.state.base_ang_vel[:, 2] - env.command[:, 2]
     return error.square_().mul_(-1 / sigma**2).exp_()
 
 
+@term("reward")
 def height_error(env: Env) -> Tensor:
     """The base's squared distance from its standing height, as a share of that height."""
     return (env.state.base_height / float(env.robot.qpos[2]) - 1.0).square_()
 
 
+@term("reward")
 def effort(env: Env) -> Tensor:
     """`torque` in units of the robot's weight times its height, so one weight suits any robot."""
     return sum_of_squares(env.state.torque) / (env.gait.weight * env.gait.height) ** 2
 
 
+@term("reward")
 def air_time(env: Env, target: Positive = 0.5) -> Tensor:
     """Under a command to move: at each landing, by how much the swing outlasted `target` (s)."""
     swing = env.gait.last_swing
     return gait.over_feet(env, swing - target * swing.sign()) * gait.is_moving(env)
 
 
+@term("reward")
 def swing(env: Env, longest: Positive = 0.25) -> Tensor:
     """Under a command to move: the time that each foot has swung, as a share of `longest` (s).
 
@@ -46,12 +53,14 @@ def swing(env: Env, longest: Positive = 0.25) -> Tensor:
     return gait.over_feet(env, share * (share <= 1.0)) * gait.is_moving(env)
 
 
+@term("reward")
 def idle_feet(env: Env, longest: Positive = 0.5) -> Tensor:
     """Under a command to move: the feet that have been down, or up, for over `longest` seconds."""
     unchanged = env.gait.air_time + env.gait.contact_time
     return gait.over_feet(env, unchanged > longest) * gait.is_moving(env)
 
 
+@term("reward")
 def single_stance(env: Env, longest: Positive = 0.4) -> Tensor:
     """For a biped under a command to move: how long it has been on one foot, up to `longest`."""
     stance = (env.gait.air_time + env.gait.contact_time).amin(1)
@@ -59,11 +68,13 @@ def single_stance(env: Env, longest: Positive = 0.4) -> Tensor:
     return torch.where(on_one_foot & (stance <= longest), stance, 0.0) * gait.is_moving(env)
 
 
+@term("reward")
 def foot_slip(env: Env) -> Tensor:
     """The squared horizontal speed of the feet that are on the ground."""
     return gait.over_feet(env, env.state.foot_vel[..., :2].square().sum(2) * env.state.foot_contact)
 
 
+@term("reward")
 def stumble(env: Env) -> Tensor:
     """How many feet are pushed mostly sideways, as by the riser of a step."""
     force = env.state.ground_force[:, env.parts.feet].square()

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from gpusim.config import Natural, NonNegative, Positive
+from gpusim.env.declaration import term
 from gpusim.env.env import Env
 from gpusim.env.sensors import Sensor
 from gpusim.errors import GpusimError
@@ -40,32 +41,38 @@ class Travel(Sensor):
         self.before.copy_(self.now())
 
 
+@term("reward", "metric")
 def forward_speed(env: Env, of: Point = "base") -> Tensor:
     """m/s along the world's x, over the last step."""
     travel = env.shared(Travel, of)
     return torch.where(env.steps > 0, (travel.now() - travel.before) / env.dt, 0.0)
 
 
+@term("observation")
 def qpos(env: Env, skip: Natural = 0) -> Tensor:
     return env.state.qpos[:, skip:]
 
 
+@term("observation")
 def qvel(env: Env) -> Tensor:
     return env.state.qvel
 
 
+@term("observation")
 def reported(env: Env, field: str, skip: Natural = 0, limit: Positive | None = None) -> Tensor:
     """A field of `task.report`, less its first `skip` bodies or dofs, and clipped to +-`limit`."""
     values = _field(env, field)[:, skip:].flatten(1)
     return values if limit is None else values.clamp(-limit, limit)
 
 
+@term("reward")
 def contact_cost(env: Env, limit: Positive | None = None, most: Positive | None = None) -> Tensor:
     """The sum of the squares of `cfrc_ext`, each within +-`limit`, up to `most`."""
     cost = reported(env, "cfrc_ext", 1, limit).square().sum(1)
     return cost if most is None else cost.clamp(max=most)
 
 
+@term("event", symmetric=True)
 def state_noise(
     env: Env, mask: Tensor, pos: NonNegative, vel: NonNegative, normal_vel: bool = False
 ) -> None:
@@ -74,11 +81,3 @@ def state_noise(
     noise = memory.normal(model.nv) if normal_vel else memory.uniform(model.nv, -1.0, 1.0)
     start = env.constant(model.qpos0) + pos * memory.uniform(model.nq, -1.0, 1.0)
     env.write_state(mask, start, vel * noise)
-
-
-TERMS = {
-    "events": [state_noise],
-    "observations": [qpos, qvel, reported],
-    "rewards": [forward_speed, contact_cost],
-    "metrics": [forward_speed],
-}

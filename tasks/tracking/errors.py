@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from gpusim.config import Positive
+from gpusim.env.declaration import term
 from gpusim.env.env import Env
 from gpusim.tasks.tracking.reference import reference
 
@@ -26,36 +27,43 @@ def _reward(squared_error: Tensor, sigma: float) -> Tensor:
     return torch.exp(-mean / sigma**2)
 
 
+@term("reward")
 def anchor_position(env: Env, sigma: Positive) -> Tensor:
     own, clip = reference(env).anchors
     return _reward(_squared_distance(own.pos, clip.pos), sigma * reference(env).size)
 
 
+@term("reward")
 def anchor_orientation(env: Env, sigma: Positive) -> Tensor:
     own, clip = reference(env).anchors
     return _reward(_squared_angle(own.quat, clip.quat), sigma)
 
 
+@term("reward")
 def body_positions(env: Env, sigma: Positive) -> Tensor:
     own, clip = reference(env).aligned
     return _reward(_squared_distance(own.pos, clip.pos), sigma * reference(env).size)
 
 
+@term("reward")
 def body_orientations(env: Env, sigma: Positive) -> Tensor:
     own, clip = reference(env).aligned
     return _reward(_squared_angle(own.quat, clip.quat), sigma)
 
 
+@term("reward")
 def body_velocities(env: Env, sigma: Positive) -> Tensor:
     own, clip = reference(env).aligned
     return _reward(_squared_distance(own.lin_vel, clip.lin_vel), sigma * reference(env).size)
 
 
+@term("reward")
 def body_angular_velocities(env: Env, sigma: Positive) -> Tensor:
     own, clip = reference(env).aligned
     return _reward(_squared_distance(own.ang_vel, clip.ang_vel), sigma)
 
 
+@term("termination")
 def height_off_clip(env: Env, limit: Positive) -> Tensor:
     """The anchor or one of the `end_bodies` is this far above or below its place."""
     now = reference(env)
@@ -64,38 +72,33 @@ def height_off_clip(env: Env, limit: Positive) -> Tensor:
     return gaps.abs().amax(1) > limit * now.size
 
 
+@term("termination")
 def tilt_off_clip(env: Env, limit: Positive) -> Tensor:
     """The angle between the downward directions in the two anchors is over `limit` (rad)."""
     own, clip = reference(env).anchors
     return (own.rotation[:, 2] * clip.rotation[:, 2]).sum(1).clamp(-1.0, 1.0).acos() > limit
 
 
+@term("termination")
 def clip_over(env: Env) -> Tensor:
     return reference(env).finished
 
 
+@term("metric")
 def clip_finished(env: Env) -> Tensor:
     """On the last frame, with no termination."""
     return reference(env).finished & ~env.terminated
 
 
+@term("metric")
 def body_pos_error(env: Env) -> Tensor:
     """The tracked bodies' mean distance from the clip's, after aligning the anchor (m)."""
     own, clip = reference(env).aligned
     return (own.pos - clip.pos).norm(dim=2).mean(1)
 
 
+@term("metric")
 def anchor_pos_error(env: Env) -> Tensor:
     """The drift that aligning takes away (m)."""
     own, clip = reference(env).anchors
     return (own.pos - clip.pos).norm(dim=1)
-
-
-TERMS = {
-    "rewards": [
-        *(anchor_position, anchor_orientation, body_positions, body_orientations),
-        *(body_velocities, body_angular_velocities),
-    ],
-    "terminations": [height_off_clip, tilt_off_clip, clip_over],
-    "metrics": [clip_finished, body_pos_error, anchor_pos_error],
-}

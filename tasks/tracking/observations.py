@@ -3,56 +3,54 @@
 import torch
 from torch import Tensor
 
+from gpusim.env.declaration import term
 from gpusim.env.env import Env
 from gpusim.env.frames import quat_product
-from gpusim.env.mirror import Reflection, mirrored
+from gpusim.env.mirror import Reflection, axial_vector, per_joint, vector
 from gpusim.tasks.tracking.reference import conjugate, reference
 
 _VECTOR, _AXIAL = Reflection.of_signs(1, -1, 1), Reflection.of_signs(-1, 1, -1)
 
 
-@mirrored(lambda twins: twins.joints)
+@term("observation", columns="joints", measured=True, mirror=per_joint)
 def clip_joint_error(env: Env) -> Tensor:
     """The clip's joint positions, less those that the encoders read."""
     own = env.state.joint_pos + env.actuators.encoder_offset
     return reference(env).qpos[:, env.parts.qpos] - own
 
 
-@mirrored(lambda twins: twins.joints)
+@term("observation", columns="joints", measured=True, mirror=per_joint)
 def clip_joint_vel(env: Env) -> Tensor:
     return reference(env).qvel[:, env.parts.qvel]
 
 
-@mirrored(lambda twins: _VECTOR + _AXIAL)
+@term("observation", columns="other", measured=True, mirror=lambda symmetry: _VECTOR + _AXIAL)
 def clip_base_vel(env: Env) -> Tensor:
     """The linear and angular velocity of the clip's base, in its own axes."""
     base = reference(env).base
     return torch.cat([base.local(base.lin_vel), base.local(base.ang_vel)], 1)
 
 
-@mirrored(lambda twins: Reflection.of_signs(1) + twins.feet)
+@term(
+    "observation",
+    columns="other",
+    measured=True,
+    mirror=lambda symmetry: Reflection.of_signs(1) + symmetry.feet,
+)
 def clip_heights(env: Env) -> Tensor:
     """Of the clip's base and feet, which tell when to lift a foot and when to jump."""
     return reference(env).bodies([env.robot.base, *env.robot.feet]).pos[..., 2]
 
 
-@mirrored(lambda twins: _AXIAL)
+@term("observation", columns="other", measured=True, mirror=axial_vector)
 def clip_turn(env: Env) -> Tensor:
     """From the base's attitude to the clip's: the axis in the base's axes, times 2 sin(angle/2)."""
     turn = quat_product(conjugate(env.state.base_quat), reference(env).base.quat)
     return torch.where(turn[:, :1] < 0, -2.0, 2.0) * turn[:, 1:]
 
 
-@mirrored(lambda twins: _VECTOR)
+@term("observation", columns="other", measured=False, mirror=vector)
 def clip_offset(env: Env) -> Tensor:
     """From the base to the clip's, in the base's axes (m), up to half the robot's size on each."""
     now = reference(env)
     return env.state.in_base(now.base.pos - env.state.base_pos).clamp(-now.size / 2, now.size / 2)
-
-
-TERMS = {
-    "observations": [
-        *(clip_joint_error, clip_joint_vel, clip_base_vel),
-        *(clip_heights, clip_turn, clip_offset),
-    ]
-}

@@ -6,6 +6,7 @@ from torch import Tensor
 
 from gpusim.backends.simulator import assign
 from gpusim.config import Fraction, Natural, NonNegative
+from gpusim.env.declaration import term
 from gpusim.env.env import Env
 from gpusim.env.frames import quat_product
 from gpusim.errors import GpusimError
@@ -50,6 +51,7 @@ def _pick(table: Tensor, share: Tensor) -> Tensor:
     return table[(share * len(table)).int().clamp(max=len(table) - 1).long()]
 
 
+@term("event", symmetric=True)
 def start_on_clip(
     env: Env,
     mask: Tensor,
@@ -96,6 +98,7 @@ def _noise(env: Env, columns: int) -> Tensor:
     return env.memory.uniform(columns, -1.0, 1.0)
 
 
+@term("curriculum")
 def start_before_failures(env: Env, log: dict[str, float], share: Fraction = 0.5) -> None:
     """This `share` of the starts follows the recent failures. The rest is spread evenly."""
     starts = env.shared(Starts)
@@ -104,6 +107,3 @@ def start_before_failures(env: Env, log: dict[str, float], share: Fraction = 0.5
     even = starts.sizes / starts.sizes.sum()
     hard = (starts.failures + even) / (starts.failures.sum() + 1)
     starts.weigh(torch.lerp(even, hard, share))
-
-
-TERMS = {"events": [start_on_clip], "curriculum": [start_before_failures]}

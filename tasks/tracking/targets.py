@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gpusim.env.display import displayed
+from gpusim.env.declaration import Display, term
 from gpusim.env.env import Env
-from gpusim.env.mirror import mirrored
+from gpusim.env.mirror import per_joint
 from gpusim.tasks.tracking.reference import reference
 
 
@@ -17,7 +17,7 @@ def _ghost(env: Env) -> Tensor:
     return torch.cat([*base, joints, objects], 1)
 
 
-@displayed(ghost=_ghost)
+@term("command", display=Display(ghost=_ghost))
 def reference_qpos(env: Env, mask: Tensor) -> Tensor:
     """The scene's `qpos`, with the robot as the clip has it.
 
@@ -28,7 +28,7 @@ def reference_qpos(env: Env, mask: Tensor) -> Tensor:
     return _ghost(env)
 
 
-@mirrored(lambda twins: twins.joints)
+@term("action", mirror=per_joint)
 def clip_position(env: Env, action: Tensor) -> Tensor:
     """The clip's next position + kd / kp * its velocity + `action_scale` * action, for all joints.
 
@@ -43,6 +43,3 @@ def clip_position(env: Env, action: Tensor) -> Tensor:
     target = position * env.constant(kp > 0)
     target += now.motions.qvel[row][:, parts.qvel] * env.constant(lead)
     return target + action * env.constant(env.robot.action_scale)
-
-
-TERMS = {"commands": [reference_qpos], "actions": [clip_position]}

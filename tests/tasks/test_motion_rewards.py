@@ -8,6 +8,7 @@ from clips import built_in, sway, write_clip
 from small_envs import go1, random_actions
 
 from gpusim.tasks import getup
+from gpusim.tasks.library import LIBRARY
 from gpusim.tasks.tracking import errors
 from gpusim.tasks.tracking.reference import Motions
 
@@ -55,7 +56,7 @@ def tracking_errors(own, clip):
 
 def test_the_tracking_rewards(tmp_path):
     write_clip(tmp_path / "sway.csv", GO1)
-    names = [term.__name__ for term in errors.TERMS["rewards"]]
+    names = [name for name in LIBRARY["rewards"] if name in vars(errors)]
     terms = [f"rewards.{name}={{weight:1,sigma:3}}" for name in names]
     exact = "events.start_on_clip={first_frame:1,joint_pos:0,base_tilt:0,base_vel:0}"
     env = go1("robot=go1", f"motion={tmp_path}", exact, *terms, task="tracking")
@@ -87,7 +88,7 @@ def getup_rewards(qpos, qvel):
 
 
 def test_the_rewards_for_getting_up():
-    names = [term.__name__ for term in getup.TERMS["rewards"]]
+    names = [name for name in LIBRARY["rewards"] if name in vars(getup)]
     terms = [f"rewards.{name}={{weight:1}}" for name in names]
     starts = "events.fallen={drops:24,standing:0.5}"
     env = go1("robot=go1", starts, *terms, task="getup", num_envs=32)

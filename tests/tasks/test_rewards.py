@@ -13,7 +13,7 @@ from gpusim.tasks.tracking import errors
 ON_AN_ARM = {"tip_distance", "tip_near"}
 IN_GYMNASIUM = {"forward_speed", "contact_cost"}  # test_standard.py compares each with Gymnasium's
 ON_WHEELS = {"on_wheels", "lifted_wheels"}  # in robots/test_in_tasks.py
-MOTIONS = {*getup.TERMS["rewards"], *errors.TERMS["rewards"]}  # these need their own tasks
+MOTIONS = [*vars(getup).values(), *vars(errors).values()]  # these need their own tasks
 WALKING = {name for name, term in LIBRARY["rewards"].items() if term not in MOTIONS}
 LEGGED = sorted(WALKING - ON_AN_ARM - IN_GYMNASIUM - ON_WHEELS)
 DT = 0.02
