@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 
 from gpusim.config.task import ObjectConfig, TaskSpec
-from gpusim.env.actions import claim_actuators
+from gpusim.env.actions import claim_actuators, move_limits_to_actuators
 from gpusim.env.scene import Scene
 from gpusim.env.terms import Terms
 from gpusim.errors import GpusimError, notice
@@ -33,6 +33,7 @@ def build_scene(config: TaskSpec, terms: Terms | None = None) -> Scene:
     spec.option.timestep = config.timestep or spec.option.timestep
     spec.option.iterations = config.iterations or spec.option.iterations
     _set_drives(spec, robot, config, terms)
+    move_limits_to_actuators(spec, robot)
     curriculum = short_forms.built_in_curriculum(config)
     scene = Scene(
         robot=robot,
@@ -43,7 +44,6 @@ def build_scene(config: TaskSpec, terms: Terms | None = None) -> Scene:
         terrain=make_terrain(config.terrain) if config.terrain else None,
         start_level=curriculum.start_level if curriculum.enabled else None,
         per_env=short_forms.per_env_fields(config, robot.model),
-        most_latency=short_forms.most_latency(terms.events),
     )
     if scene.terrain:
         if not robot.floating:

@@ -1,16 +1,13 @@
 """A task's terms, with those that `reset`, `randomize`, `commands` and others are short for."""
 
-import math
-from dataclasses import replace
-from typing import Annotated, Any
+from typing import Any
 
 import mujoco
-from pydantic import Field
 
-from gpusim.config import Fraction, Natural, NonNegative, Ordered, Spec, build, to_plain
+from gpusim.config import Fraction, Natural, Spec, build, to_plain
 from gpusim.config.task import TaskSpec
-from gpusim.env.schedules import points
 from gpusim.env.terms import (
+    ActuatorTerm,
     CommandTerm,
     EventTerm,
     Function,
@@ -20,7 +17,7 @@ from gpusim.env.terms import (
     read_terms,
 )
 from gpusim.errors import GpusimError, unknown
-from gpusim.tasks.common import events, observations, randomize, terminations
+from gpusim.tasks.common import actuators, events, observations, randomize, terminations
 from gpusim.tasks.library import FOR_ANY_ROBOT, LIBRARY
 from gpusim.tasks.locomotion.commands import velocity
 from gpusim.tasks.locomotion.terrain_curriculum import terrain_levels
@@ -33,7 +30,6 @@ _RANDOMIZERS: list[tuple[Function, str, tuple[str, ...]]] = [
     (randomize.joint_friction, "reset", ("joint_friction",)),
     (randomize.gains, "reset", ("kp", "kd", "motor_strength")),
     (randomize.encoder_offset, "reset", ("encoder_offset",)),
-    (randomize.latency, "reset", ("latency",)),
 ]
 
 
@@ -86,6 +82,7 @@ def task_terms(config: TaskSpec) -> Terms:
         term = make_term(CommandTerm, velocity, ranges, "task.commands.velocity", "task.commands")
         terms.commands = {"velocity": term} | terms.commands
     terms.events = _built_in_events(config, "velocity" in terms.commands) + terms.events
+    terms.actuators = _with_motor_models(config, terms.actuators)
     if config.terrain:
         key, given = "task.terminations.off_map", {"time_out": True}
         terms.terminations.setdefault(
@@ -107,35 +104,33 @@ def _built_in_events(config: TaskSpec, walks: bool) -> list[EventTerm]:
     ranges = {key: value for key, value in to_plain(config.randomize).items() if value is not None}
     for function, when, keys in _RANDOMIZERS:
         if given := {key: ranges[key] for key in keys if key in ranges}:
-            found.append(_with_bounded_latency(_event(function, when, "randomize", given)))
+            found.append(_event(function, when, "randomize", given))
     found.append(_event(events.default_pose, "reset", "reset", {}))
     if config.reset:
         found.append(_event(events.disturb, "reset", "reset", to_plain(config.reset)))
     if "push_speed" in ranges:
         given = {key: ranges[key] for key in ("push_speed", "push_seconds")}
         found.append(_event(events.random_pushes, "step", "randomize", given))
-    if config.motor:
-        found.append(_event(randomize.dc_motor, "step", "motor", to_plain(config.motor)))
     return found
 
 
-def most_latency(terms: list[EventTerm]) -> int:
-    ranges = [term.params["latency"] for term in terms if term.function is randomize.latency]
-    return max((math.ceil(high) for value in ranges for _, high in points(value)), default=0)
-
-
-def _with_bounded_latency(term: EventTerm) -> EventTerm:
-    """The env keeps only as many actions as the config asks for, so `env.set` can't go higher."""
-    if term.function is not randomize.latency:
-        return term
-    steps: Any = Annotated[NonNegative, Field(le=most_latency([term]))]
-    return replace(term, kinds=term.kinds | {"latency": Annotated[tuple[steps, steps], Ordered]})
+def _with_motor_models(config: TaskSpec, own: dict[str, ActuatorTerm]) -> dict[str, ActuatorTerm]:
+    """`randomize.latency` is a `delay`. `motor` is a `dc_motor`, in place of a default one."""
+    terms = dict(own)
+    if (latency := to_plain(config.randomize)["latency"]) is not None:
+        key, given = "task.randomize(latency)", {"latency": latency, "joints": [".*"]}
+        terms[key] = make_term(ActuatorTerm, actuators.delay, given, key, "task.randomize")
+    if config.motor:
+        if config.actuators.get("dc_motor") == {}:
+            del terms["dc_motor"]
+        key, given = "task.motor", to_plain(config.motor)
+        terms[key] = make_term(ActuatorTerm, actuators.dc_motor, given, key)
+    return terms
 
 
 def per_env_fields(config: TaskSpec, model: mujoco.MjModel) -> list[str]:
     """The fields of the model that the task varies."""
     varied = [names for key, names in randomize.FIELDS.items() if getattr(config.randomize, key)]
-    motor = ["actuator_forcerange"] if config.motor else []
-    names = [*(name for group in varied for name in group), *motor, *config.per_env]
+    names = [*(name for group in varied for name in group), *config.per_env]
     pairs = ["pair_friction"] if "geom_friction" in names and model.npair else []
     return list(dict.fromkeys(names + pairs))

@@ -24,7 +24,7 @@ MEMORY, SETTINGS = "actuator_memory", "actuator_settings"  # in `sim.state` and 
 class ActuatorModel:
     """(signals, settings, memory) -> (signals, memory), the same for each of `actuators`."""
 
-    actuators: Sequence[int]  # each on a hinge or a slider
+    actuators: Sequence[int]
     settings: int  # per actuator: numbers that the caller writes between steps
     memory: int  # per actuator: numbers that a reset puts back to zero
     sets_limits: bool
@@ -45,8 +45,9 @@ def field_sizes(models: Sequence[ActuatorModel]) -> dict[str, int]:
 
 
 def joint_addresses(model: mujoco.MjModel, actuators: Sequence[int]) -> list[list[int]]:
-    """In `qpos`, and in `qvel`."""
-    joints = model.actuator_trnid[list(actuators), 0]
+    """In `qpos`, and in `qvel`. An actuator on a tendon or a site has none, and gets joint 0's."""
+    on_joint = model.actuator_trntype <= int(mujoco.mjtTrn.mjTRN_JOINTINPARENT)
+    joints = np.where(on_joint, model.actuator_trnid[:, 0], 0)[list(actuators)]
     return [model.jnt_qposadr[joints].tolist(), model.jnt_dofadr[joints].tolist()]
 
 

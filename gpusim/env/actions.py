@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import mujoco
 import numpy as np
-import torch
 from torch import Tensor
 
 from gpusim.env.caller import Caller
@@ -68,6 +68,35 @@ def claim_actuators(robot: Robot, terms: Mapping[str, ActionTerm]) -> dict[str, 
     return claims
 
 
+def move_limits_to_actuators(spec: mujoco.MjSpec, robot: Robot) -> None:
+    """Make a joint's own torque limit its actuator's, in a copy of `robot.spec`.
+
+    The physics is the same, but strength then scales the limit, and `state.torque` obeys it. The
+    limit stays where it bounds a sum: of several actuators, or with gravity compensation.
+    """
+    model, joints = robot.model, robot.joints.tolist()
+    on_tendons = model.wrap_objid[model.wrap_type == int(mujoco.mjtWrap.mjWRAP_JOINT)]
+    for i, joint in enumerate(joints):
+        if joint < 0 or not model.jnt_actfrclimited[joint] or model.jnt_actgravcomp[joint]:
+            continue
+        if joints.count(joint) > 1 or (-1 in joints and joint in on_tendons):
+            continue
+        limits = np.sort(model.jnt_actfrcrange[joint] / model.actuator_gear[i, 0])
+        if model.actuator_forcelimited[i]:
+            limits = model.actuator_forcerange[i].clip(*limits)
+        spec.actuators[i].forcelimited, spec.actuators[i].forcerange = True, limits
+        spec.joints[joint].actfrclimited = mujoco.mjtLimited.mjLIMITED_FALSE
+
+
+def damping_on_joints(model: mujoco.MjModel) -> np.ndarray:
+    """(nu,): the part of each position servo's kd that the model has as its joint's damping."""
+    on_joint = model.actuator_trntype <= int(mujoco.mjtTrn.mjTRN_JOINTINPARENT)
+    servos = np.flatnonzero(on_joint & (model.actuator_biasprm[:, 1] < 0))
+    dofs, damping = model.jnt_dofadr[model.actuator_trnid[servos, 0]], np.zeros(model.nu)
+    damping[servos] = model.dof_damping[dofs] / model.actuator_gear[servos, 0] ** 2
+    return damping
+
+
 @dataclass(frozen=True)
 class Group:
     term: ActionTerm
@@ -78,8 +107,8 @@ class Group:
 class Actuators:
     """`env.actuators`. A joint that no term drives holds its default pose."""
 
-    def __init__(self, env: "Env", terms: Mapping[str, ActionTerm], most_latency: int) -> None:
-        self._env, self._delays = env, most_latency > 0
+    def __init__(self, env: "Env", terms: Mapping[str, ActionTerm]) -> None:
+        self._env = env
         memory, joints = env.memory, len(env.parts.joint_names)
         self.groups: list[Group] = []
         self.size = 0
@@ -94,12 +123,9 @@ class Actuators:
             self.size += size
         self.choices = self.groups[0].term.choices
 
-        depth = max(2, most_latency + 1)
-        self._recent = memory.zeros("actions", depth, self.size, clear=True)  # the newest first
-        self._applied = memory.scratch(self.size) if self._delays else self._recent[:, 0]
-        self.action, self.previous_action = self._recent[:, 0], self._recent[:, 1]
+        recent = memory.zeros("actions", 2, self.size, clear=True)
+        self.action, self.previous_action = recent[:, 0], recent[:, 1]
         # What randomisation draws.
-        self.latency = memory.zeros("latency", 1, dtype=torch.long)  # control steps
         self.encoder_offset = memory.zeros("encoder_offset", joints)  # reading less true position
         self.strength = memory.zeros("motor_strength", env.sim.model.nu).fill_(1.0)
 
@@ -107,7 +133,7 @@ class Actuators:
         """`also` are calls to make after the action terms."""
         self._caller, self._also, self._calls = caller, also, []
         for group in self.groups:
-            call, sample = caller.bind(group.term, self._applied[:, group.columns])
+            call, sample = caller.bind(group.term, self.action[:, group.columns])
             shape = (self._env.num_envs, len(group.actuators))
             if group.actuators and (not isinstance(sample, Tensor) or sample.shape != shape):
                 got = tuple(sample.shape) if isinstance(sample, Tensor) else type(sample).__name__
@@ -140,13 +166,10 @@ class Actuators:
         return control
 
     def apply(self, actions: Tensor) -> None:
-        env, recent = self._env, self._recent
-        for age in range(recent.shape[1] - 1, 0, -1):
-            recent[:, age] = recent[:, age - 1]
+        env = self._env
+        self.previous_action.copy_(self.action)
         limit = max(ACTION_LIMIT, self.choices or 0)
         self.action.copy_(actions).clamp_(-limit, limit)
-        if self._delays:
-            self._applied.copy_(recent.take_along_dim(self.latency[:, :, None], dim=1)[:, 0])
         ctrl = env.sim.ctrl
         for group, call in zip(self.groups, self._calls, strict=True):
             control = call()

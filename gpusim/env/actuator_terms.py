@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import numpy as np
@@ -29,17 +30,25 @@ _OWN_SETTINGS = 3  # `lot`, `effort` and the motor's strength, before the term's
 class Joint:
     """What an actuator term reads and changes. Each tensor has an entry per env and joint."""
 
-    pos: Tensor
-    vel: Tensor
     target: Tensor  # the action term's control. A term may replace it
 
     def __init__(self, owner: "_Binding", signals: Tensor, own: Tensor, memory: Tensor) -> None:
         self._owner, self._stored = owner, memory
-        self.pos, self.vel, self.target, self._low, self._high, self._torque = signals.unbind(1)
+        self._pos, self._vel, self.target, self._low, self._high, self._torque = signals.unbind(1)
         # `lot` is uniform in [0, 1), per env and episode. `effort` is the nominal torque limit.
         self.lot, self.effort, self._strength = own.unbind(1)
         self.actuators, self.dt = owner.actuators, owner.timestep
         self._taken: dict[str, Tensor] = {}
+
+    @property
+    def pos(self) -> Tensor:
+        self._owner.require_joints()
+        return self._pos
+
+    @property
+    def vel(self) -> Tensor:
+        self._owner.require_joints()
+        return self._vel
 
     def limit(self, low: Tensor, high: Tensor) -> None:
         """Narrow the torque's range for this substep."""
@@ -56,28 +65,32 @@ class Joint:
     def memory(self, name: str, *shape: int) -> Tensor:
         """A (batch, *shape) tensor to change in place. A reset puts it back to zero."""
         if name not in self._taken:
-            places, batch = self._owner.places, len(self.pos)
+            places, batch = self._owner.places, len(self._pos)
             if name in places:
                 self._taken[name] = self._stored[:, places[name]].reshape(batch, *shape).clone()
             else:  # in the trial
                 first = self._owner.memory_size
                 places[name] = slice(first, first + math.prod(shape))
-                self._taken[name] = self.pos.new_zeros(batch, *shape)
+                self._taken[name] = self._pos.new_zeros(batch, *shape)
         return self._taken[name]
 
-    def once(self, make: Callable[[], T]) -> T:
-        """What `make` gave at start-up, when each number had the highest value of its schedule."""
+    def once(self, make: Callable[[], T], caps_numbers: bool = False) -> T:
+        """What `make` gave at start-up, when each number had the highest value of its schedule.
+
+        With `caps_numbers`, `env.set` can't go above those values, as when they size a memory.
+        """
+        self._owner.caps_numbers |= caps_numbers
         made = self._owner.made
         if make.__code__ not in made:
             made[make.__code__] = make()
         return made[make.__code__]
 
     def results(self) -> tuple[Tensor, Tensor]:
-        signals = [self.pos, self.vel, self.target, self._low, self._high, self._torque]
-        if any(signal.shape != self.pos.shape for signal in signals):
+        signals = [self._pos, self._vel, self.target, self._low, self._high, self._torque]
+        if any(signal.shape != self._pos.shape for signal in signals):
             raise GpusimError("a target, a limit or a torque must have the shape of `joint.pos`.")
         kept = [
-            self._taken[name].reshape(len(self.pos), place.stop - place.start)
+            self._taken[name].reshape(len(self._pos), place.stop - place.start)
             if name in self._taken
             else self._stored[:, place]
             for name, place in self._owner.places.items()
@@ -99,7 +112,10 @@ class _Binding:
 
     def __init__(self, env: "Env", term: ActuatorTerm, device: torch.device) -> None:
         self._env, self.term, robot = env, term, env.robot
-        names = ["" if joint < 0 else robot.model.joint(joint).name for joint in robot.joints]
+        names = [
+            robot.model.joint(joint).name if joint >= 0 else f"actuator {i}"
+            for i, joint in enumerate(robot.joints)
+        ]
         self.actuators = np.flatnonzero(robot.joints >= 0).tolist()
         if term.joints is not None:
             self.actuators = match(f"driven joint in {term.key}.joints", term.joints, names)
@@ -108,7 +124,7 @@ class _Binding:
             raise GpusimError(f"{term.key} has no joint to drive.")
         self.places: dict[str, slice] = {}
         self.made: dict[object, Any] = {}
-        self.sets_limits = self.sets_torque = False
+        self.sets_limits = self.sets_torque = self.caps_numbers = False
 
         # The parameters that are settings, each as (joints, *shape).
         self._highest = {name: self._per_joint(name, value) for name, value in term.values.items()}
@@ -133,6 +149,10 @@ class _Binding:
                 raise GpusimError(f"{self.term.key}.{name} has no value for {listing(missing, 3)}.")
             return np.array([given[joint] for joint in self._names])
         return None
+
+    def require_joints(self) -> None:
+        if (self._env.robot.joints[self.actuators] < 0).any():
+            raise GpusimError("it reads a joint, which some actuators lack. Narrow its `joints`.")
 
     def _require_limits(self) -> None:
         model = self._env.robot.model
@@ -173,7 +193,7 @@ class _Binding:
     def bind(self, caller: Caller, settings: Tensor) -> Callable[[], None]:
         """What writes the term's `settings` before each step."""
         env, term, count = self._env, self.term, len(self.actuators)
-        if getattr(term.function, "sized_by_numbers", False):
+        if self.caps_numbers:
             bounded = {
                 name: Annotated[term.kinds[name], _AtMost(highest.max())]
                 for name, highest in self._highest.items()
@@ -207,7 +227,17 @@ class ActuatorTerms:
     def __init__(self, env: "Env", terms: Mapping[str, ActuatorTerm], device: torch.device) -> None:
         self._env = env
         place = torch.device("cpu") if device.type == "meta" else device
-        self._bindings = [_Binding(env, term, place) for term in terms.values()]
+        bindings = [_Binding(env, term, place) for term in terms.values()]
+        if bindings and not env.config.physics:
+            raise GpusimError(f"{bindings[0].term.key} needs task.physics=true. Set it to null.")
+        # A term that gives the torque must see the target as all the others have left it.
+        self._bindings = sorted(bindings, key=lambda binding: binding.sets_torque)
+        for first, second in combinations([each for each in bindings if each.sets_torque], 2):
+            if set(first.actuators) & set(second.actuators):
+                raise GpusimError(
+                    f"{first.term.key} and {second.term.key} both give a joint's torque. Narrow"
+                    " their `joints`."
+                )
         self.models = [binding.model() for binding in self._bindings]
 
     def bind(self, caller: Caller) -> list[Callable[[], None]]:

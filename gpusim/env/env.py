@@ -125,7 +125,7 @@ class Env(VectorEnv):
         self.episodes = episodes = Episodes(self)
         self.steps = episodes.steps
         self.terminated, self.truncated = episodes.terminated, episodes.truncated
-        self.actuators = actuators = Actuators(self, self.terms.actions, scene.most_latency)
+        self.actuators = actuators = Actuators(self, self.terms.actions)
         self.action, self.previous_action = actuators.action, actuators.previous_action
         self.previous_qvel = memory.zeros("previous_qvel", model.nv)
         self.commands = Commands()

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import torch
 
+from gpusim.compat.motors import upgrade_motors
 from gpusim.env.base import State
 from gpusim.env.caller import Caller
 from gpusim.errors import GpusimError
@@ -36,6 +37,7 @@ def save(env: "Env", caller: Caller) -> State:
 
 
 def load(env: "Env", caller: Caller, state: State) -> None:
+    state = upgrade_motors(state, {"env": env.memory.state_dict(), "params": env.sim.params})
     if "format" not in state:
         state = _from_version_1(state, save(env, caller))
     if (version := int(state["format"]["version"])) > VERSION:

@@ -24,7 +24,6 @@ class Scene:
     yielding_geoms: tuple[int, int] = (0, 0)
     start_level: int | None = None  # the highest level of the terrain that envs start on
     per_env: Sequence[str] = ()  # the fields of the model that events change
-    most_latency: int = 0  # control steps
     # What a kind of task adds for its terms to read: more of `env.state`, and `env.NAME`.
     readings: type[Readings] = Readings
     sensors: Mapping[str, type[Sensor]] = field(default_factory=dict)

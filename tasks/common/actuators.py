@@ -15,27 +15,35 @@ Span = NonNegative | NonNegativeRange | None
 _LONGEST_DELAY = 256  # substeps
 
 
-def delay(env: Env, joint: Joint, seconds: Span = None, substeps: Span = None) -> None:
-    """Targets arrive late, by whole substeps. Each episode draws from a range, ends included.
+def delay(
+    env: Env,
+    joint: Joint,
+    seconds: Span = None,
+    substeps: Span = None,
+    latency: NonNegativeRange | None = None,
+) -> None:
+    """Targets arrive late: by `seconds` or `substeps`, or by a `latency` of whole control steps.
 
-    Until an episode's first target arrives, the joint has that target already.
+    Each episode draws from a range, ends included. Until its first target arrives, the joint has
+    that target already.
     """
-    if (seconds is None) == (substeps is None):
-        raise GpusimError("give one of `seconds` and `substeps`, and set the other to null.")
-    span = torch.as_tensor(substeps if seconds is None else torch.as_tensor(seconds) / joint.dt)
-    span = (span + 0.5).floor().reshape(-1, len(joint.pos))
-    lag = torch.minimum(span[0] + (joint.lot * (span[-1] - span[0] + 1)).floor(), span[-1])
-    depth = joint.once(lambda: _depth(span))
+    given = [torch.as_tensor(span) for span in (seconds, substeps, latency) if span is not None]
+    if len(given) != 1:
+        raise GpusimError("give just one of `seconds` and `substeps`, or `latency`.")
+    span, stride = given[0].reshape(-1, len(joint.target)), env.scene.substeps
+    if latency is None:  # a latency isn't rounded, so that its schedule mixes two whole steps
+        span, stride = (span / (1.0 if seconds is None else joint.dt) + 0.5).floor(), 1
+    lag = stride * (span[0] + joint.lot * (span[-1] - span[0] + 1)).floor()
+    depth = joint.once(lambda: _depth(stride * span.ceil()), caps_numbers=True)
+    if not depth:
+        return
     past, started = joint.memory("past", depth), joint.memory("started", 1)
     now = joint.target[:, None]
     recent = torch.cat([now, torch.where(started > 0, past, now)], 1)  # the newest first
-    for age in range(1, depth + 1):
+    for age in range(stride, depth + 1, stride):
         joint.target = torch.where(lag >= age, recent[:, age], joint.target)
     past.copy_(recent[:, :depth])
     started.fill_(1.0)
-
-
-vars(delay)["sized_by_numbers"] = True  # so `env.set` can't go beyond the config
 
 
 def _depth(span: Tensor) -> int:
@@ -43,7 +51,7 @@ def _depth(span: Tensor) -> int:
         raise GpusimError(
             f"that is {depth:,} substeps, and the most is {_LONGEST_DELAY}. Is it in milliseconds?"
         )
-    return max(depth, 1)
+    return depth
 
 
 def dc_motor(

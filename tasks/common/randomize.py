@@ -1,4 +1,4 @@
-"""The events behind `task.randomize` and `task.motor`. Their parameters are those keys.
+"""The events behind `task.randomize`. Their parameters are its keys.
 
 Every value is drawn from the model's nominal one, so draws never compound.
 """
@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from gpusim.backends.simulator import assign
-from gpusim.config import NonNegativeRange, Positive, PositiveRange, Range
+from gpusim.config import NonNegativeRange, PositiveRange, Range
+from gpusim.env.actions import damping_on_joints
 from gpusim.env.env import Env
 from gpusim.errors import GpusimError
 
@@ -104,16 +105,19 @@ def gains(
     kd: PositiveRange | None = None,
     motor_strength: PositiveRange | None = None,
 ) -> None:
-    """A velocity servo's gain is its kd. A torque motor has neither, and only its strength."""
+    """A velocity servo's gain is its kd. A torque motor has neither, and only its strength.
+
+    A position servo's kd includes its joint's damping, which is where many files write that gain.
+    """
     model, params, strength = env.sim.model, env.sim.params, env.actuators.strength
     if motor_strength:
+        if isinstance(motor_strength[1], float) and motor_strength[1] > 1:  # in its trial
+            _require_no_joint_limits(env)
         _write(strength, env.memory.uniform(model.nu, *motor_strength), mask)
         limits = env.constant(model.actuator_forcerange) * strength[..., None]
         _write(params["actuator_forcerange"], limits, mask)
-    stiffer, damper = (
-        strength * env.memory.uniform(model.nu, *bounds) if bounds else strength
-        for bounds in (kp, kd)
-    )
+    kp_factor, kd_factor = (env.memory.uniform(model.nu, *x) if x else 1.0 for x in (kp, kd))
+    stiffer, damper = strength * kp_factor, strength * kd_factor
     gain, (offset, stiffness, damping) = model.actuator_gainprm[:, 0], model.actuator_biasprm.T[:3]
     by_position, by_velocity = stiffness != 0, (stiffness == 0) & (damping != 0)
     factor = (
@@ -123,9 +127,21 @@ def gains(
     )
     _write(params["actuator_gainprm"][..., 0], env.constant(gain) * factor, mask)
     _write(params["actuator_biasprm"][..., 1], env.constant(stiffness) * stiffer, mask)
-    _write(params["actuator_biasprm"][..., 2], env.constant(damping) * damper, mask)
+    servo_damping = env.constant(damping) * damper
+    if kd and (on_joint := damping_on_joints(model)).any():
+        servo_damping -= env.constant(on_joint) * (kd_factor - 1.0)  # the joint keeps its own
+    _write(params["actuator_biasprm"][..., 2], servo_damping, mask)
     if offset.any():
         _write(params["actuator_biasprm"][..., 0], env.constant(offset) * factor, mask)
+
+
+def _require_no_joint_limits(env: Env) -> None:
+    model, joints = env.sim.model, env.robot.joints[env.parts.actuator_ids]
+    for joint in map(model.joint, joints[model.jnt_actfrclimited[joints] > 0]):
+        raise GpusimError(
+            f"task.randomize.motor_strength can't be above 1, as {joint.name} has one limit on the"
+            " sum of several torques. Narrow the range, or remove that `actuatorfrcrange`."
+        )
 
 
 def encoder_offset(env: Env, mask: Tensor, encoder_offset: Range) -> None:
@@ -133,24 +149,3 @@ def encoder_offset(env: Env, mask: Tensor, encoder_offset: Range) -> None:
     if env.robot.wheels:  # nothing reads their angles
         offsets[:, env.parts.index(env.robot.wheels)] = 0.0
     _write(env.actuators.encoder_offset, offsets, mask)
-
-
-def latency(env: Env, mask: Tensor, latency: NonNegativeRange) -> None:
-    """Whole control steps. On its way from one to the next, a schedule mixes the two."""
-    low, high = latency
-    drawn = env.memory.uniform(1, low, high + 1.0).floor()
-    _write(env.actuators.latency, drawn.clamp(max=env.scene.most_latency), mask)
-
-
-def dc_motor(env: Env, mask: Tensor, no_load_speed: Positive, stall_torque: Positive) -> None:
-    """Back-EMF narrows the torque range towards the direction of motion, for a control step."""
-    model = env.sim.model
-    if len(env.parts.joint_names) < model.nu or not model.actuator_forcelimited.all():
-        raise GpusimError(
-            "task.motor needs a force range on every actuator. Set them in the model."
-        )
-    speed = env.state.joint_vel / no_load_speed
-    low, high = env.constant(model.actuator_forcerange.T)
-    for side, sign in enumerate((-1.0, 1.0)):
-        limit = (stall_torque * (sign - speed)).clamp(low, high)
-        env.sim.params["actuator_forcerange"][..., side] = limit * env.actuators.strength

@@ -39,8 +39,13 @@ def test_each_group_drives_its_joints_in_its_own_way():
 def test_randomisation_and_latency_reach_each_kind():
     drawn = "randomize={kp:[2,2],kd:[3,3],motor_strength:[0.5,0.5],latency:[1,1]}"
     env, before = go1(MIXED, "substeps=1", drawn), torch.zeros(4, 10)
+    earlier = env.state.joint_pos.clone()
+    env.step(before)
     for step in range(3):
         action, expected = 0.3 * random_actions(env, step), torques(env, before, 70, 1.5, 0.5)
+        # The relative targets are from where the hips were when they were sent.
+        expected[:, [0, 3]] += 35 * (earlier - env.state.joint_pos)[:, [0, 3]]
+        earlier = env.state.joint_pos.clone()
         env.step(before := action)
         torch.testing.assert_close(env.state.torque, expected, atol=1e-4, rtol=0)
     env.step(idle(env) + 9)

@@ -23,7 +23,6 @@ RANGES = {
     "motor_strength": (0.8, 1.0),
     "joint_friction": (0.05, 0.3),
     "encoder_offset": (-0.02, 0.02),
-    "latency": (0, 2),
 }
 RANDOM = [f"randomize.{key}=[{low},{high}]" for key, (low, high) in RANGES.items()]
 
@@ -145,15 +144,14 @@ def test_history_holds_the_last_frames_and_restarts_with_the_episode():
     assert torch.equal(after[:, 0], after[:, 2]) and not torch.equal(after[:, 2], frames[-1])
 
 
-def test_actions_arrive_late_and_offset():
+def test_targets_arrive_late_and_offset():
     env = rough("randomize.latency=[0,2]", "randomize.encoder_offset=[-0.1,0.1]", num_envs=30)
-    latency = env.actuators.latency[:, 0]
-    assert set(latency.tolist()) == {0, 1, 2}
-    for step in range(1, 5):
+    for step in range(4):
         env.step(0.1 * step + idle(env))
-        due = 0.1 * (step - latency).clamp(min=0)[:, None]
-        expected = env.parts.standing + 0.25 * due - env.actuators.encoder_offset
-        np.testing.assert_allclose(env.sim.ctrl, expected, atol=1e-6)
+    arrived = torch.tensor(env.sim.batch.ctrl) - env.parts.standing + env.actuators.encoder_offset
+    latency = 3 - arrived / (0.25 * 0.1)
+    np.testing.assert_allclose(latency, latency[:, :1].round().expand(-1, 12), atol=1e-4)
+    assert set(latency[:, 0].round().tolist()) == {0, 1, 2}
 
 
 def test_parameters_stay_within_their_ranges():
@@ -174,7 +172,6 @@ def test_parameters_stay_within_their_ranges():
         "motor_strength": strength,
         "joint_friction": params["dof_frictionloss"][:, 6:],
         "encoder_offset": env.actuators.encoder_offset,
-        "latency": env.actuators.latency,
     }
     for key, (low, high) in RANGES.items():
         least, most, slack = float(drawn[key].min()), float(drawn[key].max()), (high - low) / 8

@@ -43,13 +43,13 @@ def test_ranges_follow_their_schedules():
     def ramp(first, last):
         return f"{{steps:[0,8],values:[[{first},{first}],[{last},{last}]]}}"
 
-    ranges = {"commands.forward": (0, 1), "randomize.friction": (1, 2), "randomize.latency": (0, 2)}
+    ranges = {"commands.forward": (0, 1), "randomize.friction": (1, 2)}
     ranges["randomize.link_mass"] = (1, 3)
     env = go1(*(f"{key}={ramp(*ends)}" for key, ends in ranges.items()))
     for share in (0, 0.5, 1, 1):
         env.pop_log()
         env.reset()
-        found = [env.command[:, 0], env.sim.params["geom_friction"][:, 3, 0], env.actuators.latency]
+        found = [env.command[:, 0], env.sim.params["geom_friction"][:, 3, 0]]
         found.append(env.sim.params["body_mass"][:, 1] / env.robot.model.body_mass[1])
         for values, (first, last) in zip(found, ranges.values(), strict=True):
             np.testing.assert_allclose(values, first + share * (last - first), atol=1e-6)
@@ -181,7 +181,7 @@ def test_a_bad_value_is_not_set():
         ("rewards.track_lin_vel.sigma", 0, "must be above 0"),
         ("commands.forward", 1, "must be a list of 2"),
         ("commands.forward", [1, 0], "is reversed"),
-        ("randomize.latency", [0, 3], "at most 2"),
+        ("randomize.latency", [0, 3], "at most the config's 2"),
     ]:
         with pytest.raises(GpusimError, match=message):
             env.set(key, value)
