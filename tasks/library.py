@@ -29,12 +29,11 @@ from gpusim.tasks.tracking import observations as clip_observations
 def _collect(*modules: ModuleType) -> dict[str, dict[str, Function]]:
     tables: dict[str, dict[str, Function]] = defaultdict(dict)
     for module in modules:
-        whole = module.__name__.rpartition(".")[2]
         for name, function in terms_in(vars(module)).items():
             listed = getattr(module, "TERMS", {})
             places = [f"{kind}s" for kind in declaration_of(function).kinds]
             places += [table for table, functions in listed.items() if function in functions]
-            for table in places or [whole] * whole.startswith("act"):
+            for table in places:
                 tables[table.replace("curriculums", "curriculum")][name] = function
     return tables
 

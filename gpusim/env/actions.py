@@ -3,22 +3,20 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING
 
 import mujoco
 import numpy as np
 from torch import Tensor
 
 from gpusim.env.caller import Caller
-from gpusim.env.terms import ActionTerm, Drive
+from gpusim.env.terms import ActionTerm
 from gpusim.errors import GpusimError, notice
 from gpusim.robots.names import JOINT_ORDER, is_reordered, match
 from gpusim.robots.robot import Robot
 
 if TYPE_CHECKING:
     from gpusim.env.env import Env
-
-F = TypeVar("F", bound=Callable[..., Tensor])
 
 ACTION_LIMIT = 100.0  # far outside any joint's range; keeps a runaway policy's inputs finite
 
@@ -31,16 +29,6 @@ class Linear:
     scale: np.ndarray
     range: np.ndarray  # (2, joints): the lowest and highest useful actions
     relative: bool = False
-
-
-def linear(drive: Drive | None, describe: Callable[..., Linear]) -> Callable[[F], F]:
-    """Mark an action term that symmetry and export can follow. `describe` takes its parameters."""
-
-    def mark(term: F) -> F:
-        vars(term).update(own_keys={"drive": drive}, describe=describe)
-        return term
-
-    return mark
 
 
 @cache
@@ -146,8 +134,8 @@ class Actuators:
         self._idle = [i for i in range(self._env.sim.model.nu) if i not in driven]
 
     def describe(self, group: Group) -> Linear | None:
-        describe: Any = getattr(group.term.function, "describe", None)
-        return describe and describe(self._env, **self._caller.values(group.term))
+        describe = group.term.declared.linear
+        return describe(self._env, **self._caller.values(group.term)) if describe else None
 
     def range(self) -> np.ndarray:
         """(2, size). A term that doesn't tell its own gets +-1."""

@@ -188,7 +188,7 @@ def make_term(
     section = section or key
     own = {f.name: f for f in dataclasses.fields(kind) if f.name not in Term.__dataclass_fields__}
     parameters = _parameters(kind, function, key)
-    given = {**getattr(function, "own_keys", {}), **declaration_of(function).keys, **given}
+    given = {**declaration_of(function).keys, **given}
     for name in given:
         if name not in own and name not in parameters:
             raise unknown(f"key of {section}", name, ["func", *own, *parameters])

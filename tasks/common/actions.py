@@ -9,7 +9,8 @@ import numpy as np
 from torch import Tensor
 
 from gpusim.config import Positive
-from gpusim.env.actions import ACTION_LIMIT, Linear, linear
+from gpusim.env.actions import ACTION_LIMIT, Linear
+from gpusim.env.declaration import term
 from gpusim.env.env import Env
 from gpusim.errors import GpusimError
 from gpusim.robots.names import per_joint
@@ -73,7 +74,7 @@ def _controls(env: Env, joints: Joints) -> Linear:
     return Linear(np.zeros(len(ids)), np.ones(len(ids)), ranges)
 
 
-@linear(None, _positions)
+@term("action", linear=_positions)
 def servo_target(env: Env, action: Tensor, joints: Joints = None, scale: Scale = None) -> Tensor:
     """`joint_position`, except that a wheel gets `joint_velocity`. This is the default action."""
     columns = env.parts.joints(joints)
@@ -81,13 +82,13 @@ def servo_target(env: Env, action: Tensor, joints: Joints = None, scale: Scale =
     return target - env.actuators.encoder_offset[:, columns]
 
 
-@linear("position", _positions)
+@term("action", drive="position", linear=_positions)
 def joint_position(env: Env, action: Tensor, joints: Joints = None, scale: Scale = None) -> Tensor:
     """The default pose + scale * action, as the encoders see it. The default is `action_scale`."""
     return servo_target(env, action, joints, scale)
 
 
-@linear("position", _changes)
+@term("action", drive="position", linear=_changes)
 def relative_position(
     env: Env, action: Tensor, joints: Joints = None, scale: Scale = None
 ) -> Tensor:
@@ -96,19 +97,19 @@ def relative_position(
     return env.state.joint_pos[:, env.parts.joints(joints)] + change
 
 
-@linear("velocity", _speeds)
+@term("action", drive="velocity", linear=_speeds)
 def joint_velocity(env: Env, action: Tensor, joints: Joints = None, scale: Scale = None) -> Tensor:
     """torque = kd (scale * action - velocity). The default is 1, or a wheel's `action_scale`."""
     return _scaled(env, action, joints, scale, _speeds)
 
 
-@linear("torque", _torques)
+@term("action", drive="torque", linear=_torques)
 def joint_torque(env: Env, action: Tensor, joints: Joints = None, scale: Scale = None) -> Tensor:
     """torque = scale * action. The default is the joint's torque limit."""
     return _scaled(env, action, joints, scale, _torques)
 
 
-@linear(None, _controls)
+@term("action", linear=_controls)
 def control(env: Env, action: Tensor, joints: Joints = None) -> Tensor:
     """The action is the actuators' `ctrl`. This is the default with `own_actuators`."""
     return action

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from gpusim.config import Count, NonNegative, NonNegativeRange, Positive
 from gpusim.env.actuator_terms import Joint
+from gpusim.env.declaration import term
 from gpusim.env.env import Env
 from gpusim.errors import GpusimError
 from gpusim.tasks.common.actuator_networks import Activation, Network
@@ -15,6 +16,7 @@ Span = NonNegative | NonNegativeRange | None
 _LONGEST_DELAY = 256  # substeps
 
 
+@term("actuator")
 def delay(
     env: Env,
     joint: Joint,
@@ -54,6 +56,7 @@ def _depth(span: Tensor) -> int:
     return depth
 
 
+@term("actuator")
 def dc_motor(
     env: Env, joint: Joint, no_load_speed: PerJoint, stall_torque: PerJoint | None = None
 ) -> None:
@@ -66,6 +69,7 @@ def dc_motor(
     joint.limit(stall * (-1.0 - share), stall * (1.0 - share))
 
 
+@term("actuator")
 def network(
     env: Env,
     joint: Joint,
