@@ -4,7 +4,7 @@ from collections import defaultdict
 from types import ModuleType
 
 from gpusim.env.declaration import declaration_of
-from gpusim.env.terms import Function, terms_in
+from gpusim.env.terms.tables import Function, terms_in
 from gpusim.tasks import getup
 from gpusim.tasks.common import (
     actions,

@@ -8,9 +8,9 @@ import mujoco
 import numpy as np
 
 from gpusim.config.task import ObjectConfig, TaskSpec
-from gpusim.env.actions import claim_actuators, move_limits_to_actuators
+from gpusim.env.kinds.actions import claim_actuators, move_limits_to_actuators
 from gpusim.env.scene import Scene
-from gpusim.env.terms import Terms
+from gpusim.env.terms.tables import Terms
 from gpusim.errors import GpusimError, notice
 from gpusim.robots.drop import stands
 from gpusim.robots.load import load_file, load_robot

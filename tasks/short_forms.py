@@ -6,7 +6,7 @@ import mujoco
 
 from gpusim.config import Fraction, Natural, Spec, build, to_plain
 from gpusim.config.task import TaskSpec
-from gpusim.env.terms import (
+from gpusim.env.terms.tables import (
     ActuatorTerm,
     CommandTerm,
     EventTerm,

@@ -19,7 +19,7 @@ from gpusim.benchmarks.fps_point import random_actions
 from gpusim.codegen.random import philox
 from gpusim.config.task import TaskSpec
 from gpusim.env.base import VectorEnv
-from gpusim.env.memory import Memory
+from gpusim.env.state.memory import Memory
 from gpusim.errors import GpusimError
 from gpusim.render.factory import make_camera
 from gpusim.runtime.graph import EAGER_CALLS, Graph

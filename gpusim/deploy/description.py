@@ -8,11 +8,11 @@ import numpy as np
 from gpusim.config import to_plain
 from gpusim.deploy.joint_order import JointOrder, has_action_per_joint
 from gpusim.deploy.onnx_policy import onnx_inputs
-from gpusim.env.actions import ACTION_LIMIT, Group
 from gpusim.env.base import VectorEnv
 from gpusim.env.display import display_of
 from gpusim.env.env import Env
-from gpusim.env.terms import Term
+from gpusim.env.kinds.actions import ACTION_LIMIT, Group
+from gpusim.env.terms.tables import Term
 from gpusim.tasks.common.commands import uniform
 
 DEPLOY_VERSION = 2

@@ -6,7 +6,7 @@ import mujoco
 import torch
 from torch import Tensor
 
-from gpusim.env.frames import Frame, quat_product, rotation_matrix, to_world
+from gpusim.env.state.frames import Frame, quat_product, rotation_matrix, to_world
 from gpusim.physics.model import BALL, FREE, SLIDE
 
 _UNTURNED = torch.tensor([1.0, 0.0, 0.0, 0.0])

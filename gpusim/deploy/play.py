@@ -8,7 +8,7 @@ from pydantic import Field
 from gpusim.config import Natural, Positive, Spec
 from gpusim.config.task import TaskSpec
 from gpusim.env.env import Env
-from gpusim.env.ground import RoughGround
+from gpusim.env.state.ground import RoughGround
 from gpusim.errors import GpusimError, notice
 from gpusim.learn.runs.run import Run
 from gpusim.render.video import write_video

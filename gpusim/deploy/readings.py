@@ -8,8 +8,8 @@ from torch import Tensor
 from gpusim.deploy.kinematics import body_frames
 from gpusim.deploy.tape import Tape
 from gpusim.env.env import Env
-from gpusim.env.frames import rotation_matrix, to_world
-from gpusim.env.observations import Source
+from gpusim.env.kinds.observations import Source
+from gpusim.env.state.frames import rotation_matrix, to_world
 from gpusim.robots.names import unused
 from gpusim.tasks.common import observations
 

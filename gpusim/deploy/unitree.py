@@ -20,8 +20,8 @@ from gpusim.deploy.description import function_name
 from gpusim.deploy.joint_order import JointOrder, is_position_action
 from gpusim.deploy.onnx_policy import Network, open_session, save_onnx
 from gpusim.deploy.tape import take
-from gpusim.env.actions import ACTION_LIMIT
 from gpusim.env.env import Env
+from gpusim.env.kinds.actions import ACTION_LIMIT
 from gpusim.errors import GpusimError, notice
 from gpusim.files import write_bytes
 from gpusim.robots.names import listing

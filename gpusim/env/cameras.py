@@ -9,7 +9,7 @@ from torch import Tensor
 from gpusim.backends.devices import resolve_threads
 from gpusim.config.camera import CameraConfig
 from gpusim.env.base import Observations, State, Transition
-from gpusim.env.memory import Memory
+from gpusim.env.state.memory import Memory
 from gpusim.errors import GpusimError
 from gpusim.render.camera import require_image_memory
 from gpusim.render.factory import camera_class

@@ -12,28 +12,28 @@ from gpusim.backends.factory import make_sim
 from gpusim.backends.simulator import Simulator, assign
 from gpusim.config.task import TaskSpec
 from gpusim.env import saving
-from gpusim.env.actions import Actuators
-from gpusim.env.actuator_terms import ActuatorTerms
 from gpusim.env.base import Observations, State, Transition, VectorEnv
-from gpusim.env.caller import Caller
 from gpusim.env.cameras import Rig
 from gpusim.env.choices import choices_as_floats
-from gpusim.env.commands import Commands
-from gpusim.env.episodes import Episodes
-from gpusim.env.events import Events
-from gpusim.env.ground import Ground, RoughGround
-from gpusim.env.metrics import Metrics
+from gpusim.env.kinds.actions import Actuators
+from gpusim.env.kinds.actuators import ActuatorTerms
+from gpusim.env.kinds.commands import Commands
+from gpusim.env.kinds.episodes import Episodes
+from gpusim.env.kinds.events import Events
+from gpusim.env.kinds.metrics import Metrics
+from gpusim.env.kinds.observations import Observer
+from gpusim.env.kinds.rewards import Rewards
 from gpusim.env.mirror import MirrorMap
-from gpusim.env.observations import Observer
-from gpusim.env.parts import Parts
-from gpusim.env.rewards import Rewards
 from gpusim.env.scene import Scene
 from gpusim.env.sensors import Imu, SharedObjects
 from gpusim.env.staleness import StalenessCheck
+from gpusim.env.state.ground import Ground, RoughGround
+from gpusim.env.state.indices import Parts
+from gpusim.env.state.term_memory import TermMemory
 from gpusim.env.step import Step
 from gpusim.env.symmetry import mirror_map
-from gpusim.env.term_memory import TermMemory
-from gpusim.env.terms import ActionTerm, CurriculumTerm, EventTerm, Term, Terms
+from gpusim.env.terms.runner import Caller
+from gpusim.env.terms.tables import ActionTerm, CurriculumTerm, EventTerm, Term, Terms
 from gpusim.errors import GpusimError
 from gpusim.runtime import as_tensor
 from gpusim.runtime.torch_internals import unwatched

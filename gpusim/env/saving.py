@@ -7,7 +7,7 @@ import torch
 
 from gpusim.compat.motors import upgrade_motors
 from gpusim.env.base import State
-from gpusim.env.caller import Caller
+from gpusim.env.terms.runner import Caller
 from gpusim.errors import GpusimError
 
 if TYPE_CHECKING:

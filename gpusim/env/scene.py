@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import mujoco
 import numpy as np
 
-from gpusim.env.readings import Readings
 from gpusim.env.sensors import Sensor
+from gpusim.env.state.readings import Readings
 from gpusim.robots.robot import Robot
 from gpusim.terrain import Terrain
 

@@ -8,10 +8,10 @@ from torch import Tensor
 
 from gpusim.backends.simulator import assign
 from gpusim.env.base import Transition
-from gpusim.env.events import Events
 from gpusim.env.graph import GraphedStep
-from gpusim.env.metrics import Metrics
-from gpusim.env.rewards import Rewards
+from gpusim.env.kinds.events import Events
+from gpusim.env.kinds.metrics import Metrics
+from gpusim.env.kinds.rewards import Rewards
 from gpusim.env.sensors import SharedObjects
 from gpusim.tracing import Fuser
 

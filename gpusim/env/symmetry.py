@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gpusim.env.mirror import MirrorMap, Reflection, Symmetry
-from gpusim.env.terms import Term
+from gpusim.env.terms.tables import Term
 from gpusim.errors import GpusimError, unknown
 from gpusim.robots.names import match
 from gpusim.robots.symmetry import asymmetry

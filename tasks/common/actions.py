@@ -9,9 +9,9 @@ import numpy as np
 from torch import Tensor
 
 from gpusim.config import Positive
-from gpusim.env.actions import ACTION_LIMIT, Linear
 from gpusim.env.declaration import term
 from gpusim.env.env import Env
+from gpusim.env.kinds.actions import ACTION_LIMIT, Linear
 from gpusim.errors import GpusimError
 from gpusim.robots.names import per_joint
 

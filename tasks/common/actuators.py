@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 
 from gpusim.config import Count, NonNegative, NonNegativeRange, Positive
-from gpusim.env.actuator_terms import Joint
 from gpusim.env.declaration import term
 from gpusim.env.env import Env
+from gpusim.env.kinds.actuators import Joint
 from gpusim.errors import GpusimError
 from gpusim.tasks.common.actuator_networks import Activation, Network
 

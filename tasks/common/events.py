@@ -9,7 +9,7 @@ from torch import Tensor
 from gpusim.config import NonNegative, Positive
 from gpusim.env.declaration import term
 from gpusim.env.env import Env
-from gpusim.env.frames import quat_product
+from gpusim.env.state.frames import quat_product
 from gpusim.errors import GpusimError
 
 _CLEARANCE = 0.02  # m, so that a disturbed pose doesn't start deep in the ground

@@ -10,8 +10,8 @@ from torch import Tensor
 
 from gpusim.backends.simulator import assign
 from gpusim.config import NonNegativeRange, PositiveRange, Range
-from gpusim.env.actions import damping_on_joints
 from gpusim.env.env import Env
+from gpusim.env.kinds.actions import damping_on_joints
 from gpusim.errors import GpusimError
 
 _GAINS = ("actuator_gainprm", "actuator_biasprm")

@@ -10,7 +10,7 @@ from torch import Tensor
 from gpusim.config import Fraction
 from gpusim.env.declaration import term
 from gpusim.env.env import Env
-from gpusim.env.readings import Against
+from gpusim.env.state.readings import Against
 
 
 def sum_of_squares(values: Tensor) -> Tensor:

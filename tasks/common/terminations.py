@@ -7,7 +7,7 @@ from torch import Tensor
 from gpusim.config import Range
 from gpusim.env.declaration import term
 from gpusim.env.env import Env
-from gpusim.env.readings import Against
+from gpusim.env.state.readings import Against
 
 
 @term("termination")

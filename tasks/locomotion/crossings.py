@@ -9,7 +9,7 @@ from torch import Tensor
 from gpusim.config.task import TaskSpec
 from gpusim.env.base import Observations, VectorEnv
 from gpusim.env.env import Env
-from gpusim.env.ground import RoughGround
+from gpusim.env.state.ground import RoughGround
 from gpusim.errors import GpusimError
 from gpusim.terrain import make_terrain
 

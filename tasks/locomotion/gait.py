@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from gpusim.env.env import Env
-from gpusim.env.frames import to_world
-from gpusim.env.readings import CONTACT_THRESHOLD, Readings
 from gpusim.env.sensors import Sensor
+from gpusim.env.state.frames import to_world
+from gpusim.env.state.readings import CONTACT_THRESHOLD, Readings
 from gpusim.tasks.locomotion.soles import Soles
 
 _MOVING = 0.1  # m/s or rad/s: a smaller command asks the robot to stand

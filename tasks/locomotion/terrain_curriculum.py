@@ -5,8 +5,8 @@ from torch import Tensor
 
 from gpusim.backends.simulator import assign
 from gpusim.env.env import Env
-from gpusim.env.ground import RoughGround
 from gpusim.env.sensors import Sensor
+from gpusim.env.state.ground import RoughGround
 
 _FOLLOWED, _FELL_SHORT = 0.75, 0.5  # shares of the commanded distance
 

@@ -5,8 +5,8 @@ from torch import Tensor
 
 from gpusim.env.declaration import term
 from gpusim.env.env import Env
-from gpusim.env.frames import quat_product
 from gpusim.env.mirror import Reflection, axial_vector, per_joint, vector
+from gpusim.env.state.frames import quat_product
 from gpusim.tasks.tracking.reference import conjugate, reference
 
 _VECTOR, _AXIAL = Reflection.of_signs(1, -1, 1), Reflection.of_signs(-1, 1, -1)

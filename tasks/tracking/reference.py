@@ -9,7 +9,7 @@ from torch import Tensor
 
 from gpusim.backends.simulator import assign
 from gpusim.env.env import Env
-from gpusim.env.frames import Frame, quat_product
+from gpusim.env.state.frames import Frame, quat_product
 from gpusim.errors import GpusimError, notice
 from gpusim.tasks.tracking.bodies import tracked_bodies
 from gpusim.tasks.tracking.clip import body_motion, penetration

@@ -8,7 +8,7 @@ from gpusim.backends.simulator import assign
 from gpusim.config import Fraction, Natural, NonNegative
 from gpusim.env.declaration import term
 from gpusim.env.env import Env
-from gpusim.env.frames import quat_product
+from gpusim.env.state.frames import quat_product
 from gpusim.errors import GpusimError
 from gpusim.tasks.tracking.reference import Motions, reference
 

@@ -14,7 +14,7 @@ from tracing.random_terms import RandomTerms
 
 import gpusim
 from gpusim.codegen.entry import ENTRY, MATH_H, cuda_program, words
-from gpusim.env.memory import Memory
+from gpusim.env.state.memory import Memory
 from gpusim.runtime import count_launches, cupy_driver, drivers, kernel, occupancy
 from gpusim.tracing import Fuser
 

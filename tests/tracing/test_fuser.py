@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from gpusim import GpusimError
-from gpusim.env.memory import Memory
+from gpusim.env.state.memory import Memory
 from gpusim.runtime import count_launches
 from gpusim.tracing import Fuser
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 from tracing.random_terms import TABLE, RandomTerms
 
-from gpusim.env.memory import Memory
+from gpusim.env.state.memory import Memory
 from gpusim.runtime import count_launches
 from gpusim.tracing import Fuser
 from gpusim.tracing.indexing import MOVING

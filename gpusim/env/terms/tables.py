@@ -11,7 +11,7 @@ from typing import Annotated, Any, ClassVar, Literal, TypeVar
 from gpusim.config import Count, NonNegative, Positive, build
 from gpusim.config.task import TaskSpec, TermTable
 from gpusim.env.declaration import Declaration, declaration_of, is_built_in
-from gpusim.env.schedules import read_value
+from gpusim.env.terms.schedules import read_value
 from gpusim.errors import GpusimError, unknown
 
 Function = Callable[..., Any]

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from gpusim.config import NonNegative, build
-from gpusim.env.memory import Memory
+from gpusim.env.state.memory import Memory
 from gpusim.errors import GpusimError
 
 

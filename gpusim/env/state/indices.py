@@ -4,7 +4,7 @@ import mujoco
 import numpy as np
 from torch import Tensor
 
-from gpusim.env.memory import Memory
+from gpusim.env.state.memory import Memory
 from gpusim.errors import unknown
 from gpusim.robots.names import match
 from gpusim.robots.robot import Robot

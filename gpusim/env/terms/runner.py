@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
-from gpusim.env.host_reads import reads_scalars
-from gpusim.env.schedules import Number, is_number
-from gpusim.env.terms import Function, Term
+from gpusim.env.terms.host_reads import reads_scalars
+from gpusim.env.terms.schedules import Number, is_number
+from gpusim.env.terms.tables import Function, Term
 from gpusim.errors import GpusimError, unknown
 from gpusim.tracing import Fuser
 

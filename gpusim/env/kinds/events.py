@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from gpusim.env.caller import Caller
-from gpusim.env.schedules import Number
-from gpusim.env.terms import EventTerm, Interval
+from gpusim.env.terms.runner import Caller
+from gpusim.env.terms.schedules import Number
+from gpusim.env.terms.tables import EventTerm, Interval
 
 if TYPE_CHECKING:
     from gpusim.env.env import Env

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from gpusim.env.caller import Caller
-from gpusim.env.episodes import pop_sums
-from gpusim.env.schedules import points
-from gpusim.env.terms import RewardTerm
+from gpusim.env.kinds.episodes import pop_sums
+from gpusim.env.terms.runner import Caller
+from gpusim.env.terms.schedules import points
+from gpusim.env.terms.tables import RewardTerm
 from gpusim.errors import GpusimError
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ import mujoco
 import numpy as np
 from torch import Tensor
 
-from gpusim.env.caller import Caller
-from gpusim.env.terms import ActionTerm
+from gpusim.env.terms.runner import Caller
+from gpusim.env.terms.tables import ActionTerm
 from gpusim.errors import GpusimError, notice
 from gpusim.robots.names import JOINT_ORDER, is_reordered, match
 from gpusim.robots.robot import Robot

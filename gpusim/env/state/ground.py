@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from gpusim.backends.simulator import assign
-from gpusim.env.memory import Memory
+from gpusim.env.state.memory import Memory
 from gpusim.terrain import HeightMap, Terrain
 
 

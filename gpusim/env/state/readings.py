@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from gpusim.backends.simulator import GROUND, OTHER, SELF
-from gpusim.env.frames import Frame, rotation_matrix, to_local
-from gpusim.env.parts import Index
+from gpusim.env.state.frames import Frame, rotation_matrix, to_local
+from gpusim.env.state.indices import Index
 from gpusim.errors import GpusimError, unknown
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from gpusim.backends.simulator import assign, per_env
-from gpusim.env.memory import Memory
+from gpusim.env.state.memory import Memory
 
 
 class TermMemory(Memory):

@@ -12,9 +12,9 @@ from torch import Tensor
 
 from gpusim.backends.actuator_models import SETTINGS, SIGNALS, ActuatorModel, columns
 from gpusim.backends.simulator import assign
-from gpusim.env.caller import Caller, named
-from gpusim.env.schedules import is_number, points
-from gpusim.env.terms import ActuatorTerm
+from gpusim.env.terms.runner import Caller, named
+from gpusim.env.terms.schedules import is_number, points
+from gpusim.env.terms.tables import ActuatorTerm
 from gpusim.errors import GpusimError
 from gpusim.robots.names import listing, match, per_joint
 from gpusim.tracing.scalars import call_on_scalars

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from gpusim.env.caller import Caller
-from gpusim.env.terms import TerminationTerm
+from gpusim.env.terms.runner import Caller
+from gpusim.env.terms.tables import TerminationTerm
 
 if TYPE_CHECKING:
     from gpusim.env.env import Env

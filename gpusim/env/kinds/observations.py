@@ -11,9 +11,9 @@ from torch import Tensor
 from gpusim.backends.devices import require_memory
 from gpusim.backends.simulator import assign
 from gpusim.env.base import Observations
-from gpusim.env.caller import Caller
-from gpusim.env.term_memory import TermMemory
-from gpusim.env.terms import ObservationTerm
+from gpusim.env.state.term_memory import TermMemory
+from gpusim.env.terms.runner import Caller
+from gpusim.env.terms.tables import ObservationTerm
 from gpusim.errors import GpusimError
 
 if TYPE_CHECKING:

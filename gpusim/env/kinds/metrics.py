@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from gpusim.backends.simulator import assign
-from gpusim.env.caller import Caller
-from gpusim.env.episodes import pop_sums
-from gpusim.env.terms import MetricTerm
+from gpusim.env.kinds.episodes import pop_sums
+from gpusim.env.terms.runner import Caller
+from gpusim.env.terms.tables import MetricTerm
 
 if TYPE_CHECKING:
     from gpusim.env.env import Env

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from gpusim.env.caller import Caller
-from gpusim.env.terms import CommandTerm, takes_mask
+from gpusim.env.terms.runner import Caller
+from gpusim.env.terms.tables import CommandTerm, takes_mask
 from gpusim.errors import GpusimError, unknown
 
 if TYPE_CHECKING:

@@ -1,0 +1,1 @@
+"""What the env does with each kind of term."""
