@@ -9,6 +9,9 @@ preset:
   rnn: null  # lstm or gru, in front of the hidden layers
   rnn_size: 128
   cnn: [[16, 8, 4], [32, 4, 2]]  # for images: [channels, kernel, stride] of each layer
+  actor: null  # your own network in place of all those, as {func: my_nets.Net, width: 64}
+  critic: null
+  fuse: true  # on a CPU, MLPs learn in generated kernels; false takes PyTorch
   precision: float32  # of the hidden layers; tf32, bfloat16, or auto: the device's fastest
   codec: none  # compresses the rollout's images
   codec_level: null

@@ -7,6 +7,7 @@ preset:
   hidden_dims: [128, 128]
   activation: relu
   cnn: [[16, 8, 4], [32, 4, 2]]  # for images: [channels, kernel, stride] of each layer
+  fuse: true  # on a CPU, MLPs learn in generated kernels; false takes PyTorch
   precision: float32  # of the hidden layers; tf32, bfloat16, or auto: the device's fastest
   steps_per_env: 1  # each env takes this many steps between updates
   gradient_steps: 2  # in each update

@@ -1,6 +1,6 @@
 """The settings of the learning algorithms. `conf/algo/` gives their values."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -34,6 +34,9 @@ class AlgoConfig(Spec):
 
 class PPOConfig(AlgoConfig):
     name: Literal["ppo"]
+    fuse: bool = True
+    actor: dict[str, Any] | None = None  # a user's network: its `func`, and its arguments
+    critic: dict[str, Any] | None = None
     init_std: Positive
     epochs: Count
     minibatches: Count
@@ -85,6 +88,7 @@ class ReplayConfig(AlgoConfig):
 
 class SACConfig(ReplayConfig):
     name: Literal["sac"]
+    fuse: bool = True
     init_std: Positive
     action_limit: Positive | None
     alpha: Positive

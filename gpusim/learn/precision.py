@@ -19,13 +19,20 @@ def fastest_precision(device: torch.device) -> Precision:
 
 @contextmanager
 def tensor_cores(precision: str) -> Iterator[None]:
-    """PyTorch's TF32 switch is global, so it is on only while the networks run."""
-    if precision != "tf32":
+    """PyTorch's TF32 switch is global, so it is on only while the networks run.
+
+    PyTorch 2.9 added `fp32_precision` beside `allow_tf32`, and raises errors while the two
+    disagree. Setting the older one sets both.
+    """
+    matmul = torch.backends.cuda.matmul
+    newer = getattr(matmul, "fp32_precision", None) if precision == "tf32" else None
+    if precision != "tf32" or (matmul.allow_tf32 if newer is None else newer == "tf32"):
         yield
         return
-    matmul = torch.backends.cuda.matmul
-    before, matmul.fp32_precision = matmul.fp32_precision, "tf32"
+    matmul.allow_tf32 = True
     try:
         yield
     finally:
-        matmul.fp32_precision = before
+        matmul.allow_tf32 = False
+        if newer is not None:
+            matmul.fp32_precision = newer

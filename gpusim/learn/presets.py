@@ -8,7 +8,8 @@ from gpusim.config.run import RunSpec
 from gpusim.errors import GpusimError, unknown
 
 _OF_THE_RUN = ("num_envs", "total_steps")  # tuned with the algorithm, but not keys of it
-_MAY_BE_NULL = ("rnn", "desired_kl", "codec_level", "action_limit", "max_grad_norm")
+_MAY_BE_NULL = ["rnn", "desired_kl", "codec_level", "action_limit", "max_grad_norm"]
+_MAY_BE_NULL += ["actor", "critic"]
 
 
 def train_config(values: dict[str, Any], inherited: dict[str, Any] | None = None) -> RunSpec:

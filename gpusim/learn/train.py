@@ -21,6 +21,7 @@ from gpusim.learn.runs.fine_tuning import start_from
 from gpusim.learn.runs.progress import Progress, plot_learning_curves
 from gpusim.learn.runs.run import Run
 from gpusim.learn.set_up import set_up
+from gpusim.learn.torch_settings import torch_settings_kept
 from gpusim.learn.trained import trained_env
 
 # A log waits for the device, so short iterations share one. By device type, and with replay.
@@ -32,6 +33,7 @@ _STEPS_PER_LOG = {
 }
 
 
+@torch_settings_kept()
 @short_of_memory()
 def train(config: RunSpec, run: Run, resume: bool = False, ranks: Ranks = ALONE) -> dict[str, Any]:
     """Returns the summary, which is empty but for the leader.

@@ -98,10 +98,10 @@ def load_cuda(source: Source, device: torch.device, announce: Callable[[], None]
     arch = max(known)
     suffix = ".cubin" if arch == gpu.arch else ".ptx"
     binary = compile_cuda(source, arch, suffix, announce)
-    with tempfile.NamedTemporaryFile(suffix=suffix) as file:
-        file.write(binary)
-        file.flush()
-        module = build.load_cuda(file.name, gpu)
+    with tempfile.TemporaryDirectory() as folder:  # on Windows, Warp can't read an open file
+        path = Path(folder, "kernel" + suffix)
+        path.write_bytes(binary)
+        module = build.load_cuda(str(path), gpu)
     core, handle, properties = native.core, gpu.context, (ctypes.c_int * 2)()
     function = module and core.wp_cuda_get_kernel(handle, module, ENTRY.encode())
     if not function or not core.wp_cuda_get_kernel_properties(handle, function, properties, 2):

@@ -94,6 +94,24 @@ def test_tf32_is_on_for_the_networks_alone():
         assert matmul.fp32_precision == before
 
 
+def test_pytorch_can_be_asked_for_its_precision_inside_tf32():
+    with tensor_cores("tf32"):
+        assert torch.get_float32_matmul_precision() == "high"
+    assert torch.get_float32_matmul_precision() == "highest"
+
+
+def test_training_leaves_pytorchs_settings_as_they_were(tmp_path, monkeypatch):
+    def settings():
+        checks, random = torch.distributions.Distribution._validate_args, torch.get_rng_state()
+        precision = torch.backends.cuda.matmul.fp32_precision
+        return torch.get_num_threads(), checks, precision, random.tolist()
+
+    monkeypatch.setattr(torch.distributions.Distribution, "_validate_args", True)
+    before = settings()
+    train(tmp_path / "run", "task=pendulum", f"threads={before[0] + 1}", "algo.precision=tf32")
+    assert settings() == before
+
+
 def test_a_failed_capture_of_sacs_update_falls_back_with_a_notice(monkeypatch, caplog):
     from rsl_rl.algorithms import sac
 

@@ -13,7 +13,7 @@ from gpusim.learn.runs.run import Run
 
 _MAY_CHANGE = ["total_steps", "max_seconds", "threads", "checkpoint_seconds", "eval_episodes"]
 _MAY_CHANGE += ["compile", "address", "ca", "algo.save_replay", "algo.replay_device"]
-_MAY_CHANGE += ["device", "algo.precision", "keep_checkpoints", "logger"]
+_MAY_CHANGE += ["device", "algo.precision", "algo.fuse", "keep_checkpoints", "logger"]
 _STORED_AS = {"task": "task.name", "algo": "algo.name", "robot": "task.robot.source"}
 
 
