@@ -39,9 +39,12 @@ def make_env(
     return Env(config, build_scene(config, terms), terms, *setup)
 
 
-def copy_task_files(env: Env, folder: Path) -> dict[str, str]:
+def copy_task_files(env: Env, folder: Path) -> dict[str, str | None]:
     """Write what this kind of task has read from files. Returns each key's copy."""
     if env.config.kind != "tracking":
         return {}
-    write_clips(env.shared(Motions).clips, env.robot.model, folder / "motions")
-    return {"motion": "motions"}
+    clips = env.shared(Motions).clips
+    write_clips(clips, env.robot.model, folder / "motions")
+    if all(env.config.motion_fps in (None, clip.fps) for clip in clips):
+        return {"motion": "motions"}
+    return {"motion": "motions", "motion_fps": None}  # it would overrule the rate of an npz's copy

@@ -4,7 +4,9 @@ kind: tracking
 robot:
   source: null  # set it with robot=...
 motion: null  # a .csv or .npz file, or a folder of them
-motion_fps: 30  # of CSV files
+motion_fps: null  # of CSV files; null takes it from the file, or else 30
+motion_on_ground: true  # false leaves a clip that floats or sinks at its height
+motion_jumps: null  # split or keep a clip that jumps between two frames; null refuses it
 quat_order: null  # of CSV files: xyzw or wxyz; null takes it from a clip that leaves no doubt
 
 bodies: null  # those that are rewarded; null takes the trunk's, and three along each limb

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from gpusim.cli.configs import Configs
-from gpusim.config import Natural, Positive, Spec, build, merged
+from gpusim.config import Natural, Spec, build, merged
+from gpusim.config.task import MotionConfig
 from gpusim.errors import GpusimError
 from gpusim.files import SUMMARY_VERSION, folder_name, output_folder, write_bytes, write_json
 
@@ -28,15 +29,12 @@ class Request:
     configs: Configs
 
 
-class CheckConfig(Spec):
+class CheckConfig(MotionConfig):
     robot: str
     walking: bool | None
     backend: Literal["auto", "fused", "mjwarp", "mjx", "mujoco"]
     device: str
     out: str | None
-    motion: str | None
-    motion_fps: Positive
-    quat_order: Literal["wxyz", "xyzw"] | None
 
 
 class ExportConfig(Spec):
@@ -180,20 +178,19 @@ def run_check(request: Request) -> None:
 
 
 def _check_motion(config: CheckConfig, robot: "Robot", out: Path) -> None:
-    from gpusim.config.task import MotionConfig
     from gpusim.render.video import write_video
     from gpusim.tasks.tracking import report
     from gpusim.tasks.tracking.files import read_clips
 
-    given = {key: getattr(config, key) for key in ("motion", "motion_fps", "quat_order")}
-    clips = read_clips(MotionConfig(**given), robot)
+    given = config.model_dump(include=set(MotionConfig.model_fields), exclude_defaults=True)
+    clips = read_clips(config, robot)
     facts = [report.summary(robot, clip) for clip in clips]
     print(*map(report.describe, facts), sep="\n\n", flush=True)
     write_json(out / "summary.json", {"version": SUMMARY_VERSION, "clips": facts})
     for clip in clips:
         poses = list(clip.resampled(robot.model, _CLIP_FPS).qpos)
         write_video(robot.model, poses, _CLIP_FPS, _CLIP_PIXELS, out / f"{clip.name}.mp4")
-    keys = [f"task.{key}={value}" for key, value in given.items() if value not in (None, 30)]
+    keys = [f"task.{key}={value}" for key, value in given.items()]
     train = shlex.join(["gpusim", "train", "task=tracking", f"robot={config.robot}", *keys])
     print(f"Results are in {out}. To train: {train}")
 

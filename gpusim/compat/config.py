@@ -5,6 +5,7 @@ from typing import Any
 
 import yaml
 
+from gpusim.compat.tracking import with_clip_keys
 from gpusim.config import merged
 
 Values = dict[str, Any]
@@ -37,7 +38,7 @@ def upgrade_config(values: Values) -> Values:
     task, algo = values.get("task"), values.get("algo")
     upgraded = {key: value for key, value in values.items() if key != "version"}
     if isinstance(task, dict):
-        upgraded["task"] = with_standard_terms(task)
+        upgraded["task"] = with_clip_keys(with_standard_terms(task))
     if isinstance(algo, dict) and values["version"] == 1:
         upgraded["algo"] = with_later_keys(algo)
     return upgraded

@@ -25,6 +25,7 @@ from gpusim.robots.robot import RobotConfig
 TermTable = dict[str, dict[str, Any] | None]
 Scheduled = dict[str, Any]  # `steps` and `values`, which are checked when the term is made
 QuatOrder = Literal["wxyz", "xyzw"]
+Jumps = Literal["split", "keep"]
 Kind = Literal[
     "legged",
     "generic",
@@ -75,7 +76,9 @@ class MotionConfig(Spec):
     """How clips are read. `conf/task/tracking.yaml` explains the keys."""
 
     motion: str | None = None  # a clip, or a folder of them
-    motion_fps: Positive = 30.0  # of CSV files
+    motion_fps: Positive | None = None  # of CSV files
+    motion_on_ground: bool = True
+    motion_jumps: Jumps | None = None
     quat_order: QuatOrder | None = None  # of CSV files
 
 

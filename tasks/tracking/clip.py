@@ -1,6 +1,6 @@
 """A clip, and what follows from its poses: velocities, the bodies' motion, and its faults."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import mujoco
 import numpy as np
@@ -14,20 +14,29 @@ class Clip:
     name: str
     fps: float
     qpos: np.ndarray  # (frames, nq) of the robot's model
+    lift: float = 0.0  # m by which it has been raised from its file's height
 
     @property
     def seconds(self) -> float:
         return (len(self.qpos) - 1) / self.fps
 
+    def raised(self, height: float) -> "Clip":
+        qpos = self.qpos.copy()
+        qpos[:, 2:3] += height
+        return replace(self, qpos=qpos, lift=self.lift + height)
+
     def resampled(self, model: mujoco.MjModel, fps: float) -> "Clip":
-        """Linear between the frames, and along the shortest arc for rotations."""
         places = np.arange(max(2, int(self.seconds * fps + 1e-6) + 1)) * (self.fps / fps)
+        return replace(self, fps=fps, qpos=self.at(model, places))
+
+    def at(self, model: mujoco.MjModel, places: np.ndarray) -> np.ndarray:
+        """The poses at fractional frames: linear, and along the shortest arc for rotations."""
         before = places.astype(int).clip(max=len(self.qpos) - 2)
         qpos, change = self.qpos[before], np.zeros(model.nv)
         for pose, frame, share in zip(qpos, before, (places - before).clip(max=1), strict=True):
             mujoco.mj_differentiatePos(model, change, 1.0, pose, self.qpos[frame + 1])
             mujoco.mj_integratePos(model, pose, change, share)
-        return Clip(self.name, fps, qpos)
+        return qpos
 
     def qvel(self, model: mujoco.MjModel) -> np.ndarray:
         """By central differences, and one-sided ones at the ends."""

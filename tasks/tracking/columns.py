@@ -3,6 +3,7 @@
 import math
 import re
 from itertools import permutations
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -18,10 +19,16 @@ from gpusim.tasks.tracking.clip import beyond_limits, body_motion, penetration
 
 _UPRIGHT, _TOPPLED = math.cos(math.radians(45)), math.cos(math.radians(60))
 _TOO_HIGH, _SUNK, _LEAST_SLIP = 8, 0.25, 0.002  # standing heights
+_OVERSHOOT = 0.5  # rad by which a clip may pass a joint's limit, and still be on the right turn
 
 
 def count(robot: Robot) -> int:
     return len(scalar_joints(robot.model))
+
+
+def require_frames(rows: np.ndarray) -> None:
+    if len(rows) < 2:
+        raise GpusimError("it has one frame, and a clip needs at least two.")
 
 
 def _plain(name: str) -> str:
@@ -30,7 +37,8 @@ def _plain(name: str) -> str:
 
 
 def names_any_joint(robot: Robot, names: list[str]) -> bool:
-    return not {*map(_plain, scalar_joints(robot.model))}.isdisjoint(map(_plain, names))
+    own = set(map(_plain, scalar_joints(robot.model)))
+    return not own.isdisjoint(map(_plain, filter(None, names)))
 
 
 def check_base_names(robot: Robot, names: list[str]) -> None:
@@ -61,8 +69,23 @@ def with_joints(robot: Robot, values: np.ndarray, names: list[str] | None) -> np
     if missing := [name for name in own if name not in names]:
         raise GpusimError(f"it has no column for {listing(missing)}. A clip needs every joint.")
     qpos = np.tile(robot.qpos, (len(values), 1))
-    qpos[:, [robot.model.joint(name).qposadr[0] for name in names]] = values
+    for joint, column in zip(map(robot.model.joint, names), values.T, strict=True):
+        qpos[:, joint.qposadr[0]] = _unwrapped(joint, column)
     return qpos
+
+
+def _unwrapped(joint: Any, values: np.ndarray) -> np.ndarray:
+    """A file may keep a hinge's angles within one turn, from -pi to pi or from 0 to 2 pi."""
+    turn, rounding = 2 * math.pi, 0.01
+    if joint.type[0] != HINGE or max(np.ptp(values), abs(values).max()) > turn + rounding:
+        return values
+    angles = np.unwrap(values)
+    if not joint.limited[0]:
+        return angles
+    low, high = joint.range
+    choices = [angles, angles - turn, angles + turn]
+    fitting = (x for x in choices if abs(x - x.clip(low, high)).max() < _OVERSHOOT)
+    return next(fitting, values)
 
 
 def check_units(robot: Robot, qpos: np.ndarray, pos: np.ndarray) -> None:

@@ -1,54 +1,68 @@
-"""Clips from files: CSV, mjlab's npz, and the `trajectory.npz` of an evaluation."""
+"""The clips of a task: read from their files and repaired, and written as a run's own copies."""
 
-import zipfile
-from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import mujoco
 import numpy as np
 
-from gpusim.config.task import MotionConfig, QuatOrder
+from gpusim.config.task import MotionConfig
 from gpusim.errors import GpusimError, notice
-from gpusim.files import folder_name, require_version, write_atomically
-from gpusim.robots.geometry import scalar_joints
+from gpusim.files import write_atomically
 from gpusim.robots.robot import Robot
-from gpusim.tasks.tracking import columns
-from gpusim.tasks.tracking.clip import Clip, body_motion
-from gpusim.tasks.tracking.table import read_table
+from gpusim.tasks.tracking.clip import Clip
+from gpusim.tasks.tracking.csv_clips import read_csv_clip
+from gpusim.tasks.tracking.npz_clips import (
+    TRAJECTORY_VERSION,
+    from_mjlab,
+    from_trajectory,
+    open_npz,
+)
+from gpusim.tasks.tracking.repairs import set_on_ground, takes
 
 _SUFFIXES = (".csv", ".npz")
-_TRAJECTORY_VERSION = 1
-_EVIDENCE = 2000  # frames, from which the quaternion order is told
-_SAME_PLACE = 0.05  # m: within this, an npz's bodies are where its joints put the robot's
-
-Arrays = Mapping[str, np.ndarray]
 
 
 def read_clips(config: MotionConfig, robot: Robot) -> list[Clip]:
-    clips = []
+    clips = dict[str, Clip]()
     for path in _paths(config.motion):
         try:
-            is_npz = path.suffix.lower() == ".npz"
-            clips.append(_read_npz(path, robot) if is_npz else _read_csv(path, robot, config))
+            found = _read(path, robot, config)
         except GpusimError as error:
             raise GpusimError(f"{path}: {error}") from error
-        if clips[-1].name in (clip.name for clip in clips[:-1]):
-            raise GpusimError(f"two clips are named {clips[-1].name}. Rename or remove {path}.")
-    return clips
+        for clip in found:
+            if clip.name in clips:
+                raise GpusimError(f"two clips are named {clip.name}. Rename or remove {path}.")
+            clips[clip.name] = set_on_ground(clip, robot) if config.motion_on_ground else clip
+    return list(clips.values())
+
+
+def _read(path: Path, robot: Robot, config: MotionConfig) -> list[Clip]:
+    if path.suffix.lower() != ".npz":
+        return takes(read_csv_clip(path, robot, config), robot, config.motion_jumps)
+    with open_npz(path) as file:
+        is_trajectory, is_copy = "qpos" in file, "qpos" in file and "name" in file
+        clip = (from_trajectory if is_trajectory else from_mjlab)(file, path, robot)
+    if config.motion_fps and is_copy:
+        clip = replace(clip, fps=config.motion_fps)
+    elif config.motion_fps not in (None, clip.fps):
+        notice(f"{path} keeps its own {clip.fps:g} frames a second: motion_fps is for CSV files.")
+    # A trajectory was simulated, or is the copy of a clip whose jumps have been dealt with.
+    return [clip] if is_trajectory else takes(clip, robot, config.motion_jumps)
 
 
 def write_clips(clips: list[Clip], model: mujoco.MjModel, folder: Path) -> None:
-    """The files are numbered, to keep their order."""
+    """The files are numbered, to keep their order. A clip is at the height that its file had."""
     digits = len(str(len(clips) - 1))
     for k, clip in enumerate(clips):
-        write_clip(clip, model, folder / f"{k:0{digits}}_{clip.name}.npz")
+        write_clip(clip.raised(-clip.lift), model, folder / f"{k:0{digits}}_{clip.name}.npz")
 
 
 def write_clip(clip: Clip, model: mujoco.MjModel, path: Path) -> None:
     """As a trajectory of one env, which leaves nothing to work out when it is read."""
     arrays: dict[str, Any] = {
-        "version": _TRAJECTORY_VERSION,
+        "version": TRAJECTORY_VERSION,
         "name": clip.name,
         "fps": clip.fps,
         "qpos": clip.qpos[:, None],
@@ -72,129 +86,3 @@ def _paths(motion: str | None) -> list[Path]:
     if not (found := [file for file in found if not file.name.startswith(".")]):
         raise GpusimError(f"the folder {motion} has no .csv or .npz file.")
     return found
-
-
-def _read_csv(path: Path, robot: Robot, config: MotionConfig) -> Clip:
-    """A row is the base's position and quaternion, unless that is fixed, and then the joints."""
-    table, first = read_table(path), 7 * robot.floating
-    count, joints = table.values.shape[1], columns.count(robot)
-    if count != first + joints:
-        parts = f": 3 for its position, 4 for its quaternion and {joints}" if first else ","
-        fix = "Remove any of times or frame numbers, or give" if count > joints + first else "Give"
-        raise GpusimError(
-            f"it has {count} columns, and this robot needs {first + joints}{parts} for its joints."
-            f" {fix} the robot that the clip was made for."
-        )
-    _require_frames(table.values)
-    header = table.header or []
-    columns.check_base_names(robot, header[:first])
-    names = header[first:] or None
-    if names and not columns.names_any_joint(robot, names):
-        if any(map(str.isalpha, "".join(names))):
-            notice(
-                f"{path}: its header has unknown joint names, such as {names[0]!r}, and none of the"
-                " robot's. The columns are taken in the robot's order."
-            )
-        names = None
-    qpos = columns.with_joints(robot, table.values[:, first:], names)
-    pos, quat = table.values[:, :3], table.values[:, 3:7]
-    columns.check_units(robot, qpos, pos)
-    if robot.floating:
-        if (order := config.quat_order) is None:
-            some = qpos[:_EVIDENCE], pos[:_EVIDENCE], quat[:_EVIDENCE]
-            readings = {way: columns.with_base(robot, *some, way) for way in get_args(QuatOrder)}
-            order, reason = columns.find_quat_order(robot, readings, header)
-            notice(f"{path}: its quaternions are {order}, as {reason}.")
-        qpos = columns.with_base(robot, qpos, pos, quat, order)
-    return _clip(path.stem, config.motion_fps, qpos)
-
-
-def _read_npz(path: Path, robot: Robot) -> Clip:
-    try:
-        with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as file:
-            return (_from_trajectory if "qpos" in file else _from_mjlab)(file, path, robot)
-    except GpusimError:
-        raise
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
-        raise GpusimError(f"it can't be read as an npz of plain arrays: {error}") from error
-
-
-def _numbers(file: Arrays, **dimensions: int | None) -> list[np.ndarray]:
-    """These arrays, each finite and with its number of dimensions."""
-    arrays = []
-    for name, ndim in dimensions.items():
-        if name not in file:
-            raise GpusimError(
-                f"it has no array {name!r}, only {', '.join(file) or 'none'}. Give an npz of"
-                " mjlab's, or one from `gpusim eval record=true`."
-            )
-        arrays.append(array := file[name].astype(float))
-        if ndim not in (None, array.ndim) or not array.size:
-            raise GpusimError(f"its {name} has the shape {array.shape}. It needs {ndim} axes.")
-        if not np.isfinite(array).all():
-            frame = np.argwhere(~np.isfinite(np.atleast_1d(array)))[0, 0]
-            raise GpusimError(f"its {name} is NaN or infinite at frame {frame}. Fill that in.")
-    return arrays
-
-
-def _from_mjlab(file: Arrays, path: Path, robot: Robot) -> Clip:
-    """Of its bodies only the first, the base, is used. The others show if the joints fit."""
-    fps, joints, pos, quat = _numbers(file, fps=None, joint_pos=2, body_pos_w=3, body_quat_w=3)
-    if (pos.shape[::2], quat.shape[::2]) != ((len(joints), 3), (len(joints), 4)):
-        raise GpusimError(
-            f"body_pos_w and body_quat_w must be ({len(joints)}, bodies, 3) and ({len(joints)},"
-            f" bodies, 4), not {pos.shape} and {quat.shape}."
-        )
-    names = list(map(str, file["joint_names"])) if "joint_names" in file else None
-    qpos = columns.with_joints(robot, joints, names)
-    columns.check_units(robot, qpos, pos[:, 0])
-    if robot.floating:
-        qpos = columns.with_base(robot, qpos, pos[:, 0], quat[:, 0], "wxyz")
-        _require_same_bodies(robot, qpos, pos)
-    return _clip(path.stem, fps.flat[0], qpos)
-
-
-def _require_same_bodies(robot: Robot, qpos: np.ndarray, stored: np.ndarray) -> None:
-    """Each link must be at one of the file's bodies, whose order and number may differ."""
-    model, some = robot.model, slice(None, None, -(-len(qpos) // 20))
-    links = sorted({int(model.joint(name).bodyid[0]) for name in scalar_joints(model)})
-    if stored.shape[1] > len(links):
-        own = body_motion(model, qpos[some], np.zeros((len(qpos), model.nv)), links)[0]
-        miss = np.linalg.norm(own[:, :, None] - stored[some, None], axis=3).min(2).max()
-        if miss > _SAME_PLACE:
-            raise GpusimError(
-                f"its joints put this robot's links up to {miss:.2f} m from its body_pos_w. It is"
-                " for another robot, or has the joints in another order, as Isaac Lab's files do."
-                " Add an array `joint_names`."
-            )
-
-
-def _from_trajectory(file: Arrays, path: Path, robot: Robot) -> Clip:
-    """The first episode that didn't end in a fall. Its base is in the prepared robot's frame."""
-    version, fps, stored, starts = _numbers(file, version=0, fps=0, qpos=3, joint_qpos_address=1)
-    require_version(path, int(version), _TRAJECTORY_VERSION)
-    running = file["running"] if "running" in file else np.ones(stored.shape[:2], bool)
-    episode = int((file["fell"] & running).any(0).argmin()) if "fell" in file else 0
-    if stored.shape[1] > 1:
-        notice(f"{path} has {stored.shape[1]} episodes. The clip is number {episode}.")
-    parts = np.split(stored[running[:, episode], episode], starts[1:].astype(int), axis=1)
-    joints = dict(zip(map(str, file.get("joint_names", ())), parts, strict=False))
-    scalar = {name: part for name, part in joints.items() if part.shape[1] == 1}
-    qpos = columns.with_joints(robot, np.hstack([parts[0][:, :0], *scalar.values()]), list(scalar))
-    for joint in map(robot.model.joint, range(robot.model.njnt)):  # the base, and ball joints
-        part = parts[0] if joint.id == robot.base_joint else joints.get(joint.name)
-        if part is not None and part.shape[1] > 1:
-            qpos[:, joint.qposadr[0] :][:, : part.shape[1]] = part
-    return _clip(folder_name(str(file.get("name", path.stem))), float(fps), qpos)
-
-
-def _require_frames(rows: np.ndarray) -> None:
-    if len(rows) < 2:
-        raise GpusimError("it has one frame, and a clip needs at least two.")
-
-
-def _clip(name: str, fps: float, qpos: np.ndarray) -> Clip:
-    _require_frames(qpos)
-    if fps <= 0:
-        raise GpusimError(f"its fps must be above 0, not {fps:g}.")
-    return Clip(name, float(fps), qpos)

@@ -22,7 +22,7 @@ def serious_faults(robot: Robot, clip: Clip, depths: np.ndarray) -> Iterator[str
 
 
 def summary(robot: Robot, clip: Clip) -> dict[str, Any]:
-    """The facts, as plain values. Each fault has its worst size, and the time of that."""
+    """As plain values. Each fault has its worst size, and the time of that."""
 
     def fault(sizes: np.ndarray) -> dict[str, Any]:
         return {
@@ -36,6 +36,7 @@ def summary(robot: Robot, clip: Clip) -> dict[str, Any]:
         "frames": len(clip.qpos),
         "fps": clip.fps,
         "seconds": round(clip.seconds, 6),
+        "raised_by": round(clip.lift, 6),
         "ground_penetration": fault(penetration(robot, clip.qpos)),
         "joint_limit_violations": {
             name: fault(excess) for name, excess in beyond_limits(robot, clip.qpos).items()
@@ -43,7 +44,7 @@ def summary(robot: Robot, clip: Clip) -> dict[str, Any]:
     }
 
 
-def describe(facts: dict[str, Any]) -> str:
+def describe(found: dict[str, Any]) -> str:
     """A `summary`, as text."""
 
     def line(fault: dict[str, Any], unit: str) -> str:
@@ -54,11 +55,11 @@ def describe(facts: dict[str, Any]) -> str:
             f" in {fault['frames']} frames"
         )
 
-    limits = facts["joint_limit_violations"]
+    limits = found["joint_limit_violations"]
     lines = [
-        f"Clip {facts['name']}: {facts['seconds']:.2f} s, {facts['frames']} frames at"
-        f" {facts['fps']:g} a second",
-        f"  ground penetration: {line(facts['ground_penetration'], ' m')}",
+        f"Clip {found['name']}: {found['seconds']:.2f} s, {found['frames']} frames at"
+        f" {found['fps']:g} a second",
+        f"  ground penetration: {line(found['ground_penetration'], ' m')}",
         f"  joint limit violations (rad or m):{'' if limits else ' none'}",
         *(f"    {name}: {line(fault, '')}" for name, fault in limits.items()),
     ]

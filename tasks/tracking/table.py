@@ -1,8 +1,6 @@
 """A table of numbers from a CSV file, as scripts and spreadsheets save it."""
 
 import csv
-import math
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,56 +9,66 @@ import numpy as np
 from gpusim.errors import GpusimError
 from gpusim.text_files import read_text
 
-_SPREADSHEET_ERROR = re.compile(r"#[A-Z#][A-Z#/0!?]*")  # #VALUE!, #N/A or ####
-
 
 @dataclass(frozen=True)
 class Table:
-    values: np.ndarray  # (rows, columns), all finite
-    header: list[str] | None
+    titles: list[str]  # the lines above the numbers
+    header: list[str]  # a name for each column, or blanks
+    lines: list[int]  # each row's number in the file
+    cells: np.ndarray  # (rows, columns) of text
+
+    def numbers(self, columns: list[int]) -> np.ndarray:
+        values = np.vectorize(_number, [float])(self.cells[:, columns])
+        for row, k in np.argwhere(~np.isfinite(values))[:1]:
+            cell = self.cells[row, columns[k]]
+            raise GpusimError(
+                f"line {self.lines[row]}, column {columns[k] + 1} is"
+                f" {repr(cell) if cell else 'empty'}, and must be a finite number. Fill it in from"
+                " the frames around it, or remove the line."
+            )
+        return values
+
+    def is_text(self, column: int) -> bool:
+        filled = [cell for cell in self.cells[:, column] if cell]
+        return 2 * _count_numbers(filled) <= len(filled)
 
 
 def read_table(path: Path) -> Table:
-    """Text may come before the numbers. Its last line is the header, if it has as many cells."""
-    header, rows = None, list[list[float]]()
-    for line, cells in _rows(path):
-        numbers = [_number(cell) for cell in cells]
-        mostly_text = numbers.count(None) > len(cells) / 2
-        if not rows and (mostly_text or numbers == list(range(len(cells)))):  # pandas numbers them
-            header = cells
-        elif not _is_comment(cells):
-            if rows and len(cells) != len(rows[0]):
-                raise GpusimError(
-                    f"line {line} has {len(cells)} columns, and the lines above have"
-                    f" {len(rows[0])}. Complete it, or remove it."
-                )
-            rows.append(_finite(numbers, cells, line))
-    if not rows:
-        raise GpusimError("it has no rows of numbers.")
-    return Table(np.array(rows), header if header and len(header) == len(rows[0]) else None)
-
-
-def _rows(path: Path) -> list[tuple[int, list[str]]]:
-    """The cells of each line that has any, with its number."""
     lines = read_text(path).splitlines()
     longest = max(lines, key=lambda line: sum(map(str.isdigit, line[:200])), default="")
-    delimiter = next((sign for sign in ";\t|," if sign in longest), " ")
+    delimiter = max(";\t|, ", key=lambda sign: _count_numbers(longest.replace('"', "").split(sign)))
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    rows = []
+    rows = {}
     try:
         for row in reader:
-            cells = [cell.strip() for cell in row]
-            while cells and not cells[-1]:
-                cells.pop()
-            if cells:
-                rows.append((reader.line_num, cells))
+            rows[reader.line_num] = [cell.strip() for cell in row]
     except csv.Error as error:
         raise GpusimError(f"line {reader.line_num} isn't CSV: {error}.") from error
-    return rows
+    most = max(map(_count_numbers, rows.values()), default=0)
+    first = next((line for line, row in rows.items() if _is_data(row, most)), None)
+    if first is None:
+        raise GpusimError("it has no rows of numbers.")
+    data = {k: row for k, row in rows.items() if k >= first and any(row) and not _is_comment(row)}
+    width = max(map(len, data.values()))
+    names = [row for line, row in rows.items() if line < first and len(row) >= most]
+    header = max(reversed(names), key=lambda row: len(set(row)), default=[])  # not units or groups
+    if delimiter == " " and header[:1] == ["#"]:  # as NumPy writes it
+        header = header[1:]
+    header, *cells = ((row + [""] * width)[:width] for row in (header, *data.values()))
+    return Table(lines[: first - 1], header, list(data), np.array(cells, object))
 
 
-def _is_comment(cells: list[str]) -> bool:
-    return cells[0].startswith("#") and not (cells[1:] and _SPREADSHEET_ERROR.fullmatch(cells[0]))
+def _is_data(row: list[str], most_numbers: int) -> bool:
+    filled = [cell for cell in row if cell]
+    if _is_comment(row) or filled == list(map(str, range(len(filled)))):  # pandas numbers columns
+        return False
+    return 2 * _count_numbers(row) > most_numbers or _count_numbers(row) == len(filled)
+
+
+def _is_comment(row: list[str]) -> bool:
+    """A spreadsheet's errors, such as #N/A and #DIV/0!, are cells."""
+    start = "".join(row[:1])
+    return start.startswith("#") and not (row[1:] and start.isupper() and " " not in start)
 
 
 def _number(cell: str) -> float | None:
@@ -71,16 +79,5 @@ def _number(cell: str) -> float | None:
         return None
 
 
-def _finite(numbers: list[float | None], cells: list[str], line: int) -> list[float]:
-    finite = []
-    for column, (number, cell) in enumerate(zip(numbers, cells, strict=True), 1):
-        if number is None or not math.isfinite(number):
-            found = (
-                "is empty" if not cell else "is NaN" if cell.lower() == "nan" else f"is {cell!r}"
-            )
-            raise GpusimError(
-                f"line {line}, column {column} {found}, and must be a finite number. Fill it in"
-                " from the frames around it."
-            )
-        finite.append(number)
-    return finite
+def _count_numbers(cells: list[str]) -> int:
+    return sum(_number(cell) is not None for cell in cells)

@@ -24,13 +24,14 @@ from gpusim.tasks.tracking.starts import Starts
 
 GO1 = built_in("go1")
 EXACT = "events.start_on_clip={first_frame:1,joint_pos:0,base_tilt:0,base_vel:0}"
+IN_THE_AIR = "motion_on_ground=false"
 
 
 @pytest.fixture
 def tracking(tmp_path):
-    def make(*overrides, seconds=(1.0,), task="tracking", **options):
+    def make(*overrides, seconds=(1.0,), task="tracking", height=0.006, **options):
         for k, length in enumerate(seconds):
-            write_clip(tmp_path / f"{k}.csv", GO1, length)
+            write_clip(tmp_path / f"{k}.csv", GO1, length, height=height)
         return go1("robot=go1", f"motion={tmp_path}", *overrides, task=task, **options)
 
     return make
@@ -46,13 +47,13 @@ def test_the_humanoids_bodies_are_the_usual_fourteen():
 
 
 def test_an_episode_starts_on_the_clip_and_its_ghost_follows_it(tracking):
-    env = tracking(EXACT)
-    assert np.allclose(env.state.qpos, sway(GO1, [0.0]), atol=1e-6)
+    env = tracking(EXACT, IN_THE_AIR, height=0.04)
+    assert np.allclose(env.state.qpos, sway(GO1, [0.0], 0.04), atol=1e-6)
     assert np.allclose(env.state.qvel[:, :6], [0.3, 0.1, 0, 0, 0, 0.5], atol=1e-5)
     assert env.metrics()["body_pos_error"].max() < 1e-5
     for _ in range(5):
         env.step(idle(env))
-    assert np.allclose(env.commands["reference_qpos"], sway(GO1, [0.1]), atol=1e-5)
+    assert np.allclose(env.commands["reference_qpos"], sway(GO1, [0.1], 0.04), atol=1e-5)
 
 
 def test_the_body_error_is_mujocos_after_aligning_the_anchor(tracking):
@@ -115,12 +116,12 @@ def test_the_hardware_policy_sees_no_position_velocity_or_absolute_heading(track
 
 
 def test_the_mirror_image_of_a_clip_gives_the_mirrored_observation(tracking, tmp_path):
-    env = tracking(EXACT)
-    mirror, qpos = env.mirror(), sway(GO1, np.arange(31) / 30)
+    env = tracking(EXACT, IN_THE_AIR, height=0.04)
+    mirror, qpos = env.mirror(), sway(GO1, np.arange(31) / 30, 0.04)
     joints = mirror.actions.on(env.device)
     image = np.c_[qpos[:, :7] * [1, -1, 1, 1, -1, 1, -1], joints(torch.tensor(qpos[:, 7:]))]
     np.savetxt(tmp_path / "0.csv", image, delimiter=",")
-    twin, actions = tracking(EXACT, seconds=()), random_actions(env)
+    twin, actions = tracking(EXACT, IN_THE_AIR, seconds=()), random_actions(env)
     for _ in range(3):
         obs, seen = env.step(actions)[0]["policy"], twin.step(joints(actions))[0]["policy"]
     assert torch.allclose(mirror.observations["policy"].on(env.device)(obs), seen, atol=0.02)
@@ -166,6 +167,8 @@ def test_a_run_keeps_its_clips_and_is_judged_from_their_first_frames(tmp_path):
     assert main(["train", f"resume={run}", f"total_steps={2 * ITERATION}"]) == 0
     env, _ = gpusim.load(run, 32, "mujoco", threads=1)
     assert set(env.shared(Motions).start.tolist()) == {0, 11}
+    slower, _ = gpusim.load(run, 1, "mujoco", threads=1, overrides=["motion_fps=15"])
+    assert [clip.seconds for clip in slower.shared(Motions).clips] == [0.4, 0.6]
 
     keys = ["backend=mujoco", "episodes=4", "task.events.start_on_clip.clip=1", "record=true"]
     assert main(["eval", f"run={run}", *keys, f"out={tmp_path / 'eval'}"]) == 0
