@@ -10,6 +10,7 @@ from mujoco.batch import Batch, SimulationError
 from torch import Tensor
 
 from gpusim.backends.contact_sensors import ContactSensors
+from gpusim.backends.devices import free_addresses, require_memory
 from gpusim.backends.mujoco_log import no_log_file
 from gpusim.backends.simulator import (
     GROUND,
@@ -46,6 +47,9 @@ class MujocoSimulator(Simulator):
         if setup.spec is not None:  # only a spec can be given more sensors
             self._sensors = ContactSensors(setup.spec, model, setup.contacts)
             model = self._sensors.model
+        if _persistent(setup):  # an arena is seldom touched, so only a limit on addresses sees it
+            each = self.env_bytes + model.narena
+            require_memory(n, each, self.device, free_addresses())
         batch = self.batch = Batch(model, n, setup.threads, _persistent(setup))
         self._per_body = ("contact_force", *(TRACKED_CONTACTS if setup.contacts else ()))
         self.state = {

@@ -84,6 +84,7 @@ class Simulator(ABC):
     def __init__(self, setup: Setup) -> None:
         self.model, self.num_envs, self.device = setup.model, setup.num_envs, setup.device
         self.spec, self.per_env = setup.spec, tuple(setup.per_env)
+        self.env_bytes = self.bytes_per_env(setup)
         self.reported, self.tracks_contacts = {}, setup.contacts
         self._state_names = (*STATE, *TRACKED_CONTACTS) if setup.contacts else STATE
         self._substeps: Substeps | None = None

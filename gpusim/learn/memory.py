@@ -9,20 +9,18 @@ from typing import Any
 
 import torch
 
-from gpusim.backends.devices import free_memory
+from gpusim.backends.devices import require_room
 from gpusim.config.algo import AnyAlgo, DistillConfig, PPOConfig, SACConfig
 from gpusim.env.base import VectorEnv
 from gpusim.errors import GpusimError
 from gpusim.learn.policy import critic_groups, policy_groups
 
-_ENV_BYTES = 6_000  # the simulator and a step's temporaries, for a quadruped
 _ENV_COPIES = 6  # of an observation: the env's own, and two steps' with their final ones
-_SPARE = 0.8  # advice leaves room for what the estimate misses
 
 
 @dataclass(frozen=True)
 class Sizes:
-    """Of one env's observations and action."""
+    """Of one env."""
 
     actor: int  # numbers
     critic: int
@@ -30,6 +28,7 @@ class Sizes:
     images: tuple[tuple[int, ...], ...]  # each camera's (channels, height, width)
     actions: int
     history: int = 1  # the task's longest
+    simulator: int = 0  # bytes, by its backend's estimate
 
     @staticmethod
     def of(env: VectorEnv) -> "Sizes":
@@ -42,13 +41,14 @@ class Sizes:
             tuple(tuple(obs[name].shape[1:]) for name in stacks),
             env.num_actions,
             max(getattr(env.config, "history", {}).values(), default=1),
+            env.sim.env_bytes if env.sim else 0,
         )
 
 
 def training_bytes(algo: AnyAlgo, num_envs: int, sizes: Sizes) -> int:
     """The envs, networks, optimiser, rollout and a batch's activations. Replay checks its own."""
     pixels = sum(channels * height * width for channels, height, width in sizes.images)
-    each_env = _ENV_BYTES + _ENV_COPIES * (4 * sizes.stored + pixels)
+    each_env = sizes.simulator + _ENV_COPIES * (4 * sizes.stored + pixels)
     inputs = [sizes.actor]
     if isinstance(algo, PPOConfig):
         inputs += [sizes.critic]
@@ -89,23 +89,18 @@ def _network(algo: AnyAlgo, inputs: int, sizes: Sizes) -> tuple[int, int]:
     return weights + sum(a * b for a, b in pairwise(widths)), activations + sum(widths)
 
 
-def require_room(algo: AnyAlgo, num_envs: int, sizes: Sizes, device: torch.device) -> None:
-    """Refuse what can't fit, with a value for each setting that would make it fit alone."""
-    needed, free = training_bytes(algo, num_envs, sizes), free_memory(device)
-    if needed <= free or device.type == "meta":
-        return
-    fixes: dict[str, str] = {}
-    for halvings in range(1, 64):
-        for key, (value, smaller, envs, shorter) in _smaller(
-            algo, num_envs, sizes, 2**halvings
-        ).items():
-            if key not in fixes and training_bytes(smaller, envs, shorter) < _SPARE * free:
-                fixes[key] = f"{key}={str(value).replace(' ', '')}"
-    advice = f"Use {', or '.join(fixes.values())}" if fixes else "Lower several sizes at once"
-    raise GpusimError(
-        f"training needs about {needed / 1e9:,.1f} GB, but {free / 1e9:,.1f} GB is free on"
-        f" {device}. {advice}."
-    )
+def require_training_room(algo: AnyAlgo, num_envs: int, sizes: Sizes, device: torch.device) -> None:
+    """The refusal has a value for each setting that would make training fit alone."""
+
+    def advice(room: int) -> str:
+        fixes: dict[str, str] = {}
+        for halvings in range(1, 64):
+            for key, (value, *smaller) in _smaller(algo, num_envs, sizes, 2**halvings).items():
+                if key not in fixes and training_bytes(*smaller) < room:
+                    fixes[key] = f"{key}={str(value).replace(' ', '')}"
+        return ", or ".join(fixes.values()) or "several smaller sizes at once"
+
+    require_room("training", training_bytes(algo, num_envs, sizes), device, advice)
 
 
 def _smaller(

@@ -10,13 +10,13 @@ from gpusim.env.base import VectorEnv
 from gpusim.env.env import Env
 from gpusim.errors import GpusimError
 from gpusim.learn.learner import Learner
-from gpusim.learn.memory import Sizes, require_room, training_bytes
+from gpusim.learn.memory import Sizes, require_training_room, training_bytes
 from gpusim.learn.precision import fastest_precision
 from gpusim.learn.ranks import ALONE, Ranks
 from gpusim.learn.served import served_env
 from gpusim.tasks import make_env
 
-_USUAL_SIZES = Sizes(actor=150, critic=150, stored=300, images=(), actions=12)
+_USUAL_SIZES = Sizes(actor=150, critic=150, stored=300, images=(), actions=12, simulator=6000)
 
 
 def set_up(config: RunSpec, ranks: Ranks = ALONE) -> tuple[RunSpec, Learner]:
@@ -37,7 +37,7 @@ def set_up(config: RunSpec, ranks: Ranks = ALONE) -> tuple[RunSpec, Learner]:
             best = "float32"
         algo = algo.replace(precision=best)
     try:
-        require_room(algo, env.num_envs, Sizes.of(env), env.device)
+        require_training_room(algo, env.num_envs, Sizes.of(env), env.device)
         learner = Learner(algo, env, config.seed, ranks, config.total_steps)
     except GpusimError:
         env.close()
@@ -57,5 +57,5 @@ def _local_env(config: RunSpec, seed: int, threads: int) -> VectorEnv:
     device = resolve_device(config.device, config.backend)
     if training_bytes(config.algo, config.num_envs, _USUAL_SIZES) > free_memory(device) / 4:
         with closing(make_env(config.task, 1, seed, config.backend, device, threads)) as one:
-            require_room(config.algo, config.num_envs, Sizes.of(one), device)
+            require_training_room(config.algo, config.num_envs, Sizes.of(one), device)
     return make_env(config.task, config.num_envs, seed, config.backend, device, threads)

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gpusim.backends.devices import free_memory
+from gpusim.backends.devices import require_room
 from gpusim.errors import GpusimError
 from gpusim.render.view import View
 from gpusim.runtime import as_tensor
@@ -73,12 +73,10 @@ class Camera(ABC):
 def require_image_memory(
     views: list[View], num_envs: int, bytes_per_env: int, device: torch.device
 ) -> None:
-    needed, free = num_envs * bytes_per_env, free_memory(device)
-    if needed > free and device.type != "meta":
-        sizes = " and ".join(f"{view.config.width}x{view.config.height}" for view in views)
-        fitting = int(0.8 * free / bytes_per_env)
-        fewer = f", or num_envs={fitting} or fewer" if fitting else ""
-        raise GpusimError(
-            f"num_envs={num_envs:,} with images of {sizes} needs about {needed / 1e9:,.1f} GB, but"
-            f" {free / 1e9:,.1f} GB is free on {device}. Use a smaller width and height{fewer}."
-        )
+    def smaller(room: int) -> str:
+        fewer = f", or num_envs={room // bytes_per_env} or fewer" * (room >= bytes_per_env)
+        return f"a smaller width and height{fewer}"
+
+    sizes = " and ".join(f"{view.config.width}x{view.config.height}" for view in views)
+    what = f"num_envs={num_envs:,} with images of {sizes}"
+    require_room(what, num_envs * bytes_per_env, device, smaller)

@@ -263,7 +263,7 @@ def no_mask(env):
         ("observations.policy.command.name=speed", "unknown command 'speed'. Valid: velocity"),
         ("observations.policy.imu={site:head}", "policy.imu: unknown site 'head'"),
         ("episode_steps=5", "set one of task.episode_seconds and task.episode_steps"),
-        ("history.policy=1000000000", r"GB for 4 envs.*Try task.history.policy=\d+"),
+        ("history.policy=1000000000", r"for 4 envs .* GB is free.*Use task.history.policy=\d+"),
         ("contacts=false", "task.contacts is false"),
     ],
 )

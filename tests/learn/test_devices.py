@@ -154,7 +154,7 @@ def test_a_run_from_a_gpu_resumes_on_a_cpu_with_a_notice(tmp_path, monkeypatch, 
 def test_a_size_that_cant_fit_is_refused_with_one_that_does(
     tmp_path, capsys, monkeypatch, keys, advised
 ):
-    monkeypatch.setattr(memory, "free_memory", lambda _: 4e6)
+    monkeypatch.setattr("gpusim.backends.devices.free_memory", lambda _: 4_000_000)
     keys = ["task=pendulum", *keys]
     message = refused(capsys, "train", *TINY, *keys, f"out={tmp_path / 'run'}")
     [advice] = re.findall(rf"{advised}=(?:\[.*?\]|\d+)", message)
@@ -166,9 +166,9 @@ def test_the_estimate_counts_the_critics_observations_and_the_history():
     sizes = memory.Sizes(48, 48, 48, (), 12)
     longer = memory.Sizes(48, 48_000_000, 48_000_048, (), 12, history=1_000_000)
     algo = algo_config("ppo")
-    memory.require_room(algo, 64, sizes, torch.device("cpu"))
+    memory.require_training_room(algo, 64, sizes, torch.device("cpu"))
     with pytest.raises(gpusim.GpusimError, match=r"task\.history\.GROUP=\d+"):
-        memory.require_room(algo, 64, longer, torch.device("cpu"))
+        memory.require_training_room(algo, 64, longer, torch.device("cpu"))
 
 
 def test_running_out_of_memory_later_is_a_short_error(tmp_path, capsys, monkeypatch):

@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from gpusim.backends.devices import require_memory
+from gpusim.backends.devices import require_room
 from gpusim.backends.simulator import assign
 from gpusim.env.base import Observations
 from gpusim.env.state.term_memory import TermMemory
 from gpusim.env.terms.runner import Caller
 from gpusim.env.terms.tables import ObservationTerm
-from gpusim.errors import GpusimError
 
 if TYPE_CHECKING:
     from gpusim.env.env import Env
@@ -91,19 +90,13 @@ class Group:
 
 
 def _require_room(name: str, history: int, frame_bytes: int, memory: TermMemory) -> None:
-    def fits(frames: int) -> bool:
-        try:
-            require_memory(memory.num_envs, frames * frame_bytes, memory.device)
-        except GpusimError:
-            return False
-        return True
-
-    if history > 1 and not fits(history):
-        fewer = next((n for k in range(1, 64) if (n := history >> k) and fits(n)), 1)
-        raise GpusimError(
-            f"task.history.{name}={history} needs about"
-            f" {memory.num_envs * history * frame_bytes / 1e9:,.1f} GB for {memory.num_envs:,}"
-            f" envs, which is more than is free. Try task.history.{name}={fewer}, or fewer envs."
+    key, each = f"task.history.{name}", memory.num_envs * frame_bytes
+    if history > 1:
+        require_room(
+            f"{key}={history} for {memory.num_envs:,} envs",
+            history * each,
+            memory.device,
+            lambda room: f"{key}={max(1, room // each)}, or fewer envs",
         )
 
 

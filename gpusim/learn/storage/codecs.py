@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
-import zstandard
 from numpy.typing import NDArray
 
 from gpusim.errors import GpusimError, import_extra, unknown
@@ -22,9 +21,11 @@ class Codec(ABC):
 
     name: ClassVar[str]
     levels: ClassVar[range] = range(0)
+    module: ClassVar[str] = "zlib"
     level: int | None = None  # a subclass gives its default
 
     def __init__(self, level: int | None) -> None:
+        self._library = import_extra(self.module, "codecs", f"The codec {self.name}")
         if level is not None:
             self.level = level
 
@@ -38,17 +39,17 @@ class Codec(ABC):
 class _Zstd(Codec):
     """Whole batches go to the library in one call, as a frame takes only microseconds."""
 
-    name, levels = "zstd", range(-(1 << 17), 23)
+    name, module, levels = "zstd", "zstandard", range(-(1 << 17), 23)
     level: int = 3
 
     def compress(self, frames: Frames) -> list[bytes]:
         # `compress` would return objects that each keep a whole frame's allocation.
-        compressor = zstandard.ZstdCompressor(self.level)
+        compressor = self._library.ZstdCompressor(self.level)
         packed = compressor.multi_compress_to_buffer([frame.data for frame in frames])
         return [packed[i].tobytes() for i in range(len(frames))]
 
     def decompress(self, packed: Sequence[bytes], out: Frames) -> None:
-        decompressor = zstandard.ZstdDecompressor()
+        decompressor = self._library.ZstdDecompressor()
         decompressor.stream_reader(b"".join(packed), read_across_frames=True).readinto(out.data)
 
 
@@ -68,15 +69,7 @@ class _FrameByFrame(Codec):
             flat[i * size : (i + 1) * size] = self._unpack(frame)
 
 
-class _FromExtra(_FrameByFrame):
-    module: ClassVar[str]
-
-    def __init__(self, level: int | None) -> None:
-        super().__init__(level)
-        self._library = import_extra(self.module, "codecs", f"The codec {self.name}")
-
-
-class _Lz4Frame(_FromExtra):
+class _Lz4Frame(_FrameByFrame):
     name, module, levels, level = "lz4_frame", "lz4.frame", range(17), 0
 
     def _pack(self, frame: memoryview) -> bytes:
@@ -86,7 +79,7 @@ class _Lz4Frame(_FromExtra):
         return self._library.decompress(packed)
 
 
-class _Lz4Block(_FromExtra):
+class _Lz4Block(_FrameByFrame):
     name, module, levels, level = "lz4_block", "lz4.block", range(13), 0
 
     def _pack(self, frame: memoryview) -> bytes:
@@ -97,7 +90,7 @@ class _Lz4Block(_FromExtra):
         return self._library.decompress(packed)
 
 
-class _Igzip(_FromExtra):
+class _Igzip(_FrameByFrame):
     name, module, levels, level = "igzip", "isal.isal_zlib", range(4), 1
 
     def _pack(self, frame: memoryview) -> bytes:

@@ -10,7 +10,7 @@ import torch
 from rsl_rl.storage import ReplayBuffer
 from torch import Tensor
 
-from gpusim.backends.devices import free_memory
+from gpusim.backends.devices import require_room
 from gpusim.config.algo import ReplayConfig
 from gpusim.env.base import Observations, VectorEnv
 from gpusim.errors import GpusimError
@@ -193,12 +193,11 @@ def make_replay(config: ReplayConfig, env: VectorEnv, groups: Collection[str]) -
 
 
 def _require_room(capacity: int, each: int, device: torch.device, compressible: bool) -> None:
-    free = free_memory(device)
-    if capacity * each > free and device.type != "meta":
-        fixes = [f"algo.replay_size={int(0.8 * free / each)} or less"]
-        fixes += ["algo.replay_device=host"] * (device != _HOST)
-        fixes += ["algo.codec=zstd"] * compressible
-        raise GpusimError(
-            f"a replay buffer of {capacity:,} steps needs about {capacity * each / 1e9:,.1f} GB,"
-            f" but {free / 1e9:,.1f} GB is free on {device}. Use {', or '.join(fixes)}."
-        )
+    others = ", or algo.replay_device=host" * (device != _HOST)
+    others += ", or algo.codec=zstd" * compressible
+    require_room(
+        f"a replay buffer of {capacity:,} steps",
+        capacity * each,
+        device,
+        lambda room: f"algo.replay_size={room // each} or less{others}",
+    )
