@@ -1,10 +1,14 @@
 """The built-in terms, by the table that they are for and then by name."""
 
+import inspect
 from collections import defaultdict
+from collections.abc import Mapping
 from types import ModuleType
+from typing import Any
 
-from gpusim.env.declaration import declaration_of
-from gpusim.env.terms.tables import Function, terms_in
+from gpusim.env.declaration import Function, declaration_of
+from gpusim.env.terms.tables import terms_in
+from gpusim.errors import unknown
 from gpusim.tasks import getup
 from gpusim.tasks.common import (
     actions,
@@ -12,10 +16,11 @@ from gpusim.tasks.common import (
     commands,
     events,
     observations,
+    randomize,
     rewards,
     terminations,
 )
-from gpusim.tasks.locomotion import clock, gait_rewards
+from gpusim.tasks.locomotion import clock, gait_rewards, terrain_curriculum
 from gpusim.tasks.locomotion import commands as leg_commands
 from gpusim.tasks.locomotion import metrics as leg_metrics
 from gpusim.tasks.locomotion import observations as leg_observations
@@ -25,21 +30,56 @@ from gpusim.tasks.standard import pixels, walkers
 from gpusim.tasks.tracking import errors, starts, targets
 from gpusim.tasks.tracking import observations as clip_observations
 
+_TABLES = {"curriculum": "curriculum", "randomizer": "events"}  # the others are plurals
+
 
 def _collect(*modules: ModuleType) -> dict[str, dict[str, Function]]:
     tables: dict[str, dict[str, Function]] = defaultdict(dict)
     for module in modules:
         for name, function in terms_in(vars(module)).items():
             listed = getattr(module, "TERMS", {})
-            places = [f"{kind}s" for kind in declaration_of(function).kinds]
+            places = [_TABLES.get(kind, f"{kind}s") for kind in declaration_of(function).kinds]
             places += [table for table, functions in listed.items() if function in functions]
             for table in places:
-                tables[table.replace("curriculums", "curriculum")][name] = function
+                tables[table][name] = function
     return tables
 
 
 _GENERAL = (actions, actuators, commands, events, observations, rewards, terminations)
-_COMMON = (*_GENERAL, reach, walkers, pixels, clip_observations, errors, starts, targets)
+_COMMON = (
+    randomize,
+    *_GENERAL,
+    terrain_curriculum,
+    reach,
+    walkers,
+    pixels,
+    clip_observations,
+    errors,
+    starts,
+    targets,
+)
 FOR_ANY_ROBOT = _collect(*_COMMON)
 _LEGGED = (leg_commands, leg_observations, leg_rewards, leg_metrics, gait_rewards, clock, getup)
 LIBRARY = _collect(*_COMMON, *_LEGGED)
+
+
+def randomizer_events(ranges: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """The entries of `task.events` that `task.randomize` is short for, in the order they run.
+
+    A key is a parameter of a built-in randomiser, or holds the entry of the user's own. `latency`
+    belongs to an actuator term.
+    """
+    given = {key: value for key, value in ranges.items() if value is not None}
+    entries, known = {}, {"latency"}
+    for name, function in FOR_ANY_ROBOT["events"].items():
+        if "randomizer" in declaration_of(function).kinds:
+            parameters = list(inspect.signature(function).parameters.values())[2:]
+            own = {p.name: given[p.name] for p in parameters if p.name in given}
+            if own and all(p.name in own for p in parameters if p.default is p.empty):
+                entries[f"randomize({name})"] = {"func": name, "section": "randomize", **own}
+            known |= {parameter.name for parameter in parameters}
+    for key in [key for key in given if key not in known]:
+        if not isinstance(given[key], dict) or "func" not in given[key]:
+            raise unknown("key", f"task.randomize.{key}", (f"task.randomize.{k}" for k in known))
+        entries[f"randomize.{key}"] = {"section": f"randomize.{key}", **given[key]}
+    return entries

@@ -17,7 +17,6 @@ from gpusim.robots.load import load_file, load_robot
 from gpusim.robots.robot import GROUND, Robot, RobotConfig
 from gpusim.robots.servos import set_drive
 from gpusim.tasks import short_forms
-from gpusim.tasks.common import randomize
 from gpusim.tasks.locomotion.gait import FootReadings, Gait
 from gpusim.tasks.locomotion.terrain_curriculum import Progress
 from gpusim.tasks.standard import pixels
@@ -43,18 +42,24 @@ def build_scene(config: TaskSpec, terms: Terms | None = None) -> Scene:
         floor=_floor(robot.model),
         terrain=make_terrain(config.terrain) if config.terrain else None,
         start_level=curriculum.start_level if curriculum.enabled else None,
-        per_env=short_forms.per_env_fields(config, robot.model),
+        per_env=_per_env_fields(config, terms, robot.model),
     )
     if scene.terrain:
         if not robot.floating:
             raise GpusimError("task.terrain needs a robot with a free base. Set it to null.")
         scene.terrain.replace_ground(spec, GROUND)
-        if any(event.function is randomize.friction for event in terms.events):
+        if any(event.built_in and "geom_friction" in event.per_env for event in terms.events):
             scene = replace(scene, yielding_geoms=_yield_friction(spec, len(scene.terrain.boxes)))
     if config.kind == "legged":
         graded = {"progress": Progress} if scene.terrain and "velocity" in terms.commands else {}
         return replace(scene, readings=FootReadings, sensors={"gait": Gait, **graded})
     return scene
+
+
+def _per_env_fields(config: TaskSpec, terms: Terms, model: mujoco.MjModel) -> list[str]:
+    names = [*terms.per_env(), *config.per_env]
+    pairs = ["pair_friction"] if "geom_friction" in names and model.npair else []
+    return list(dict.fromkeys(names + pairs))
 
 
 def _yield_friction(spec: mujoco.MjSpec, boxes: int) -> tuple[int, int]:

@@ -2,35 +2,13 @@
 
 from typing import Any
 
-import mujoco
-
 from gpusim.config import Fraction, Natural, Spec, build, to_plain
-from gpusim.config.task import TaskSpec
-from gpusim.env.terms.tables import (
-    ActuatorTerm,
-    CommandTerm,
-    EventTerm,
-    Function,
-    TerminationTerm,
-    Terms,
-    make_term,
-    read_terms,
-)
+from gpusim.config.task import TaskSpec, TermTable
+from gpusim.env.terms.tables import Terms, read_terms
 from gpusim.errors import GpusimError, unknown
-from gpusim.tasks.common import actuators, events, observations, randomize, terminations
-from gpusim.tasks.library import FOR_ANY_ROBOT, LIBRARY
-from gpusim.tasks.locomotion.commands import velocity
-from gpusim.tasks.locomotion.terrain_curriculum import terrain_levels
+from gpusim.tasks.library import FOR_ANY_ROBOT, LIBRARY, randomizer_events
 
-_NOT_FELT = (observations.base_lin_vel, observations.base_height, observations.height_scan)
 _VELOCITY_KEYS = ("forward", "sideways", "yaw_rate", "seconds", "standing", "heading")
-_RANDOMIZERS: list[tuple[Function, str, tuple[str, ...]]] = [
-    (randomize.masses, "startup", ("link_mass", "base_mass", "payload", "com", "armature")),
-    (randomize.friction, "reset", ("friction",)),
-    (randomize.joint_friction, "reset", ("joint_friction",)),
-    (randomize.gains, "reset", ("kp", "kd", "motor_strength")),
-    (randomize.encoder_offset, "reset", ("encoder_offset",)),
-]
 
 
 class BuiltInCurriculum(Spec):
@@ -66,71 +44,52 @@ def task_terms(config: TaskSpec) -> Terms:
     actions = config.actions
     if all(term is None for term in actions.values()):
         actions = {"joints": {"func": "control" if config.own_actuators else "servo_target"}}
-    plain = config.replace(actions=actions, commands=commands, curriculum=curriculum)
-    if config.state_for_critic:
-        plain = plain.replace(observations={"critic": {"cart_state": {}}, **config.observations})
-    terms = read_terms(plain, LIBRARY if legged else FOR_ANY_ROBOT)
-    if config.blind:
-        seen = terms.observations.get("policy", {}).items()
-        terms.observations["policy"] = {k: t for k, t in seen if t.function not in _NOT_FELT}
-
     if ranges:
-        if "velocity" in terms.commands:
+        if commands.get("velocity") is not None:
             raise GpusimError("task.commands.forward sets the command velocity. Rename your term.")
         if (practice := built_in_curriculum(config)).enabled:
             ranges |= {"slow": practice.slow_commands, "stop": practice.zero_commands}
-        term = make_term(CommandTerm, velocity, ranges, "task.commands.velocity", "task.commands")
-        terms.commands = {"velocity": term} | terms.commands
-    terms.events = _built_in_events(config, "velocity" in terms.commands) + terms.events
-    terms.actuators = _with_motor_models(config, terms.actuators)
-    if config.terrain:
-        key, given = "task.terminations.off_map", {"time_out": True}
-        terms.terminations.setdefault(
-            "off_map", make_term(TerminationTerm, terminations.off_map, given, key)
-        )
-    return terms
+        commands = {"velocity": None} | commands | {"velocity": {"section": "commands", **ranges}}
+    observations, terminations = config.observations, config.terminations
+    if config.state_for_critic:
+        observations = {"critic": {"cart_state": {}}, **observations}
+    if config.terrain and terminations.get("off_map") is None:
+        terminations = terminations | {"off_map": {"time_out": True}}
+    plain = config.replace(
+        actions=actions,
+        actuators=_with_motor_models(config),
+        commands=commands,
+        events=_built_in_events(config, commands.get("velocity") is not None) | config.events,
+        curriculum=curriculum,
+        observations=observations,
+        terminations=terminations,
+    )
+    return read_terms(plain, LIBRARY if legged else FOR_ANY_ROBOT)
 
 
-def _event(function: Function, when: str, section: str, given: dict[str, Any]) -> EventTerm:
-    key = f"task.{section}({function.__name__})"
-    return make_term(EventTerm, function, {"when": when, **given}, key, f"task.{section}")
+def _built_in_events(config: TaskSpec, walks: bool) -> TermTable:
+    found: TermTable = {}
 
+    def add(section: str, func: str, given: dict[str, Any]) -> None:
+        found[f"{section}({func})"] = {"func": func, "section": section, "when": "reset", **given}
 
-def _built_in_events(config: TaskSpec, walks: bool) -> list[EventTerm]:
-    found = []
     if config.terrain and walks:
-        enabled = built_in_curriculum(config).enabled
-        found.append(_event(terrain_levels, "reset", "curriculum", {"enabled": enabled}))
-    ranges = {key: value for key, value in to_plain(config.randomize).items() if value is not None}
-    for function, when, keys in _RANDOMIZERS:
-        if given := {key: ranges[key] for key in keys if key in ranges}:
-            found.append(_event(function, when, "randomize", given))
-    found.append(_event(events.default_pose, "reset", "reset", {}))
+        add("curriculum", "terrain_levels", {"enabled": built_in_curriculum(config).enabled})
+    found |= randomizer_events(to_plain(config.randomize))
+    add("reset", "default_pose", {})
     if config.reset:
-        found.append(_event(events.disturb, "reset", "reset", to_plain(config.reset)))
-    if "push_speed" in ranges:
-        given = {key: ranges[key] for key in ("push_speed", "push_seconds")}
-        found.append(_event(events.random_pushes, "step", "randomize", given))
+        add("reset", "disturb", to_plain(config.reset))
     return found
 
 
-def _with_motor_models(config: TaskSpec, own: dict[str, ActuatorTerm]) -> dict[str, ActuatorTerm]:
+def _with_motor_models(config: TaskSpec) -> TermTable:
     """`randomize.latency` is a `delay`. `motor` is a `dc_motor`, in place of a default one."""
-    terms = dict(own)
-    if (latency := to_plain(config.randomize)["latency"]) is not None:
-        key, given = "task.randomize(latency)", {"latency": latency, "joints": [".*"]}
-        terms[key] = make_term(ActuatorTerm, actuators.delay, given, key, "task.randomize")
+    terms = dict(config.actuators)
+    if (latency := to_plain(config.randomize).get("latency")) is not None:
+        given = {"latency": latency, "joints": [".*"]}
+        terms["randomize(latency)"] = {"func": "delay", "section": "randomize", **given}
     if config.motor:
-        if config.actuators.get("dc_motor") == {}:
+        if terms.get("dc_motor") == {}:
             del terms["dc_motor"]
-        key, given = "task.motor", to_plain(config.motor)
-        terms[key] = make_term(ActuatorTerm, actuators.dc_motor, given, key)
+        terms["motor"] = {"func": "dc_motor", "section": "motor", **to_plain(config.motor)}
     return terms
-
-
-def per_env_fields(config: TaskSpec, model: mujoco.MjModel) -> list[str]:
-    """The fields of the model that the task varies."""
-    varied = [names for key, names in randomize.FIELDS.items() if getattr(config.randomize, key)]
-    names = [*(name for group in varied for name in group), *config.per_env]
-    pairs = ["pair_friction"] if "geom_friction" in names and model.npair else []
-    return list(dict.fromkeys(names + pairs))

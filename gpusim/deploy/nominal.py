@@ -2,22 +2,19 @@
 
 from gpusim.config.task import RandomConfig, ResetConfig, TaskSpec
 from gpusim.env.env import Env
-from gpusim.tasks.common.randomize import FIELDS
+from gpusim.tasks.short_forms import task_terms
 
 
 def nominal(task: TaskSpec) -> TaskSpec:
     """Its own events stay, as they may choose the start, or set up what a term reads."""
     terms = task.observations.get("policy") or {}
     quiet = {name: None if term is None else term | {"noise": 0.0} for name, term in terms.items()}
-    varied = [
-        name for key, names in FIELDS.items() if getattr(task.randomize, key) for name in names
-    ]
     return task.replace(
         observations={"policy": quiet},
         history={name: frames for name, frames in task.history.items() if name == "policy"},
         reset=task.reset and ResetConfig(),
         randomize=RandomConfig(),
-        per_env=[*task.per_env, *varied],  # which a privileged term may read
+        per_env=[*task.per_env, *task_terms(task).per_env()],  # which a privileged term may read
         actuators={},
         motor=None,
         terrain=None,

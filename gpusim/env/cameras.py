@@ -19,7 +19,7 @@ from gpusim.render.view import resolve_view
 _STACK_COPIES = 5  # the history, and two steps' observations and final observations
 
 
-class Rig:
+class CameraGroups:
     """A task's cameras. Each gives the observation group that has its name."""
 
     @torch.inference_mode(False)

@@ -71,6 +71,8 @@ def term(
 ) -> Callable[[F], F]:
     """Declare a function as a term of these kinds.
 
+    A "randomizer" is an event, at every reset by default, that `task.randomize` can name.
+
     Args:
         columns: What an observation's columns stand for: one for each driven joint, one for each
             action, the values of a command, or something that no order of the joints changes.
@@ -97,6 +99,8 @@ def term(
         "linear": linear,
     }
     given = {name: fact for name, fact in facts.items() if fact not in (None, ())}
+    if "randomizer" in kinds:
+        keys = {"when": "reset"} | keys
     return declare(kinds=kinds, keys=keys, **given)
 
 

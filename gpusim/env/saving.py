@@ -1,23 +1,20 @@
 """An env's state as a checkpoint holds it."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import torch
 
 from gpusim.compat.motors import upgrade_motors
 from gpusim.env.base import State
-from gpusim.env.terms.runner import Caller
+from gpusim.env.core import EnvCore
+from gpusim.env.terms.runner import TermRunner
 from gpusim.errors import GpusimError
-
-if TYPE_CHECKING:
-    from gpusim.env.env import Env
 
 VERSION = 2  # version 1 has no part "format"
 _NAMES_IN_VERSION_1 = {"frames/policy": "obs"}  # Ant's and Humanoid's
 
 
-def save(env: "Env", caller: Caller) -> State:
+def save(env: EnvCore, runner: TermRunner) -> State:
     parts = {
         "format": {"version": torch.tensor(VERSION)},
         "env": env.memory.state_dict(),
@@ -26,7 +23,7 @@ def save(env: "Env", caller: Caller) -> State:
         "reported": env.sim.reported,  # they lag the state, so they don't follow from it
         "numbers": {
             key: torch.tensor(number.override, dtype=torch.float64)
-            for key, number in caller.numbers.items()
+            for key, number in runner.numbers.items()
             if number.override is not None
         },
     }
@@ -36,10 +33,10 @@ def save(env: "Env", caller: Caller) -> State:
     }
 
 
-def load(env: "Env", caller: Caller, state: State) -> None:
+def load(env: EnvCore, runner: TermRunner, state: State) -> None:
     state = upgrade_motors(state, {"env": env.memory.state_dict(), "params": env.sim.params})
     if "format" not in state:
-        state = _from_version_1(state, save(env, caller))
+        state = _from_version_1(state, save(env, runner))
     if (version := int(state["format"]["version"])) > VERSION:
         raise GpusimError(f"the env's state has version {version}, from a newer gpusim. Upgrade.")
     sim = env.sim
@@ -48,21 +45,23 @@ def load(env: "Env", caller: Caller, state: State) -> None:
     sim.load_state(state["sim"])
     for name, value in state["reported"].items():
         sim.reported[name].copy_(value)
-    _load_numbers(caller, state, lambda key: True)
+    _load_numbers(runner, state, lambda key: True)
 
 
-def load_progress(env: "Env", caller: Caller, state: State, kept: Callable[[str], bool]) -> None:
+def load_progress(
+    env: EnvCore, runner: TermRunner, state: State, kept: Callable[[str], bool]
+) -> None:
     if "format" in state:  # version 1 had no schedules
         env.total_steps.copy_(state["env"]["total_steps"])
-        _load_numbers(caller, state, kept)
+        _load_numbers(runner, state, kept)
 
 
-def _load_numbers(caller: Caller, state: State, kept: Callable[[str], bool]) -> None:
-    for number in caller.numbers.values():
+def _load_numbers(runner: TermRunner, state: State, kept: Callable[[str], bool]) -> None:
+    for number in runner.numbers.values():
         number.replace(None)
     for key, floats in state["numbers"].items():
-        if key in caller.numbers and kept(key):
-            caller.numbers[key].replace(floats.tolist())
+        if key in runner.numbers and kept(key):
+            runner.numbers[key].replace(floats.tolist())
 
 
 def _from_version_1(old: State, fresh: State) -> State:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 import mujoco
 import numpy as np
 
-from gpusim.env.sensors import Sensor
 from gpusim.env.state.readings import Readings
 from gpusim.robots.robot import Robot
 from gpusim.terrain import Terrain
@@ -26,7 +25,7 @@ class Scene:
     per_env: Sequence[str] = ()  # the fields of the model that events change
     # What a kind of task adds for its terms to read: more of `env.state`, and `env.NAME`.
     readings: type[Readings] = Readings
-    sensors: Mapping[str, type[Sensor]] = field(default_factory=dict)
+    sensors: Mapping[str, type] = field(default_factory=dict)
 
     @property
     def dt(self) -> float:

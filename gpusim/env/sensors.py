@@ -2,22 +2,22 @@
 
 from collections.abc import Callable, Hashable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from gpusim.env.core import EnvCore
 from gpusim.errors import GpusimError
 from gpusim.tracing import Fuser
 
-if TYPE_CHECKING:
-    from gpusim.env.env import Env
+_HOOKS = ("before_step", "after_step")
 
 
 class Sensor:
     """A subclass takes its tensors from `env.memory` as it is made, and changes them in place."""
 
-    def __init__(self, env: "Env") -> None:
+    def __init__(self, env: EnvCore) -> None:
         self.env = env
 
     def before_step(self) -> None:
@@ -30,7 +30,7 @@ class Sensor:
 class SharedObjects:
     """What `env.shared` has made. Each object owns the memory that it asks for."""
 
-    def __init__(self, env: "Env") -> None:
+    def __init__(self, env: EnvCore) -> None:
         self._env = env
         self._made: dict[Hashable, Any] = {}
         self._sensors: dict[str, Sensor] = {}
@@ -50,6 +50,12 @@ class SharedObjects:
     def objects(self) -> list[object]:
         return list(self._made.values())
 
+    def update_sensors(self) -> None:
+        """As a step does, but outside the kernels and with no physics."""
+        for hook in _HOOKS:
+            for name in self._sensors:
+                self._call(name, hook)
+
     def bind_sensors(self, fuser: Fuser) -> list[list[Callable[[], None]]]:
         """The calls before the physics, and those after it. Each is traced like a term."""
         self._bound = True
@@ -63,7 +69,7 @@ class SharedObjects:
                 for name, sensor in self._sensors.items()
                 if getattr(type(sensor), hook) is not getattr(Sensor, hook)
             ]
-            for hook in ("before_step", "after_step")
+            for hook in _HOOKS
         ]
 
     def _call(self, name: str, hook: str) -> None:
@@ -74,7 +80,7 @@ class SharedObjects:
 class Imu(Sensor):
     """A gyroscope and an accelerometer at a site. Each reading is (envs, 3), in the site's axes."""
 
-    def __init__(self, env: "Env", site: str) -> None:
+    def __init__(self, env: EnvCore, site: str) -> None:
         super().__init__(env)
         self._site = site
         self._before = env.memory.zeros("lin_vel", 3)

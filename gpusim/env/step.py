@@ -1,22 +1,23 @@
 """The order of a step. It has static shapes, and never reads a value back from the device."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
 from gpusim.backends.simulator import assign
 from gpusim.env.base import Transition
+from gpusim.env.core import EnvCore
 from gpusim.env.graph import GraphedStep
+from gpusim.env.kinds.actions import Actuators
+from gpusim.env.kinds.commands import Commands
+from gpusim.env.kinds.episodes import Episodes
 from gpusim.env.kinds.events import Events
 from gpusim.env.kinds.metrics import Metrics
+from gpusim.env.kinds.observations import Observer
 from gpusim.env.kinds.rewards import Rewards
 from gpusim.env.sensors import SharedObjects
 from gpusim.tracing import Fuser
-
-if TYPE_CHECKING:
-    from gpusim.env.env import Env
 
 
 class Step:
@@ -24,14 +25,21 @@ class Step:
 
     def __init__(
         self,
-        env: "Env",
-        events: Events,
-        rewards: Rewards,
-        metrics: Metrics,
-        shared: SharedObjects,
+        env: EnvCore,
         fuser: Fuser,
+        *,
+        shared: SharedObjects,
+        commands: Commands,
+        actuators: Actuators,
+        events: Events,
+        episodes: Episodes,
+        rewards: Rewards,
+        observer: Observer,
+        metrics: Metrics,
     ) -> None:
-        self._env, self._events, self._rewards, self._metrics = env, events, rewards, metrics
+        self._env, self._commands, self._actuators = env, commands, actuators
+        self._events, self._episodes, self._rewards = events, episodes, rewards
+        self._observer, self._metrics = observer, metrics
         memory, sim = env.memory, env.sim
         self.ranks = 1
         self._counter = memory.counter("total_steps")
@@ -41,7 +49,7 @@ class Step:
         self._terminated, self._truncated = (memory.scratch(dtype=torch.bool) for _ in range(2))
         self.final_qpos = memory.scratch(sim.model.nq) if any(env.config.cameras.values()) else None
 
-        self._actions_stage = fuser.stage("actions", self.apply_actions, [(env.actuators.size,)])
+        self._actions_stage = fuser.stage("actions", self.apply_actions, [(self._actuators.size,)])
         self._rewards_stage = fuser.stage("rewards", self.compute_rewards)
         self._resets_stage = fuser.stage("resets", self.start_episodes, where=sim.reset_mask)
         self.observe = fuser.stage("observations", self.compute_observations)
@@ -77,10 +85,10 @@ class Step:
         env.previous_qvel.copy_(env.sim.qvel)
         for update in self.before_physics:
             update()
-        env.actuators.apply(actions)
+        self._actuators.apply(actions)
 
     def compute_rewards(self) -> None:
-        env, episodes = self._env, self._env.episodes
+        env, episodes = self._env, self._episodes
         env.read_state()
         env.steps.add_(1)
         for update in self.after_physics:
@@ -100,20 +108,20 @@ class Step:
         """This changes nothing outside the mask, so the other envs needn't run it."""
         env, mask = self._env, self._env.sim.reset_mask
         env.read_state()
-        env.observer.finish(mask, env.episodes.diverged)
+        self._observer.finish(mask, self._episodes.diverged)
         env.memory.clear(mask)
         self._events.reset(mask)
-        env.episodes.restart(mask)
+        self._episodes.restart(mask)
         assign(env.previous_qvel, env.state.qvel, mask)
 
     def compute_observations(self) -> Transition:
         env, fresh = self._env, self._env.sim.reset_mask
         env.read_state()
-        env.commands.update(fresh)
-        env.observer.advance(fresh)
+        self._commands.update(fresh)
+        self._observer.advance(fresh)
         self._metrics.update()
-        info = {"final_obs": env.observer.final(fresh), "diverged": env.episodes.diverged}
-        return env.observer.current(), self._reward, self._terminated, self._truncated, info
+        info = {"final_obs": self._observer.final(fresh), "diverged": self._episodes.diverged}
+        return self._observer.current(), self._reward, self._terminated, self._truncated, info
 
     def close(self) -> None:
         if isinstance(self.run, GraphedStep):

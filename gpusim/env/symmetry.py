@@ -1,23 +1,31 @@
 """A task's mirror map, put together from the rules of its terms."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping
 
 import numpy as np
+from torch import Tensor
 
+from gpusim.env.core import EnvCore
+from gpusim.env.kinds.actions import Actuators
+from gpusim.env.kinds.observations import Observer
 from gpusim.env.mirror import MirrorMap, Reflection, Symmetry
-from gpusim.env.terms.tables import Term
+from gpusim.env.terms.runner import TermRunner
+from gpusim.env.terms.tables import Term, Terms
 from gpusim.errors import GpusimError, unknown
 from gpusim.robots.names import match
 from gpusim.robots.symmetry import asymmetry
 
-if TYPE_CHECKING:
-    from gpusim.env.env import Env
-
 _EMPTY = Reflection([], [])
 
 
-def mirror_map(env: "Env") -> MirrorMap:
+def mirror_map(
+    env: EnvCore,
+    terms: Terms,
+    runner: TermRunner,
+    commands: Mapping[str, Tensor],
+    actuators: Actuators,
+    observer: Observer,
+) -> MirrorMap:
     if env.frame_stacks:
         raise GpusimError("images can't be mirrored.")
     symmetry = Symmetry(env.robot)
@@ -28,7 +36,7 @@ def mirror_map(env: "Env") -> MirrorMap:
                 f"the function of {term.key} has no mirror rule. Give it one with"
                 " @gpusim.term(..., mirror=RULE), or with gpusim.env.mirror.mirrored."
             )
-        found = term.declared.mirror(symmetry, **env.parameters(term))
+        found = term.declared.mirror(symmetry, **runner.given(term))
         if len(found.order) != size:
             raise GpusimError(
                 f"{term.key} has {size} columns, and its mirror rule gives {len(found.order)}."
@@ -36,34 +44,37 @@ def mirror_map(env: "Env") -> MirrorMap:
         return found
 
     def of_command(name: str) -> Reflection:
-        if name not in env.commands:
-            raise unknown("command", name, env.commands)
-        return by_rule(env.terms.commands[name], env.commands[name].shape[1])
+        if name not in commands:
+            raise unknown("command", name, commands)
+        return by_rule(terms.commands[name], commands[name].shape[1])
 
     symmetry.command = of_command
-    symmetry.actions = _actions(env, symmetry, by_rule)
+    symmetry.actions = _actions(env, actuators, symmetry, by_rule)
     observations = {}
-    for name, group in env.observer.groups.items():
+    for name, group in observer.groups.items():
         frame = sum((by_rule(term, group.sizes[key]) for key, term in group.terms.items()), _EMPTY)
         observations[name] = sum([frame] * group.history, _EMPTY)
     robot, joints = env.robot, symmetry.joints
     reason = (
         asymmetry(robot.model, robot.qpos, joints.order, joints.signs)
-        or _one_sided_term(env, symmetry)
-        or _unknown_event(env)
+        or _one_sided_term(env, terms, symmetry)
+        or _unknown_event(terms)
     )
     return MirrorMap(symmetry.actions, observations, reason)
 
 
 def _actions(
-    env: "Env", symmetry: Symmetry, by_rule: Callable[[Term, int], Reflection]
+    env: EnvCore,
+    actuators: Actuators,
+    symmetry: Symmetry,
+    by_rule: Callable[[Term, int], Reflection],
 ) -> Reflection:
     """A joint's action turns into its twin's, which may be in another group."""
     order, signs = list(range(env.num_actions)), [1.0] * env.num_actions
     driven = {}  # by joint: its column, its term and its scale
-    for group in env.actuators.groups:
+    for group in actuators.groups:
         columns = group.columns
-        if description := env.actuators.describe(group):
+        if description := actuators.describe(group):
             for i, joint in enumerate(group.actuators):
                 driven[joint] = columns.start + i, group.term, description.scale[i]
         else:
@@ -81,10 +92,10 @@ def _actions(
     return Reflection(order, signs)
 
 
-def _one_sided_term(env: "Env", symmetry: Symmetry) -> str | None:
+def _one_sided_term(env: EnvCore, terms: Terms, symmetry: Symmetry) -> str | None:
     """Alone, that is: terms with the same function and weight count as one."""
     chosen: dict[tuple[str, object, str], tuple[Term, set[int]]] = {}
-    for term in (*env.terms.rewards.values(), *env.terms.terminations.values()):
+    for term in (*terms.rewards.values(), *terms.terminations.values()):
         for kind, names in (("joints", env.parts.joint_names), ("bodies", env.parts.body_names)):
             if term.built_in and (patterns := term.params.get(kind)):
                 key = kind, term.function, str(getattr(term, "weight", None))
@@ -104,9 +115,9 @@ def _is_closed(symmetry: Symmetry, joints: bool, ids: list[int]) -> bool:
         return False
 
 
-def _unknown_event(env: "Env") -> str | None:
+def _unknown_event(terms: Terms) -> str | None:
     """A reset event only chooses where episodes start, so it can't favour a side."""
-    for term in env.terms.events:
-        if not (term.built_in or term.symmetric or term.when == "reset"):
+    for term in terms.events:
+        if not (term.symmetric or term.when == "reset"):
             return f"{term.key} may favour one side. If it doesn't, give it symmetric: true."
     return None

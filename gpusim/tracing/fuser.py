@@ -19,11 +19,9 @@ from gpusim.runtime.graph import drop_recordings, forbid_capture
 from gpusim.runtime.torch_internals import tree_map_only
 from gpusim.tracing.draws import EnvDraws
 from gpusim.tracing.faults import Flag
-from gpusim.tracing.python_state import python_state
+from gpusim.tracing.staleness import StalenessCheck
 from gpusim.tracing.trace import Memory, Scope, Trace
 from gpusim.tracing.value import Untraceable
-
-_CHANGES = "depends on a Python value that changes from call to call"
 
 
 @dataclass(eq=False)
@@ -31,12 +29,11 @@ class _Term:
     key: str
     function: Callable[[], Any]
     trusted: bool
-    declined: str | None = None  # why it runs in PyTorch
+    untraceable: str | None = None  # why it runs in PyTorch
     vectors_are_per_env: bool = True  # see `Tracer`
-    kernel_alone: object = None  # what its trace gave at start-up
     called: bool = False
     like: tuple[torch.Size, torch.dtype] | None = None  # its result, if that is a tensor
-    result: Tensor | None = None  # where it leaves that for the next kernel, once declined
+    result: Tensor | None = None  # where it leaves that for the next kernel, if untraceable
 
 
 class Stage:
@@ -77,6 +74,7 @@ class Fuser:
         self._memory, self._threads = memory, threads
         self._scope = Scope(memory, _fields(sim) if sim and self.enabled else [], forget)
         self._flag = Flag(memory.device)
+        self._staleness = StalenessCheck()
         self._terms: list[_Term] = []
         self._stages: list[Stage] = []
         self._trace: Trace | None = None
@@ -88,22 +86,22 @@ class Fuser:
         """By key: whether the term runs in a kernel."""
         eager = {key for stage in self._stages if not stage.kernels for key in stage.terms}
         on = self.enabled
-        return {t.key: on and not t.declined and t.key not in eager for t in self._terms}
+        return {t.key: on and not t.untraceable and t.key not in eager for t in self._terms}
 
     @property
-    def declined(self) -> dict[str, str]:
-        return {term.key: term.declined for term in self._terms if term.declined}
+    def untraceable(self) -> dict[str, str]:
+        return {term.key: term.untraceable for term in self._terms if term.untraceable}
 
     @property
     def complete(self) -> bool:
         """Whether each stage is one kernel."""
-        whole = (len(s.kernels) == 1 and not s.terms & set(self.declined) for s in self._stages)
+        whole = (len(s.kernels) == 1 and not s.terms & set(self.untraceable) for s in self._stages)
         return self.enabled and all(whole)
 
     def term(
         self, key: str, function: Callable[[], Any], trusted: bool = False
     ) -> Callable[[], Any]:
-        """`function`, which gives a per-env tensor or None, as a unit that can be declined alone.
+        """`function`, which gives a per-env tensor or None, as a unit that can leave the kernel.
 
         A `trusted` one has no Python state, and draws with `memory` and not with `torch.rand`.
         """
@@ -124,8 +122,11 @@ class Fuser:
         """
         self._stages.append(stage := Stage(name, function, inputs, where))
         for term in self._terms if self.enabled else ():
-            if not term.trusted and not term.declined and term.kernel_alone is None:
-                self._vet(term)
+            while not (term.trusted or term.untraceable or term.key in self._staleness):
+                try:
+                    self._staleness.watch(term.key, term.function, partial(self._trace_alone, term))
+                except Untraceable as error:
+                    self._leave_to_pytorch(term, str(error))
         self._compile(stage)
         return stage
 
@@ -133,29 +134,23 @@ class Fuser:
         """Inside, `torch.rand` and its kin follow the env's seed, as they do in a term."""
         return EnvDraws(self._memory.random)
 
-    def check(self) -> None:
+    def check(self, reachable: object = None) -> None:
         """Raise the faults that a GPU's kernels have flagged, and move the terms whose Python
         values have changed to PyTorch. This waits for the device."""
         if self._flag.faults and self._memory.device.type != "meta":
             self._flag.check()
-        for term in self._terms:
-            if term.kernel_alone is None or term.declined:
-                continue
-            try:
-                changed = self._trace_alone(term) != term.kernel_alone
-            except Untraceable:
-                changed = True
-            if changed:
-                term.declined = "depends on a Python value that has changed"
-                notice(
-                    f"{term.key} {term.declined} since it was compiled into a kernel, which kept"
-                    " the old one until now. From here on it runs in plain PyTorch, which is"
-                    " slower. Keep such a value in a tensor, and change that in place."
-                )
-                drop_recordings()
-                for stage in self._stages:
-                    if term.key in stage.terms:
-                        self._compile(stage)
+        stale = self._staleness.pop_stale(reachable)
+        for term in [term for term in self._terms if term.key in stale and not term.untraceable]:
+            term.untraceable = "depends on a Python value that has changed"
+            notice(
+                f"{term.key} {term.untraceable} since it was compiled into a kernel, which kept the"
+                " old one until now. From here on it runs in plain PyTorch, which is slower. Keep"
+                " such a value in a tensor, and change that in place."
+            )
+            drop_recordings()
+            for stage in self._stages:
+                if term.key in stage.terms:
+                    self._compile(stage)
 
     def _call(self, term: _Term) -> Any:
         if not term.trusted:
@@ -170,7 +165,7 @@ class Fuser:
         trace = self._trace
         assert trace is not None
         self._seen.add(term.key)
-        if term.declined:
+        if term.untraceable:
             trace.cut(partial(self._call_between_kernels, term))
             return None if term.result is None else term.result.clone()
         outer = trace.culprit, trace.tracer.vectors_are_per_env
@@ -205,22 +200,11 @@ class Fuser:
         texts = [codegen.render(p, 1).text for p in trace.parts if isinstance(p, Program)]
         return texts, [array.data_ptr() for array in trace.arrays.values()]
 
-    def _vet(self, term: _Term) -> None:
-        """Python's own values are fixed at the trace, so those that a call changes rule it out."""
-        while not term.declined and term.kernel_alone is None:
-            try:
-                first, state = self._trace_alone(term), python_state(term.function)
-                if self._trace_alone(term) != first or python_state(term.function) != state:
-                    raise Untraceable(_CHANGES)
-                term.kernel_alone = first
-            except Untraceable as error:
-                self._decline(term, str(error))
-
-    def _decline(self, term: _Term, reason: str) -> None:
+    def _leave_to_pytorch(self, term: _Term, reason: str) -> None:
         if term.vectors_are_per_env and "across envs" in reason:
             term.vectors_are_per_env = False  # and try again
             return
-        term.declined = reason
+        term.untraceable = reason
         notice(
             f"{term.key} can't be traced into a kernel: it {reason}. So it runs in plain PyTorch,"
             " which is slower."
@@ -229,7 +213,7 @@ class Fuser:
     @torch.inference_mode(False)
     @torch.no_grad()
     def _make_room(self, term: _Term) -> None:
-        """For a declined term's result, whose shape takes a call to learn."""
+        """For an untraceable term's result, whose shape takes a call to learn."""
         if not term.called:
             tensors = [*self._memory.per_env, *self._scope.fields]
             saved = [tensor.clone() for tensor in tensors]
@@ -247,7 +231,7 @@ class Fuser:
         where = stage.where
         while self.enabled:
             for term in self._terms:
-                if term.declined:
+                if term.untraceable:
                     self._make_room(term)
             try:
                 trace = self._traced(
@@ -255,7 +239,7 @@ class Fuser:
                 )
             except Untraceable as error:
                 if self._open:
-                    self._decline(self._open[-1], str(error))
+                    self._leave_to_pytorch(self._open[-1], str(error))
                     continue
                 stage.terms = {term.key for term in self._terms}
                 notice(

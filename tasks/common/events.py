@@ -75,7 +75,9 @@ def push(env: Env, mask: Tensor, speed: NonNegative) -> None:
     env.write_state(mask, qvel=qvel)
 
 
-@term("event", symmetric=True)
-def random_pushes(env: Env, mask: Tensor, push_speed: NonNegative, push_seconds: Positive) -> None:
-    """For `when: step`: a `push` at random times, every `push_seconds` on average."""
+@term("randomizer", when="step", symmetric=True)
+def random_pushes(
+    env: Env, mask: Tensor, push_speed: NonNegative, push_seconds: Positive = 15.0
+) -> None:
+    """A `push` at random times, every `push_seconds` on average."""
     push(env, mask & (env.memory.uniform(1, 0.0, 1.0)[:, 0] < env.dt / push_seconds), push_speed)

@@ -1,4 +1,4 @@
-"""The events behind `task.randomize`. Their parameters are its keys.
+"""The events behind `task.randomize`. Their parameters are its keys, and they run in this order.
 
 Every value is drawn from the model's nominal one, so draws never compound.
 """
@@ -10,29 +10,31 @@ from torch import Tensor
 
 from gpusim.backends.simulator import assign
 from gpusim.config import NonNegativeRange, PositiveRange, Range
+from gpusim.env.declaration import term
 from gpusim.env.env import Env
 from gpusim.env.kinds.actions import damping_on_joints
 from gpusim.errors import GpusimError
 
 _GAINS = ("actuator_gainprm", "actuator_biasprm")
-FIELDS = {  # of the model, that each key varies
-    "friction": ("geom_friction",),
-    "link_mass": ("body_mass", "body_inertia"),
-    "base_mass": ("body_mass", "body_inertia"),
-    "payload": ("body_mass", "body_inertia"),
-    "com": ("body_ipos",),
-    "armature": ("dof_armature",),
-    "kp": _GAINS,
-    "kd": _GAINS,
-    "motor_strength": (*_GAINS, "actuator_forcerange"),
-    "joint_friction": ("dof_frictionloss",),
-}
+_MASS = ("body_mass", "body_inertia")
 
 
 def _write(target: Tensor, value: Tensor, mask: Tensor) -> None:
     assign(target, value.to(target.dtype), mask)
 
 
+@term(
+    "randomizer",
+    when="startup",
+    symmetric=True,
+    per_env={
+        "link_mass": _MASS,
+        "base_mass": _MASS,
+        "payload": _MASS,
+        "com": ["body_ipos"],
+        "armature": ["dof_armature"],
+    },
+)
 def masses(
     env: Env,
     mask: Tensor,
@@ -80,6 +82,7 @@ def _require_mass_left(lightest: float, added: float) -> None:
         )
 
 
+@term("randomizer", per_env=["geom_friction"])
 def friction(env: Env, mask: Tensor, friction: PositiveRange) -> None:
     """On every geom and <pair>, so that it holds whichever way two geoms' values are mixed."""
     drawn = env.memory.uniform(1, *friction)
@@ -90,6 +93,7 @@ def friction(env: Env, mask: Tensor, friction: PositiveRange) -> None:
         _write(env.sim.params["pair_friction"][..., :2], drawn[..., None], mask)
 
 
+@term("randomizer", per_env=["dof_frictionloss"])
 def joint_friction(env: Env, mask: Tensor, joint_friction: NonNegativeRange) -> None:
     model, loss = env.sim.model, env.sim.params["dof_frictionloss"]
     free = model.jnt_type[model.dof_jntid] == mujoco.mjtJoint.mjJNT_FREE
@@ -98,6 +102,10 @@ def joint_friction(env: Env, mask: Tensor, joint_friction: NonNegativeRange) -> 
     loss[:, index] = torch.where(mask[:, None], drawn.to(loss.dtype), loss[:, index])
 
 
+@term(
+    "randomizer",
+    per_env={"kp": _GAINS, "kd": _GAINS, "motor_strength": [*_GAINS, "actuator_forcerange"]},
+)
 def gains(
     env: Env,
     mask: Tensor,
@@ -144,6 +152,7 @@ def _require_no_joint_limits(env: Env) -> None:
         )
 
 
+@term("randomizer")
 def encoder_offset(env: Env, mask: Tensor, encoder_offset: Range) -> None:
     offsets = env.memory.uniform(len(env.parts.joint_names), *encoder_offset)
     if env.robot.wheels:  # nothing reads their angles

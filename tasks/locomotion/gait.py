@@ -17,6 +17,8 @@ _MOVING = 0.1  # m/s or rad/s: a smaller command asks the robot to stand
 
 
 class FootReadings(Readings):
+    _env: Env
+
     @cached_property
     def foot_loaded(self) -> Tensor:
         """(envs, feet) booleans: the ground pushed with over 1 N in the last substep."""
@@ -68,6 +70,8 @@ class FootReadings(Readings):
 
 class Gait(Sensor):
     """`env.gait`. The times are (envs, feet), in seconds."""
+
+    env: Env
 
     def __init__(self, env: Env) -> None:
         super().__init__(env)

@@ -43,7 +43,7 @@ class Policy(Protocol):
 
 def run_trials(env: Env, policy: Policy) -> list[Trial]:
     """With the task's noise and randomisation, but no pushes."""
-    if env.config.randomize.push_speed:
+    if "randomize.push_speed" in env.runner.numbers:
         env.set("randomize.push_speed", 0.0)
     fastest = env.get("commands.forward")[1]
     return [_run(env, policy, speed) for speed in _SPEEDS if speed <= max(fastest, 0.0)]

@@ -65,11 +65,11 @@ def measure(
 
 
 def _trained_range(env: Env, key: str) -> tuple[float, float] | None:
-    given = env.config.randomize
-    if key == "base_mass" and given.payload and not given.base_mass:
+    numbers = env.runner.numbers
+    if key == "base_mass" and "randomize.payload" in numbers and f"randomize.{key}" not in numbers:
         low, high = (share * env.gait.weight / 9.81 for share in env.get("randomize.payload"))
         return low, high
-    if getattr(given, key) is None:
+    if f"randomize.{key}" not in numbers:
         return None
     value = env.get(f"randomize.{key}")
     return (0.0, value) if key == "push_speed" else value

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from gpusim.backends.simulator import assign
+from gpusim.env.declaration import term
 from gpusim.env.env import Env
 from gpusim.env.sensors import Sensor
 from gpusim.env.state.ground import RoughGround
@@ -13,6 +14,8 @@ _FOLLOWED, _FELL_SHORT = 0.75, 0.5  # shares of the commanded distance
 
 class Progress(Sensor):
     """`env.progress`: how far the episode has come."""
+
+    env: Env
 
     def __init__(self, env: Env) -> None:
         super().__init__(env)
@@ -32,6 +35,7 @@ class Progress(Sensor):
         self.sums += torch.stack([torch.ones_like(speed), speed, along], 1)
 
 
+@term("event", when="reset", symmetric=True)
 def terrain_levels(env: Env, mask: Tensor, enabled: bool = True) -> None:
     """Up after walking off the tile, and down after covering under half the commanded distance.
 

@@ -1,4 +1,4 @@
-"""Stages around declined terms, masks, faults, random draws, and terms with Python state."""
+"""Stages around untraceable terms, masks, faults, random draws, and terms with Python state."""
 
 import itertools
 from types import SimpleNamespace
@@ -26,7 +26,7 @@ def both(build, envs=ENVS):
     ]
 
 
-def test_a_declined_term_runs_alone_between_two_kernels():
+def test_an_untraceable_term_runs_alone_between_two_kernels():
     def build(memory, fuser):
         total = memory.zeros("total", 3)
         before = fuser.term("before", lambda: total.add_(torch.rand_like(total)) * 2)
@@ -52,13 +52,13 @@ def test_a_declined_term_runs_alone_between_two_kernels():
     assert [launch.name for launch in launches].count("test") == 2
 
 
-@pytest.mark.parametrize("declined", [False, True])
-def test_a_masked_stage_leaves_the_other_envs_and_their_draws(declined):
+@pytest.mark.parametrize("untraceable", [False, True])
+def test_a_masked_stage_leaves_the_other_envs_and_their_draws(untraceable):
     def build(memory, fuser):
         mask, value = memory.zeros("mask", dtype=torch.bool), memory.zeros("value", 2)
         draw = fuser.term(
             "draw",
-            lambda: torch.rand_like(value).sort(1)[0] if declined else torch.rand_like(value),
+            lambda: torch.rand_like(value).sort(1)[0] if untraceable else torch.rand_like(value),
         )
 
         def stage():
@@ -169,11 +169,11 @@ def list_counter(x, calls=[]):  # noqa: B006
     "function",
     [global_counter, attribute_counter, list_counter, lambda x: x + (next(COUNT) > 1000)],
 )
-def test_a_term_that_counts_its_calls_is_declined_at_once(function):
+def test_a_term_that_counts_its_calls_is_untraceable_at_once(function):
     memory = Memory(ENVS, torch.device("cpu"), 0)
     x, fuser = memory.scratch(), Fuser(memory, None)
     stage = fuser.stage("test", fuser.term("counter", lambda: function(x)))
-    assert "changes from call to call" in fuser.declined["counter"]
+    assert "changes from call to call" in fuser.untraceable["counter"]
     assert [stage()[0].item() for _ in range(1001)][::1000] == [0, 1]
 
 

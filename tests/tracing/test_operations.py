@@ -77,7 +77,7 @@ def test_common_idioms_are_traced(envs, device):
     fuser = Fuser(memory, None)
     terms = [fuser.term(str(k), lambda f=f: f(x, y)) for k, f in enumerate(idioms(device))]
     stage = fuser.stage("test", lambda: [term() for term in terms])
-    assert fuser.declined == {}
+    assert fuser.untraceable == {}
     with torch.no_grad():
         torch.testing.assert_close(stage(), [term() for term in terms], atol=1e-5, rtol=1e-5)
 
@@ -135,12 +135,12 @@ def swallowing(x):
         (lambda x: KEPT.append(2 * x) or x, "keeps a tensor"),
     ],
 )
-def test_what_a_kernel_cannot_do_is_declined(function, reason, caplog):
+def test_what_a_kernel_cannot_do_is_untraceable(function, reason, caplog):
     memory = Memory(4, torch.device("cpu"), 0)  # square, so that shapes can't tell the axes apart
     x, fuser = memory.scratch(4).copy_(memory.normal(4)), Fuser(memory, None)
     term = fuser.term("task.rewards.mine", lambda: function(x))
     stage = fuser.stage("test", lambda: term() * 2)
-    assert reason in fuser.declined["task.rewards.mine"]
+    assert reason in fuser.untraceable["task.rewards.mine"]
     assert caplog.text.count("task.rewards.mine can't be traced into a kernel") == 1
     state = memory.random.get_state()
     ours = stage()

@@ -3,20 +3,17 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING
 
 import mujoco
 import numpy as np
 from torch import Tensor
 
-from gpusim.env.terms.runner import Caller
+from gpusim.env.core import EnvCore
+from gpusim.env.terms.runner import TermRunner
 from gpusim.env.terms.tables import ActionTerm
 from gpusim.errors import GpusimError, notice
 from gpusim.robots.names import JOINT_ORDER, is_reordered, match
 from gpusim.robots.robot import Robot
-
-if TYPE_CHECKING:
-    from gpusim.env.env import Env
 
 ACTION_LIMIT = 100.0  # far outside any joint's range; keeps a runaway policy's inputs finite
 
@@ -95,7 +92,7 @@ class Group:
 class Actuators:
     """`env.actuators`. A joint that no term drives holds its default pose."""
 
-    def __init__(self, env: "Env", terms: Mapping[str, ActionTerm]) -> None:
+    def __init__(self, env: EnvCore, terms: Mapping[str, ActionTerm]) -> None:
         self._env = env
         memory, joints = env.memory, len(env.parts.joint_names)
         self.groups: list[Group] = []
@@ -117,11 +114,11 @@ class Actuators:
         self.encoder_offset = memory.zeros("encoder_offset", joints)  # reading less true position
         self.strength = memory.zeros("motor_strength", env.sim.model.nu).fill_(1.0)
 
-    def bind(self, caller: Caller, also: Sequence[Callable[[], None]]) -> None:
+    def bind(self, runner: TermRunner, also: Sequence[Callable[[], None]]) -> None:
         """`also` are calls to make after the action terms."""
-        self._caller, self._also, self._calls = caller, also, []
+        self._runner, self._also, self._calls = runner, also, []
         for group in self.groups:
-            call, sample = caller.bind(group.term, self.action[:, group.columns])
+            call, sample = runner.bind(group.term, self.action[:, group.columns])
             shape = (self._env.num_envs, len(group.actuators))
             if group.actuators and (not isinstance(sample, Tensor) or sample.shape != shape):
                 got = tuple(sample.shape) if isinstance(sample, Tensor) else type(sample).__name__
@@ -135,7 +132,7 @@ class Actuators:
 
     def describe(self, group: Group) -> Linear | None:
         describe = group.term.declared.linear
-        return describe(self._env, **self._caller.values(group.term)) if describe else None
+        return describe(self._env, **self._runner.values(group.term)) if describe else None
 
     def range(self) -> np.ndarray:
         """(2, size). A term that doesn't tell its own gets +-1."""

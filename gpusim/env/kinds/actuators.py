@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
 import torch
@@ -12,16 +12,14 @@ from torch import Tensor
 
 from gpusim.backends.actuator_models import SETTINGS, SIGNALS, ActuatorModel, columns
 from gpusim.backends.simulator import assign
-from gpusim.env.terms.runner import Caller, named
+from gpusim.env.core import EnvCore
+from gpusim.env.terms.runner import TermRunner, named
 from gpusim.env.terms.schedules import is_number, points
 from gpusim.env.terms.tables import ActuatorTerm
 from gpusim.errors import GpusimError
 from gpusim.robots.names import listing, match, per_joint
 from gpusim.tracing.scalars import call_on_scalars
 from gpusim.tracing.value import Untraceable
-
-if TYPE_CHECKING:
-    from gpusim.env.env import Env
 
 T = TypeVar("T")
 _OWN_SETTINGS = 3  # `lot`, `effort` and the motor's strength, before the term's numbers
@@ -110,7 +108,7 @@ class _AtMost:
 class _Binding:
     """A term and its joints. A trial call shows what memory it takes, and what it changes."""
 
-    def __init__(self, env: "Env", term: ActuatorTerm, device: torch.device) -> None:
+    def __init__(self, env: EnvCore, term: ActuatorTerm, device: torch.device) -> None:
         self._env, self.term, robot = env, term, env.robot
         names = [
             robot.model.joint(joint).name if joint >= 0 else f"actuator {i}"
@@ -190,7 +188,7 @@ class _Binding:
         sizes, sets = (self._settings, self.memory_size), (self.sets_limits, self.sets_torque)
         return ActuatorModel(self.actuators, *sizes, *sets, self, self._on_scalars)
 
-    def bind(self, caller: Caller, settings: Tensor) -> Callable[[], None]:
+    def bind(self, runner: TermRunner, settings: Tensor, strength: Tensor) -> Callable[[], None]:
         """What writes the term's `settings` before each step."""
         env, term, count = self._env, self.term, len(self.actuators)
         if self.caps_numbers:
@@ -199,14 +197,14 @@ class _Binding:
                 for name, highest in self._highest.items()
             }
             term = replace(term, kinds=term.kinds | bounded)
-        numbers = caller.parameters(term)
+        numbers = runner.parameters(term)
         lot = env.memory.zeros(f"{term.key}/lot", 1)
         target = settings.unflatten(1, (count, self._settings))
 
         def write() -> None:
             assign(lot, env.memory.uniform(1, 0.0, 1.0), env.steps == 0)
-            strength = env.actuators.strength[:, env.parts.index(self.actuators)]
-            entries = [lot, env.constant(self._effort), strength]
+            own_strength = strength[:, env.parts.index(self.actuators)]
+            entries = [lot, env.constant(self._effort), own_strength]
             for name, highest in self._highest.items():
                 entries += _flat(
                     numbers[name].tensors() if name in numbers else env.constant(highest)
@@ -224,7 +222,9 @@ def _flat(value: Any) -> list[Tensor]:
 class ActuatorTerms:
     """Made before the simulator, which runs its `models`."""
 
-    def __init__(self, env: "Env", terms: Mapping[str, ActuatorTerm], device: torch.device) -> None:
+    def __init__(
+        self, env: EnvCore, terms: Mapping[str, ActuatorTerm], device: torch.device
+    ) -> None:
         self._env = env
         place = torch.device("cpu") if device.type == "meta" else device
         bindings = [_Binding(env, term, place) for term in terms.values()]
@@ -240,7 +240,8 @@ class ActuatorTerms:
                 )
         self.models = [binding.model() for binding in self._bindings]
 
-    def bind(self, caller: Caller) -> list[Callable[[], None]]:
+    def bind(self, runner: TermRunner, strength: Tensor) -> list[Callable[[], None]]:
         """The calls to make before each step."""
         parts = zip(self._bindings, columns(self.models, "settings"), strict=True)
-        return [each.bind(caller, self._env.sim.params[SETTINGS][:, own]) for each, own in parts]
+        params = self._env.sim.params
+        return [each.bind(runner, params[SETTINGS][:, own], strength) for each, own in parts]

@@ -1,17 +1,14 @@
 """`env.commands`: what each env is asked to do, drawn anew at a reset and every few seconds."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
-from gpusim.env.terms.runner import Caller
+from gpusim.env.core import EnvCore
+from gpusim.env.terms.runner import TermRunner
 from gpusim.env.terms.tables import CommandTerm, takes_mask
 from gpusim.errors import GpusimError, unknown
-
-if TYPE_CHECKING:
-    from gpusim.env.env import Env
 
 
 class UnknownCommand(GpusimError, KeyError):
@@ -24,12 +21,12 @@ class Command:
     A function of `env` and `mask` gives the value at every step, and `mask` says who is due.
     """
 
-    def __init__(self, env: "Env", name: str, term: CommandTerm, caller: Caller) -> None:
+    def __init__(self, env: EnvCore, name: str, term: CommandTerm, runner: TermRunner) -> None:
         memory, self._dt, self._steered = env.memory, env.dt, takes_mask(term.function)
         self._due = memory.scratch(dtype=torch.bool)
         arguments = [self._due] if self._steered else []
-        self._call, size = caller.bind_values(term, *arguments, columns=True)
-        self._seconds = caller.number(term, "seconds") if term.seconds else None
+        self._call, size = runner.bind_values(term, *arguments, columns=True)
+        self._seconds = runner.number(term, "seconds") if term.seconds else None
         self._age = memory.zeros(f"commands/{name}/command_age", dtype=torch.int32)
         self.value = memory.zeros(f"commands/{name}/command", size)
         self.held = memory.constant([torch.nan] * size)
@@ -52,9 +49,9 @@ class Commands(Mapping[str, Tensor]):
     def __init__(self) -> None:
         self._commands: dict[str, Command] = {}
 
-    def bind(self, env: "Env", terms: Mapping[str, CommandTerm], caller: Caller) -> None:
+    def bind(self, env: EnvCore, terms: Mapping[str, CommandTerm], runner: TermRunner) -> None:
         for name, term in terms.items():
-            self._commands[name] = Command(env, name, term, caller)
+            self._commands[name] = Command(env, name, term, runner)
 
     def __getitem__(self, name: str) -> Tensor:
         if name not in self._commands:

@@ -2,36 +2,30 @@
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
-from gpusim.env.terms.runner import Caller
+from gpusim.env.core import EnvCore
+from gpusim.env.terms.runner import TermRunner
 from gpusim.env.terms.tables import TerminationTerm
-
-if TYPE_CHECKING:
-    from gpusim.env.env import Env
 
 EXPLODED_SPEED = 1e3  # m/s or rad/s in any dof
 
 
 class Episodes:
-    """`terminated` and `truncated` hold from the physics of a step to the end of its resets."""
-
-    def __init__(self, env: "Env") -> None:
+    def __init__(self, env: EnvCore) -> None:
         self._env, memory = env, env.memory
         # A tensor, which a kernel reads at run time, so that another length needs no compiling.
         self.time_limit = memory.constant(env.max_episode_steps, torch.int64)
-        self.steps = memory.zeros("steps", dtype=torch.int32)
-        self.terminated, self.truncated = (memory.scratch(dtype=torch.bool) for _ in range(2))
+        self.steps, self.terminated, self.truncated = env.steps, env.terminated, env.truncated
         self.diverged = memory.scratch(dtype=torch.bool)
         self._cut_short = memory.zeros("cut_short", dtype=torch.int32, clear=True)  # by `stagger`
         self._return = memory.zeros("return", clear=True)
         self._totals = memory.scratch(6)
 
-    def bind(self, terms: Mapping[str, TerminationTerm], caller: Caller) -> None:
-        self._calls = [(term, caller.bind_values(term)[0]) for term in terms.values()]
+    def bind(self, terms: Mapping[str, TerminationTerm], runner: TermRunner) -> None:
+        self._calls = [(term, runner.bind_values(term)[0]) for term in terms.values()]
 
     def find_ends(self) -> None:
         env = self._env

@@ -1,23 +1,20 @@
 """Events: terms that change the state or the model, at start-up, at resets or at intervals."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
-from gpusim.env.terms.runner import Caller
+from gpusim.env.core import EnvCore
+from gpusim.env.terms.runner import TermRunner
 from gpusim.env.terms.schedules import Number
 from gpusim.env.terms.tables import EventTerm, Interval
-
-if TYPE_CHECKING:
-    from gpusim.env.env import Env
 
 
 class Timer:
     """`mask` marks the envs in which another period has passed since the episode began."""
 
-    def __init__(self, env: "Env", term: EventTerm) -> None:
+    def __init__(self, env: EnvCore, term: EventTerm) -> None:
         seconds = term.when.every if isinstance(term.when, Interval) else env.dt
         self._period = max(1, round(seconds / env.dt))
         self._steps = env.steps
@@ -28,25 +25,25 @@ class Timer:
 
 
 class Events:
-    def __init__(self, env: "Env", terms: Sequence[EventTerm], caller: Caller) -> None:
-        self._env, self._caller = env, caller
+    def __init__(self, env: EnvCore, terms: Sequence[EventTerm], runner: TermRunner) -> None:
+        self._env, self._runner = env, runner
         self._startup = [term for term in terms if term.when == "startup"]
         self._at_reset: list[tuple[EventTerm, Callable[[], None]]] = []
         self._timed: list[tuple[Timer, Callable[[], None]]] = []
         for term in terms:  # their trials have an empty mask
             if term.when == "reset":
-                self._at_reset.append((term, caller.bind(term, env.sim.reset_mask)[0]))
+                self._at_reset.append((term, runner.bind(term, env.sim.reset_mask)[0]))
             elif term.when != "startup":
                 timer = Timer(env, term)
-                self._timed.append((timer, caller.bind(term, timer.mask)[0]))
+                self._timed.append((timer, runner.bind(term, timer.mask)[0]))
 
     def start(self, changed: Callable[[Number], bool] | None = None) -> None:
         """Run the startup events: all of them, or again those with a number that has `changed`."""
         env = self._env
         for term in self._startup:
-            numbers = self._caller.parameters(term).values()
+            numbers = self._runner.parameters(term).values()
             if changed is None or any(map(changed, numbers)):
-                self._caller.run(term, torch.ones_like(env.terminated))
+                self._runner.run(term, torch.ones_like(env.terminated))
                 env.read_state()
 
     def before_step(self) -> None:

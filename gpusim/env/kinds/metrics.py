@@ -1,18 +1,15 @@
 """Metrics: values for the log and for evaluation, which the policy is neither shown nor paid."""
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
 from gpusim.backends.simulator import assign
+from gpusim.env.core import EnvCore
 from gpusim.env.kinds.episodes import pop_sums
-from gpusim.env.terms.runner import Caller
+from gpusim.env.terms.runner import TermRunner
 from gpusim.env.terms.tables import MetricTerm
-
-if TYPE_CHECKING:
-    from gpusim.env.env import Env
 
 
 class Metrics:
@@ -21,18 +18,18 @@ class Metrics:
     The others cost nothing until they are asked for.
     """
 
-    def __init__(self, env: "Env", terms: Mapping[str, MetricTerm], caller: Caller) -> None:
-        self._terms, self._caller = terms, caller
+    def __init__(self, env: EnvCore, terms: Mapping[str, MetricTerm], runner: TermRunner) -> None:
+        self._terms, self._runner = terms, runner
         self._kept: dict[str, Tensor] = {}
         self._stateful: dict[str, Callable[[], Tensor]] = {}
         self._final: dict[str, Callable[[], Tensor]] = {}
         self._totals: dict[str, Tensor] = {}  # of the final ones: episodes, and their values
         for name, term in terms.items():
-            caller.require_values(term, caller.run(term))
+            runner.require_values(term, runner.run(term))
             if term.when == "end":
-                self._final[name], self._totals[name] = caller.bind(term)[0], env.memory.scratch(2)
+                self._final[name], self._totals[name] = runner.bind(term)[0], env.memory.scratch(2)
             elif env.memory.of(term.key):
-                self._stateful[name] = caller.bind(term)[0]
+                self._stateful[name] = runner.bind(term)[0]
             else:
                 continue
             self._kept[name] = env.memory.zeros(f"metrics/{name}")
@@ -49,7 +46,7 @@ class Metrics:
 
     def values(self) -> dict[str, Tensor]:
         found = {
-            name: self._kept[name] if name in self._kept else self._caller.run(term)
+            name: self._kept[name] if name in self._kept else self._runner.run(term)
             for name, term in self._terms.items()
         }
         return {name: value.to(torch.float32, copy=True) for name, value in found.items()}

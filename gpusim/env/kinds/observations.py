@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
@@ -11,12 +10,10 @@ from torch import Tensor
 from gpusim.backends.devices import require_room
 from gpusim.backends.simulator import assign
 from gpusim.env.base import Observations
+from gpusim.env.core import EnvCore
 from gpusim.env.state.term_memory import TermMemory
-from gpusim.env.terms.runner import Caller
+from gpusim.env.terms.runner import TermRunner
 from gpusim.env.terms.tables import ObservationTerm
-
-if TYPE_CHECKING:
-    from gpusim.env.env import Env
 
 _COPIES = 6  # of a group: its frames, their final ones, and two steps' results
 
@@ -104,22 +101,22 @@ class Observer:
     """A term's memory advances once per step, on the state that the policy is shown."""
 
     def __init__(
-        self, env: "Env", groups: Mapping[str, dict[str, ObservationTerm]], caller: Caller
+        self, env: EnvCore, groups: Mapping[str, dict[str, ObservationTerm]], runner: TermRunner
     ) -> None:
         self._memory = env.memory
         self.sources: list[Source] = []
         self.groups: dict[str, Group] = {}
         for name, terms in groups.items():
-            sources = {key: self._source(term, caller) for key, term in terms.items()}
+            sources = {key: self._source(term, runner) for key, term in terms.items()}
             history = env.config.history.get(name, 1)
             self.groups[name] = Group(name, terms, sources, history, env.memory)
 
-    def _source(self, term: ObservationTerm, caller: Caller) -> Source:
+    def _source(self, term: ObservationTerm, runner: TermRunner) -> Source:
         for source in self.sources:
             if source.term.function is term.function and source.term.values == term.values:
-                caller.share(source.term, term)
+                runner.share(source.term, term)
                 return source
-        self.sources.append(Source(term, *caller.bind_values(term, columns=True)))
+        self.sources.append(Source(term, *runner.bind_values(term, columns=True)))
         return self.sources[-1]
 
     def _evaluate(self, remember: bool) -> dict[Source, Tensor]:

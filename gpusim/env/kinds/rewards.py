@@ -2,26 +2,23 @@
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
+from gpusim.env.core import EnvCore
 from gpusim.env.kinds.episodes import pop_sums
-from gpusim.env.terms.runner import Caller
+from gpusim.env.terms.runner import TermRunner
 from gpusim.env.terms.schedules import points
 from gpusim.env.terms.tables import RewardTerm
 from gpusim.errors import GpusimError
 
-if TYPE_CHECKING:
-    from gpusim.env.env import Env
-
 
 class Rewards:
-    def __init__(self, env: "Env", terms: Mapping[str, RewardTerm], caller: Caller) -> None:
+    def __init__(self, env: EnvCore, terms: Mapping[str, RewardTerm], runner: TermRunner) -> None:
         # Those of zero weight run too, as their weight may be set later.
-        self._calls = [caller.bind_values(term)[0] for term in terms.values()]
-        self._weights = [caller.number(term, "weight") for term in terms.values()]
+        self._calls = [runner.bind_values(term)[0] for term in terms.values()]
+        self._weights = [runner.number(term, "weight") for term in terms.values()]
         if not any(weight for term in terms.values() for weight in points(term.weight)):
             raise GpusimError("task.rewards must have a term whose weight isn't zero.")
         config, self._terms = env.config, terms

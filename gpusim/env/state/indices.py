@@ -13,7 +13,7 @@ Index = slice | Tensor
 _NO_LIMIT = 1e3  # rad or m
 
 
-class Parts:
+class ModelIndices:
     """Joints are the driven ones, in the order of their actuators."""
 
     def __init__(self, robot: Robot, model: mujoco.MjModel, memory: Memory) -> None:

@@ -2,18 +2,17 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
 
 import torch
 from torch import Tensor
 
-from gpusim.backends.simulator import GROUND, OTHER, SELF
+from gpusim.backends.simulator import GROUND, OTHER, SELF, Simulator
 from gpusim.env.state.frames import Frame, rotation_matrix, to_local
-from gpusim.env.state.indices import Index
+from gpusim.env.state.ground import Ground
+from gpusim.env.state.indices import Index, ModelIndices
 from gpusim.errors import GpusimError, unknown
-
-if TYPE_CHECKING:
-    from gpusim.env.env import Env
+from gpusim.robots.robot import Robot
 
 T = TypeVar("T")
 
@@ -22,14 +21,25 @@ Against = Literal["any", "ground", "self", "objects"]
 _SOURCES = {"ground": GROUND, "self": SELF, "objects": OTHER}
 
 
+class Simulated(Protocol):
+    """What readings are made from."""
+
+    sim: Simulator
+    robot: Robot
+    parts: ModelIndices
+    ground: Ground
+
+    def constant(self, values: Any) -> Tensor: ...
+
+
 class Readings:
     """The current state, in float32. Joints are the driven ones."""
 
-    def __init__(self, env: "Env") -> None:
+    def __init__(self, env: Simulated) -> None:
         self._env = env
         self._cached: dict[Callable[..., Any], Any] = {}
 
-    def cached(self, compute: Callable[["Env"], T]) -> T:
+    def cached(self, compute: Callable[[Any], T]) -> T:
         """`compute(env)`, once for all the terms that ask about this state."""
         if compute not in self._cached:
             self._cached[compute] = compute(self._env)

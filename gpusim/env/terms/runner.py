@@ -3,28 +3,26 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from gpusim.env.core import EnvCore
 from gpusim.env.terms.host_reads import reads_scalars
 from gpusim.env.terms.schedules import Number, is_number
 from gpusim.env.terms.tables import Function, Term
 from gpusim.errors import GpusimError, unknown
 from gpusim.tracing import Fuser
 
-if TYPE_CHECKING:
-    from gpusim.env.env import Env
 
-
-class Caller:
+class TermRunner:
     """A term in a step gets its floats as 0-d tensors, which can change under a compiled kernel.
 
     A function that needs a Python float, as for `math.cos`, gets one, and it is compiled in.
     """
 
-    def __init__(self, env: "Env", fuser: Fuser) -> None:
+    def __init__(self, env: EnvCore, fuser: Fuser) -> None:
         self._env, self._fuser = env, fuser
         self.numbers: dict[str, Number] = {}  # by their keys, less "task."
         self.running: Term | None = None
@@ -75,6 +73,10 @@ class Caller:
     def values(self, term: Term) -> dict[str, Any]:
         """The term's parameters now, in Python's own types."""
         return term.values | {name: n.value() for name, n in self.parameters(term).items()}
+
+    def given(self, term: Term) -> dict[str, Any]:
+        """Those of its `values` that the config gives."""
+        return {name: value for name, value in self.values(term).items() if name in term.params}
 
     def run(self, term: Term, *arguments: Any) -> Any:
         """Call the term as ordinary Python, between steps."""

@@ -4,17 +4,16 @@ import dataclasses
 import importlib
 import inspect
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from gpusim.config import Count, NonNegative, Positive, build
 from gpusim.config.task import TaskSpec, TermTable
-from gpusim.env.declaration import Declaration, declaration_of, is_built_in
+from gpusim.env.declaration import Declaration, Function, declaration_of, is_built_in
 from gpusim.env.terms.schedules import read_value
 from gpusim.errors import GpusimError, unknown
 
-Function = Callable[..., Any]
 Library = Mapping[str, Mapping[str, Function]]  # the built-in terms: by table, then by name
 Drive = Literal["position", "velocity", "torque"]
 
@@ -89,6 +88,14 @@ class EventTerm(Term):
     when: Literal["startup", "reset", "step"] | Interval
     symmetric: bool = False  # it treats left and right alike
 
+    @property
+    def per_env(self) -> list[str]:
+        """The fields of the model that it writes, with the parameters that it has been given."""
+        fields = self.declared.per_env
+        if isinstance(fields, Mapping):
+            return [name for key in fields if self.values.get(key) for name in fields[key]]
+        return list(fields)
+
 
 @dataclass(frozen=True, kw_only=True)
 class CurriculumTerm(Term):
@@ -140,12 +147,15 @@ class Terms:
     terminations: dict[str, TerminationTerm] = field(default_factory=dict)
     metrics: dict[str, MetricTerm] = field(default_factory=dict)
 
+    def per_env(self) -> list[str]:
+        return list(dict.fromkeys(name for event in self.events for name in event.per_env))
+
 
 T = TypeVar("T", bound=Term)
 
 
 def read_terms(config: TaskSpec, library: Library) -> Terms:
-    """The terms of a config whose `commands` and `curriculum` hold no short forms."""
+    """The terms of a config that has no short forms."""
 
     def table(kind: type[T], entries: Mapping[str, Any] | None, place: str = "") -> dict[str, T]:
         terms = {}
@@ -154,8 +164,11 @@ def read_terms(config: TaskSpec, library: Library) -> Terms:
             if entry is not None:
                 given = build(dict[str, Any], entry, key)
                 func = build(str, given.pop("func", name), f"{key}.func")
+                # An entry that a short form stands for has the keys that the user knows it by.
+                if section := build(str, given.pop("section", ""), f"{key}.section"):
+                    key = key if section == kind.table else f"task.{name}"
                 function = _find(func, key, library.get(kind.table, {}))
-                terms[name] = make_term(kind, function, given, key)
+                terms[name] = _make_term(kind, function, given, key, section and f"task.{section}")
         return terms
 
     def group(name: str, entries: TermTable | None) -> dict[str, ObservationTerm]:
@@ -181,7 +194,7 @@ def read_terms(config: TaskSpec, library: Library) -> Terms:
     )
 
 
-def make_term(
+def _make_term(
     kind: type[T], function: Function, given: Mapping[str, Any], key: str, section: str = ""
 ) -> T:
     """Check `given` against the kind's own keys and the function's annotations."""

@@ -1,18 +1,63 @@
-"""The Python values that a function can reach, to find one that counts its own calls."""
+"""Finding the terms whose kernels hold a Python value that changes."""
 
 import itertools
+import time
 import types
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from gpusim.tracing.value import Untraceable
+
+_TIME_SHARE = 0.02  # the most that goes into checks which nothing prompted
 _DEPTH = 10
 _WIDTH = 1000  # entries of a container or an array
 _LIBRARIES = ("torch", "numpy", "mujoco", "warp", "jax", "logging", "threading", "gpusim.tracing")
+
+
+class StalenessCheck:
+    """A term is stale if tracing it again gives another kernel.
+
+    That can take longer than an iteration of training. So it is done when a value within the
+    terms' reach has changed, and otherwise only now and then, for a clock or a file.
+    """
+
+    def __init__(self) -> None:
+        self._traces: dict[str, tuple[Callable[[], object], object]] = {}
+        self._state: list[object] | None = None
+        self._due = 0.0
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._traces
+
+    def watch(self, key: str, function: object, trace: Callable[[], object]) -> None:
+        """Raises `Untraceable` for a function whose own calls change its Python values."""
+        first, state = trace(), python_state(function)
+        if trace() != first or python_state(function) != state:
+            raise Untraceable("depends on a Python value that changes from call to call")
+        self._traces[key] = trace, first
+
+    def pop_stale(self, reachable: object = None) -> list[str]:
+        """`reachable` holds the terms' Python values. Without it, all are traced again."""
+        state, start = python_state(reachable), time.monotonic()
+        if reachable is not None and state == self._state and start < self._due:
+            return []
+        stale = [key for key in self._traces if self._has_changed(key)]
+        self._state, self._due = state, start + (time.monotonic() - start) / _TIME_SHARE
+        for key in stale:
+            del self._traces[key]
+        return stale
+
+    def _has_changed(self, key: str) -> bool:
+        trace, first = self._traces[key]
+        try:
+            return trace() != first
+        except Untraceable:
+            return True
 
 
 def python_state(function: object) -> list[object]:

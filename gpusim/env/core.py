@@ -1,0 +1,68 @@
+"""The part of an env that its terms, and the code around them, read."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gpusim.backends.simulator import Simulator
+from gpusim.config.task import TaskSpec
+from gpusim.env.base import VectorEnv
+from gpusim.env.scene import Scene
+from gpusim.env.state.ground import Ground, RoughGround
+from gpusim.env.state.indices import ModelIndices
+from gpusim.env.state.loops import Loops
+from gpusim.env.state.term_memory import TermMemory
+from gpusim.runtime.torch_internals import unwatched
+
+_STARTUP_SEEDS = 2**40  # added to the seed, or start-up would draw what the first reset draws
+
+
+class EnvCore(VectorEnv):
+    """A simulated scene and its memory. `Env` adds the terms, and the step that calls them."""
+
+    config: TaskSpec
+    sim: Simulator
+    action: Tensor
+
+    def __init__(self, config: TaskSpec, scene: Scene, num_envs: int, seed: int) -> None:
+        self.config, self.scene, self.num_envs, self.seed = config, scene, num_envs, seed
+        self.robot, self.dt = scene.robot, scene.dt
+        self.max_episode_steps = config.episode_length(self.dt)
+
+    def _attach(self, sim: Simulator) -> None:
+        self.sim, self.device, self.backend = sim, sim.device, sim.backend
+        scene = self.scene
+        self.memory = memory = TermMemory(self.num_envs, self.device, self.seed + _STARTUP_SEEDS)
+        self._constants: dict[Hashable, Tensor] = {}
+        self.total_steps = memory.counter("total_steps").value
+        self.parts = ModelIndices(self.robot, sim.model, memory)
+        self.loops = Loops(sim.model, scene.qpos, self.robot.joints, self.constant)
+        self.ground = (
+            RoughGround(memory, scene.terrain, scene.start_level)
+            if scene.terrain
+            else Ground(memory, scene.floor)
+        )
+        self.steps = memory.zeros("steps", dtype=torch.int32)
+        # These two hold from the physics of a step to the end of its resets.
+        self.terminated = memory.scratch(dtype=torch.bool)
+        self.truncated = memory.scratch(dtype=torch.bool)
+        self.previous_qvel = memory.zeros("previous_qvel", sim.model.nv)
+        sim.reset(scene.qpos)
+        sim.reset_mask.zero_()
+        self.read_state()
+
+    def read_state(self) -> None:
+        """Forget what `state` has computed, as the simulator's tensors have changed."""
+        self.state = self.scene.readings(self)
+
+    def constant(self, values: Any) -> Tensor:
+        """Numbers as a float32 tensor on the env's device, which is made once."""
+        array = np.asarray(values, np.float32)
+        key = array.shape, array.tobytes()
+        if key not in self._constants:
+            with unwatched():  # a real tensor, even if a trace is the first to ask
+                self._constants[key] = self.memory.constant(array)
+        return self._constants[key]
