@@ -37,11 +37,8 @@ def _collect(*modules: ModuleType) -> dict[str, dict[str, Function]]:
     tables: dict[str, dict[str, Function]] = defaultdict(dict)
     for module in modules:
         for name, function in terms_in(vars(module)).items():
-            listed = getattr(module, "TERMS", {})
-            places = [_TABLES.get(kind, f"{kind}s") for kind in declaration_of(function).kinds]
-            places += [table for table, functions in listed.items() if function in functions]
-            for table in places:
-                tables[table][name] = function
+            for kind in declaration_of(function).kinds:
+                tables[_TABLES.get(kind, f"{kind}s")][name] = function
     return tables
 
 

@@ -113,7 +113,7 @@ def _floor(model: mujoco.MjModel) -> float:
 def _set_drives(spec: mujoco.MjSpec, robot: Robot, config: TaskSpec, terms: Terms) -> None:
     for name, actuators in claim_actuators(robot, terms.actions).items():
         term = terms.actions[name]
-        if config.own_actuators and (term.drive or term.function.__name__ == "servo_target"):
+        if config.own_actuators and (term.drive or term.servos):
             raise GpusimError(
                 f"{term.key} needs servos. Use func: control, or set task.own_actuators=false."
             )

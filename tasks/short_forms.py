@@ -75,7 +75,7 @@ def _built_in_events(config: TaskSpec, walks: bool) -> TermTable:
 
     if config.terrain and walks:
         add("curriculum", "terrain_levels", {"enabled": built_in_curriculum(config).enabled})
-    found |= randomizer_events(to_plain(config.randomize))
+    found |= randomizer_events(config.randomize)
     add("reset", "default_pose", {})
     if config.reset:
         add("reset", "disturb", to_plain(config.reset))
@@ -85,7 +85,7 @@ def _built_in_events(config: TaskSpec, walks: bool) -> TermTable:
 def _with_motor_models(config: TaskSpec) -> TermTable:
     """`randomize.latency` is a `delay`. `motor` is a `dc_motor`, in place of a default one."""
     terms = dict(config.actuators)
-    if (latency := to_plain(config.randomize).get("latency")) is not None:
+    if (latency := config.randomize.get("latency")) is not None:
         given = {"latency": latency, "joints": [".*"]}
         terms["randomize(latency)"] = {"func": "delay", "section": "randomize", **given}
     if config.motor:

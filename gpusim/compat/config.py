@@ -39,6 +39,8 @@ def upgrade_config(values: Values) -> Values:
     upgraded = {key: value for key, value in values.items() if key != "version"}
     if isinstance(task, dict):
         upgraded["task"] = with_clip_keys(with_standard_terms(task))
+        if values["version"] == 1:
+            upgraded["task"] = with_blind_applied(upgraded["task"])
     if isinstance(algo, dict) and values["version"] == 1:
         upgraded["algo"] = with_later_keys(algo)
     return upgraded
@@ -50,6 +52,16 @@ def with_standard_terms(task: Values) -> Values:
         return task
     tasks = yaml.safe_load(files(__package__).joinpath("standard_tasks.yaml").read_bytes())
     return merged(tasks[task["kind"]], task)
+
+
+def with_blind_applied(task: Values) -> Values:
+    """`blind` left out three built-in terms and no others, and a policy keeps its layout."""
+    if not task.get("blind"):
+        return task
+    unmeasured = ("base_lin_vel", "base_height", "height_scan")
+    terms = task["observations"].get("policy") or {}
+    hidden = [name for name in terms if (terms[name] or {}).get("func", name) in unmeasured]
+    return merged(task, {"blind": False, "observations": {"policy": dict.fromkeys(hidden)}})
 
 
 def with_later_keys(algo: Values) -> Values:

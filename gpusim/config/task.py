@@ -1,20 +1,15 @@
 """The settings of a task. `conf/task/velocity.yaml` and `docs/tasks.md` explain them."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from gpusim.config.camera import CameraConfig
 from gpusim.config.numbers import (
     Count,
-    Natural,
     NonNegative,
-    NonNegativeRange,
-    Ordered,
     Point,
     Positive,
-    PositiveRange,
-    Range,
 )
 from gpusim.config.terrain import TerrainConfig
 from gpusim.config.validation import Spec
@@ -43,23 +38,6 @@ class ResetConfig(Spec):
     joint_pos: NonNegative | Scheduled = 0.0
     base_vel: NonNegative | Scheduled = 0.0
     spread: NonNegative | Scheduled = 0.0
-
-
-class RandomConfig(Spec):
-    friction: PositiveRange | Scheduled | None = None
-    link_mass: PositiveRange | Scheduled | None = None
-    base_mass: Range | Scheduled | None = None
-    payload: Range | Scheduled | None = None
-    com: Range | Scheduled | None = None
-    armature: PositiveRange | Scheduled | None = None
-    kp: PositiveRange | Scheduled | None = None
-    kd: PositiveRange | Scheduled | None = None
-    motor_strength: PositiveRange | Scheduled | None = None
-    joint_friction: NonNegativeRange | Scheduled | None = None
-    encoder_offset: Range | Scheduled | None = None
-    latency: Annotated[tuple[Natural, Natural], Ordered] | Scheduled | None = None
-    push_speed: Positive | Scheduled | None = None
-    push_seconds: Positive | Scheduled = 15.0
 
 
 class MotorConfig(Spec):
@@ -129,7 +107,7 @@ class TaskSpec(MotionConfig):
 
     # Short forms of built-in events.
     reset: ResetConfig | None = ResetConfig()
-    randomize: RandomConfig = RandomConfig()
+    randomize: dict[str, Any] = Field(default_factory=dict)
     motor: MotorConfig | None = None
 
     fuse: bool = True

@@ -9,7 +9,6 @@ from gpusim.config import to_plain
 from gpusim.deploy.joint_order import JointOrder, has_action_per_joint
 from gpusim.deploy.onnx_policy import onnx_inputs
 from gpusim.env.base import VectorEnv
-from gpusim.env.display import display_of
 from gpusim.env.env import Env
 from gpusim.env.kinds.actions import ACTION_LIMIT, Group
 from gpusim.env.terms.tables import Term
@@ -104,7 +103,7 @@ def _per_joint(env: Env, groups: list[dict[str, Any]]) -> dict[str, list[Any]]:
 def _ranges(env: Env, term: Term) -> list[list[float]] | None:
     """[low, high] for each of a command's values, where its term says."""
     values = term.values | env.parameters(term)
-    if channels := display_of(term.function).channels:
+    if channels := term.declared.display.channels:
         return [list(channel.range) for channel in channels(env, **env.parameters(term))]
     return np.reshape(values["range"], (-1, 2)).tolist() if term.function is uniform else None
 

@@ -1,6 +1,6 @@
 """The task as it is exported: the robot's own model on flat ground, with no noise."""
 
-from gpusim.config.task import RandomConfig, ResetConfig, TaskSpec
+from gpusim.config.task import ResetConfig, TaskSpec
 from gpusim.env.env import Env
 from gpusim.tasks.short_forms import task_terms
 
@@ -13,7 +13,7 @@ def nominal(task: TaskSpec) -> TaskSpec:
         observations={"policy": quiet},
         history={name: frames for name, frames in task.history.items() if name == "policy"},
         reset=task.reset and ResetConfig(),
-        randomize=RandomConfig(),
+        randomize={},
         per_env=[*task.per_env, *task_terms(task).per_env()],  # which a privileged term may read
         actuators={},
         motor=None,

@@ -12,7 +12,6 @@ from gpusim.backends.simulator import assign
 from gpusim.deploy import readings
 from gpusim.deploy.tape import Tape, Value
 from gpusim.env.base import State
-from gpusim.env.display import display_of
 from gpusim.env.env import Env
 from gpusim.errors import GpusimError
 
@@ -94,7 +93,7 @@ class Recording:
         for tensor, start in initial:
             assign(tensor, start, fresh)
         for name, command in env.terms.commands.items():
-            if display_of(command.function).ghost:  # no operator gives a pose to imitate
+            if command.declared.display.ghost:  # no operator gives a pose to imitate
                 with _blamed(command.key):
                     env.commands.update(fresh, [name])
         for source in env.observer.sources:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import torch
 
-from gpusim.env.display import Channel, display_of
+from gpusim.env.declaration import Channel
 from gpusim.env.env import Env
 from gpusim.errors import GpusimError, notice, unknown
 
@@ -19,7 +19,7 @@ class Command:
 
     def __init__(self, env: Env, name: str) -> None:
         self._env, self.name, self._term = env, name, env.terms.commands[name]
-        self._display = display_of(self._term.function)
+        self._display = self._term.declared.display
         self._sampled = [] if self._display.channels else self._sample()
         if len(self.measured() or self.values()) != len(self.values()):
             raise GpusimError(f"{self._term.key}.measured must have as many values as the command.")
@@ -87,7 +87,7 @@ def steerable(env: Env) -> list[str]:
     return [
         name
         for name, term in env.terms.commands.items()
-        if env.commands[name].shape[1] <= _MOST_CHANNELS and not display_of(term.function).ghost
+        if env.commands[name].shape[1] <= _MOST_CHANNELS and not term.declared.display.ghost
     ]
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from gpusim.env.display import Channel
+from gpusim.env.declaration import Channel
 from gpusim.viewer import readouts
 from gpusim.viewer.commands import Command
 

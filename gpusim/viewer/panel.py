@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gpusim.env.display import Channel
+from gpusim.env.declaration import Channel
 from gpusim.viewer import readouts
 from gpusim.viewer.commands import Command
 from gpusim.viewer.controls import CommandControls, Inbox, Number

@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gpusim.env.display import display_of
 from gpusim.env.env import Env
 from gpusim.render.shots import Outline
 from gpusim.viewer.drivers import Zero
@@ -22,7 +21,7 @@ class Playback:
         self.env, self.driver, self._random = env, driver, random.Random(seed)
         self.steps = self.falls = self.time_outs = 0
         self.last_fall = ""
-        ghosts = (display_of(term.function).ghost for term in env.terms.commands.values())
+        ghosts = (term.declared.display.ghost for term in env.terms.commands.values())
         self._ghost = next(filter(None, ghosts), None)
         self.reset(seed)
         self._beside = Outline(env.sim.model).beside(self.qpos)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from itertools import groupby
 
-from gpusim.env.display import Channel
+from gpusim.env.declaration import Channel
 
 _GOOD, _BAD, _PLAIN = "#2f9e44", "#e03131", "#495057"
 STYLE = """<style>

@@ -74,7 +74,7 @@ def _controls(env: Env, joints: Joints) -> Linear:
     return Linear(np.zeros(len(ids)), np.ones(len(ids)), ranges)
 
 
-@term("action", linear=_positions)
+@term("action", servos=True, linear=_positions)
 def servo_target(env: Env, action: Tensor, joints: Joints = None, scale: Scale = None) -> Tensor:
     """`joint_position`, except that a wheel gets `joint_velocity`. This is the default action."""
     columns = env.parts.joints(joints)

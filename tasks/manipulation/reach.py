@@ -10,7 +10,7 @@ from pydantic import Field
 from torch import Tensor
 
 from gpusim.config import Count, Positive
-from gpusim.env.display import Channel, displayed
+from gpusim.env.declaration import Channel, Display, term
 from gpusim.env.env import Env
 from gpusim.errors import GpusimError
 
@@ -63,7 +63,7 @@ def _channels(env: Env, percent: int) -> list[Channel]:
     return [Channel(axis, "m", (min(p), max(p))) for axis, p in zip("xyz", points, strict=True)]
 
 
-@displayed(_channels, _tip_position, point=True)
+@term("command", display=Display(_channels, _tip_position, point=True))
 def reachable_point(env: Env, percent: Percent = 50) -> Tensor:
     """A target in the world: where the tip is, with each joint within `percent` of its travel."""
     points = env.shared(Workspace, percent / 100).points
@@ -71,28 +71,24 @@ def reachable_point(env: Env, percent: Percent = 50) -> Tensor:
     return points[chosen.clamp(max=len(points) - 1)]
 
 
+@term("observation", columns="other")
 def tip_offset(env: Env, command: str = "target") -> Tensor:
     """From the tip to the target, in the world's axes (m)."""
     return env.commands[command] - _tip_position(env)
 
 
+@term("reward", "metric")
 def tip_distance(env: Env, command: str = "target") -> Tensor:
     """m."""
     return tip_offset(env, command).norm(dim=1)
 
 
+@term("reward")
 def tip_near(env: Env, sigma: Positive, command: str = "target") -> Tensor:
     """exp(-distance / sigma), which is steepest at the target."""
     return torch.exp(-tip_distance(env, command) / sigma)
 
 
+@term("metric")
 def tip_within(env: Env, radius: Positive = 0.05, command: str = "target") -> Tensor:
     return tip_distance(env, command) < radius
-
-
-TERMS = {
-    "commands": [reachable_point],
-    "observations": [tip_offset],
-    "rewards": [tip_distance, tip_near],
-    "metrics": [tip_distance, tip_within],
-}

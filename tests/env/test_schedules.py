@@ -163,7 +163,7 @@ def test_events_schedules_and_curricula_resume_bit_for_bit():
         ("rewards.tilt.weight={steps:[0,5],values:[0]}", "2 steps and 1 values"),
         ("rewards.tilt.weight={steps:[0,5],value:[0,1]}", "mean task.rewards.tilt.weight.values"),
         ("randomize.friction={steps:[0,5],values:[[1,1],[2,1]]}", "friction.values is reversed"),
-        ("randomize.friction={low:1,high:2}", "task.randomize.friction must be a list of 2"),
+        ("randomize.friction={low:1,high:2}", "task.randomize.friction has too few values"),
         ("rewards.swing.longest={steps:[0,5],values:[1,0]}", "longest.values must be above 0"),
         ("commands.heading={steps:[0],values:[true]}", "only floats and ranges"),
     ],
@@ -179,7 +179,7 @@ def test_a_bad_value_is_not_set():
         ("rewards.tlit.weight", 1, "Did you mean rewards.tilt.weight"),
         ("rewards.tilt.weight", math.nan, "must be a finite number"),
         ("rewards.track_lin_vel.sigma", 0, "must be above 0"),
-        ("commands.forward", 1, "must be a list of 2"),
+        ("commands.forward", 1, "has too few values"),
         ("commands.forward", [1, 0], "is reversed"),
         ("randomize.latency", [0, 3], "at most the config's 2"),
     ]:

@@ -12,7 +12,7 @@ from small_runs import ITERATION, SMALL_TERRAIN, refused, train
 
 import gpusim
 from gpusim.cli import main
-from gpusim.env.display import Channel
+from gpusim.env.declaration import Channel
 from gpusim.learn.runs.run import Run
 from gpusim.viewer import drivers
 from gpusim.viewer.commands import Command, by_name, steerable
@@ -22,12 +22,12 @@ RELEASED = Path(__file__).parents[1] / "data/released"
 QUICK = ["backend=mujoco", "task.fuse=false"]
 TERMS = """
 import torch
-from gpusim.env.display import displayed
+from gpusim.env.declaration import Display, term
 
 def spin(env):
     return 2 + torch.rand(env.num_envs, 2) * env.constant([1, 10])
 
-@displayed(ghost=lambda env: env.commands["clip"])
+@term("command", display=Display(ghost=lambda env: env.commands["clip"]))
 def clip(env, mask):
     return env.state.qpos * 0 + env.constant(env.scene.qpos)
 """

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
 import torch
+from pydantic import AfterValidator
 from torch import Tensor
 
 from gpusim.backends.actuator_models import SETTINGS, SIGNALS, ActuatorModel, columns
@@ -96,13 +97,13 @@ class Joint:
         return torch.stack(signals, 1), torch.cat(kept, 1) if kept else self._stored
 
 
-@dataclass(frozen=True)
-class _AtMost:
-    highest: float
+def _at_most(highest: float, key: str) -> AfterValidator:
+    def check(value: Any) -> Any:
+        if np.max(value) > highest:
+            raise GpusimError(f"{key} can be set to at most the config's {highest:g}.")
+        return value
 
-    def check(self, value: Any, key: str) -> None:
-        if np.max(value) > self.highest:
-            raise GpusimError(f"{key} can be set to at most the config's {self.highest:g}.")
+    return AfterValidator(check)
 
 
 class _Binding:
@@ -193,7 +194,7 @@ class _Binding:
         env, term, count = self._env, self.term, len(self.actuators)
         if self.caps_numbers:
             bounded = {
-                name: Annotated[term.kinds[name], _AtMost(highest.max())]
+                name: Annotated[term.kinds[name], _at_most(highest.max(), f"{term.section}.{name}")]
                 for name, highest in self._highest.items()
             }
             term = replace(term, kinds=term.kinds | bounded)

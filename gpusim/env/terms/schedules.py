@@ -1,7 +1,6 @@
 """Numbers that may change during a run, by a schedule or by `env.set`, with no recompiling."""
 
 import copy
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -9,13 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gpusim.config import NonNegative, build
+from gpusim.config import NonNegative, Spec, build
 from gpusim.env.state.memory import Memory
 from gpusim.errors import GpusimError
 
 
-@dataclass
-class Schedule:
+class Schedule(Spec):
     """Linear between its points, and level before the first and after the last."""
 
     steps: list[NonNegative]  # of `env.total_steps`
@@ -37,7 +35,7 @@ def read_value(kind: Any, value: Any, key: str) -> Any:
     values = [read_number(kind, item, f"{key}.values") for item in schedule.values]
     if len({np.shape(item) for item in values}) > 1:
         raise GpusimError(f"{key}.values must all have one shape, not {value['values']}.")
-    return Schedule(schedule.steps, values)
+    return schedule.replace(values=values)
 
 
 def _is_schedule(kind: Any, value: Any) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
-from gpusim.config import Count, NonNegative, Positive, build
+from gpusim.config import Count, NonNegative, Positive, Spec, build
 from gpusim.config.task import TaskSpec, TermTable
 from gpusim.env.declaration import Declaration, Function, declaration_of, is_built_in
 from gpusim.env.terms.schedules import read_value
@@ -54,6 +54,7 @@ class ActionTerm(Term):
     joints: list[str] | None = None  # the function gets it too, if it asks
     drive: Drive | None = None  # what the function returns. None: what the actuators take already
     size: Count | None = None  # of its part of the action. None: one per joint
+    servos: bool = False  # it needs them, as any term with a `drive` does
     choices: Count | None = None  # the action is one integer below this
 
 
@@ -75,8 +76,7 @@ class CommandTerm(Term):
     measured: str | None = None  # the reading of `env.state` that should follow the command
 
 
-@dataclass
-class Interval:
+class Interval(Spec):
     every: Positive  # s
 
 
