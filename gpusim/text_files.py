@@ -1,5 +1,7 @@
 """Reading text and YAML files as people save them."""
 
+import json
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NoReturn
@@ -8,101 +10,44 @@ import yaml
 
 from gpusim.errors import GpusimError
 
-_ENCODINGS = ["utf-8", "windows-1252"]  # of a file with no byte-order mark
-
 MAX_DEPTH = 40
 MAX_REPEATED = 2000  # values that a file's aliases may stand for, in all
 
+_TOO_DEEP = f"values are nested more than {MAX_DEPTH} deep; check the brackets"
 # Part of a complaint of PyYAML's, and what it means for the user.
 _PLAINER = {
     "'`'": "remove the ``` lines that were copied with the text",
+    "'\\t'": "YAML doesn't allow a tab as indentation; use spaces",
     "escape": "a backslash in double quotes starts an escape; use single quotes or /",
     "another document": "a second --- starts another document; keep one",
+    "recursion": _TOO_DEEP,
 }
+# Tabs and pasted no-break spaces, which PyYAML doesn't take as blanks.
+_BLANKS = re.compile(
+    r"""(?P<kept>
+        "(?:[^"\\\n]|\\.)*" | '[^'\n]*'      # within quotes
+        | (?<=[^\s:,\[{-])\xa0(?=[^\s\#,\]}])  # within a word
+        | ^[ ]*\t(?=[ \t]*[^\s\#])             # as indentation, to be refused
+    ) | [\t\xa0]""",
+    re.VERBOSE | re.MULTILINE,
+)
 
-OnBareKey = Callable[[tuple[str, ...], int], None]  # given the key's path and its line
+Key = tuple[str, ...]
+OnBareKey = Callable[[Key, int], None]  # given the key's path and its line
 
 
 def read_text(path: Path) -> str:
     """A text file as editors save it: UTF-8 or UTF-16, with or without a BOM, or Windows-1252."""
-    from bs4 import UnicodeDammit  # slow to import
-
     try:
         raw = path.read_bytes()
+        return raw.decode(json.detect_encoding(raw))
     except OSError as error:
         raise GpusimError(f"can't read {path}: {error.strerror}.") from error
-    return str(UnicodeDammit(raw, user_encodings=_ENCODINGS).unicode_markup) if raw else ""
-
-
-def _refuse(problem: str, mark: Any) -> NoReturn:
-    raise yaml.MarkedYAMLError(None, None, problem, mark)
+    except UnicodeError:
+        return raw.decode("windows-1252", "replace")
 
 
 class _Loader(yaml.SafeLoader):
-    """PyYAML, more lenient about blanks, and stricter about what it would misread or hang on."""
-
-    def __init__(self, text: str) -> None:
-        super().__init__(text)
-        self._extents: dict[yaml.Node, tuple[int, int]] = {}  # size and height, aliases expanded
-        self._depth = self._repeated = 0
-
-    def peek(self, index: int = 0) -> str:
-        """Tabs and pasted no-break spaces separate tokens, as spaces do."""
-        character = super().peek(index)
-        return " " if character in "\t\N{NO-BREAK SPACE}" else character
-
-    def scan_to_next_token(self) -> None:
-        super().scan_to_next_token()
-        if self.flow_level > MAX_DEPTH:  # the scanner runs ahead, in quadratic time
-            self._refuse_depth(self.get_mark())
-        before = self.buffer[self.pointer - self.column : self.pointer]
-        if "\t" in before and before.isspace() and self.peek() != "\0":
-            _refuse("YAML doesn't allow a tab as indentation; use spaces", self.get_mark())
-
-    def scan_plain_spaces(self, indent: int, start_mark: Any) -> Any:
-        """A line that starts with a tab must not pass as the rest of the value above it."""
-        line, spaces = self.line, super().scan_plain_spaces(indent, start_mark)
-        if self.line > line and "\t" in self.buffer[self.pointer - self.column : self.pointer]:
-            return []
-        return spaces
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        event = self.peek_event()
-        self._depth += 1
-        if self._depth > MAX_DEPTH:
-            self._refuse_depth(event.start_mark)
-        node: Any = super().compose_node(parent, index)
-        self._depth -= 1
-        if isinstance(event, yaml.AliasEvent):
-            self._count_alias(node, event)
-        else:
-            below = [self._extents[child] for child in _children(node)]
-            sizes, heights = zip((0, 0), *below, strict=True)
-            self._extents[node] = 1 + sum(sizes), 1 + max(heights)
-        return node
-
-    def _count_alias(self, node: yaml.Node, event: yaml.AliasEvent) -> None:
-        if node not in self._extents:
-            _refuse(f"the alias *{event.anchor} refers to itself; write it out", event.start_mark)
-        size, height = self._extents[node]
-        self._repeated += size
-        if self._repeated > MAX_REPEATED:
-            problem = f"nested aliases repeat more than {MAX_REPEATED:,} values; use fewer"
-            _refuse(problem, event.start_mark)
-        if self._depth + height > MAX_DEPTH:
-            self._refuse_depth(event.start_mark)
-
-    def _refuse_depth(self, mark: Any) -> None:
-        _refuse(f"values are nested more than {MAX_DEPTH} deep; check the brackets", mark)
-
-    def compose_mapping_node(self, anchor: Any) -> Any:
-        node, seen = super().compose_mapping_node(anchor), set()
-        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
-            if key.value in seen:  # PyYAML would keep the last without a word
-                _refuse(f"{key.value} is set twice", key.start_mark)
-            seen.add(key.value)
-        return node
-
     def construct_decimal(self, node: Any) -> int | float | str:
         """PyYAML would read 010 as 8 and 1:30 as 90. As text, the config's types judge them."""
         digits = node.value.lstrip("+-")
@@ -116,27 +61,53 @@ _Loader.add_constructor("tag:yaml.org,2002:float", _Loader.construct_decimal)
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
 
 
-def _children(node: yaml.Node) -> list[yaml.Node]:
-    if isinstance(node, yaml.MappingNode):
-        return [child for pair in node.value for child in pair]
-    return node.value if isinstance(node, yaml.SequenceNode) else []
+def _refuse(problem: str, node: yaml.Node) -> NoReturn:
+    raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
 
 
-def _bare_keys(node: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], int]]:
-    for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
-        if value.tag.endswith(":null") and not value.value:
-            yield (*path, str(key.value)), key.start_mark.line + 1
-        yield from _bare_keys(value, (*path, str(key.value)))
+def _walk(node: Any, path: Key = (), above: tuple[Any, ...] = ()) -> Iterator[tuple[Key, Any]]:
+    """Every key and value, with aliases written out."""
+    if node in above:
+        anchor = re.findall(r"&([\w-]+)", node.start_mark.buffer[node.start_mark.pointer :])[0]
+        _refuse(f"the alias *{anchor} refers to itself; write it out", node)
+    if len(path) > MAX_DEPTH:
+        _refuse(_TOO_DEEP, node)
+    yield path, node
+    if isinstance(node, yaml.SequenceNode):
+        for k, item in enumerate(node.value):
+            yield from _walk(item, (*path, str(k)), (*above, node))
+    elif isinstance(node, yaml.MappingNode):
+        names = set()
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                _refuse("a key must be a name; check the brackets", key)
+            if key.value in names:  # PyYAML would keep the last without a word
+                _refuse(f"{key.value} is set twice", key)
+            names.add(key.value)
+            yield from _walk(value, (*path, key.value), (*above, node))
+
+
+def _check(root: yaml.Node, on_bare_key: OnBareKey | None) -> None:
+    """For what PyYAML would misread, or its callers hang on."""
+    seen = set()
+    for count, (path, node) in enumerate(_walk(root)):
+        if count - len(seen) > MAX_REPEATED:
+            _refuse(f"nested aliases repeat more than {MAX_REPEATED:,} values; use fewer", node)
+        if on_bare_key and path and node.tag.endswith(":null") and not node.value:
+            on_bare_key(path, node.start_mark.line + 1)
+        seen.add(node)
 
 
 def read_yaml(path: Path, on_bare_key: OnBareKey | None = None) -> dict[str, Any]:
     """`on_bare_key` hears of each `key:` with nothing after it, which YAML reads as null."""
-    text = read_text(path)
+    text = re.sub(r"\r\n?", "\n", read_text(path))
+    text = _BLANKS.sub(lambda found: found["kept"] or " ", text)
+    content = None
     try:
-        loader = _Loader(text)
-        root = loader.get_single_node()
-        content = None if root is None else loader.construct_document(root)
-    except (yaml.YAMLError, ValueError) as error:
+        if root := yaml.compose(text, _Loader):
+            _check(root, on_bare_key)
+            content = _Loader("").construct_document(root)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
         mark, problem = getattr(error, "problem_mark", None), str(getattr(error, "problem", error))
         problem = next((plain for part, plain in _PLAINER.items() if part in problem), problem)
         line = f", line {mark.line + 1}" if mark else ""
@@ -144,7 +115,4 @@ def read_yaml(path: Path, on_bare_key: OnBareKey | None = None) -> dict[str, Any
     if not isinstance(content, dict):
         state = "is empty, but " if content is None else ""
         raise GpusimError(f"{path} {state}must hold `key: value` lines.")
-    if on_bare_key:
-        for key, number in _bare_keys(root):
-            on_bare_key(key, number)
     return content

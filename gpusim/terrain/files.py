@@ -1,15 +1,20 @@
 """Reading a user's height map."""
 
-import zlib
 from pathlib import Path
 
 import numpy as np
-import png
 from PIL import Image
 
 from gpusim.errors import GpusimError, notice
 
 _LUMA = [0.299, 0.587, 0.114]  # as Pillow turns colour into grey
+# Of 16 bits in each of several channels, Pillow keeps the high 8. For each such raw mode, here are
+# the one that gives the low 8, and the channels that then hold red, green and blue.
+_LOW_BYTES: dict[object, tuple[str, list[int]]] = {
+    "RGB;16B": ("RGB;16L", [0, 1, 2]),
+    "RGBA;16B": ("RGBA;16L", [0, 1, 2]),
+    "LA;16B": ("RGBA", [1, 1, 1]),
+}
 
 
 def read_heights(path: Path) -> np.ndarray:
@@ -19,14 +24,7 @@ def read_heights(path: Path) -> np.ndarray:
         raise GpusimError(f"the height map {path} must be a .png or .npy file.")
     try:
         heights = readers[path.suffix.lower()](path)
-    except (
-        OSError,
-        ValueError,
-        EOFError,
-        png.Error,
-        zlib.error,
-        Image.DecompressionBombError,
-    ) as error:
+    except (OSError, ValueError, EOFError, SyntaxError, Image.DecompressionBombError) as error:
         reason = getattr(error, "strerror", None) or str(error).rstrip(".")
         raise GpusimError(f"can't read the height map {path}: {reason}.") from error
     if heights.dtype.kind not in "biuf":
@@ -49,11 +47,11 @@ def _picture(path: Path) -> np.ndarray:
     with Image.open(path) as image:
         if image.mode.startswith("I"):  # 16 bits of grey
             return np.asarray(image)[::-1] / 65535
-        rgb = _deep_colours(path) if image.format == "PNG" else None
-        if rgb is None:
-            rgb, grey = np.asarray(image.convert("RGB")) / 255, np.asarray(image.convert("L")) / 255
-        else:
+        if image.format == "PNG" and image.tile[0].args in _LOW_BYTES:
+            rgb = (256.0 * np.asarray(image.convert("RGB")) + _low_bytes(path)) / 65535
             grey = rgb @ _LUMA
+        else:
+            rgb, grey = np.asarray(image.convert("RGB")) / 255, np.asarray(image.convert("L")) / 255
     if np.ptp(rgb, axis=2).max() > 0.01:
         notice(
             f"the height map {path} is in colour, and its brightness is taken as the height. If it"
@@ -62,14 +60,11 @@ def _picture(path: Path) -> np.ndarray:
     return grey[::-1]
 
 
-def _deep_colours(path: Path) -> np.ndarray | None:
-    """A PNG's RGB values if it has 16 bits in each of several channels, which Pillow cuts to 8."""
-    with path.open("rb") as file:
-        width, height, rows, info = png.Reader(file=file).read()
-        if info["bitdepth"] != 16:
-            return None
-        pixels = np.array(list(rows)).reshape(height, width, -1)
-    return pixels[..., [0, 0, 0] if info["greyscale"] else [0, 1, 2]] / 65535
+def _low_bytes(path: Path) -> np.ndarray:
+    with Image.open(path) as image:
+        raw_mode, channels = _LOW_BYTES[image.tile[0].args]
+        image.tile = [image.tile[0]._replace(args=raw_mode)]
+        return np.asarray(image)[..., channels]
 
 
 def _array(path: Path) -> np.ndarray:

@@ -47,6 +47,16 @@ class Clip:
         return qvel
 
 
+def robot_size(robot: Robot) -> float:
+    """Its standing height, or the length of its longest chain of links (m)."""
+    if robot.feet:
+        return float(robot.qpos[2])
+    model, reach = robot.model, {robot.base: 0.0}
+    for body in robot.bodies[1:]:
+        reach[body] = reach[model.body_parentid[body]] + np.linalg.norm(model.body_pos[body])
+    return float(max(reach.values()) or model.stat.meansize)
+
+
 def body_motion(
     model: mujoco.MjModel, qpos: np.ndarray, qvel: np.ndarray, bodies: list[int]
 ) -> list[np.ndarray]:

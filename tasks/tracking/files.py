@@ -26,7 +26,7 @@ _SUFFIXES = (".csv", ".npz")
 
 def read_clips(config: MotionConfig, robot: Robot) -> list[Clip]:
     clips = dict[str, Clip]()
-    for path in _paths(config.motion):
+    for path in clip_paths(config.motion):
         try:
             found = _read(path, robot, config)
         except GpusimError as error:
@@ -72,7 +72,7 @@ def write_clip(clip: Clip, model: mujoco.MjModel, path: Path) -> None:
     write_atomically(path, lambda file: np.savez(file, **arrays))
 
 
-def _paths(motion: str | None) -> list[Path]:
+def clip_paths(motion: str | None) -> list[Path]:
     if not motion:
         raise GpusimError("set task.motion to a clip (.csv or .npz), or to a folder of them.")
     path = Path(motion).expanduser()

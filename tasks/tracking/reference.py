@@ -12,7 +12,7 @@ from gpusim.env.env import Env
 from gpusim.env.state.frames import Frame, quat_product
 from gpusim.errors import GpusimError, notice
 from gpusim.tasks.tracking.bodies import tracked_bodies
-from gpusim.tasks.tracking.clip import body_motion, penetration
+from gpusim.tasks.tracking.clip import body_motion, penetration, robot_size
 from gpusim.tasks.tracking.files import read_clips
 from gpusim.tasks.tracking.report import serious_faults
 
@@ -47,8 +47,7 @@ class Motions:
         )
         motion = body_motion(model, qpos, qvel, self.body_ids)
         self.body_tables = [table(values) for values in motion]
-        reach = np.linalg.norm(motion[0] - motion[0][:, :1], axis=2).max()
-        self.size = float(robot.qpos[2] if robot.feet else reach)  # m: the terms' unit of length
+        self.size = robot_size(robot)  # the terms' unit of length
 
         self.start = env.memory.zeros("start", dtype=torch.int32)  # the row of an episode's start
         # How each env's clip lies in the world: turned about the z axis, and then shifted.

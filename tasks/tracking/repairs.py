@@ -11,7 +11,7 @@ from gpusim.errors import GpusimError, notice
 from gpusim.physics.model import FREE, SLIDE
 from gpusim.robots.geometry import lowest, solid_geoms
 from gpusim.robots.robot import GROUND, Robot
-from gpusim.tasks.tracking.clip import Clip
+from gpusim.tasks.tracking.clip import Clip, robot_size
 
 _ON_GROUND = 0.01  # m: a clip that floats or sinks by less stays as it is
 _STANCE = 0.05  # standing heights: frames this close to the lowest ones are on the ground too
@@ -65,8 +65,7 @@ def _jumps(clip: Clip, robot: Robot) -> dict[int, str]:
     kinds, axes = model.jnt_type[model.dof_jntid], np.arange(model.nv)
     axes -= model.jnt_dofadr[model.dof_jntid]
     linear = (kinds == SLIDE) | ((kinds == FREE) & (axes < 3))
-    size = robot.qpos[2] if robot.feet else model.stat.extent
-    angles = abs(steps) * np.where(linear, 2 / size, 1.0)
+    angles = abs(steps) * np.where(linear, 2 / robot_size(robot), 1.0)
     around = sliding_window_view(np.pad(angles, ((2, 2), (0, 0)), "median"), 5, axis=0)
     least = np.maximum(_JUMP_RATIO * np.median(around, 2), max(_JUMP_SIZE, _JUMP_SPEED / clip.fps))
     return {

@@ -188,7 +188,8 @@ def make_replay(config: ReplayConfig, env: VectorEnv, groups: Collection[str]) -
             f" {env.num_envs:,} envs. Make it {steps * env.num_envs} or more."
         )
     device = _HOST if config.replay_device == "host" else env.device
-    codec = choose_codec(config, device)
+    needless = config.codec == "auto" and not env.frame_stacks  # and its extra may be missing
+    codec = None if needless else choose_codec(config, device)
     return Replay(env, groups, config.replay_size, codec, device)
 
 
