@@ -1,6 +1,8 @@
 """An arm brings its tip, the robot's `tip` site, to a target."""
 
 import math
+from collections.abc import Iterator
+from functools import partial
 from typing import Annotated
 
 import mujoco
@@ -12,6 +14,7 @@ from torch import Tensor
 from gpusim.config import Count, Positive
 from gpusim.env.declaration import Channel, Display, term
 from gpusim.env.env import Env
+from gpusim.env.state.loops import Loops
 from gpusim.errors import GpusimError
 
 Percent = Annotated[Count, Field(le=100)]
@@ -23,23 +26,32 @@ class Workspace:
     """Points that the tip can reach, as it is there in a pose in which the arm touches nothing."""
 
     def __init__(self, env: Env, share: float) -> None:
-        model, parts = env.sim.model, env.parts
-        data, random, points = mujoco.MjData(model), np.random.default_rng(0), []
-        joints = env.robot.joints[parts.actuator_ids]
-        travel = (parts.limits - parts.default_pose).clip(-math.pi, math.pi)
+        model, points = env.sim.model, []
+        data = mujoco.MjData(model)
         data.qpos = env.scene.qpos
         resting = self._contacts(model, data)
-        for _ in range(_POINTS * _TRIES):
-            data.qpos[model.jnt_qposadr[joints]] = parts.default_pose + share * random.uniform(
-                *travel
-            )
+        for data.qpos in self._poses(env, share):
             if self._contacts(model, data) <= resting:
                 points.append(data.site_xpos[_tip(env)].copy())
             if len(points) == _POINTS:
                 break
         if not points:
-            raise GpusimError("the arm collides in every pose. Set robot.pose, or lower `share`.")
+            raise GpusimError("the arm collides in every pose. Set robot.pose, or lower `percent`.")
         self.points = env.constant(points)
+
+    @staticmethod
+    def _poses(env: Env, share: float) -> Iterator[np.ndarray]:
+        """The driven joints are drawn, and loops and mimic joints follow them."""
+        model, parts, random = env.sim.model, env.parts, np.random.default_rng(0)
+        on_host = partial(torch.tensor, dtype=torch.float32)
+        loops = Loops(model, env.scene.qpos, env.robot.joints, on_host)
+        columns = model.jnt_qposadr[env.robot.joints[parts.actuator_ids]]
+        low, high = (parts.limits - parts.default_pose).clip(-math.pi, math.pi)
+        for _ in range(_TRIES):
+            qpos = np.tile(env.scene.qpos, (_POINTS, 1))
+            offsets = random.uniform(low, high, (_POINTS, len(columns)))
+            qpos[:, columns] = parts.default_pose + share * offsets
+            yield from loops.close(on_host(qpos), steps=8).numpy()
 
     @staticmethod
     def _contacts(model: mujoco.MjModel, data: mujoco.MjData) -> set[tuple[int, ...]]:

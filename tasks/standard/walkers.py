@@ -80,4 +80,4 @@ def state_noise(
     model, memory = env.sim.model, env.memory
     noise = memory.normal(model.nv) if normal_vel else memory.uniform(model.nv, -1.0, 1.0)
     start = env.constant(model.qpos0) + pos * memory.uniform(model.nq, -1.0, 1.0)
-    env.write_state(mask, start, vel * noise)
+    env.write_state(mask, env.loops.close(start), vel * noise)

@@ -83,8 +83,10 @@ def start_on_clip(
     qpos, qvel = env.state.qpos.clone(), env.state.qvel.clone()
     qpos[:, : motions.qpos.shape[1]] = motions.qpos[start.long()]
     qvel[:, : motions.qvel.shape[1]] = motions.qvel[start.long()]
+    on_clip = qpos.clone()
     noisy = qpos[:, parts.qpos] + joint_pos * _noise(env, len(parts.joint_names))
     qpos[:, parts.qpos] = noisy.clamp(parts.low, parts.high)
+    qpos = env.loops.close(qpos, start=on_clip)
     if env.robot.floating:
         qpos[:, 2] += motions.penetration[start.long()]
         one = torch.ones_like(qpos[:, :1])

@@ -8,6 +8,7 @@ import pytest
 from small_envs import ARM, arm
 from small_runs import train
 
+import gpusim
 from gpusim import GpusimError
 from gpusim.cli import main
 
@@ -45,3 +46,27 @@ def test_it_trains_plays_and_exports(tmp_path):
 def test_what_an_arm_cannot_do_is_refused(tmp_path, override, message):
     with pytest.raises(GpusimError, match=message):
         arm(tmp_path, override)
+
+
+PALLETISER = """<mujoco><compiler angle="radian"/><option timestep=".005"/>
+<default><joint axis="0 1 0" armature=".02"/><geom type="capsule" size=".02" mass=".5"/></default>
+<worldbody><body pos="0 0 1"><joint name="yaw" axis="0 0 1" range="-2 2"/>
+<geom fromto="0 0 -.2 0 0 -.1"/>
+<body><joint name="shoulder" range="-1.5 1.5"/><geom fromto="0 0 0 .5 0 0"/>
+<body pos=".5 0 0"><joint name="elbow" range="-2 2"/><geom fromto="0 0 0 .2 0 0"/>
+<site name="hand" pos=".2 0 0"/></body></body></body></worldbody>
+<equality><joint joint1="elbow" joint2="shoulder" polycoef="0 -1 0 0 0"/></equality></mujoco>"""
+
+
+def test_targets_and_starts_on_a_clip_keep_a_mimic_joint(tmp_path):
+    """The forearm stays level, so the tip moves on a torus."""
+    (tmp_path / "arm.xml").write_text(PALLETISER)
+    robot = f"robot={tmp_path / 'arm.xml'}"
+    env = gpusim.make("reach", 64, backend="mujoco", threads=1, overrides=[robot])
+    x, y, z = env.commands["target"].T
+    assert ((x.hypot(y) - 0.2).hypot(z - 1) - 0.5).abs().max() < 1e-3 and z.std() > 0.1
+
+    (tmp_path / "lift.csv").write_text("0,0.5,-0.5\n0,0.6,-0.6\n")
+    keys = [robot, f"motion={tmp_path / 'lift.csv'}"]
+    qpos = gpusim.make("tracking", 64, backend="mujoco", threads=1, overrides=keys).state.qpos
+    assert (qpos[:, 1] + qpos[:, 2]).abs().max() < 1e-3 and qpos[:, 1].std() > 0.03
