@@ -4,6 +4,7 @@ import difflib
 import importlib
 import logging
 from collections.abc import Iterable
+from functools import cache
 from types import ModuleType
 
 _log = logging.getLogger("gpusim")
@@ -19,6 +20,9 @@ class ServerLost(GpusimError):
 
 def notice(message: str) -> None:
     _log.warning("gpusim: %s", message)
+
+
+notice_once = cache(notice)
 
 
 def unknown(kind: str, name: object, valid: Iterable[str]) -> GpusimError:

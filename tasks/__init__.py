@@ -13,7 +13,7 @@ from gpusim.tasks.short_forms import task_terms
 from gpusim.tasks.standard.classic import CartPole, Pendulum
 from gpusim.tasks.standard.gymnasium_env import GymnasiumEnv
 from gpusim.tasks.standard.kernel_env import KernelEnv
-from gpusim.tasks.tracking.files import write_clips
+from gpusim.tasks.tracking.files import read_clips, write_clips
 from gpusim.tasks.tracking.reference import Motions
 
 _SYSTEMS = {"cartpole": CartPole(), "pendulum": Pendulum()}
@@ -37,6 +37,15 @@ def make_env(
         return KernelEnv(config, _SYSTEMS[config.kind], *setup)
     terms = task_terms(config)
     return Env(config, build_scene(config, terms), terms, *setup)
+
+
+def try_task(config: TaskSpec) -> None:
+    """Read all the files and terms that a task names, with no env made."""
+    if config.has_scene:
+        has_file = config.terrain and config.terrain.file  # generated terrain reads nothing
+        robot = build_scene(config if has_file else config.replace(terrain=None)).robot
+        if config.motion:
+            read_clips(config, robot)
 
 
 def copy_task_files(env: Env, folder: Path) -> dict[str, str | None]:

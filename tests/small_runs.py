@@ -3,7 +3,7 @@
 import torch
 
 from gpusim.cli import main
-from gpusim.cli.configs import BUILT_IN
+from gpusim.compose.configs import BUILT_IN
 from gpusim.learn.presets import train_config
 from gpusim.learn.runs.run import Run
 from gpusim.text_files import read_yaml

@@ -15,7 +15,7 @@ from small_runs import TINY, refused
 
 import gpusim
 from gpusim.cli import VERBS, main
-from gpusim.cli.configs import Configs
+from gpusim.compose.configs import Configs
 from gpusim.learn.runs.run import Run
 from gpusim.tasks import make_env
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 import pydantic
 import pytest
 
-from gpusim.cli.configs import Configs
+from gpusim.compose.configs import Configs
 from gpusim.config import Count, Positive, PositiveRange, Spec, build, merged
 from gpusim.errors import GpusimError
 from gpusim.text_files import read_yaml

@@ -1,4 +1,4 @@
-"""The command line: its verbs, and all that touches Hydra."""
+"""The command line: it parses, calls a verb and prints."""
 
 from gpusim.cli.app import VERBS, main
 

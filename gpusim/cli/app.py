@@ -1,10 +1,13 @@
 """`gpusim VERB key=value ...`: a thin front end to one Hydra app per verb."""
 
 import argparse
+import gc
 import os
 import re
+import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -74,7 +77,8 @@ def _run_verb(verb: str, arguments: list[str]) -> None:
     from hydra._internal.hydra import Hydra
     from hydra.core.global_hydra import GlobalHydra
 
-    from gpusim.cli.configs import BUILT_IN, Configs, plain_errors
+    from gpusim.compose.configs import BUILT_IN, Configs
+    from gpusim.compose.overrides import plain_errors
     from gpusim.sweep.launch import Sweep, plain_launcher_errors
 
     parser = _parser(verb)
@@ -104,7 +108,8 @@ def _run_verb(verb: str, arguments: list[str]) -> None:
                 batches = hydra.multirun(args.config_name, job, [*overrides, "hydra.mode=MULTIRUN"])
                 ended = [run for batch in batches or () for run in batch]
                 if ended:
-                    print(f"To compare: gpusim gather sweep={ended[0].hydra_cfg.hydra.sweep.dir}")
+                    sweep = shlex.quote(f"sweep={ended[0].hydra_cfg.hydra.sweep.dir}")
+                    print(f"To compare: gpusim gather {sweep}")
             else:
                 ended = [hydra.run(args.config_name, job, [*overrides, "hydra.mode=RUN"])]
     finally:
@@ -139,10 +144,10 @@ class _Job:
     def __call__(self, config: Any) -> str | None:
         from hydra.core.hydra_config import HydraConfig
 
-        from gpusim.cli.configs import plain, plain_errors
+        from gpusim.compose.overrides import key_of, plain, plain_errors
 
         hydra = HydraConfig.get()
-        typed = [override.lstrip("+~").partition("=")[0] for override in hydra.overrides.task]
+        typed = list(map(key_of, hydra.overrides.task))
         try:
             with plain_errors():
                 values = plain(config)
@@ -156,6 +161,22 @@ class _Job:
         return None
 
     def _work(self, values: dict[str, Any], typed: list[str]) -> None:
-        from gpusim.cli import verbs
+        with _importing():
+            from gpusim.cli import verbs
+            from gpusim.verbs.request import Request
 
-        getattr(verbs, f"run_{self._verb}")(verbs.Request(values, typed, self._configs))
+        with self._configs.naming_files(typed):
+            getattr(verbs, f"run_{self._verb}")(Request(values, typed, self._configs))
+
+
+@contextmanager
+def _importing() -> Iterator[None]:
+    """PyTorch's modules are a million lasting objects, which the collector would keep scanning."""
+    first = "gpusim.cli.verbs" not in sys.modules
+    gc.disable()
+    try:
+        yield
+    finally:
+        if first:
+            gc.freeze()
+        gc.enable()

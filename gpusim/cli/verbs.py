@@ -1,231 +1,78 @@
-"""What each verb does with its composed config."""
+"""What the command prints for each verb. A verb's modules are imported when it is run."""
 
-import gc
-import importlib
 import shlex
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any
 
-from gpusim.cli.configs import Configs
-from gpusim.config import Natural, Spec, build, merged
-from gpusim.config.task import MotionConfig
-from gpusim.errors import GpusimError
-from gpusim.files import SUMMARY_VERSION, folder_name, output_folder, write_bytes, write_json
+from tabulate import tabulate
 
-if TYPE_CHECKING:
-    from gpusim.robots.robot import Robot
+from gpusim.config import build
+from gpusim.verbs.request import Request
 
-_CLIP_FPS, _CLIP_PIXELS = 25, 320  # of the video that `check` makes
+Figures = dict[str, Any]
 
-
-@dataclass(frozen=True)
-class Request:
-    values: dict[str, Any]
-    typed: list[str]  # the keys that were given on the command line
-    configs: Configs
-
-
-class CheckConfig(MotionConfig):
-    robot: str
-    walking: bool | None
-    backend: Literal["auto", "fused", "mjwarp", "mjx", "mujoco"]
-    device: str
-    out: str | None
-
-
-class ExportConfig(Spec):
-    run: str
-    out: str | None
-    checkpoint: Natural | str | None
-    target: Literal["onnx", "unitree"]
-    joint_order: list[str] | None
-    clip: Natural | None
-
-
-def _pop_text(values: dict[str, Any], key: str) -> str | None:
-    value = values.pop(key)
-    return None if value is None else build(str, value, key)
-
-
-def _robot_patch(values: dict[str, Any]) -> dict[str, Any]:
-    """`robot=X` is short for `task.robot.source=X`."""
-    if isinstance(values["robot"], dict):
-        raise GpusimError("set a robot's keys in its YAML file, or as task.robot.KEY=VALUE.")
-    source = _pop_text(values, "robot")
-    return {"robot": {"source": source}} if source else {}
-
-
-def _robot_into_task(given: dict[str, Any]) -> dict[str, Any]:
-    """The values, with `robot` moved into `task`."""
-    values = dict(given)
-    values["task"] = merged(values["task"], _robot_patch(values))
-    return values
-
-
-@contextmanager
-def _importing() -> Iterator[None]:
-    """PyTorch's modules are a million lasting objects, which the collector would keep scanning."""
-    first = "gpusim.learn.train" not in sys.modules
-    gc.disable()
-    try:
-        yield
-    finally:
-        if first:
-            gc.freeze()
-        gc.enable()
+_GAIT_COLUMNS = {
+    "command": "command\n(m/s)",
+    "speed": "speed\n(m/s)",
+    "falls": "\nfalls",
+    "min_step_rate": "fewest\nsteps/s",
+    "max_step_rate": "most\nsteps/s",
+    "clearance": "clearance\n(m)",
+    "duty_factor": "duty\nfactor",
+    "slip": "slip\n(m/s)",
+    "rhythm": "\nrhythm",
+    "cost_of_transport": "cost of\ntransport",
+    "action_jitter": "action\njitter",
+}
 
 
 def run_train(request: Request) -> None:
-    with _importing():
-        from gpusim.cli.evaluation import report_training
-        from gpusim.learn.presets import train_config
-        from gpusim.learn.ranks import joined
-        from gpusim.learn.runs.fine_tuning import inherited_keys
-        from gpusim.learn.runs.resume import resumed_config
-        from gpusim.learn.runs.run import Run
-        from gpusim.learn.served import with_served_task
-        from gpusim.learn.train import train
+    from gpusim.verbs.train import train
 
-    values = _robot_into_task(request.values)
-    out, resume = _pop_text(values, "out"), _pop_text(values, "resume")
-    if resume is None:
-        init = values["init"] = _pop_text(values, "init")
-        inherited = inherited_keys(init) if init else None
-        config = train_config(with_served_task(values, request.typed), inherited)
-    else:
-        stored = Run(Path(resume).expanduser())
-        config = resumed_config(stored, values, request.typed)
-
-    def destination() -> Run:
-        if resume is None:
-            return Run(output_folder(out, Path("runs", folder_name(config.task.name))))
-        if out is None or Path(out).expanduser().resolve() == stored.folder.resolve():
-            return stored
-        return stored.copy_to(output_folder(out, Path()))
-
-    with joined(config.device, config.backend) as ranks:
-        run = ranks.by_leader(destination)
-        summary = train(config, run, resume is not None, ranks)
-    if summary.get("eval"):
-        report_training(config, run, summary)
-    if ranks.leads:
-        print(f"Results are in {run.folder}")
+    run, has_results = train(request)
+    if has_results:
+        if (summary := run.summary)["eval"]:
+            print("Evaluation:")
+            _print_figures(summary["eval"])
+            _print_tables(summary)
+        _print_folder(run.folder)
 
 
 def run_eval(request: Request) -> None:
-    from gpusim.cli.evaluation import evaluate_run
-    from gpusim.config.run import EvalConfig
+    from gpusim.verbs.evaluate import evaluate
 
-    evaluate_run(build(EvalConfig, _robot_into_task(request.values)))
+    summary, out = evaluate(request)
+    _print_figures(summary)
+    _print_tables(summary)
+    _print_folder(out)
 
 
 def run_bench(request: Request) -> None:
-    values = dict(request.values)
-    name, patch = values.pop("bench"), values.pop("each_task")
-    out = output_folder(_pop_text(values, "out"), Path("runs", "bench"), f"{name}_")
-    patch = merged(patch, _robot_patch(values))
-    names = build(list[str], values.pop("tasks"), "task")
-    if name == "fps" and values["run"] is not None:
-        from gpusim.learn.runs.run import Run
+    from gpusim.verbs.bench import bench
 
-        if "tasks" in request.typed:
-            raise GpusimError("run= brings its own task. Leave task= out.")
-        tasks = [Run(Path(build(str, values["run"], "run")).expanduser()).task(patch)]
-    else:
-        tasks = [request.configs.task(task, patch=patch) for task in names]
-    if not tasks:
-        raise GpusimError("task must name at least one task.")
-    try:
-        importlib.import_module(f"gpusim.benchmarks.{name}").run(values, tasks, out)
-    finally:
-        if out.exists():
-            print(f"Results are in {out}")
+    bench(request, _print_folder)
 
 
 def run_check(request: Request) -> None:
-    from gpusim.backends.devices import resolve_device
-    from gpusim.backends.factory import choose_backend
-    from gpusim.render import picture
-    from gpusim.robots import check
-    from gpusim.robots.drop import stands
-    from gpusim.robots.load import load_robot
-    from gpusim.robots.robot import RobotConfig
-    from gpusim.robots.settings import editable_yaml
+    from gpusim.verbs.check import check
 
-    config = build(CheckConfig, request.values)
-    out = output_folder(
-        config.out, Path("runs", "check"), f"{Path(config.robot).stem.replace(':', '_')}_"
-    )
-    robot = load_robot(RobotConfig(source=config.robot), config.walking)
-    backend = choose_backend(robot.model, config.backend, resolve_device(config.device))
-    if config.motion:
-        return _check_motion(config, robot, out)
-    drop = stands(robot)
-    print(check.describe(robot), drop.verdict, sep="\n\n")
-    write_bytes(out / "robot.yaml", editable_yaml(robot).encode())
-    write_json(
-        out / "summary.json",
-        {"version": SUMMARY_VERSION, "backend": backend, **check.summary(robot, drop)},
-    )
-    titles = ["standing pose", "after the drop"] if robot.feet else ["default pose", "after 2 s"]
-    picture.draw(robot.model, [robot.qpos, drop.qpos], out / "robot.png", titles)
-    task = {0: "reach", 2: "biped"}.get(len(robot.feet), "velocity")
-    print(f"Results are in {out}. To train: gpusim train task={task} robot={out / 'robot.yaml'}")
-
-
-def _check_motion(config: CheckConfig, robot: "Robot", out: Path) -> None:
-    from gpusim.render.video import write_video
-    from gpusim.tasks.tracking import report
-    from gpusim.tasks.tracking.files import read_clips
-
-    given = config.model_dump(include=set(MotionConfig.model_fields), exclude_defaults=True)
-    clips = read_clips(config, robot)
-    facts = [report.summary(robot, clip) for clip in clips]
-    print(*map(report.describe, facts), sep="\n\n", flush=True)
-    write_json(out / "summary.json", {"version": SUMMARY_VERSION, "clips": facts})
-    for clip in clips:
-        poses = list(clip.resampled(robot.model, _CLIP_FPS).qpos)
-        write_video(robot.model, poses, _CLIP_FPS, _CLIP_PIXELS, out / f"{clip.name}.mp4")
-    keys = [f"task.{key}={value}" for key, value in given.items()]
-    train = shlex.join(["gpusim", "train", "task=tracking", f"robot={config.robot}", *keys])
-    print(f"Results are in {out}. To train: {train}")
+    report, out, keys = check(request)
+    command = shlex.join(["gpusim", "train", *(f"{key}={value}" for key, value in keys.items())])
+    print(report, f"Results are in {out}. To train: {command}", sep="\n")
 
 
 def run_play(request: Request) -> None:
-    from gpusim.deploy.play import PlayConfig, play
-    from gpusim.learn.runs.run import Run
+    from gpusim.verbs.play import play
 
-    values = {"task_name": None} | _robot_into_task(request.values)
-    name, run = _pop_text(values, "task_name"), None
-    config = build(PlayConfig, values)
-    if config.run and not name:
-        run = Run(Path(config.run).expanduser(), config.checkpoint)
-        task, out = run.task(config.task), output_folder(config.out, run.folder / "play")
-    elif name and not config.run:
-        if config.checkpoint is not None:
-            raise GpusimError("checkpoint= needs run=FOLDER, in place of task=.")
-        task = request.configs.task(name, patch=config.task)
-        out = output_folder(config.out, Path("runs", "play"), f"{folder_name(task.name)}_")
-    else:
-        raise GpusimError("give either run=FOLDER, or task=NAME to show a task before training.")
-    if video := play(config, run, task, out):
+    if video := play(request):
         print(f"The video is {video}")
 
 
 def run_export(request: Request) -> None:
-    from gpusim.deploy.export import export
-    from gpusim.learn.runs.run import Run
+    from gpusim.verbs.export import export, require_passed
 
-    values = dict(request.values)
-    changes = _robot_patch(values)
-    config = build(ExportConfig, values)
-    run = Run(Path(config.run).expanduser(), config.checkpoint)
-    out = output_folder(config.out, run.folder / "export")
-    summary = export(run, out, changes, config.target, config.joint_order, config.clip)
+    summary, out = export(request)
     if "fell" in summary:
         walk = "falls" if summary["fell"] else f"stays up for {summary['seconds']:g} s"
         if "lin_vel_error" in summary:
@@ -233,16 +80,16 @@ def run_export(request: Request) -> None:
         else:
             error = f"its joints {summary['joint_pos_error']:.2f} rad from the clip's"
         print(f"In plain C MuJoCo the robot {walk}, with {error}.")
-    print(f"{'PASS' if summary['passed'] else 'FAIL'}: {summary['reason']}.\nResults are in {out}")
-    if not summary["passed"]:
-        raise GpusimError("the export was written, but did not pass its check.")
+    print(f"{'PASS' if summary['passed'] else 'FAIL'}: {summary['reason']}.")
+    _print_folder(out)
+    require_passed(summary, out)
 
 
 def run_serve(request: Request) -> None:
     from gpusim.service.serve import ServeConfig, serve
     from gpusim.service.server import Server
 
-    config = build(ServeConfig, _robot_into_task(request.values))
+    config = build(ServeConfig, request.with_robot())
 
     def ready(server: Server) -> None:
         print(
@@ -258,4 +105,33 @@ def run_serve(request: Request) -> None:
 def run_gather(request: Request) -> None:
     from gpusim.sweep.gather import GatherConfig, gather
 
-    print(f"Results are in {gather(build(GatherConfig, request.values))}")
+    _print_folder(gather(build(GatherConfig, request.values)))
+
+
+def _print_folder(folder: Path) -> None:
+    print(f"Results are in {folder}")
+
+
+def _print_figures(figures: Figures) -> None:
+    apart = ("version", "run", "gait", "robustness", "walks", "walks_well", "verdict")
+    rows = _rows({name: value for name, value in figures.items() if name not in apart}, "  ")
+    print(tabulate(rows, tablefmt="plain", disable_numparse=True, preserve_whitespace=True))
+
+
+def _print_tables(figures: Figures) -> None:
+    if "robustness" in figures:
+        print("", tabulate(figures["robustness"], "keys", floatfmt=".3g"), sep="\n")
+    if "gait" in figures:
+        table = tabulate(figures["gait"], _GAIT_COLUMNS, floatfmt=("g", ".2f", *[".3g"] * 9))
+        print("", table, figures["verdict"], sep="\n")
+
+
+def _rows(figures: Figures, indent: str) -> Iterator[tuple[str, str]]:
+    for name, value in figures.items():
+        if isinstance(value, dict):
+            yield indent + name, ""
+            yield from _rows(value, f"{indent}  ")
+        elif isinstance(value, list) and all(isinstance(item, float) for item in value):
+            yield indent + name, " ".join(f"{item:.2f}" for item in value)
+        else:
+            yield indent + name, f"{value:.3f}" if isinstance(value, float) else str(value)

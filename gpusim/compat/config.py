@@ -12,8 +12,6 @@ Values = dict[str, Any]
 
 # What the first release did, before these keys existed.
 _FIRST_ALGO: Values = {
-    "rnn": None,
-    "rnn_size": 128,
     "cnn": [],
     "precision": "float32",
     "codec": "none",

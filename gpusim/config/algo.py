@@ -19,8 +19,8 @@ class AlgoConfig(Spec):
 
     hidden_dims: list[Count]
     activation: Activation
-    rnn: Literal["lstm", "gru"] | None
-    rnn_size: Count
+    rnn: Literal["lstm", "gru"] | None = None
+    rnn_size: Count = 128
     cnn: list[tuple[Count, Count, Count]]  # channels, kernel, stride
     precision: Literal["auto", "float32", "tf32", "bfloat16"]
     codec: str

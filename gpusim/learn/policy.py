@@ -11,6 +11,7 @@ from gpusim.config.algo import AlgoConfig, AnyAlgo, DQNConfig, SACConfig
 from gpusim.env.base import Observations, VectorEnv
 from gpusim.errors import GpusimError
 from gpusim.learn.networks import Choice, Gaussian, ImageEncoder, MixedMLP, SharedEncoder
+from gpusim.learn.runs.layout import require_same_layout
 from gpusim.learn.runs.run import Run
 
 
@@ -140,10 +141,13 @@ def float32_copy(
     return policy.eval()
 
 
-def load_policy(run: Run, env: VectorEnv, groups: list[str] | None = None) -> MLPModel:
-    """The actor of a run's newest checkpoint."""
+def load_policy(
+    run: Run, env: VectorEnv, groups: list[str] | None = None, state: dict[str, Any] | None = None
+) -> MLPModel:
+    """The actor of a run's checkpoint. `state` is that checkpoint, if it has been read."""
+    require_same_layout(run, env, groups[0] if groups else "policy")
     try:
-        return float32_copy(run.config().algo, env, run.load()["policy"], groups)
+        return float32_copy(run.config().algo, env, (state or run.load())["policy"], groups)
     except RuntimeError as error:
         raise GpusimError(
             f"the policy in {run.folder} doesn't fit this task's observations and actions:"

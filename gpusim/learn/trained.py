@@ -1,11 +1,8 @@
 """A run's env as training left it: with its schedules and curricula where they had come to."""
 
-from functools import reduce
-from typing import Any
-
 import torch
 
-from gpusim.config import to_plain
+from gpusim.config import to_plain, value_at
 from gpusim.config.task import TaskSpec
 from gpusim.env.base import State, VectorEnv
 from gpusim.env.env import Env
@@ -22,21 +19,26 @@ def trained_env(
     device: str | torch.device = "auto",
     threads: int | None = None,
 ) -> VectorEnv:
-    """`task` is the run's, perhaps changed. A changed number wins over what a curriculum set."""
+    """`task` is the run's, perhaps changed."""
     state = run.load()["env"]
     env = make_env(task, num_envs, seed, backend, device, threads)
-    if isinstance(env, Env) and load_progress(run, state, task, env):
+    if isinstance(env, Env) and load_progress(run, state, env):
         env.reset(seed)
     return env
 
 
-def load_progress(run: Run, state: State, task: TaskSpec, env: Env) -> bool:
-    """From a checkpoint's `state`. Returns whether the task has numbers that this changes."""
+def load_progress(run: Run, state: State, env: Env) -> bool:
+    """From a checkpoint's `state`. Returns whether the task has numbers that this changes.
+
+    A number that the user or `evaluation` gives wins over what a curriculum had set.
+    """
     if not state:
         return False
-    trained, asked = to_plain(run.config().task), to_plain(task)
-    return env.load_progress(state, kept=lambda key: _at(trained, key) == _at(asked, key))
+    trained, asked = to_plain(run.config().task), to_plain(env.config)
+    given = run.changes, trained.get("evaluation")
 
+    def kept(key: str) -> bool:
+        is_given = any(value_at(changes, key) is not None for changes in given)
+        return not is_given and value_at(trained, key) == value_at(asked, key)
 
-def _at(values: Any, key: str) -> Any:
-    return reduce(lambda node, part: (node or {}).get(part), key.split("."), values)
+    return env.load_progress(state, kept)

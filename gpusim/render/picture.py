@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpusim.errors import GpusimError
+from gpusim.files import write_atomically
 from gpusim.render.film import Film
 from gpusim.render.shots import stills
 
@@ -40,5 +41,4 @@ def draw(
         axes.imshow(image)
         if titles is not None:
             axes.text(0.03, 0.97, titles[i], transform=axes.transAxes, va="top", parse_math=False)
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(path, format="png")
+    write_atomically(Path(path), lambda file: figure.savefig(file, format="png"))

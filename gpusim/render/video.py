@@ -1,16 +1,21 @@
 """An MP4 of a sequence of poses, from a camera that follows the robot."""
 
+import subprocess
+import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import mujoco
 import numpy as np
 from tqdm import tqdm
 
-from gpusim.errors import import_extra
-from gpusim.files import writing
+from gpusim.errors import GpusimError, import_extra
+from gpusim.files import write_bytes, writing
 from gpusim.render.film import Film
 from gpusim.render.shots import following
+
+_ENCODING = "-c:v libx264 -crf 15 -pix_fmt yuv420p"
 
 
 def write_video(
@@ -22,18 +27,23 @@ def write_video(
     ghosts: Sequence[np.ndarray] | None = None,
 ) -> None:
     """`ghosts` has a second pose for each frame, which is drawn see-through."""
-    ffmpeg = import_extra("imageio_ffmpeg", "play", "a video")
-    with writing(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.touch()  # ffmpeg would only close its pipe
+    ffmpeg = import_extra("imageio_ffmpeg", "play", "a video").get_ffmpeg_exe()
     shots = following(model, poses, fps, ghosts)
     frames = Film(model, shots[0].radius, pixels).frames(shots)
-    writer = ffmpeg.write_frames(
-        str(path), (pixels, pixels), fps=fps, quality=7, macro_block_size=2
-    )
-    writer.send(None)
-    try:
-        for image in tqdm(frames, "filming", len(poses), leave=False, disable=None):
-            writer.send(image)
-    finally:
-        writer.close()
+    source = f"-f rawvideo -pix_fmt rgb24 -s {pixels}x{pixels} -r {fps:.4f} -i -"
+    # imageio-ffmpeg's own writer never looks at ffmpeg's exit status.
+    command = [ffmpeg, *f"-v error -xerror {source} {_ENCODING}".split()]
+    with writing(path), tempfile.TemporaryDirectory() as scratch:
+        draft = Path(scratch, "video.mp4")
+        encoder = subprocess.Popen([*command, draft], stdin=subprocess.PIPE, stderr=subprocess.PIPE)
+        assert encoder.stdin
+        try:
+            with suppress(BrokenPipeError):
+                for image in tqdm(frames, "filming", len(poses), leave=False, disable=None):
+                    encoder.stdin.write(image.tobytes())
+        finally:
+            complaint = encoder.communicate()[1].decode(errors="replace").strip()
+        if status := encoder.returncode:
+            cause = complaint.splitlines()[-1] if complaint else f"ffmpeg ended with {status}"
+            raise GpusimError(f"can't write {path}: {cause}. Is there room in {draft.parents[1]}?")
+        write_bytes(path, draft.read_bytes())

@@ -14,13 +14,21 @@ from gpusim.benchmarks import report
 from gpusim.benchmarks.report import Row
 from gpusim.config import Spec, to_plain
 from gpusim.errors import GpusimError, unknown
-from gpusim.files import SUMMARY_VERSION, output_folder, write_atomically, write_bytes, write_json
+from gpusim.files import (
+    SUMMARY_VERSION,
+    output_folder,
+    results,
+    write_atomically,
+    write_bytes,
+    write_json,
+)
 from gpusim.learn.runs.progress import History, plot_learning_curves
 from gpusim.learn.runs.run import Run
 from gpusim.sweep.record import RECORD_NAME, Record, read_versioned
 
 T = TypeVar("T")
 TABLE_VERSION = 1
+NAMES = ("results.json", "results.csv", "results.html", "sweep.png", "curves.png")
 _MOST_KEYS = 6
 _USUAL_METRICS = ("eval.return", "return", "wall_s")  # of train, eval, and train with no evaluation
 
@@ -59,17 +67,22 @@ def gather(config: GatherConfig) -> Path:
     ]
 
     out = output_folder(config.out, sweep / "gather")
-    write_json(out / "results.json", {"version": TABLE_VERSION, "sweep": str(sweep), "rows": rows})
-    report.write_csv(out / "results.csv", rows)
-    keys = [key for key in varied if key != "seed"]
-    # Runs of different tasks or algorithms differ in many keys, which would fill every label.
-    if len(keys) > _MOST_KEYS:
-        keys = ["job"]
-    labels = [_label(row, keys) for row in rows]
-    _plot(_grouped(labels, rows), metric, out / "sweep.png")
-    plot_learning_curves(_grouped(labels, map(_history, folders)), str(sweep), out / "curves.png")
-    pictures = [path.name for path in (out / "sweep.png", out / "curves.png") if path.exists()]
-    write_bytes(out / "results.html", _page(str(sweep), rows, pictures).encode())
+    with results(out, NAMES):
+        write_json(
+            out / "results.json", {"version": TABLE_VERSION, "sweep": str(sweep), "rows": rows}
+        )
+        report.write_csv(out / "results.csv", rows)
+        keys = [key for key in varied if key != "seed"]
+        # Runs of different tasks or algorithms differ in many keys, which would fill every label.
+        if len(keys) > _MOST_KEYS:
+            keys = ["job"]
+        labels = [_label(row, keys) for row in rows]
+        _plot(_grouped(labels, rows), metric, out / "sweep.png")
+        plot_learning_curves(
+            _grouped(labels, map(_history, folders)), str(sweep), out / "curves.png"
+        )
+        pictures = [path.name for path in (out / "sweep.png", out / "curves.png") if path.exists()]
+        write_bytes(out / "results.html", _page(str(sweep), rows, pictures).encode())
     shown = [
         "job",
         *(key for key in varied if key in (*keys, "seed")),

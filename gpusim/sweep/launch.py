@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from gpusim.errors import GpusimError, import_extra, notice
-from gpusim.files import output_folder
+from gpusim.files import require_free
 from gpusim.sweep.record import RECORD_NAME, Record
 
 Values = dict[str, Any]
 Work = Callable[[Values, list[str]], None]  # a verb, given its values and the keys that were typed
+_FOR_ONE_COMMAND = ("max_seconds", "address", "ca", "init")  # a resume takes none from its run
 
 
 class Sweep:
@@ -35,8 +36,10 @@ class Sweep:
                 " hydra/launcher=submitit_local."
             )
         if "out" in options:
-            for folder in sorted(Path(options["out"]).expanduser().glob("[0-9]*/")):
-                output_folder(str(folder), folder)
+            out = Path(options["out"]).expanduser()
+            for folder in sorted(out.glob("[0-9]*/")):
+                require_free(folder, sorted(os.listdir(folder)))
+            require_free(out, ["multirun.yaml", ".submitit"])  # which Hydra writes
         self._id = secrets.token_hex(8)
         self._import_path = list(sys.path)  # where the user's own terms are
 
@@ -49,9 +52,9 @@ class Sweep:
             record = Record(self._id, record.settings, record.starts + 1)
             if "resume" in values and (folder / "config.yaml").exists():
                 notice(f"this job was requeued, and resumes {folder}.")
-                values, typed = _resumed(values, folder), ["max_seconds"]
+                values, typed = _resumed(values, folder), [*_FOR_ONE_COMMAND]
         else:
-            output_folder(str(folder), folder)
+            require_free(folder, [RECORD_NAME])
             record = Record(self._id, {key: _setting(values, key) for key in typed if key != "out"})
         record.write(folder)
         try:

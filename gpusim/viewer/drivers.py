@@ -1,5 +1,6 @@
 """What chooses the actions at play: a run's policy, or a stand-in for one."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import torch
@@ -10,8 +11,10 @@ from gpusim.env.base import Observations
 from gpusim.env.env import Env
 from gpusim.errors import GpusimError, notice
 from gpusim.learn.policy import batch, load_policy
-from gpusim.learn.runs.run import Run
+from gpusim.learn.runs.run import NoCheckpoint, Run
 from gpusim.learn.trained import load_progress
+
+Stamps = list[tuple[Path, int, int]]  # each checkpoint, with its size and its time of change
 
 
 class Zero:
@@ -56,11 +59,12 @@ class Trained(Zero):
         super().__init__(env)
         self._run = run
         self._policy: MLPModel | None = None
-        self._tried: Path | None = None
+        self._tried = _stamps(run)
         if run.checkpoint is not None:
-            self._load(run, f"checkpoint {run.checkpoint}")
-        elif not self.refresh() and self._tried:
-            self._load(run, "the newest checkpoint that is whole")
+            self._load()
+        elif self._tried:
+            with suppress(NoCheckpoint):  # the only one may be on its way
+                self._load()
 
     def __call__(self, obs: Observations) -> Tensor:
         if self._policy is None:
@@ -73,19 +77,31 @@ class Trained(Zero):
             self._policy.reset()
 
     def refresh(self) -> bool:
-        newest = max(self._run.checkpoints(), default=None)
-        if self._run.checkpoint is not None or newest in (None, self._tried):
+        if self._run.checkpoint is not None or not (stamps := _stamps(self._run)):
             return False
-        assert newest is not None
-        self._tried, steps = newest, int(newest.stem.removeprefix("step_"))
+        if stamps == self._tried:  # a file that is being copied here changes its stamp
+            return False
+        self._tried = stamps
         try:
-            self._load(Run(self._run.folder, steps), f"the newest checkpoint, at {steps:,} steps")
+            self._load()
         except GpusimError as error:  # damaged, or deleted by the training meanwhile
             if self._policy is not None:
                 notice(f"keeping the policy that is playing: {error}")
             return False
         return True
 
-    def _load(self, run: Run, label: str) -> None:
-        self._policy, self.label = load_policy(run, self._env), label
-        load_progress(run, run.load()["env"], self._env.config, self._env)
+    def _load(self) -> None:
+        state = self._run.load()
+        steps = state["env_steps"]
+        self._policy = load_policy(self._run, self._env, state=state)
+        chosen = self._run.checkpoint
+        newest = f"the newest checkpoint, at {steps:,} steps"
+        self.label = newest if chosen is None else f"checkpoint {chosen}"
+        load_progress(self._run, state["env"], self._env)
+
+
+def _stamps(run: Run) -> Stamps:
+    try:
+        return [(path, path.stat().st_size, path.stat().st_mtime_ns) for path in run.checkpoints()]
+    except FileNotFoundError:  # the training has just deleted one
+        return []

@@ -14,7 +14,7 @@ from gpusim.benchmarks.fps_cameras import Look
 from gpusim.benchmarks.fps_point import Timing, measure
 from gpusim.benchmarks.fps_policy import replayed
 from gpusim.cli import main
-from gpusim.cli.configs import Configs
+from gpusim.compose.configs import Configs
 
 QUICK = ["seconds=0.05", "repeats=3", "warmup_steps=1", "device=cpu"]
 

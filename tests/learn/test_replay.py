@@ -12,7 +12,8 @@ import gpusim
 from gpusim.cli import main
 from gpusim.learn.policy import batch
 from gpusim.learn.runs import replay_files
-from gpusim.learn.runs.run import Run, read_tensors
+from gpusim.learn.runs.run import Run
+from gpusim.learn.runs.tensor_files import read_tensors
 from gpusim.learn.step import Step
 from gpusim.learn.storage import images
 from gpusim.learn.storage.replay import Replay

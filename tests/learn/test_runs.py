@@ -15,6 +15,7 @@ from torch.testing import assert_close
 import gpusim
 from gpusim.cli import main
 from gpusim.learn.runs import loggers
+from gpusim.learn.runs.folder import copy_run, locked
 from gpusim.learn.runs.run import Run
 
 STORED = Path(__file__).parents[1] / "data/released"
@@ -91,7 +92,7 @@ def test_changed_terms_are_reported_and_export_needs_no_rewards(sources, tmp_pat
 
 def test_a_released_run_whose_robot_has_moved_takes_robot(tmp_path, capsys, monkeypatch):
     monkeypatch.syspath_prepend(STORED / "my_task")
-    run = Run(STORED / "users_task").copy_to(tmp_path / "run")
+    run = copy_run(Run(STORED / "users_task"), tmp_path / "run")
     assert "robot=" in refused(capsys, "eval", f"run={run.folder}")
     robot = f"robot={shutil.copy(STORED / 'my_task/dog.urdf', tmp_path)}"
     evaluated(run, tmp_path / "eval", robot)
@@ -113,7 +114,7 @@ def pendulum(tmp_path_factory):
 
 
 def test_a_second_writer_is_refused(pendulum, capsys):
-    with pendulum.locked():
+    with locked(pendulum):
         assert "another process" in refused(capsys, "train", f"resume={pendulum.folder}")
     assert main(["train", f"resume={pendulum.folder}"]) == 0
 
@@ -175,7 +176,7 @@ def test_a_recorded_trajectory_replays_in_the_env(tmp_path):
 
 
 def test_gather_compares_any_folder_of_runs(pendulum, tmp_path):
-    pendulum.copy_to(tmp_path / "runs/old/first")
+    copy_run(pendulum, tmp_path / "runs/old/first")
     train(tmp_path / "runs/second", "task=pendulum", "algo.gamma=0.5", "task.episode_steps=8")
     assert main(["gather", f"sweep={tmp_path / 'runs'}", f"out={tmp_path / 'table'}"]) == 0
     rows = json.loads((tmp_path / "table/results.json").read_text())["rows"]
@@ -199,7 +200,7 @@ def test_wandb_gets_every_log_offline(tmp_path, monkeypatch):
 
 
 def test_a_full_disk_while_logging_is_a_short_error(pendulum, tmp_path, capsys, monkeypatch):
-    run, write = pendulum.copy_to(tmp_path / "run"), loggers.RecordWriter.write
+    run, write = copy_run(pendulum, tmp_path / "run"), loggers.RecordWriter.write
 
     def fill(self, record):
         if b"loss" in record:

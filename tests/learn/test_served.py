@@ -18,7 +18,9 @@ def test_a_served_run_resumes_exactly_and_survives_its_server(tmp_path, tmp_path
     with in_a_process(address, *SERVED) as (server, _):
         whole = train(tmp_path / "whole", at, "eval_episodes=8", iterations=4)
         parts = train(tmp_path / "parts", at)
-        assert main(["train", f"resume={parts.folder}", f"total_steps={4 * ITERATION}"]) == 0
+        more = ["train", f"resume={parts.folder}", f"total_steps={4 * ITERATION}"]
+        assert "only you may name one" in refused(capsys, *more)
+        assert main([*more, at]) == 0
         assert same_weights(whole, parts) and whole.config().task.episode_seconds == 0.3
         assert "decides num_envs" in refused(capsys, "train", at, "num_envs=5")
         assert "decides task" in refused(capsys, "train", at, "task=cartpole")

@@ -14,6 +14,7 @@ from small_runs import ITERATION, SMALL_TERRAIN, TINY, refused, same_weights, tr
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from gpusim.cli import main
+from gpusim.learn.runs.folder import copy_run
 from gpusim.learn.runs.run import Run
 
 SHORT = "task.episode_seconds=0.3"
@@ -27,7 +28,7 @@ def trained(tmp_path_factory):
 
 @pytest.fixture
 def copy(trained, tmp_path):
-    return trained.copy_to(tmp_path / "copy")
+    return copy_run(trained, tmp_path / "copy")
 
 
 def test_a_run_holds_its_results(trained):
@@ -256,7 +257,7 @@ def test_loading_a_checkpoint_runs_no_code(copy, tmp_path, capsys):
 
 def test_a_newer_format_asks_for_an_upgrade(copy, capsys):
     path = copy.folder / "config.yaml"
-    path.write_text(path.read_text().replace("version: 1", "version: 99", 1))
+    path.write_text(path.read_text().replace("version: 2", "version: 99", 1))
     assert "Upgrade gpusim" in refused(capsys, "eval", f"run={copy.folder}")
 
 

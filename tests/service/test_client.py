@@ -10,7 +10,7 @@ from servers import maker, on_a_thread, random_actions
 
 import gpusim
 from gpusim.benchmarks.served import served_env
-from gpusim.cli.configs import Configs
+from gpusim.compose.configs import Configs
 from gpusim.errors import GpusimError
 from gpusim.service.client import status
 

@@ -15,7 +15,7 @@ import pytest
 from small_runs import ITERATION, TINY, refused, same_weights, train
 
 from gpusim.cli import main
-from gpusim.cli.configs import Configs
+from gpusim.compose.configs import Configs
 from gpusim.errors import GpusimError
 from gpusim.learn.runs.run import Run
 from gpusim.sweep.launch import Sweep

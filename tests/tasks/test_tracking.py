@@ -227,7 +227,7 @@ def test_an_export_plays_the_chosen_clip_at_any_heading(tmp_path, task):
 def test_play_films_the_whole_clip_with_its_ghost(tmp_path, monkeypatch):
     write_clip(tmp_path / "a.csv", GO1, 0.2)
     filmed = []
-    monkeypatch.setattr("gpusim.deploy.play.write_video", lambda *given: filmed.extend(given))
+    monkeypatch.setattr("gpusim.verbs.play.write_video", lambda *given: filmed.extend(given))
     keys = ["task=tracking", "robot=go1", f"task.motion={tmp_path / 'a.csv'}", f"task.{EXACT}"]
     assert main(["play", *keys, "policy=zero", "backend=mujoco", f"out={tmp_path / 'out'}"]) == 0
     beside = filmed[-1] - sway(GO1, np.arange(5) / 25)

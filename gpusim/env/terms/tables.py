@@ -1,7 +1,6 @@
 """Terms: the functions of the env that a task names in YAML, with their checked parameters."""
 
 import dataclasses
-import importlib
 import inspect
 import typing
 from collections.abc import Mapping
@@ -9,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from gpusim.config import Count, NonNegative, Positive, Spec, build
+from gpusim.config.imports import import_owner, split_name
 from gpusim.config.task import TaskSpec, TermTable
 from gpusim.env.declaration import Declaration, Function, declaration_of, is_built_in
 from gpusim.env.terms.schedules import read_value
@@ -276,16 +276,10 @@ def _default(value: Any, kind: Any) -> Any:
     return float(value) if plain is float and type(value) is int else value
 
 
-def _find(name: str, key: str, built_in: Mapping[str, Function]) -> Function:
+def _find(func: str, key: str, built_in: Mapping[str, Function]) -> Function:
     """A built-in term, or the user's `module.function`."""
-    path, _, name = name.replace(":", ".").rpartition(".")
-    try:
-        terms = terms_in(vars(importlib.import_module(path))) if path else built_in
-    except ModuleNotFoundError as error:
-        raise GpusimError(
-            f"{key}.func: there is no module {error.name!r}. Install it, or pass its folder with"
-            " --config-dir."
-        ) from error
+    path, name = split_name(func)
+    terms = terms_in(vars(import_owner(func, f"{key}.func"))) if path else built_in
     if name not in terms:
         place = f" in {path} (a term's first parameter is `env`)" if path else ""
         raise unknown(f"term{place} at {key}:", name, terms)

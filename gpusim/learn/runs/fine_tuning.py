@@ -6,6 +6,7 @@ from typing import Any
 from gpusim.config import to_plain
 from gpusim.errors import GpusimError
 from gpusim.learn.learner import Learner
+from gpusim.learn.runs.layout import layout_difference, require_same_layout
 from gpusim.learn.runs.run import Run
 
 _OF_THE_WEIGHTS = (
@@ -29,6 +30,7 @@ def inherited_keys(folder: str) -> dict[str, Any]:
 def start_from(learner: Learner, folder: str) -> None:
     run = Run(Path(folder).expanduser())
     state, theirs, ours = run.load(), to_plain(run.config().algo), to_plain(learner.config)
+    require_same_layout(run, learner.env)
     if _is_tied(ours) and not _is_tied(theirs):
         raise GpusimError(
             f"the weights of {folder} aren't tied to their mirror image, and tying them would"
@@ -41,7 +43,8 @@ def start_from(learner: Learner, folder: str) -> None:
             f"init={folder} needs a task with the same observations and actions, and the same"
             f" kind of policy: {str(error).splitlines()[1].strip()}"
         ) from error
-    learner.algorithm.start_from(state["algorithm"])
+    critic_differs = layout_difference(run.config().task, learner.env, "critic", "critic")
+    learner.algorithm.start_from({} if critic_differs else state["algorithm"])
 
 
 def _is_tied(algo: dict[str, Any]) -> bool:

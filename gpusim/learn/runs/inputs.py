@@ -5,22 +5,23 @@
 
 import dataclasses
 import hashlib
-import importlib.util
-from collections.abc import Iterator
+import shutil
 from pathlib import Path
 from typing import Any
 
 from gpusim.config import merged, to_plain, to_yaml
+from gpusim.config.imports import module_places, named_modules
+from gpusim.config.paths import input_paths
 from gpusim.env.base import VectorEnv
 from gpusim.env.env import Env
-from gpusim.errors import notice
-from gpusim.files import require_version, write_bytes
+from gpusim.errors import GpusimError, notice
+from gpusim.files import require_version, write_bytes, writing
 from gpusim.robots.freeze import freeze, freeze_object
 from gpusim.tasks import copy_task_files
 from gpusim.text_files import read_yaml
 
 INPUTS_VERSION = 1
-_PATHS = ("source", "file", "teacher", "weights", "motion")  # the keys that name a copy
+Values = dict[str, Any]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,54 +31,55 @@ class Inputs:
     def exist(self) -> bool:
         return self._index.exists()
 
-    def write(self, env: VectorEnv, task: dict[str, Any], algo: dict[str, Any]) -> None:
+    def has_copies(self) -> bool:
+        """A served run has none, and neither has one that only names its files."""
+        return self.exist() and bool(self._read()["copies"]["task"])
+
+    def write(self, env: VectorEnv, config: Values, algo: Values) -> None:
         """`algo` has keys that point to copies which are here already."""
-        copies = self._copy_scene(env) if isinstance(env, Env) else {}
-        terms = {module: _hash(module) for module in sorted(set(_modules(task)))}
-        index = {
-            "version": INPUTS_VERSION,
-            "copies": {"task": copies, "algo": algo},
-            "terms": terms,
-        }
+        copies = {"task": self._copy_scene(env) if isinstance(env, Env) else {}, "algo": algo}
+        if isinstance(env, Env):
+            copies = merged(self._copy_the_rest(config, copies), copies)
+        terms = {module: _hash(module) for module in sorted(set(named_modules(config)))}
+        index = {"version": INPUTS_VERSION, "copies": copies, "terms": terms}
         write_bytes(self._index, to_yaml(index).encode())
 
-    def applied(self, config: dict[str, Any], own_robot: bool = True) -> dict[str, Any]:
+    def applied(self, config: Values, own_robot: bool = True) -> Values:
         """A run's config, with its copies in place of the originals."""
         if not self.exist():
             return config
-        copies = self._anchored(self._read()["copies"])
+        copies = self._read()["copies"]
+        for (*_, name), table in input_paths(copies):
+            table[name] = str(self.folder.absolute() / table[name])
         if robot := copies["task"].pop("robot", None):  # its tables replace the config's
             config = config | {"task": config["task"] | ({"robot": robot} if own_robot else {})}
         return merged(config, copies)
 
-    def report_changed_terms(self, task: dict[str, Any]) -> None:
+    def report_changed_terms(self, task: Values) -> None:
         """Of those that `task` uses. One that can't be found is reported when it is imported."""
         stored = self._read()["terms"] if self.exist() else {}
-        for module in sorted(stored.keys() & set(_modules(task))):
+        for module in sorted(stored.keys() & set(named_modules(task))):
             if _hash(module) not in (stored[module], None):
                 notice(
-                    f"{_source(module)} has changed since {self.folder.parent} was started, so its"
-                    " terms may now mean something else."
+                    f"{module_places(module)[-1]} has changed since {self.folder.parent} was"
+                    " started, so its terms may now mean something else."
                 )
 
     @property
     def _index(self) -> Path:
         return self.folder / "inputs.yaml"
 
-    def _read(self) -> dict[str, Any]:
+    def _read(self) -> Values:
         index = read_yaml(self._index)
         require_version(self._index, index.get("version"), INPUTS_VERSION)
+        copies = index.get("copies")
+        tables = [index.get("terms"), copies.get("task") if isinstance(copies, dict) else None]
+        if not all(isinstance(table, dict) for table in tables) or set(copies) - {"task", "algo"}:
+            raise GpusimError(f"{self._index} is damaged. Copy the run again.")
         return index
 
-    def _anchored(self, values: dict[str, Any]) -> dict[str, Any]:
-        def anchored(key: str, value: Any) -> Any:
-            if isinstance(value, dict):
-                return self._anchored(value)
-            return str(self.folder.resolve() / value) if key in _PATHS and value else value
-
-        return {key: anchored(key, value) for key, value in values.items()}
-
-    def _copy_scene(self, env: Env) -> dict[str, Any]:
+    def _copy_scene(self, env: Env) -> Values:
+        """What is stored as it was read, since its own file names others."""
         task, copies = env.config, dict[str, Any]()
         if task.robot.source:
             copies["robot"] = to_plain(freeze(env.robot, self.folder))
@@ -85,38 +87,32 @@ class Inputs:
             if given:
                 source = freeze_object(given.source, self.folder, name)
                 copies.setdefault("objects", {})[name] = {"source": source}
-        for i, (name, term) in enumerate(env.terms.actuators.items()):
-            if term.built_in and (weights := term.params.get("weights")):
-                file = f"actuator_{i}.npz"
-                copies.setdefault("actuators", {})[name] = {"weights": file}
-                write_bytes(self.folder / file, Path(weights).expanduser().read_bytes())
-        if task.terrain and task.terrain.file:  # generated terrain follows from its seed
-            path = Path(task.terrain.file).expanduser()
-            copies["terrain"] = {"file": f"terrain{path.suffix}"}
-            write_bytes(self.folder / copies["terrain"]["file"], path.read_bytes())
         return copies | copy_task_files(env, self.folder)
 
-
-def _modules(values: Any) -> Iterator[str]:
-    """Those of the user's that a task names."""
-    if isinstance(values, dict):
-        for key in ("func", "module"):
-            if module := str(values.get(key, "")).replace(":", ".").rpartition(".")[0]:
-                yield module
-        for value in values.values():
-            yield from _modules(value)
-
-
-def _source(module: str) -> Path | None:
-    try:
-        spec = importlib.util.find_spec(module)
-    except (ImportError, ValueError):
-        return None
-    return Path(spec.origin) if spec and spec.origin and Path(spec.origin).is_file() else None
+    def _copy_the_rest(self, config: Values, done: Values) -> Values:
+        """Every other file that the config names, as it is."""
+        copies: Values = {}
+        have = {key for key, _ in input_paths(done)}
+        for k, (key, table) in enumerate(input_paths(config)):
+            source = Path(table[key[-1]]).expanduser()
+            if key in have or not source.exists():
+                continue
+            target = self.folder / f"{k}_{source.name}"
+            if source.is_dir():
+                with writing(target):
+                    shutil.copytree(source, target, dirs_exist_ok=True)
+            else:
+                write_bytes(target, source.read_bytes())
+            patch: Any = target.name
+            for part in reversed(key):
+                patch = {part: patch}
+            copies = merged(copies, patch)
+        return copies
 
 
 def _hash(module: str) -> str | None:
     """Whichever line ends a checkout has given it."""
-    if (path := _source(module)) is None:
+    places = module_places(module) if module != "__main__" else []
+    if not places or not places[-1].is_file():
         return None
-    return hashlib.sha256(b"\n".join(path.read_bytes().splitlines())).hexdigest()
+    return hashlib.sha256(b"\n".join(places[-1].read_bytes().splitlines())).hexdigest()

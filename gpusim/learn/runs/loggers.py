@@ -1,5 +1,6 @@
 """Where a run's logs go: TensorBoard files always, and Weights & Biases if asked."""
 
+import hashlib
 import os
 import time
 from pathlib import Path
@@ -41,12 +42,12 @@ class TensorBoard:
 class WeightsAndBiases:
     """Its own variables, such as WANDB_PROJECT and WANDB_MODE, say where the logs go."""
 
-    def __init__(self, folder: Path, config: dict[str, Any]) -> None:
+    def __init__(self, folder: Path, config: dict[str, Any], resume: str) -> None:
         wandb = import_extra("wandb", "wandb", "logger=wandb")
         try:
             self._run = wandb.init(
                 project=os.environ.get("WANDB_PROJECT", "gpusim"),
-                group=str(folder.resolve()),  # each resume is a run of that group
+                group=_group(folder.resolve()),  # each resume is a run of that group
                 name=f"{config['task']['name']}/{folder.resolve().name}",
                 dir=folder,
                 config=config,
@@ -56,7 +57,7 @@ class WeightsAndBiases:
             cause = str(error).strip().splitlines()[0]
             raise GpusimError(
                 f"logger=wandb can't start: {cause} Run `wandb login`, or set WANDB_MODE=offline."
-                f" Then continue with: gpusim train resume={folder}"
+                f" Then continue with: {resume}"
             ) from error
         self._run.define_metric("*", step_metric="env_steps")
 
@@ -65,3 +66,8 @@ class WeightsAndBiases:
 
     def close(self) -> None:
         self._run.finish()
+
+
+def _group(folder: Path) -> str:
+    """A group's name may have 128 characters. The hash keeps apart folders of the same name."""
+    return f"{folder.name[:100]}-{hashlib.sha256(os.fsencode(folder)).hexdigest()[:12]}"

@@ -10,6 +10,7 @@ from gpusim.config.run import RunSpec
 from gpusim.errors import notice
 from gpusim.files import write_atomically
 from gpusim.learn.runs.loggers import TensorBoard, WeightsAndBiases
+from gpusim.learn.runs.run import Run
 
 History = list[dict[str, float]]
 
@@ -27,13 +28,13 @@ _IN_BAR = {"metric/lin_vel_error": "tracking error {:.2f} m/s", "episode/return"
 
 
 class Progress:
-    def __init__(
-        self, config: RunSpec, folder: Path, history: History, done: int, total: int
-    ) -> None:
+    def __init__(self, config: RunSpec, run: Run, history: History, done: int, total: int) -> None:
         self.history = history
-        self._loggers: list[TensorBoard | WeightsAndBiases] = [TensorBoard(folder, done)]
+        self._loggers: list[TensorBoard | WeightsAndBiases] = [TensorBoard(run.folder, done)]
         if config.logger == "wandb":
-            self._loggers.append(WeightsAndBiases(folder, to_plain(config)))
+            self._loggers.append(
+                WeightsAndBiases(run.folder, to_plain(config), run.resume_command(config))
+            )
         self._bar = tqdm(
             desc="training",
             initial=done,
@@ -55,6 +56,9 @@ class Progress:
             self._warned = True
         shown = [text.format(log[name]) for name, text in _IN_BAR.items() if name in log]
         self._bar.set_postfix_str(", ".join(shown), refresh=False)
+        self.advance(env_steps)
+
+    def advance(self, env_steps: int) -> None:
         self._bar.update(env_steps - self._bar.n)
 
     def close(self) -> None:

@@ -1,5 +1,6 @@
 """A replay buffer on disk: a chain of files, so that a checkpoint writes only the new steps."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -7,10 +8,12 @@ from typing import Any
 import torch
 
 from gpusim.errors import notice
-from gpusim.learn.runs.run import Run, read_tensors, write_tensors
+from gpusim.learn.runs.run import Run
+from gpusim.learn.runs.tensor_files import read_tensors, write_tensors
 from gpusim.learn.storage.replay import Replay, Segment
 
 _SMALL = 64e6  # bytes. Up to here, one whole file is simpler than many.
+_NAME = re.compile(r"replay_[0-9]{12,}_[0-9]+\.pt")  # a user's copies have other names
 
 
 class ReplayFiles:
@@ -33,7 +36,7 @@ class ReplayFiles:
                 del self._chain[next(iter(self._chain))]
         yield self._chain
         for path in self._folder.glob(f"replay_*_{self._rank}.pt"):
-            if path.name not in self._chain:
+            if _NAME.fullmatch(path.name) and path.name not in self._chain:
                 path.unlink()
 
     def restore(self, state: dict[str, Any]) -> None:
@@ -43,7 +46,11 @@ class ReplayFiles:
         for name in reversed(names):
             path = self._folder / name
             # Mapped, or the buffer would need its memory twice.
-            if not (content := path.exists() and read_tensors(path, mapped=True)):
+            if not (
+                content := _NAME.fullmatch(name)
+                and path.exists()
+                and read_tensors(path, mapped=True)
+            ):
                 break
             found[name] = _from_version_1(content) if content["version"] == 1 else [content]
         if not found:

@@ -1,12 +1,12 @@
 """Which settings a resumed run takes from the command line, and which it must keep."""
 
-from functools import reduce
+import shlex
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from gpusim.config import build, to_plain
+from gpusim.config import build, to_plain, value_at
 from gpusim.config.run import RunSpec
 from gpusim.errors import GpusimError, unknown
 from gpusim.learn.runs.run import Run
@@ -17,33 +17,22 @@ _MAY_CHANGE += ["device", "algo.precision", "algo.fuse", "keep_checkpoints", "lo
 _STORED_AS = {"task": "task.name", "algo": "algo.name", "robot": "task.robot.source"}
 
 
-def _at(values: Any, key: str) -> Any:
-    return reduce(
-        lambda node, part: node.get(part) if isinstance(node, dict) else None,
-        key.split("."),
-        values,
-    )
-
-
-def _is_here(device: str) -> bool:
-    kind, _, index = device.partition(":")
-    return kind != "cuda" or int(index or 0) < torch.cuda.device_count()
-
-
 def resumed_config(run: Run, asked: dict[str, Any], typed: list[str]) -> RunSpec:
     """The stored config. `typed` are the keys of `asked` that the user gave."""
-    values = to_plain(run.config()) | {"max_seconds": None}  # a time limit is for one command
+    values = to_plain(run.config())
+    values |= {"max_seconds": None, "ca": None}  # these are for one command
     if not _is_here(values["device"]):
         values["device"] = "auto"
+    _require_typed(run, values, typed)
     for key in (key for key in typed if key not in ("out", "resume")):
         path = _STORED_AS.get(key, key)
-        old, new = _at(values, path), _at(asked, path)
+        old, new = value_at(values, path), value_at(asked, path)
         if path.partition(".")[0] not in values:
             raise unknown("key", key, values)
         if key in _MAY_CHANGE:
             section, _, name = key.rpartition(".")
             (values[section] if section else values)[name] = new
-        elif key == "robot" and not run.inputs.exist() and Path(old or "").suffix:
+        elif key == "robot" and not run.inputs.has_copies() and Path(old or "").suffix:
             values["task"]["robot"]["source"] = new  # it has moved, and the run has no copy
         elif new not in (old, "auto") and not (key == "robot" and str(old).endswith(str(new))):
             raise GpusimError(
@@ -51,3 +40,21 @@ def resumed_config(run: Run, asked: dict[str, Any], typed: list[str]) -> RunSpec
                 f" change {', '.join(_MAY_CHANGE)}."
             )
     return build(RunSpec, values)
+
+
+def _require_typed(run: Run, values: dict[str, Any], typed: list[str]) -> None:
+    """The run may be someone else's, so it can't say where the token goes or what is read."""
+    if values["address"] and "address" not in typed:
+        address = shlex.quote(f"address={values['address']}")
+        raise GpusimError(
+            f"{run} trained on a server, and only you may name one. If it is yours, give {address}"
+            " again, with any ca=. With address=null it goes on in this process."
+        )
+    if values["init"] and "init" not in typed and not run.checkpoints():
+        init = shlex.quote(f"init={values['init']}")
+        raise GpusimError(f"{run} has no checkpoint yet. To start it again, also give {init}.")
+
+
+def _is_here(device: str) -> bool:
+    kind, _, index = device.partition(":")
+    return kind != "cuda" or int(index or 0) < torch.cuda.device_count()

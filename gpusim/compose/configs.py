@@ -1,42 +1,37 @@
 """Composing configs with Hydra, without its global state and without its silent surprises."""
 
 import os
-import sys
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import yaml
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.core_plugins.file_config_source import FileConfigSource
 from hydra._internal.sources_registry import SourcesRegistry
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import ConfigSearchPath, SearchPathQuery
 from hydra.core.config_store import ConfigStore
-from hydra.core.override_parser.types import Quote, QuotedString
-from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from hydra.plugins.config_source import ConfigResult
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
+from omegaconf import OmegaConf, open_dict
 
 from gpusim import conf
-from gpusim.cli.boxing import boxed, boxed_text, unboxed
-from gpusim.config import build, merged
+from gpusim.compose.boxing import boxed, boxed_text
+from gpusim.compose.overrides import in_task, key_of, listed, plain, plain_errors, quoted, unquoted
+from gpusim.config import build, merged, value_at
+from gpusim.config.imports import add_folder, name_of
+from gpusim.config.paths import input_paths, is_path_key
 from gpusim.errors import GpusimError, notice, unknown
 from gpusim.text_files import read_text, read_yaml
 
 if TYPE_CHECKING:
-    import torch
-
     from gpusim.config.task import TaskSpec
 
 BUILT_IN = Path(conf.__file__).parent
 _SUFFIXES = (".yaml", ".yml")
-_PATH_KEYS = {"out", "run", "resume", "robot", "source", "file", "teacher", "sweep"}
-_PATH_KEYS |= {"address", "ca", "cert", "key", "task_name", "weights", "motion"}
 _TERM_TABLES = {"actions", "cameras", "commands", "curriculum", "events", "metrics"}
 _TERM_TABLES |= {"observations", "rewards", "terminations"}
 
@@ -75,6 +70,7 @@ class Configs:
 
     def __init__(self, config_dir: str | os.PathLike[str] | None = None) -> None:
         self._folders = [BUILT_IN]
+        self._files: dict[Path, dict[str, Any]] = {}  # the user's in use; an earlier one wins
         if config_dir is not None:
             folder = Path(config_dir).expanduser().resolve()
             if not folder.is_dir():
@@ -86,7 +82,7 @@ class Configs:
                         " Rename it."
                     )
             self._folders.append(folder)
-            _make_importable(folder)
+            add_folder(folder)
 
     def search_path(self) -> ConfigSearchPath:
         path = create_config_search_path("pkg://gpusim.conf")
@@ -104,21 +100,38 @@ class Configs:
             p.stem: p for folder in self._folders for p in sorted((folder / group).glob("*.yaml"))
         }
 
-    def choose(self, group: str, name: str) -> str:
-        """The name under which Hydra finds a group's option, which may be the path of a file."""
+    def choose(self, group: str, option: Any) -> str:
+        """The name under which Hydra finds a group's option: a name, a file or a dict."""
+        if isinstance(option, Mapping):
+            return self._store(group, boxed(_as_in_yaml(option)), Path(group))
+        name, options = str(_as_in_yaml(option)), self.options(group)
         if name.startswith("["):
             raise GpusimError(f"{group} takes one value. To run several: --multirun {group}=a,b")
-        options = self.options(group)
         if name.lower().endswith(_SUFFIXES):
             path = Path(name).expanduser().resolve()
-            _make_importable(path.parent)
+            add_folder(path.parent)
         elif name not in options:
             raise unknown(group, name, options)
         elif (path := options[name]).is_relative_to(BUILT_IN):
             return name
-        content = _read(path)
+        self._note_file(group, path)
+        return self._store(group, _read(path), path)
+
+    def _note_file(self, group: str, path: Path) -> None:
+        """With the user's other files that it builds on."""
+        if path in self._files or path.is_relative_to(BUILT_IN):
+            return
+        self._files[path] = {group: (content := _read(path))}
+        defaults, options = content.get("defaults"), self.options(group)
+        for name in reversed(defaults) if isinstance(defaults, list) else ():
+            if str(name) in options:
+                self._note_file(group, options[str(name)])
+
+    def _store(self, group: str, content: dict[str, Any], path: Path) -> str:
         if group == "task":
             content.setdefault("name", path.stem)
+            if isinstance(content.get("robot"), str):
+                content["robot"] = {"source": content["robot"]}
             _anchor_paths(content, path.parent)
             legged = content.get("kind", "legged") == "legged"
             defaults = content.setdefault("defaults", ["velocity"] if legged else [])
@@ -140,115 +153,86 @@ class Configs:
                 raise GpusimError(f"{override!r} must have the form key=value.")
             values = value.split(",") if sweep and not value.startswith("[") else [value]
             if key in groups:
-                value = ",".join(self.choose(key, _unquoted(name)) for name in values)
-            elif key.lstrip("+").rpartition(".")[2] in _PATH_KEYS and value != "null":
-                value = ",".join(map(_quoted, values))
+                value = ",".join(self.choose(key, unquoted(name)) for name in values)
+            elif is_path_key(key.lstrip("+")) and value != "null":
+                value = ",".join(map(quoted, values))
             # Any key may be set: the typed configs judge it, and know the nearest valid names.
             untouched = key in groups or key.startswith(("+", "~", "hydra.", "hydra/"))
             translated.append(f"{'' if untouched else '++'}{key}{equals}{boxed_text(value)}")
         return translated
 
-    def task(self, name: str, overrides: Sequence[str] = (), patch: Any = None) -> "TaskSpec":
-        """A task, with `overrides` as on the command line and then a dict of changes."""
-        from gpusim.config.task import TaskSpec
+    def compose(
+        self, verb: str, overrides: Sequence[str], keys: Mapping[str, Any]
+    ) -> tuple[dict[str, Any], list[str]]:
+        """A verb's values, and the keys that were given. An override may leave out `task.`."""
+        groups = ("task", "algo") if verb == "train" else ()
+        own = {*read_yaml(BUILT_IN / f"{verb}.yaml"), *groups}
+        given = []
+        for override in listed(overrides):
+            is_own = key_of(override) in own or key_of(override).startswith("algo.")
+            given.append(override if is_own else in_task(override))
+        chosen = [f"{group}={self.choose(group, keys[group])}" for group in groups if group in keys]
+        values = self._load(verb, chosen + self.overrides(given, groups))
+        plain_keys = _as_in_yaml({key: keys[key] for key in keys if key not in groups})
+        return merged(values, plain_keys), [*keys, *map(key_of, given)]
 
-        chosen = self.overrides([f"task={name}"], ["task"])
-        values = merged(self._compose_task("make", chosen, overrides), patch or {})
-        return build(TaskSpec, values, "task")
+    def task(self, task: Any, overrides: Sequence[str] = (), patch: Any = None) -> "TaskSpec":
+        """A task, with `overrides` as on the command line and then a dict of changes."""
+        from gpusim.config.task import TaskSpec  # `gpusim --help` needn't wait for MuJoCo
+
+        values = self._task_values("make", [f"task={self.choose('task', task)}"], overrides)
+        return build(TaskSpec, merged(values, patch or {}), "task")
 
     def changes(self, overrides: Sequence[str]) -> dict[str, Any]:
         """`overrides` of a task, as `task` takes them, as a dict of changes to a stored one."""
-        return self._compose_task("eval", [], overrides)
+        return self._task_values("eval", [], overrides)
 
-    def _compose_task(self, config_name: str, chosen: list[str], overrides: Sequence[str]) -> Any:
-        def in_task(override: str) -> str:
-            key = override.lstrip("+~")
-            signs = override.removesuffix(key)
-            if key.startswith("robot="):
-                key = key.replace("robot=", "robot.source=", 1)
-            return signs + (key if key.startswith("task.") else f"task.{key}")
+    @contextmanager
+    def naming_files(self, overrides: Sequence[str]) -> Iterator[None]:
+        """Adds to an error about a key the name of the user's file that sets it."""
+        try:
+            yield
+        except GpusimError as error:
+            found = re.search(r"\b(?:task|algo)(?:\.[\w-]+)+", str(error))
+            typed = [key_of(each) for given in overrides for each in (given, in_task(given))]
+            if not found or any(f"{key}.".startswith(f"{found[0]}.") for key in typed):
+                raise
+            for path, content in self._files.items():
+                if value_at(content, found[0]) is not None and str(path) not in str(error):
+                    raise type(error)(f"{path}: {error}") from error
+            raise
 
-        if isinstance(overrides, str):
-            raise GpusimError(f"overrides must be a list, such as [{overrides!r}].")
-        given = chosen + self.overrides(list(map(in_task, overrides)), [])
+    def _task_values(self, name: str, chosen: list[str], overrides: Sequence[str]) -> Any:
+        given = self.overrides(list(map(in_task, listed(overrides))), [])
+        return self._load(name, chosen + given)["task"]
+
+    def _load(self, name: str, overrides: list[str]) -> dict[str, Any]:
         with plain_errors():
-            config = ConfigLoaderImpl(self.search_path()).load_configuration(
-                config_name, given, RunMode.RUN, from_shell=False
-            )
-            return plain(config.task)
+            loader = ConfigLoaderImpl(self.search_path())
+            config = loader.load_configuration(name, overrides, RunMode.RUN, from_shell=False)
+            with open_dict(config):
+                config.pop("hydra")
+            return plain(config)
 
 
-def _make_importable(folder: Path) -> None:
-    """So that a task can name terms in a Python file beside it."""
-    if str(folder) not in sys.path:
-        sys.path.append(str(folder))
+def _as_in_yaml(value: Any) -> Any:
+    """A value from Python as a file would hold it."""
+    if isinstance(value, Mapping):
+        return {str(key): _as_in_yaml(item) for key, item in value.items()}
+    if hasattr(value, "tolist"):  # NumPy's and PyTorch's
+        return value.tolist()
+    if isinstance(value, list | tuple):
+        return [_as_in_yaml(item) for item in value]
+    if isinstance(value, str | int | float | None):
+        return value
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return name_of(value) if callable(value) else str(value)
 
 
 def _anchor_paths(task: dict[str, Any], folder: Path) -> None:
     """A task file's paths count from that file."""
-    if isinstance(task.get("robot"), str):
-        task["robot"] = {"source": task["robot"]}
-    objects = task["objects"].values() if isinstance(task.get("objects"), dict) else ()
-    sources = [(values, "source") for values in (task.get("robot"), *objects)]
-    models = task["actuators"].values() if isinstance(task.get("actuators"), dict) else ()
-    sources += [(values, "weights") for values in models]
-    for values, key in (*sources, (task.get("terrain"), "file")):
-        if isinstance(values, dict) and (folder / str(values.get(key))).is_file():
-            values[key] = str(folder / values[key])
-    if isinstance(task.get("motion"), str) and (folder / task["motion"]).exists():
-        task["motion"] = str(folder / task["motion"])
-
-
-def _unquoted(value: str) -> str:
-    return value[1:-1] if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"" else value
-
-
-def _quoted(value: str) -> str:
-    return QuotedString(_unquoted(value), Quote.single).with_quotes()
-
-
-def plain(config: DictConfig) -> Any:
-    return unboxed(OmegaConf.to_container(config, resolve=True, throw_on_missing=True))
-
-
-@contextmanager
-def plain_errors() -> Iterator[None]:
-    """Hydra's complaints about its input, as short messages."""
-    try:
-        yield
-    except OverrideParseException as error:
-        raise GpusimError(
-            f"can't read {error.override.lstrip('+')!r}. Write a list as [a,b], and put quotes"
-            " around text with other signs: \"key='text'\"."
-        ) from error
-    except RecursionError as error:
-        raise GpusimError(
-            "a config is nested too deeply, or leads back to itself. Check its `defaults` list, its"
-            " ${...} and its brackets."
-        ) from error
-    except MissingConfigException as error:
-        raise GpusimError(str(error).splitlines()[0] + ". Check its `defaults` list.") from error
-    except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
-        lines = str(error).replace("++", "").splitlines() + str(error.__cause__ or "").splitlines()
-        raise GpusimError(" ".join(line.strip() for line in lines[:4])) from error
-
-
-def make(
-    task: str | os.PathLike[str],
-    num_envs: int = 4096,
-    seed: int = 0,
-    backend: str = "auto",
-    device: "str | torch.device" = "auto",
-    overrides: Sequence[str] = (),
-    *,
-    threads: int | None = None,
-) -> Any:
-    """The env of a built-in task, or of a task's YAML file.
-
-    `overrides` are as on the command line, with or without `task.`: ["rewards.tilt.weight=-1"].
-    """
-    from gpusim.tasks import make_env
-
-    return make_env(
-        Configs().task(os.fspath(task), overrides), num_envs, seed, backend, device, threads
-    )
+    for (*_, name), table in input_paths({"task": task}):
+        path = folder / table[name]
+        if path.is_file() or (name == "motion" and path.exists()):
+            table[name] = str(path)

@@ -1,18 +1,20 @@
-"""`gpusim play`: watch a policy or an untrained task, as a video or live."""
+"""`play`: watch a policy or an untrained task, as a video or live."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from gpusim.config import Natural, Positive, Spec
+from gpusim.config import Natural, Positive, Spec, build
 from gpusim.config.task import TaskSpec
 from gpusim.env.env import Env
 from gpusim.env.state.ground import RoughGround
 from gpusim.errors import GpusimError, notice
+from gpusim.files import folder_name, output_folder, results
 from gpusim.learn.runs.run import Run
 from gpusim.render.video import write_video
 from gpusim.tasks import make_env
+from gpusim.verbs.request import Request, folder_for, pop_text
 from gpusim.viewer import commands, drivers, live
 from gpusim.viewer.playback import Playback
 
@@ -39,8 +41,26 @@ class PlayConfig(Spec):
     policy: Literal["zero", "random"] | None = None
 
 
-def play(config: PlayConfig, run: Run | None, task: TaskSpec, out: Path) -> Path | None:
+def play(request: Request) -> Path | None:
     """Returns the video's path, if one was made."""
+    values = request.with_robot()
+    name, run = pop_text(values, "task_name"), None
+    config = build(PlayConfig, values)
+    if config.run and not name:
+        run = Run(Path(config.run).expanduser(), config.checkpoint, config.task)
+        task, out = run.task(), folder_for(config.out, run, "play")
+    elif name and not config.run:
+        if config.checkpoint is not None:
+            raise GpusimError("checkpoint= needs run=FOLDER, in place of task=.")
+        task = request.configs.task(name, patch=config.task)
+        out = output_folder(config.out, Path("runs", "play"), f"{folder_name(task.name)}_")
+    else:
+        raise GpusimError("give either run=FOLDER, or task=NAME to show a task before training.")
+    with results(out, [] if config.live else ["play.mp4"]):
+        return _show(config, run, task, out)
+
+
+def _show(config: PlayConfig, run: Run | None, task: TaskSpec, out: Path) -> Path | None:
     if not task.has_scene:
         raise GpusimError(f"{task.name} has no MuJoCo model to show. Use gpusim eval.")
     if config.live:

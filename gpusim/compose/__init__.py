@@ -1,0 +1,1 @@
+"""Composing settings from files, dicts and overrides. All that touches Hydra, but the command."""
