@@ -29,7 +29,11 @@ class Falls:
     def __init__(self, env: Env, count: int) -> None:
         model, random = env.robot.model, np.random.default_rng(env.seed)
         data = mujoco.MjData(model)
-        qpos = np.array([self._drop(env, data, random) for _ in range(count)])
+        starts = np.array([self._start(env, random) for _ in range(count)])
+        if env.loops:
+            closed = env.loops.close(env.memory.constant(starts), steps=8)
+            starts = closed.cpu().numpy()
+        qpos = np.array([self._drop(env, data, start[: model.nq]) for start in starts])
         up = 1 - 2 * np.square(qpos[:, 4:6]).sum(1)  # the height of the base's z axis
         on_back = up < -_LEVEL
         on_feet = (up > _LEVEL) & (qpos[:, 2] > env.robot.min_height)
@@ -43,14 +47,20 @@ class Falls:
         self.others = env.memory.constant(qpos[others])
 
     @staticmethod
-    def _drop(env: Env, data: mujoco.MjData, random: np.random.Generator) -> np.ndarray:
-        model, parts = env.robot.model, env.parts
+    def _start(env: Env, random: np.random.Generator) -> np.ndarray:
+        parts, qpos = env.parts, env.scene.qpos.copy()
         travel = (parts.limits - parts.default_pose).clip(-math.pi, math.pi)
         pose = parts.default_pose + random.uniform() ** 0.5 * random.uniform(*travel)
+        attitude = random.normal(size=4)
+        qpos[3:7] = attitude / np.linalg.norm(attitude)
+        qpos[env.robot.model.jnt_qposadr[env.robot.joints]] = pose
+        return qpos
+
+    @staticmethod
+    def _drop(env: Env, data: mujoco.MjData, start: np.ndarray) -> np.ndarray:
+        model = env.robot.model
         mujoco.mj_resetData(model, data)
-        data.qpos, attitude = env.robot.qpos, random.normal(size=4)
-        data.qpos[3:7] = attitude / np.linalg.norm(attitude)
-        data.qpos[model.jnt_qposadr[env.robot.joints]] = data.ctrl = pose
+        data.qpos, data.ctrl = start, start[model.jnt_qposadr[env.robot.joints]]
         data.ctrl[env.robot.wheels] = 0.0
         mujoco.mj_kinematics(model, data)
         data.qpos[2] += _DROP_HEIGHT - lowest(model, data, solid_geoms(model))
@@ -168,18 +178,24 @@ def raise_costs(
     weights: dict[str, float],
     metric: str = "righted",
     above: float = 0.75,
-    iterations: Count = 300,
+    seconds: Positive = 96.0,
 ) -> None:
-    """Move rewards' weights to `weights`, over as many `iterations` with `metric` `above` this.
+    """Move rewards' weights to `weights`, over `seconds` of each env with `metric` `above` this.
 
     A robot that pays for speed from the start never finds out how to roll over and rise, and how
     long that takes depends on the robot.
     """
     if metric not in env.terms.metrics:
         raise unknown("metric", metric, env.terms.metrics)
-    if log.get(f"metric/{metric}", -math.inf) > above:
+    now = float(env.clock.seconds)
+    judged = env.memory.shared("judged", now, torch.float64)  # when the metric was last known
+    if f"metric/{metric}" not in log:
+        return
+    share = (now - float(judged)) / seconds
+    judged.fill_(now)
+    if log[f"metric/{metric}"] > above:
         for name in weights.keys() & env.terms.rewards.keys():  # the task may have removed some
-            key, step = f"rewards.{name}.weight", abs(weights[name]) / iterations
+            key, step = f"rewards.{name}.weight", abs(weights[name]) * share
             env.set(key, float(np.clip(weights[name], env.get(key) - step, env.get(key) + step)))
 
 

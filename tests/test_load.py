@@ -52,7 +52,7 @@ def test_a_released_checkpoints_env_goes_on_where_it_was():
         "level": env.ground.level,
         "progress": env.progress.sums,
         "gait": torch.stack([env.gait.air_time, env.gait.contact_time, env.gait.last_swing], 1),
-        "command_draw": env.memory.zeros("command_draw", 4),
+        "command_draw": env.memory.of("task.commands.velocity")["command_draw"],
     }
     for name, value in pairs.items():
         assert torch.equal(value.flatten(), old[name].flatten()), name

@@ -17,9 +17,8 @@ rewards:
   height_error: {weight: -5.0}
   pose: {weight: -0.2}
   stride: {weight: 9.0}
-  short_swing: {weight: {steps: [1e6, 2e6], values: [0, -2.0]}}
-  stand_still: {weight: {steps: [1e6, 2.5e6], values: [0, 8.0]}}
-  swing: null
+  short_swing: {weight: {seconds: [39, 78], values: [0, -2.0]}}
+  stand_still: {weight: {seconds: [39, 98], values: [0, 8.0]}}
   single_stance: {weight: 2.0, longest: 0.4}
   idle_feet: {weight: -0.5, longest: 0.6}
   joint_limits: {weight: -1.0}

@@ -23,7 +23,7 @@ observations:
 history: {policy: 3}
 
 rewards:
-  action_smoothness: {weight: {steps: [1e6, 3e6], values: [0, -0.005]}}
+  action_smoothness: {weight: {seconds: [39, 117], values: [0, -0.005]}}
   joint_limits: {weight: -1.0}
 
 actuators:
@@ -39,5 +39,5 @@ randomize:
   motor_strength: [0.75, 1.15]
   encoder_offset: [-0.02, 0.02]
   latency: [0, 1]
-  push_speed: {steps: [1e6, 3e6], values: [0.3, 1.0]}
+  push_speed: {seconds: [39, 117], values: [0.3, 1.0]}
   push_seconds: 8

@@ -35,7 +35,7 @@ observations:  # a term takes `scale`, and `noise`: a uniform half-width, before
     joint_pos: {}
     joint_vel: {scale: 0.1}
     last_action: {}
-blind: false  # true leaves base_lin_vel, base_height and height_scan out of the policy's group
+blind: false  # true leaves out of the policy's group what depends on the base's position or velocity
 history: {}  # frames per group, such as {policy: 5}
 cameras: {}  # each gives an observation group of images; go1_depth.yaml has the keys
 
@@ -52,13 +52,12 @@ rewards:  # per second
   collision: {weight: -1.0}
   stride: {weight: 3.0}
   rhythm: {weight: -0.3}
-  # These two grow over the first env steps, or the robot would learn to stand and never to step.
-  short_swing: {weight: {steps: [0, 6e5], values: [0, -0.5]}}
-  stand_still: {weight: {steps: [2e5, 8e5], values: [0, 3.0]}}
+  # These two grow as training starts, or the robot would learn to stand and never to step.
+  short_swing: {weight: {seconds: [0, 23.5], values: [0, -0.5]}}
+  stand_still: {weight: {seconds: [8, 31], values: [0, 3.0]}}
   idle_feet: {weight: -0.25}
   on_wheels: {weight: 1.0}
   lifted_wheels: {weight: -0.5}
-  swing: {weight: 0.0}  # the first release's term for a gait
 clip_reward: true  # at zero, so that falling never pays
 fall_penalty: 4.0  # once, after the clip
 

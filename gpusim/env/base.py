@@ -16,6 +16,8 @@ Observations = dict[str, Tensor]
 Transition = tuple[Observations, Tensor, Tensor, Tensor, dict[str, Any]]
 State = dict[str, dict[str, Tensor]]
 
+CURRICULUM_STEPS = 16
+
 
 class VectorEnv(ABC):
     """`num_envs` envs that step together. A tensor that one returns is the caller's to keep.
@@ -25,7 +27,7 @@ class VectorEnv(ABC):
     starts with copies of its first.
     """
 
-    config: Any  # the task, as a dataclass
+    config: Any  # the task's TaskSpec
     num_envs: int
     num_actions: int  # the length of an action, or the number of choices
     action_range: (
@@ -54,6 +56,12 @@ class VectorEnv(ABC):
         """The metrics whose value is that at the end of each env's last episode."""
         terms = getattr(self.config, "metrics", {}).items()
         return [name for name, term in terms if term and term.get("when") == "end"]
+
+    @property
+    def log_interval(self) -> int | None:
+        """The steps between two calls of `pop_log` that the task's curricula count on, if any."""
+        has_terms = any(isinstance(entry, dict) for entry in self.config.curriculum.values())
+        return CURRICULUM_STEPS if has_terms else None
 
     @abstractmethod
     def reset(self, seed: int | None = None) -> tuple[Observations, dict[str, Any]]:

@@ -11,6 +11,7 @@ from gpusim.backends.simulator import Simulator
 from gpusim.config.task import TaskSpec
 from gpusim.env.base import VectorEnv
 from gpusim.env.scene import Scene
+from gpusim.env.state.clock import Clock
 from gpusim.env.state.ground import Ground, RoughGround
 from gpusim.env.state.indices import ModelIndices
 from gpusim.env.state.loops import Loops
@@ -37,7 +38,8 @@ class EnvCore(VectorEnv):
         scene = self.scene
         self.memory = memory = TermMemory(self.num_envs, self.device, self.seed + _STARTUP_SEEDS)
         self._constants: dict[Hashable, Tensor] = {}
-        self.total_steps = memory.counter("total_steps").value
+        self.clock = Clock(memory, self.dt)
+        self.total_steps = self.clock.total_steps
         self.parts = ModelIndices(self.robot, sim.model, memory)
         self.loops = Loops(sim.model, scene.qpos, self.robot.joints, self.constant)
         self.ground = (

@@ -242,7 +242,7 @@ class Env(EnvCore):
         self._events.start(lambda other: other is number)
 
     def set_ranks(self, ranks: int) -> None:
-        self._step.ranks = ranks
+        self.clock.set_ranks(ranks)
 
     def observe(self) -> Observations:
         with torch.inference_mode(False):
@@ -308,7 +308,7 @@ class Env(EnvCore):
         self.read_state()
 
     def load_progress(self, state: State, kept: Callable[[str], bool]) -> bool:
-        """Take `total_steps`, and the `kept` numbers that were set, from a run of any size.
+        """Take the clock, and the `kept` numbers that were set, from a run of any size.
 
         Returns whether the task has numbers that these change.
         """

@@ -4,19 +4,15 @@ from collections.abc import Callable
 
 import torch
 
-from gpusim.compat.motors import upgrade_motors
+from gpusim.compat.env_state import ENV_STATE_VERSION, upgrade_env_state, upgrade_progress
 from gpusim.env.base import State
 from gpusim.env.core import EnvCore
 from gpusim.env.terms.runner import TermRunner
-from gpusim.errors import GpusimError
-
-VERSION = 2  # version 1 has no part "format"
-_NAMES_IN_VERSION_1 = {"frames/policy": "obs"}  # Ant's and Humanoid's
 
 
 def save(env: EnvCore, runner: TermRunner) -> State:
     parts = {
-        "format": {"version": torch.tensor(VERSION)},
+        "format": {"version": torch.tensor(ENV_STATE_VERSION)},
         "env": env.memory.state_dict(),
         "sim": env.sim.state,
         "params": env.sim.params,
@@ -34,11 +30,7 @@ def save(env: EnvCore, runner: TermRunner) -> State:
 
 
 def load(env: EnvCore, runner: TermRunner, state: State) -> None:
-    state = upgrade_motors(state, {"env": env.memory.state_dict(), "params": env.sim.params})
-    if "format" not in state:
-        state = _from_version_1(state, save(env, runner))
-    if (version := int(state["format"]["version"])) > VERSION:
-        raise GpusimError(f"the env's state has version {version}, from a newer gpusim. Upgrade.")
+    state = upgrade_env_state(state, save(env, runner))
     sim = env.sim
     env.memory.load_state_dict(state["env"])
     sim.set_params(**{name: state["params"][name] for name in sim.per_env})
@@ -51,9 +43,9 @@ def load(env: EnvCore, runner: TermRunner, state: State) -> None:
 def load_progress(
     env: EnvCore, runner: TermRunner, state: State, kept: Callable[[str], bool]
 ) -> None:
-    if "format" in state:  # version 1 had no schedules
-        env.total_steps.copy_(state["env"]["total_steps"])
-        _load_numbers(runner, state, kept)
+    state = upgrade_progress(state)
+    env.clock.continue_from(state["env"])
+    _load_numbers(runner, state, kept)
 
 
 def _load_numbers(runner: TermRunner, state: State, kept: Callable[[str], bool]) -> None:
@@ -62,19 +54,3 @@ def _load_numbers(runner: TermRunner, state: State, kept: Callable[[str], bool])
     for key, floats in state["numbers"].items():
         if key in runner.numbers and kept(key):
             runner.numbers[key].replace(floats.tolist())
-
-
-def _from_version_1(old: State, fresh: State) -> State:
-    """What `old` lacks keeps the value that it has in `fresh`."""
-    saved, memory = old["env"], {}
-    for path, value in fresh["env"].items():
-        # Version 1 had one set of names for the env and all its terms.
-        names = [path, path.rpartition("/")[2], _NAMES_IN_VERSION_1.get(path)]
-        memory[path] = next((saved[name] for name in names if name in saved), value)
-        if path != "generator":
-            memory[path] = memory[path].reshape(value.shape)
-    state = fresh | old | {"env": memory, "reported": {}}
-    if "sim" not in old:  # CartPole's own kernel kept each position beside its velocity
-        qpos, qvel = saved["state"].unflatten(1, (-1, 2)).unbind(2)
-        state["sim"] = fresh["sim"] | {"qpos": qpos, "qvel": qvel}
-    return state

@@ -41,8 +41,6 @@ class Step:
         self._events, self._episodes, self._rewards = events, episodes, rewards
         self._observer, self._metrics = observer, metrics
         memory, sim = env.memory, env.sim
-        self.ranks = 1
-        self._counter = memory.counter("total_steps")
         self.before_physics, self.after_physics = shared.bind_sensors(fuser)
         # The step's results, which outlast its resets.
         self._reward = memory.scratch()
@@ -64,7 +62,7 @@ class Step:
             sim.step(sim.ctrl, env.scene.substeps)
         else:
             sim.reset(sim.qpos, sim.qvel)
-        self._counter.add(self.ranks * env.num_envs)
+        env.clock.tick()
         self._rewards_stage()
         return self.reset_and_observe()
 

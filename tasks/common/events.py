@@ -20,7 +20,7 @@ def default_pose(env: Env, mask: Tensor) -> None:
     """At rest, with all that floats moved to the env's place on the ground. Every reset does it."""
     model = env.sim.model
     env.ground.place(mask)
-    qpos = torch.zeros_like(env.state.qpos) + env.constant(env.scene.qpos)
+    qpos = torch.zeros_like(env.state.qpos) + env.loops.default
     shift = env.ground.origin - env.constant([0.0, 0.0, env.scene.floor])
     for first in model.jnt_qposadr[model.jnt_type == mujoco.mjtJoint.mjJNT_FREE].tolist():
         qpos[:, first : first + 3] += shift
@@ -35,12 +35,16 @@ def disturb(
     base_vel: NonNegative = 0.0,
     spread: NonNegative = 0.0,
 ) -> None:
-    """Add uniform noise of these half-widths, and turn a floating base to a random heading."""
+    """Add uniform noise of these half-widths, and turn a floating base to a random heading.
+
+    The joints of closed loops, and mimic joints, follow the driven ones.
+    """
     parts, uniform = env.parts, env.memory.uniform
     qpos, qvel = env.state.qpos.clone(), env.state.qvel.clone()
     if parts.joint_names:
         noisy = env.state.joint_pos + joint_pos * uniform(len(parts.joint_names), -1.0, 1.0)
         qpos[:, parts.qpos] = noisy.clamp(parts.low, parts.high)
+        qpos = env.loops.close(qpos, env.state.qpos)
     if (first := parts.base_qpos) is not None and (dof := parts.base_qvel) is not None:
         shift, half_yaw, velocity = uniform(9, -1.0, 1.0).split([2, 1, 6], 1)
         pos, height = env.state.base_pos, float(env.scene.qpos[first + 2] - env.scene.floor)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gpusim.backends.simulator import per_env
 from gpusim.env.env import Env
 from gpusim.env.sensors import Sensor
 from gpusim.env.state.frames import to_world
@@ -41,18 +42,48 @@ class FootReadings(Readings):
         return self.bodies_at(self._env.parts.feet).lin_vel
 
     @cached_property
+    def base_height(self) -> Tensor:
+        """(envs,), above the ground beneath the base; or over a gap, above where the feet are."""
+        height = Readings.base_height.func(self)
+        return height.minimum(self.base_pos[:, 2] - self._footing) if self._on_terrain else height
+
+    @cached_property
     def foot_height(self) -> Tensor:
         """(envs, feet): of each foot body's origin, above the ground beneath it."""
         pos = self.bodies_at(self._env.parts.feet).pos
-        return pos[..., 2] - self._env.ground.height(pos[..., :2])
+        return pos[..., 2] - self._bridged(self._env.ground.height(pos[..., :2]))
 
     @cached_property
     def sole_height(self) -> Tensor:
         """(envs, feet): of each foot's lowest point, above the ground beneath it."""
+        bottoms, ground = self._soles_and_ground
+        return (bottoms - self._bridged(ground)).amin(2)
+
+    @property
+    def _on_terrain(self) -> bool:
+        return bool(self._env.scene.terrain and self._env.robot.feet)
+
+    @cached_property
+    def _soles_and_ground(self) -> tuple[Tensor, Tensor]:
+        """(envs, feet, balls): the heights of the soles, and of the ground beneath them."""
         env = self._env
         pos = self.bodies_at(env.parts.feet).pos[:, :, None] + self._sole_arms
-        radii = env.constant(env.gait.soles.radii)
-        return (pos[..., 2] - radii - env.ground.height(pos[..., :2])).amin(2)
+        if self._on_terrain:  # an event may have moved the base, which the bodies follow only later
+            pos = pos + (self.base_pos - self.base.pos)[:, None, None]
+        return pos[..., 2] - env.constant(env.gait.soles.radii), env.ground.height(pos[..., :2])
+
+    @cached_property
+    def _footing(self) -> Tensor:
+        """(envs,): the height of the lowest sole; or in a jump, of the highest ground under one."""
+        bottoms, ground = self._soles_and_ground
+        return torch.minimum(bottoms.amin((1, 2)), ground.amax((1, 2)))
+
+    def _bridged(self, ground: Tensor) -> Tensor:
+        """A pit that is deeper than the robot is tall counts as level with its footing."""
+        if not self._on_terrain:
+            return ground
+        footing = per_env(self._footing, ground)
+        return torch.where(ground < footing - self._env.gait.height, footing, ground)
 
     @cached_property
     def sole_vel(self) -> Tensor:

@@ -4,10 +4,11 @@ import mujoco
 import numpy as np
 import pytest
 import torch
+from small_envs import go1
 from small_runs import SMALL_TERRAIN
 
 import gpusim
-from gpusim.env.mirror import Twins
+from gpusim.env.mirror import Symmetry
 
 QUIET = [
     f"observations.policy.{name}.noise=0"
@@ -259,7 +260,7 @@ def test_the_mirrored_state_gives_the_mirrored_observation(task):
     slopes = "terrain.shares={slopes:1,rough_slopes:0,stairs_up:0,stairs_down:0,obstacles:0}"
     overrides = [*QUIET, "terrain={levels:1,columns:1,border:1,difficulty:[0.5,0.5]}", slopes]
     env = gpusim.make(task, 2, backend="mujoco", overrides=overrides)
-    twins = Twins(env.robot)
+    twins = Symmetry(env.robot)
     joints, qpos, qvel = (
         twins.joints.on(env.device),
         env.sim.qpos.clone(),
@@ -281,3 +282,18 @@ def test_the_mirrored_state_gives_the_mirrored_observation(task):
     for name, obs in env.observe().items():
         mirror = env.mirror().observations[name].on(env.device)
         torch.testing.assert_close(mirror(obs)[0], obs[1], atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("depth", [0.15, 1.0])
+def test_height_over_a_gap_is_taken_from_the_ground_under_the_feet(depth):
+    shares = "slopes:0,rough_slopes:0,stairs_up:0,stairs_down:0,obstacles:0,gaps:1"
+    terrain = f"levels:1,columns:1,border:1,gap_width:[0.2,0.2],pit_depth:{depth}"
+    env = go1(f"terrain={{{terrain},shares:{{{shares}}}}}", task="go1_rough", num_envs=3)
+    x = torch.arange(0.005, 3, 0.01)
+    gap = x[env.ground.height(torch.stack([x, 0 * x], 1)) < -0.1].mean()
+    qpos = torch.tensor(env.robot.qpos, dtype=torch.float32).repeat(3, 1)
+    qpos[1, 0] = gap
+    qpos[2, 0] = gap - float(env.gait.soles.places[:, 0].max())  # its front feet are over the gap
+    env.set_state(qpos, torch.zeros(18))
+    torch.testing.assert_close(env.state.base_height, qpos[:, 2], atol=0.003, rtol=0)
+    assert env.state.sole_height[: 3 if depth > 0.5 else 2].abs().max() < 0.003

@@ -186,3 +186,28 @@ def test_a_bad_value_is_not_set():
         with pytest.raises(GpusimError, match=message):
             env.set(key, value)
     assert env.get("commands.forward") == (-1, 1) and not env.state_dict()["numbers"]
+
+
+RAMP = "rewards.tilt.weight={seconds:[0,0.2],values:[0,-10]}"
+
+
+@pytest.mark.parametrize(("num_envs", "ranks"), [(1, 1), (8, 1), (2, 3)])
+def test_a_schedule_in_seconds_is_the_same_at_any_number_of_envs(num_envs, ranks):
+    env = go1(RAMP, num_envs=num_envs)
+    env.set_ranks(ranks)
+    for _ in range(4):
+        env.step(idle(env))
+    assert env.get("rewards.tilt.weight") == pytest.approx(-4)
+    tilt = env.state.gravity[:, :2].square().sum(1)
+    torch.testing.assert_close(env.reward_terms()["tilt"], -4 * tilt * env.dt)
+
+    other = go1(RAMP, num_envs=5)
+    other.load_progress(env.state_dict(), lambda key: True)
+    other.step(idle(other))
+    assert other.get("rewards.tilt.weight") == pytest.approx(-5)
+
+
+def test_steps_override_a_tasks_own_schedule_in_seconds():
+    env = go1("rewards.stand_still.weight={steps:[0,8],values:[0,1]}")
+    env.step(idle(env))
+    assert env.get("rewards.stand_still.weight") == 0.5

@@ -29,7 +29,7 @@ def test_an_observation_with_memory_sees_one_step_at_a_time():
     obs = env.step(random_actions(env))[0]["policy"]
     torch.testing.assert_close(obs[:, -12:], env.state.joint_vel - before)
     before = env.state.joint_vel.clone()
-    assert torch.equal(env.memory.zeros("before", 12), before)  # a script may look at it
+    assert torch.equal(env.memory.of("task.observations.policy.change")["before"], before)
     *_, truncated, info = env.step(idle(env))
     final = info["final_obs"]["policy"]
     assert truncated.all()

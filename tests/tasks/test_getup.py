@@ -63,12 +63,17 @@ def test_all_terms_are_fused_and_agree_with_pytorch():
         assert torch.allclose(found[1], expected[1], atol=1e-4)
 
 
-def test_the_costs_rise_only_while_it_rolls_over_and_stop_at_their_weights():
-    keys = ["episode_seconds=0.04", "curriculum.raise_costs.iterations=2", "rewards.effort=null"]
+@pytest.mark.parametrize(("num_envs", "steps_per_log"), [(2, 1), (8, 2), (2, 4)])
+def test_the_costs_rise_with_the_time_for_which_it_rolls_over(num_envs, steps_per_log):
+    keys = ["episode_seconds=0.04", "curriculum.raise_costs.seconds=0.16", "rewards.effort=null"]
     for standing, expected in ((0, [-0.002] * 3), (1, [-0.102, -0.2, -0.2])):
-        env = getup(*keys, f"events.fallen.standing={standing}", "events.fallen.on_back=1")
+        falls = f"events.fallen={{standing:{standing},on_back:1,drops:32}}"
+        env = getup(*keys, falls, num_envs=num_envs)
+        assert env.log_interval == 16
+        env.pop_log()
         for weight in expected:
-            for _ in range(2):
+            for step in range(1, 5):
                 env.step(idle(env))
-            env.pop_log()
+                if step % steps_per_log == 0:
+                    env.pop_log()
             assert env.get("rewards.action_rate.weight") == pytest.approx(weight)

@@ -52,7 +52,7 @@ class _RslRlBridge(VecEnv):
         self._lengths.add_(1).masked_fill_(dones, 0)
         extras = {"time_outs": dones ^ terminated, "final_obs": self._converted(info["final_obs"])}
         self._steps += 1
-        if self._steps % _STEPS_PER_LOG == 0:
+        if self._steps % (self.env.log_interval or _STEPS_PER_LOG) == 0:
             extras["log"] = self.env.pop_log()
         return self._converted(obs), rewards, dones, extras
 

@@ -41,6 +41,9 @@ class Loops:
                 names = ", ".join(model.joint(joint).name for joint in linkage.joints)
                 notice(f"no pose closes the loop of {names}: it stays open by {gap:.3g} m or rad.")
 
+    def __bool__(self) -> bool:
+        return bool(self._groups)
+
     def close(self, qpos: Tensor, start: Tensor | None = None, steps: int = 2) -> Tensor:
         """(poses, nq), in which the tied joints have followed the driven ones.
 

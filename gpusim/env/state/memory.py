@@ -12,20 +12,6 @@ from gpusim.runtime.random import Generator
 from gpusim.runtime.torch_internals import unwatched
 
 
-class Counter:
-    """A number that all envs share. Kernels read `value`, and `add` is called between them."""
-
-    def __init__(self, value: Tensor) -> None:
-        self.value = value
-        self._quick = value.numpy().reshape(1).data if value.is_cpu else None
-
-    def add(self, count: int) -> None:
-        if self._quick is None:
-            self.value.add_(count)
-        else:
-            self._quick[0] += count  # in a twentieth of PyTorch's time
-
-
 class Memory:
     """Tensors are changed in place only, so that a CUDA graph or a kernel can replay a step.
 
@@ -63,9 +49,6 @@ class Memory:
             with unwatched():
                 self._saved[name] = self.constant(values, dtype)
         return self._saved[name]
-
-    def counter(self, name: str) -> Counter:
-        return Counter(self.shared(name, 0, torch.int64))
 
     def indices(self, ids: Sequence[int] | np.ndarray) -> Tensor:
         """An index tensor that must never change, as kernels have its values compiled in."""

@@ -17,7 +17,6 @@ class TermMemory(Memory):
     def __init__(self, num_envs: int, device: torch.device, seed: int) -> None:
         super().__init__(num_envs, device, seed)
         self.owner: str | None = None
-        self._tried = False
         self._owned: dict[str, dict[str, Tensor]] = {}
         self._cleared: dict[str, Tensor] = {}
         self._initial: dict[tuple[str, str], Any] = {}
@@ -29,10 +28,6 @@ class TermMemory(Memory):
     ) -> Tensor:
         """The (envs, *shape) tensor of this name. With `clear`, a reset puts it back to zero."""
         path = self._path(name)
-        if self._tried and not self.owner:  # a script that looks at a term's memory
-            found = [tensors[name] for tensors in self._owned.values() if name in tensors]
-            if len(found) == 1:
-                return found[0]
         tensor = self._claimed(path, super().zeros(path, *shape, dtype=dtype))
         if self.owner:
             self._owned.setdefault(self.owner, {})[name] = tensor
@@ -70,7 +65,6 @@ class TermMemory(Memory):
     def trial(self) -> Iterator[None]:
         """The terms that run in the block leave no trace in their memory."""
         yield
-        self._tried = True
         for owner, tensors in self._owned.items():
             for name, tensor in tensors.items():
                 tensor.copy_(self._initial.pop((owner, name), 0))

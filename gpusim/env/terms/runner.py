@@ -36,7 +36,7 @@ class TermRunner:
         key = _key(term, name)
         if key not in self.numbers:
             value = term.values[name] if name in term.values else getattr(term, name)
-            memory, clock = self._env.memory, self._env.total_steps
+            memory, clock = self._env.memory, self._env.clock
             self.numbers[key] = Number(f"task.{key}", term.kinds[name], value, memory, clock)
         return self.numbers[key]
 

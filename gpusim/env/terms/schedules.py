@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from gpusim.config import NonNegative, Spec, build
+from gpusim.env.state.clock import Clock
 from gpusim.env.state.memory import Memory
 from gpusim.errors import GpusimError
 
@@ -16,8 +17,18 @@ from gpusim.errors import GpusimError
 class Schedule(Spec):
     """Linear between its points, and level before the first and after the last."""
 
-    steps: list[NonNegative]  # of `env.total_steps`
+    steps: list[NonNegative] | None = None  # of `env.total_steps`
+    # Of each env. `steps` goes first, so that it can override a task's `seconds` in a merge.
+    seconds: list[NonNegative] | None = None
     values: list[Any]
+
+    @property
+    def unit(self) -> str:
+        return "seconds" if self.steps is None and self.seconds is not None else "steps"
+
+    @property
+    def times(self) -> list[float]:
+        return getattr(self, self.unit) or []
 
 
 def read_value(kind: Any, value: Any, key: str) -> Any:
@@ -25,13 +36,14 @@ def read_value(kind: Any, value: Any, key: str) -> Any:
     if not _is_schedule(kind, value):
         return build(kind, value, key)
     schedule = build(Schedule, value, key)
-    if not schedule.steps or len(schedule.steps) != len(schedule.values):
+    unit, times = schedule.unit, schedule.times
+    if not times or len(times) != len(schedule.values):
         raise GpusimError(
-            f"{key} has {len(schedule.steps)} steps and {len(schedule.values)} values. A schedule"
-            " needs one value for each step, and at least one."
+            f"{key} has {len(times)} {unit} and {len(schedule.values)} values. A schedule needs"
+            " one value for each of its `steps` or `seconds`, and at least one."
         )
-    if any(first >= second for first, second in pairwise(schedule.steps)):
-        raise GpusimError(f"{key}.steps must rise, and {value['steps']} doesn't.")
+    if any(first >= second for first, second in pairwise(times)):
+        raise GpusimError(f"{key}.{unit} must rise, and {value[unit]} doesn't.")
     values = [read_number(kind, item, f"{key}.values") for item in schedule.values]
     if len({np.shape(item) for item in values}) > 1:
         raise GpusimError(f"{key}.values must all have one shape, not {value['values']}.")
@@ -39,10 +51,10 @@ def read_value(kind: Any, value: Any, key: str) -> Any:
 
 
 def _is_schedule(kind: Any, value: Any) -> bool:
-    if not isinstance(value, dict) or not value.keys() & {"steps", "values"}:
+    if not isinstance(value, dict) or not value.keys() & Schedule.model_fields.keys():
         return False
     if kind is Any:
-        return value.keys() == {"steps", "values"}
+        return len(value) > 1 and "values" in value and value.keys() <= set(Schedule.model_fields)
     try:
         build(kind, value)
     except GpusimError:
@@ -74,9 +86,10 @@ def points(value: Any) -> list[Any]:
 class Number:
     """A float, a range or a list of floats, in a tensor that kernels read at run time."""
 
-    def __init__(self, key: str, kind: Any, value: Any, memory: Memory, clock: Tensor) -> None:
+    def __init__(self, key: str, kind: Any, value: Any, memory: Memory, clock: Clock) -> None:
         self.key, self._kind, self._clock = key, kind, clock
-        self._steps = value.steps if isinstance(value, Schedule) else [0.0]
+        self._times = value.times if isinstance(value, Schedule) else [0.0]
+        self._in_seconds = isinstance(value, Schedule) and value.unit == "seconds"
         self._form = points(value)[0]
         self._configured = np.array([_flat(point) for point in points(value)])
         self._table = memory.constant(self._configured)
@@ -85,18 +98,21 @@ class Number:
 
     @property
     def scheduled(self) -> bool:
-        return len(self._steps) > 1
+        return len(self._times) > 1
 
     @property
     def changes(self) -> bool:
         return self.scheduled or self.override is not None
 
+    def _now(self) -> Tensor:
+        return self._clock.seconds if self._in_seconds else self._clock.total_steps
+
     def tensors(self) -> Any:
         """The present value, with a 0-d tensor for each float. It doesn't wait for the device."""
         if not self.scheduled:
             return _shaped(self._form, list(self._entries))
-        now, value = self._clock.float(), self._table[0]
-        for point, (start, end) in enumerate(pairwise(self._steps), 1):
+        now, value = self._now().float(), self._table[0]
+        for point, (start, end) in enumerate(pairwise(self._times), 1):
             share = ((now - start) / (end - start)).clamp(0.0, 1.0)
             value = torch.lerp(value, self._table[point], share)
         return _shaped(self._form, list(value.unbind()))
@@ -115,8 +131,8 @@ class Number:
     def floats(self) -> list[float]:
         if self.override is not None:
             return list(self.override)
-        now = int(self._clock) if self.scheduled and not self._clock.is_meta else 0
-        return [float(np.interp(now, self._steps, column)) for column in self._configured.T]
+        now = float(self._now()) if self.scheduled and not self._table.is_meta else 0
+        return [float(np.interp(now, self._times, column)) for column in self._configured.T]
 
     def value(self) -> Any:
         """The present value, in Python's own types."""

@@ -1,5 +1,0 @@
-"""The built-in terminations of every subject, for a user's terms to import by name."""
-
-from gpusim.tasks.library import LIBRARY
-
-globals().update(LIBRARY["terminations"])
