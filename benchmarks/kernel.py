@@ -27,7 +27,7 @@ from gpusim.backends.fused.kernel import step_program
 from gpusim.backends.fused.simulator import FusedSimulator
 from gpusim.benchmarks import report
 from gpusim.benchmarks.ceilings import CEILINGS, prepare
-from gpusim.benchmarks.fps_point import random_actions, substeps_of
+from gpusim.benchmarks.fps.point import random_actions, substeps_of
 from gpusim.benchmarks.timer import rates_in_turns
 from gpusim.codegen.tally import add_tally
 from gpusim.config import Count, Natural, Positive, Spec, build

@@ -15,9 +15,10 @@ import numpy as np
 import torch
 
 from gpusim.backends.devices import resolve_device, resolve_threads
-from gpusim.benchmarks import peer_list, report
-from gpusim.benchmarks.peer_envs import Point, Steps
-from gpusim.benchmarks.peer_list import BRIDGES, OURS, SINGLE
+from gpusim.benchmarks import report
+from gpusim.benchmarks.peers import libraries
+from gpusim.benchmarks.peers.envs import Point, Steps
+from gpusim.benchmarks.peers.libraries import BRIDGES, OURS, SINGLE
 from gpusim.benchmarks.report import Row
 from gpusim.benchmarks.timer import Worker, seconds
 from gpusim.config import Count, Natural, Positive, Spec, build
@@ -50,17 +51,17 @@ class LatencyConfig(Spec):
 
 def run(values: dict[str, Any], tasks: list[TaskSpec], out: Path) -> None:
     config = build(LatencyConfig, values)
-    peers = peer_list.chosen(config.peers, SINGLE)
+    peers = libraries.chosen(config.peers, SINGLE)
     if [task.name for task in tasks] != ["cartpole"]:
         raise GpusimError("bench=latency times cartpole. For others, use bench=peers num_envs=1.")
     threads, device = resolve_threads(config.threads), resolve_device(config.device)
     point = Point(tasks[0], 1, config.seed, threads, device)
-    machine = peer_list.machine(peers.values())
+    machine = libraries.machine(peers.values())
     samples: dict[str, list[float]] = {name: [] for name in peers}
     faults: dict[str, Row] = {
         name: {"status": "missing", "note": reason}
         for name, peer in peers.items()
-        if (reason := peer_list.absence(peer))
+        if (reason := libraries.absence(peer))
     }
     try:
         _take_turns(config, point, samples, faults)
@@ -75,7 +76,7 @@ def run(values: dict[str, Any], tasks: list[TaskSpec], out: Path) -> None:
             print(report.hardware_line(machine), report.table(rows, _COLUMNS), sep="\n")
         if timed := [row for row in rows if row["status"] == "ok"]:
             _plot(timed, report.hardware_line(machine), out / "latency.png")
-    peer_list.raise_failures(rows)
+    libraries.raise_failures(rows)
 
 
 def _take_turns(

@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.testing import assert_close
 
 from gpusim.backends.factory import make_sim
-from gpusim.benchmarks.fps_point import random_actions
+from gpusim.benchmarks.fps.point import random_actions
 from gpusim.codegen.random import philox
 from gpusim.config.task import TaskSpec
 from gpusim.env.base import VectorEnv

@@ -12,7 +12,8 @@ from typing import Any
 import torch
 
 from gpusim.backends.devices import resolve_device
-from gpusim.benchmarks import fps, fps_report, report
+from gpusim.benchmarks import fps, report
+from gpusim.benchmarks.fps import output
 from gpusim.benchmarks.gpu_check.checks import CHECKS
 from gpusim.benchmarks.gpu_check.kernel_times import kernel_times
 from gpusim.benchmarks.timer import Worker
@@ -199,8 +200,8 @@ def run(values: dict[str, Any], tasks: list[TaskSpec], out: Path) -> None:
     course.train()
     course.sweep()
     if timed := [row for row in course.rows if "fps" in row]:
-        print(fps_report.table(timed))
-        fps_report.plot(timed, report.hardware_line(course.machine), out / "fps.png")
+        print(output.table(timed))
+        output.plot(timed, report.hardware_line(course.machine), out / "fps.png")
     course.test()
     if failed := ", ".join(course.failed):
         raise GpusimError(f"the check failed in: {failed}. See {out / 'results.json'}.")

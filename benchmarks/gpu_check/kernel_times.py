@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from gpusim.backends.devices import synchronize
-from gpusim.benchmarks.fps_point import random_actions
+from gpusim.benchmarks.fps.point import random_actions
 from gpusim.benchmarks.report import Row
 from gpusim.config.task import TaskSpec
 from gpusim.runtime.drivers import CudaFunction

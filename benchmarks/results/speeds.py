@@ -1,6 +1,6 @@
 """The tables of the results page that come from benchmarks: each takes one's rows."""
 
-from gpusim.benchmarks.peer_list import OURS
+from gpusim.benchmarks.peers.libraries import OURS
 from gpusim.benchmarks.report import Row
 from gpusim.benchmarks.results.markdown import grouped, number
 

@@ -8,7 +8,8 @@ import torch
 from small_runs import refused
 
 import gpusim
-from gpusim.benchmarks import buffers, buffers_peers
+from gpusim.benchmarks import buffers
+from gpusim.benchmarks.buffers import libraries
 from gpusim.cli import main
 from gpusim.learn.storage.codecs import CODECS, make_codec
 from gpusim.learn.storage.replay import Replay
@@ -25,7 +26,7 @@ def results(out, *keys):
 
 def test_memory_beside_a_peer_and_training_with_a_codec(tmp_path, monkeypatch):
     pytest.importorskip("stable_baselines3")
-    monkeypatch.setitem(buffers_peers.PEERS, "sb3_extra", "a_package_that_is_missing")
+    monkeypatch.setitem(libraries.PEERS, "sb3_extra", "a_package_that_is_missing")
     dqn = ["train_steps=128", "dqn.warmup_steps=32", "dqn.batch_size=8", "dqn.replay_size=256"]
     found = results(tmp_path, "task=cartpole_pixels", "transitions=600", "codec=[none,zstd]", *dqn)
     sizes = {(row["library"], row["codec"]): row["bytes"] for row in found["rows"]}
@@ -41,7 +42,7 @@ def test_memory_beside_a_peer_and_training_with_a_codec(tmp_path, monkeypatch):
 
 
 def test_a_camera_follows_a_policy_and_takes_half_the_memory_of_the_compressing_peer(tmp_path):
-    peer = all(map(buffers_peers.find_spec, ["sb3_extra_buffers", "zstd"]))
+    peer = all(map(libraries.find_spec, ["sb3_extra_buffers", "zstd"]))
     keys = [f"peers=[{'sb3_extra' * peer}]", "codec=zstd", "transitions=120"]
     keys += ["task.tuned.ppo.cpu.total_steps=1", "task.tuned.ppo.cpu.num_envs=16"]
     ours, *theirs = results(tmp_path / "out", "task=go1_flat", *keys)["rows"]
@@ -52,7 +53,7 @@ def test_a_camera_follows_a_policy_and_takes_half_the_memory_of_the_compressing_
 def test_every_codec_holds_what_stable_baselines3_does():
     pytest.importorskip("stable_baselines3")
     env, slots = gpusim.make("cartpole_pixels", 2, device="cpu", threads=1), 25
-    peer = next(buffers_peers.theirs("sb3", env, "policy", 2 * slots, []))
+    peer = next(libraries.theirs("sb3", env, "policy", 2 * slots, []))
     codecs = [make_codec(name, None) for name in CODECS]
     replays = [Replay(env, ["policy"], 2 * slots, codec, env.device) for codec in codecs]
     for step in buffers._steps(env, lambda _: torch.ones(2, dtype=torch.long), 40):

@@ -9,10 +9,11 @@ from small_runs import SMALL_TERRAIN, refused, train
 
 import gpusim
 from gpusim import GpusimError
-from gpusim.benchmarks import fps_report, report, timer
-from gpusim.benchmarks.fps_cameras import Look
-from gpusim.benchmarks.fps_point import Timing, measure
-from gpusim.benchmarks.fps_policy import replayed
+from gpusim.benchmarks import report, timer
+from gpusim.benchmarks.fps import output
+from gpusim.benchmarks.fps.cameras import Look
+from gpusim.benchmarks.fps.point import Timing, measure
+from gpusim.benchmarks.fps.policy import replayed
 from gpusim.cli import main
 from gpusim.compose.configs import Configs
 
@@ -98,8 +99,8 @@ def test_a_run_adds_its_policys_actions(run, tmp_path, capsys):
     ]
     assert all(0 < row["render_share"] < 1 for row in rows)
     quiet, noisy = (row | {"noisy": flag} for row, flag in zip(rows, (False, True), strict=False))
-    assert "noisy" not in fps_report.table([quiet])
-    marked = ["noisy" in line for line in fps_report.table([quiet, noisy]).splitlines()]
+    assert "noisy" not in output.table([quiet])
+    marked = ["noisy" in line for line in output.table([quiet, noisy]).splitlines()]
     assert marked == [False, False, True, True]
     assert "Leave task= out" in refused(capsys, "bench", f"run={run}", "task=g1_flat")
 

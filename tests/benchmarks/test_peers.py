@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from small_runs import refused
 
-from gpusim.benchmarks import latency, peers, peers_report, timer
+from gpusim.benchmarks import latency, peers, timer
+from gpusim.benchmarks.peers import output
 from gpusim.cli import main
 
 PEERS = ["bench", "bench=peers", "seconds=0.02", "repeats=3", "device=cpu", "threads=1"]
@@ -70,7 +71,7 @@ def test_a_crash_is_recorded_and_the_other_points_are_kept(tmp_path, capsys):
 
 @pytest.mark.usefixtures("in_this_process")
 def test_every_point_has_a_row_or_a_reason(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(peers.peer_list, "find_spec", lambda name: name != "envpool")
+    monkeypatch.setattr(peers.libraries, "find_spec", lambda name: name != "envpool")
     names = "gymnasium_sync,gymnasium_numpy,gymnasium_async,sb3_dummy,to_sb3,envpool,mjlab"
     sweep = ["task=[cartpole,pendulum]", "num_envs=3", f"peers=[{names}]", "max_processes=2"]
     assert main([*PEERS, *sweep, f"out={tmp_path}"]) == 0
@@ -112,8 +113,8 @@ def test_the_report_names_the_fastest_peer_and_the_losses():
     rows = []
     for peer, fps in {"gpusim": 10, "to_sb3": 90, "rlox": 40, "envpool": 20, "torchrl": 1}.items():
         row = {"task": "cartpole", "num_envs": 1, "peer": peer, "fps": fps}
-        rows.append(peers_report.compared(row, rows))
-    _, fastest, losses = peers_report.text(rows).strip().split("\n\n")
+        rows.append(output.compared(row, rows))
+    _, fastest, losses = output.text(rows).strip().split("\n\n")
     assert fastest.splitlines()[2].split() == ["cartpole", "1", "rlox", "40", "0.25"]
     assert [line.split()[2] for line in losses.splitlines()[2:]] == ["rlox", "envpool"]
 

@@ -9,7 +9,7 @@ from manual import DOCS, blocks
 from servers import maker, on_a_thread, random_actions
 
 import gpusim
-from gpusim.benchmarks.served import served_env
+from gpusim.benchmarks.fps.served import served_env
 from gpusim.compose.configs import Configs
 from gpusim.errors import GpusimError
 from gpusim.service.client import status

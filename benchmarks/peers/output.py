@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from gpusim.benchmarks import report
-from gpusim.benchmarks.peer_list import BRIDGES, OURS, PEERS
+from gpusim.benchmarks.peers.libraries import BRIDGES, OURS, PEERS
 from gpusim.benchmarks.report import Row
 from gpusim.files import write_atomically
 

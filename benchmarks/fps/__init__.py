@@ -8,9 +8,9 @@ from typing import Any
 from gpusim.backends.devices import resolve_device
 from gpusim.backends.factory import BACKENDS
 from gpusim.benchmarks import report
-from gpusim.benchmarks.fps_cameras import Look, Renderer, describe, own_cameras, with_look
-from gpusim.benchmarks.fps_point import Timing, measure
-from gpusim.benchmarks.fps_report import PHYSICS, contact_sheet, plot, table
+from gpusim.benchmarks.fps.cameras import Look, Renderer, describe, own_cameras, with_look
+from gpusim.benchmarks.fps.output import PHYSICS, contact_sheet, plot, table
+from gpusim.benchmarks.fps.point import Timing, measure
 from gpusim.benchmarks.report import Row
 from gpusim.benchmarks.timer import isolated
 from gpusim.config import Count, Positive, build

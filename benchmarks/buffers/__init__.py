@@ -13,8 +13,9 @@ from torch import Tensor
 from tqdm import tqdm
 
 from gpusim.backends.devices import free_memory, resolve_threads
-from gpusim.benchmarks import buffers_peers, buffers_report, report
-from gpusim.benchmarks.buffers_peers import Buffer, Step
+from gpusim.benchmarks import report
+from gpusim.benchmarks.buffers import libraries, output
+from gpusim.benchmarks.buffers.libraries import Buffer, Step
 from gpusim.benchmarks.report import Row
 from gpusim.benchmarks.timer import rates_in_turns, seconds
 from gpusim.config import Count, Natural, Positive, Spec, build, to_plain
@@ -59,7 +60,7 @@ def run(values: dict[str, Any], tasks: list[TaskSpec], out: Path) -> None:
         raise GpusimError("codec must have at least one value.")
     if config.transitions < 2 * config.num_envs:
         raise GpusimError(f"transitions must be at least twice num_envs={config.num_envs}.")
-    missing = [peer for peer in config.peers if not buffers_peers.is_installed(peer)]
+    missing = [peer for peer in config.peers if not libraries.is_installed(peer)]
     if missing:
         notice(f"not installed, so left out: {', '.join(missing)}. `make peers` installs them.")
     config = config.replace(peers=[peer for peer in config.peers if peer not in missing])
@@ -72,8 +73,8 @@ def run(values: dict[str, Any], tasks: list[TaskSpec], out: Path) -> None:
         if env.discrete and config.train_steps:
             training += _training_times(config, task)
         report.write_results(out, machine, rows, training=training, not_installed=missing)
-    print(report.hardware_line(machine), buffers_report.tables(rows, training), sep="\n")
-    buffers_report.plot(rows, pictures, report.hardware_line(machine), out / "buffers.png")
+    print(report.hardware_line(machine), output.tables(rows, training), sep="\n")
+    output.plot(rows, pictures, report.hardware_line(machine), out / "buffers.png")
 
 
 def _codec(text: str) -> Codec | None:
@@ -132,9 +133,9 @@ def _measure(
             f"these buffers may need {needed / 1e9:,.1f} GB together, but {free / 1e9:,.1f} GB is"
             " free. Use fewer transitions, or peers=[]."
         )
-    buffers: list[Buffer] = [buffers_peers.ours(env, group, capacity, codec) for codec in codecs]
+    buffers: list[Buffer] = [libraries.ours(env, group, capacity, codec) for codec in codecs]
     for peer in config.peers:
-        buffers += buffers_peers.theirs(peer, env, group, capacity, config.peer_codec)
+        buffers += libraries.theirs(peer, env, group, capacity, config.peer_codec)
     act = _actor(config, task, env, out)
 
     print(f"{task.name}: filling {len(buffers)} buffers", file=sys.stderr)

@@ -12,11 +12,11 @@ import torch
 from torch import Tensor
 
 from gpusim.backends.devices import resolve_threads
-from gpusim.benchmarks import fps_cameras
-from gpusim.benchmarks.fps_cameras import Look
-from gpusim.benchmarks.fps_policy import replayed
+from gpusim.benchmarks.fps import cameras as fps_cameras
+from gpusim.benchmarks.fps.cameras import Look
+from gpusim.benchmarks.fps.policy import replayed
+from gpusim.benchmarks.fps.served import served_env
 from gpusim.benchmarks.report import Row
-from gpusim.benchmarks.served import served_env
 from gpusim.benchmarks.timer import Rate, peak_ram_mb, rates_in_turns, seconds, used_vram_mb
 from gpusim.config import Count, Natural, Positive, Spec
 from gpusim.config.task import TaskSpec
@@ -206,7 +206,7 @@ def _job(env: VectorEnv, mode: Mode, actions: list[Tensor], threads: int) -> Job
         actions = [env.parts.standing + scale * action for action in actions]
     step: Callable[[Tensor, int], None] = sim.step
     if mode == "direct":
-        from gpusim.benchmarks.direct import direct_stepper
+        from gpusim.benchmarks.fps.direct import direct_stepper
 
         step = direct_stepper(sim.backend, sim.model, env.num_envs, env.device, threads, start)
     controls = itertools.cycle(actions)

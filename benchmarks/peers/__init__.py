@@ -11,9 +11,10 @@ from typing import Any
 import torch
 
 from gpusim.backends.devices import free_memory, resolve_device, resolve_threads
-from gpusim.benchmarks import peer_list, peers_report, report
-from gpusim.benchmarks.peer_envs import GO1, IDS, Point, default_mjlab_python
-from gpusim.benchmarks.peer_list import OURS, PEERS
+from gpusim.benchmarks import report
+from gpusim.benchmarks.peers import libraries, output
+from gpusim.benchmarks.peers.envs import GO1, IDS, Point, default_mjlab_python
+from gpusim.benchmarks.peers.libraries import OURS, PEERS
 from gpusim.benchmarks.report import Row
 from gpusim.benchmarks.timer import Worker, rates_in_turns, seconds
 from gpusim.config import Count, Natural, Positive, Spec, build
@@ -42,7 +43,7 @@ class PeersConfig(Spec):
 
 def run(values: dict[str, Any], tasks: list[TaskSpec], out: Path) -> None:
     config = build(PeersConfig, values)
-    peers = peer_list.chosen(config.peers, PEERS)
+    peers = libraries.chosen(config.peers, PEERS)
     if not config.num_envs:
         raise GpusimError("num_envs must have at least one value.")
     for task in tasks:
@@ -50,20 +51,20 @@ def run(values: dict[str, Any], tasks: list[TaskSpec], out: Path) -> None:
             raise unknown("task that peers have", task.name, IDS)
     python = str(Path(config.mjlab_python or default_mjlab_python()).expanduser())
     setup = (config.seed, resolve_threads(config.threads), resolve_device(config.device), python)
-    machine, rows = peer_list.machine(peers.values(), python), list[Row]()
+    machine, rows = libraries.machine(peers.values(), python), list[Row]()
     try:
         for task in tasks:
             points = [Point(task, count, *setup) for count in sorted(set(config.num_envs))]
             for name in (name for name, peer in peers.items() if task.name in peer.tasks):
                 for row in _series(config, name, points):
-                    rows.append(peers_report.compared(row, rows))
+                    rows.append(output.compared(row, rows))
                     report.write_results(out, machine, rows)
     finally:
         if rows:
-            print(report.hardware_line(machine), peers_report.text(rows), sep="\n")
+            print(report.hardware_line(machine), output.text(rows), sep="\n")
         if any("fps" in row for row in rows):
-            peers_report.plot(rows, report.hardware_line(machine), out / "peers.png")
-    peer_list.raise_failures(rows)
+            output.plot(rows, report.hardware_line(machine), out / "peers.png")
+    libraries.raise_failures(rows)
 
 
 def _series(config: PeersConfig, name: str, points: list[Point]) -> Iterator[Row]:
@@ -72,7 +73,7 @@ def _series(config: PeersConfig, name: str, points: list[Point]) -> Iterator[Row
     with closing(Worker()) as worker:
         for point in points:
             row = {"task": point.task.name, "peer": name, "num_envs": point.num_envs}
-            if reason := peer_list.absence(PEERS[name], point.mjlab_python):
+            if reason := libraries.absence(PEERS[name], point.mjlab_python):
                 row |= {"status": "missing", "note": reason}
             elif name != OURS and (reason := _excuse(config, name, point, fps)):
                 row |= {"status": "skipped", "note": reason}

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gpusim.benchmarks import report
-from gpusim.benchmarks.fps_point import NOISY
+from gpusim.benchmarks.fps.point import NOISY
 from gpusim.benchmarks.report import Row
 from gpusim.files import write_atomically
 

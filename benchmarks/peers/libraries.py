@@ -7,9 +7,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from gpusim.benchmarks import peer_envs as envs
 from gpusim.benchmarks import report
-from gpusim.benchmarks.peer_envs import GO1, IDS, Point, Steps
+from gpusim.benchmarks.peers import envs
+from gpusim.benchmarks.peers.envs import GO1, IDS, Point, Steps
 from gpusim.errors import GpusimError, unknown
 
 OURS = "gpusim"
