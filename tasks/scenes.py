@@ -7,6 +7,7 @@ from pathlib import Path
 import mujoco
 import numpy as np
 
+from gpusim.config.robot import RobotSpec
 from gpusim.config.task import ObjectConfig, TaskSpec
 from gpusim.env.kinds.actions import claim_actuators, move_limits_to_actuators
 from gpusim.env.scene import Scene
@@ -14,8 +15,8 @@ from gpusim.env.terms.tables import Terms
 from gpusim.errors import GpusimError, notice
 from gpusim.robots.drop import stands
 from gpusim.robots.load import load_file, load_robot
-from gpusim.robots.robot import GROUND, Robot, RobotConfig
-from gpusim.robots.servos import set_drive
+from gpusim.robots.prepare.servos import set_drive
+from gpusim.robots.robot import GROUND, Robot
 from gpusim.tasks import short_forms
 from gpusim.tasks.locomotion.gait import FootReadings, Gait
 from gpusim.tasks.locomotion.terrain_curriculum import Progress
@@ -74,7 +75,7 @@ def _yield_friction(spec: mujoco.MjSpec, boxes: int) -> tuple[int, int]:
 
 def _load(config: TaskSpec) -> Robot:
     if config.kind == "cartpole_pixels":  # a run mustn't store the path of an installed file
-        return replace(load_file(RobotConfig(str(pixels.MODEL))), config=config.robot)
+        return replace(load_file(RobotSpec(source=str(pixels.MODEL))), settings=config.robot)
     legged = config.kind == "legged"
     if legged and config.own_actuators:
         raise GpusimError("task.own_actuators is for kind: generic. A legged task needs servos.")

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from gpusim.config.robot import RobotSpec
 from gpusim.robots.load import load_robot
-from gpusim.robots.robot import RobotConfig
 
 
 def built_in(name):
-    return load_robot(RobotConfig(source=name))
+    return load_robot(RobotSpec(source=name))
 
 
 def sway(robot, times, height=0.006):

@@ -11,6 +11,7 @@ pose: # rad
 kp: 80 # N m / rad
 kd: 2 # N m s / rad
 effort: 80 # N m
+speed: 20 # rad/s, from ANYbotics' URDF as legged_gym has it
 armature: 0.01 # kg m^2
 action_scale: 0.5 # rad
 fall_bodies: [base]

@@ -18,6 +18,10 @@ effort: # N m
   .*_hip_(pitch|yaw)_joint: 88
   .*_(hip_roll|knee)_joint: 139
   .*_ankle_.*: 50
+speed: # rad/s, from Unitree's g1_29dof_rev_1_0.urdf
+  .*_hip_(pitch|yaw)_joint: 32
+  .*_(hip_roll|knee)_joint: 20
+  .*_ankle_.*: 30
 armature: 0.01 # kg m^2
 action_scale: 0.25 # rad
 fall_bodies: [pelvis, torso]

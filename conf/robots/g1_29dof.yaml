@@ -37,6 +37,12 @@ effort: # N m
   .*_(hip_roll|knee)_joint: 139
   .*_ankle_.*|waist_(roll|pitch)_joint: 50
   .*_wrist_(pitch|yaw)_joint: 5
+speed: # rad/s, from Unitree's g1_29dof_rev_1_0.urdf
+  .*: 37
+  .*_hip_(pitch|yaw)_joint|waist_yaw_joint: 32
+  .*_(hip_roll|knee)_joint: 20
+  .*_ankle_.*|waist_(roll|pitch)_joint: 30
+  .*_wrist_(pitch|yaw)_joint: 22
 action_scale: # rad
   .*: 0.439
   .*_hip_(pitch|yaw)_joint|waist_yaw_joint: 0.548

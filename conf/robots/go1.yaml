@@ -12,6 +12,9 @@ kd: 0.5 # N m s / rad
 effort: # N m
   .*_(hip|thigh)_joint: 23.7
   .*_calf_joint: 35.55
+speed: # rad/s, from Unitree's go1_description
+  .*_(hip|thigh)_joint: 30.1
+  .*_calf_joint: 20.06
 armature: 0.01 # kg m^2
 action_scale: 0.25 # rad
 fall_bodies: [trunk]

@@ -5,6 +5,7 @@ from typing import Any
 
 import yaml
 
+from gpusim.compat.robot import upgrade_robot
 from gpusim.compat.tracking import with_clip_keys
 from gpusim.config import merged
 
@@ -39,6 +40,8 @@ def upgrade_config(values: Values) -> Values:
         upgraded["task"] = with_clip_keys(with_standard_terms(task))
         if values["version"] == 1:
             upgraded["task"] = with_blind_applied(upgraded["task"])
+        if isinstance(task.get("robot"), dict):
+            upgraded["task"] |= {"robot": upgrade_robot(task["robot"])}
     if isinstance(algo, dict) and values["version"] == 1:
         upgraded["algo"] = with_later_keys(algo)
     return upgraded

@@ -11,10 +11,10 @@ from gpusim.config.numbers import (
     Point,
     Positive,
 )
+from gpusim.config.robot import RobotSpec
 from gpusim.config.terrain import TerrainConfig
 from gpusim.config.validation import Spec
 from gpusim.errors import GpusimError
-from gpusim.robots.robot import RobotConfig
 
 # A term's name, then its own keys and parameters. None switches an inherited term off.
 TermTable = dict[str, dict[str, Any] | None]
@@ -74,7 +74,7 @@ class TaskSpec(MotionConfig):
     kind: Kind = "legged"
     tuned: dict[str, Any] = Field(default_factory=dict)
 
-    robot: RobotConfig = Field(default_factory=RobotConfig)
+    robot: RobotSpec = Field(default_factory=RobotSpec)
     own_actuators: bool = False  # true simulates the file as it is, and adds no servos
     objects: dict[str, ObjectConfig | None] = Field(default_factory=dict)
     terrain: TerrainConfig | None = None

@@ -10,8 +10,8 @@ from gpusim.physics.coverage import unsupported
 from gpusim.robots.drop import Drop
 from gpusim.robots.geometry import at_pose, chain, joint_positions, scalar_joints, solid_geoms
 from gpusim.robots.names import listing
+from gpusim.robots.prepare.servos import SETTINGS
 from gpusim.robots.robot import Robot
-from gpusim.robots.servos import SETTINGS
 
 
 def summary(robot: Robot, drop: Drop) -> dict[str, Any]:
@@ -22,7 +22,7 @@ def summary(robot: Robot, drop: Drop) -> dict[str, Any]:
         "num_actions": int(model.nu),
         "floating": robot.floating,
         "standing_height": round(float(robot.qpos[2]), 6) if robot.feet else None,
-        "feet": robot.config.feet if robot.feet else [],
+        "feet": robot.properties.feet,
         "wheels": [model.joint(joint).name for joint in robot.joints[robot.wheels]],
         "tip": None if robot.tip is None else model.site(robot.tip).name,
         "stands": drop.stands,
@@ -33,17 +33,17 @@ def summary(robot: Robot, drop: Drop) -> dict[str, Any]:
 
 def describe(robot: Robot) -> str:
     """What was found, and what was changed."""
-    model, config = robot.model, robot.config
+    model, found = robot.model, robot.properties
     missing = "; ".join(unsupported(model))
-    passive = [name for name in scalar_joints(model) if name not in (config.joints or [])]
+    passive = [name for name in scalar_joints(model) if name not in found.joints]
     actions = f"{model.nu - len(robot.wheels)} position servos"
     actions += f", {len(robot.wheels)} wheels driven by velocity" if robot.wheels else ""
     facts = {
-        "robot": config.source,
+        "robot": robot.settings.source,
         "mass": f"{model.body_subtreemass[robot.base]:.3f} kg",
         **(_legged_facts(robot) if robot.feet else _arm_facts(robot)),
         "actions": actions + (f"; passive: {listing(passive)}" if passive else ""),
-        "objects": listing(config.objects or []),
+        "objects": listing(found.objects),
         "colliders": f"{len(solid_geoms(model))} geoms",
         "engine": f"not fused, which doesn't cover {missing}" if missing else "fused",
     }
@@ -54,12 +54,12 @@ def describe(robot: Robot) -> str:
 
 
 def _legged_facts(robot: Robot) -> dict[str, str]:
-    config = robot.config
+    found = robot.properties
     ends = [f"tilt over {robot.max_tilt:g} rad", f"base under {robot.min_height:g} m"]
-    ends += [f"contact on {listing(config.fall_bodies)}"] if config.fall_bodies else []
+    ends += [f"contact on {listing(found.fall_bodies)}"] if found.fall_bodies else []
     return {
-        "base": f"{config.base}, {robot.qpos[2]:.3f} m up when standing",
-        "feet": listing(config.feet or []),
+        "base": f"{found.base}, {robot.qpos[2]:.3f} m up when standing",
+        "feet": listing(found.feet),
         "falls": ", or ".join(ends),
     }
 
@@ -70,17 +70,18 @@ def _arm_facts(robot: Robot) -> dict[str, str]:
     points = [*data.xanchor[chain(model, site.bodyid[0])], data.site_xpos[site.id]]
     length = np.linalg.norm(np.diff(points, axis=0), axis=1).sum()
     place = ", ".join(f"{round(x, 3) + 0.0:g}" for x in points[-1])
+    mount = "floating" if robot.floating else "fixed"
     return {
-        "base": f"{robot.config.base}, {'floating' if robot.floating else 'fixed'}, with no legs",
+        "base": f"{robot.properties.base}, {mount}, with no legs",
         "tip": f"site {site.name} of {model.body(site.bodyid[0]).name}, at ({place}) m",
         "length": f"{length:.3f} m along the joints, from the first to the tip",
     }
 
 
 def _joints(robot: Robot) -> str:
-    config, keys, rows = robot.config, ("pose", *SETTINGS), []
+    found, keys, rows = robot.properties, ("pose", *SETTINGS), []
     for i, joint in enumerate(map(robot.model.joint, robot.joints)):
-        values = {key: getattr(config, key).get(joint.name) for key in keys}
+        values = {key: getattr(found, key).get(joint.name) for key in keys}
         values["effort"] = values["effort"] or math.inf
         values["pose"] = None if i in robot.wheels else values["pose"]
         limits = joint.range if joint.limited[0] else (None, None)

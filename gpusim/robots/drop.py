@@ -180,7 +180,8 @@ def _cause_by_trials(robot: Robot, failed: _Trial) -> str:
         model.dof_armature[np.isin(model.dof_jntid, passive)] = 1e6
 
     if "min_height" in str(failed.symptom):
-        trial = _simulate(replace(robot, min_height=0.0))
+        lowered = robot.properties.model_copy(update={"min_height": 0.0})
+        trial = _simulate(replace(robot, properties=lowered))
         if not trial.symptom and trial.data.qpos[2] > 0.8 * robot.qpos[2]:
             return f"It would settle at {trial.data.qpos[2]:.3f} m: lower `min_height`"
     weak = listing(failed.saturated, most=3) or "its joints"

@@ -1,94 +1,134 @@
-"""A robot in one file, as it was prepared: MuJoCo's archive of its model, with gpusim's facts."""
+"""A robot in one file, as it was prepared: MuJoCo's archive of its model, with a manifest."""
 
 import json
+import posixpath
 import tempfile
 import zipfile
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
+from xml.etree import ElementTree
 
 import mujoco
-import numpy as np
 
-from gpusim.config import build, to_plain
+from gpusim.compat.robot import upgrade_manifest
+from gpusim.config import Spec, build
+from gpusim.config.robot import RobotSpec
 from gpusim.errors import GpusimError
 from gpusim.files import folder_name, require_version, write_bytes
-from gpusim.robots.robot import Robot, RobotConfig
+from gpusim.robots.robot import Robot, RobotProperties
 
 SUFFIX = ".mjz"
-VERSION = 1
-_FACTS = "gpusim.json"
-_PARTS = ("base", "tip", "feet", "rolling", "wheels", "fall_bodies")
+VERSION = 2
+_MODEL, _MANIFEST = "model.xml", "gpusim.json"
+_UNREADABLE = (OSError, KeyError, ValueError, TypeError, SyntaxError, zipfile.BadZipFile)
 
 Purpose = Literal["file", "arm", "walking"]
 
 
-@dataclass
-class Facts:
+class RobotManifest(Spec):
     """What a Robot holds besides its model."""
 
     purpose: Purpose
-    config: RobotConfig
+    settings: RobotSpec
+    properties: RobotProperties
     qpos: list[float]
-    action_scale: list[float]
-    base: int
     tip: int | None
-    feet: list[int]
-    rolling: list[bool]
-    wheels: list[int]
-    fall_bodies: list[int]
-
-    def robot(self, spec: mujoco.MjSpec, config: RobotConfig) -> Robot:
-        parts = {name: getattr(self, name) for name in _PARTS}
-        qpos, scale = np.array(self.qpos), np.array(self.action_scale)
-        robot = Robot(
-            config, spec, spec.compile(), qpos=qpos, action_scale=scale, changes=[], **parts
-        )
-        if self.purpose != "walking":
-            return robot
-        return replace(robot, max_tilt=config.max_tilt or 0.0, min_height=config.min_height or 0.0)
 
 
-def freeze(robot: Robot, folder: Path) -> RobotConfig:
-    """Write the robot into `folder`. The `source` of the config that loads it counts from there."""
-    config = replace(robot.config, source=f"robot{SUFFIX}", packages={})
-    purpose: Purpose = "walking" if robot.feet else "file" if robot.tip is None else "arm"
-    parts = {name: getattr(robot, name) for name in _PARTS}
-    facts = to_plain(
-        Facts(purpose, config, robot.qpos.tolist(), robot.action_scale.tolist(), **parts)
+def freeze(robot: Robot, folder: Path) -> RobotSpec:
+    """Write the robot into `folder`. The `source` of the settings returned counts from there."""
+    manifest = RobotManifest(
+        purpose="walking" if robot.feet else "file" if robot.tip is None else "arm",
+        settings=robot.config.replace(source=f"robot{SUFFIX}", packages={}),
+        properties=robot.properties,
+        qpos=robot.qpos.tolist(),
+        tip=robot.tip,
     )
-    _write(robot.spec.copy(), folder / str(config.source), {"version": VERSION, **facts})
-    return config
+    values = {"version": VERSION, **manifest.model_dump(exclude_unset=True)}
+    _write(robot.spec.copy(), folder / f"robot{SUFFIX}", values)
+    return manifest.settings
 
 
 def freeze_object(source: str, folder: Path, name: str) -> str:
     """Write a model and its assets into `folder`, as one file for MuJoCo. Returns its name."""
     path = folder / f"object_{folder_name(name)}{SUFFIX}"
-    _write(mujoco.MjSpec.from_file(str(Path(source).expanduser())), path)
+    _write(read_spec(Path(source).expanduser()), path)
     return path.name
 
 
-def _write(spec: mujoco.MjSpec, path: Path, facts: object = None) -> None:
+def _write(spec: mujoco.MjSpec, path: Path, manifest: object = None) -> None:
     spec.compiler.savecompiled = False  # compiled inertias would come back a little different
     with tempfile.TemporaryDirectory() as scratch:
-        draft = Path(scratch, f"model{SUFFIX}")
+        unfinished = Path(scratch, f"model{SUFFIX}")
         try:
-            spec.encode(str(draft), spec.compile())
-            if facts:
-                with zipfile.ZipFile(draft, "a") as archive:
-                    archive.writestr(_FACTS, json.dumps(facts))
+            _clear_names_in_classes(spec)
+            spec.encode(str(unfinished), spec.compile())
+            if manifest:
+                with zipfile.ZipFile(unfinished, "a") as archive:
+                    archive.writestr(_MANIFEST, json.dumps(manifest))
         except (OSError, ValueError, mujoco.FatalError) as error:
             raise GpusimError(f"can't write {path}: {error}.") from error
-        write_bytes(path, draft.read_bytes())
+        write_bytes(path, unfinished.read_bytes())
 
 
-def read_facts(path: Path) -> Facts:
+def _clear_names_in_classes(spec: mujoco.MjSpec) -> None:
+    """MuJoCo never writes an empty name, so an element would get back that of its class."""
+    for element in ElementTree.fromstring(spec.to_xml()).iter("default"):
+        default = spec.find_default(element.get("class", "main"))
+        default.geom.meshname = default.geom.hfieldname = ""
+        for part in (default.geom, default.site, default.tendon, default.mesh):
+            part.material = ""
+        default.material.textures = [""] * len(default.material.textures)
+
+
+def read_manifest(path: Path) -> RobotManifest:
     try:
         with zipfile.ZipFile(path) as archive:
-            values = dict(json.loads(archive.read(_FACTS)))
-    except (OSError, KeyError, ValueError, TypeError, zipfile.BadZipFile) as error:
-        raise GpusimError(
-            f"{path} is damaged, or isn't the robot of a run. Give an MJCF or URDF file."
-        ) from error
-    require_version(path, values.pop("version", None), VERSION)
-    return build(Facts, values, path.name)
+            values = dict(json.loads(archive.read(_MANIFEST)))
+        require_version(path, values.get("version"), VERSION)
+        return build(RobotManifest, upgrade_manifest(values), path.name)
+    except GpusimError:
+        raise
+    except _UNREADABLE as error:
+        raise _damaged(path) from error
+
+
+def read_spec(path: Path) -> mujoco.MjSpec:
+    """Any file that MuJoCo reads. An archive may be a stranger's, so it must be complete."""
+    if path.suffix.lower() == SUFFIX:
+        try:
+            with zipfile.ZipFile(path) as archive:
+                members, root = archive.namelist(), ElementTree.fromstring(archive.read(_MODEL))
+        except _UNREADABLE as error:
+            raise _damaged(path) from error
+        if outside := _files_outside(root, members):
+            raise GpusimError(
+                f"{path} names {outside[0]!r}, which it doesn't hold, so gpusim didn't write it."
+                " Give the original MJCF or URDF file."
+            )
+    return mujoco.MjSpec.from_file(str(path))
+
+
+def _files_outside(root: ElementTree.Element, members: list[str]) -> list[str]:
+    """What MuJoCo would look for on the disk, or parse as a further model."""
+    outside = [name for name in members if _leaves_folder(name) or name.count(".xml")]
+    outside.remove(_MODEL)
+    folders = {""}
+    for compiler in root.iter("compiler"):
+        folders |= {folder for key, folder in compiler.items() if key.endswith("dir")}
+    for element in root.iter():
+        for name in (name for key, name in element.items() if key.startswith("file") and name):
+            paths = {posixpath.normpath(posixpath.join(folder, name)) for folder in folders}
+            if element.tag in ("include", "model") or paths.isdisjoint(members):
+                outside.append(name)
+            outside += filter(_leaves_folder, paths)
+    return outside
+
+
+def _leaves_folder(name: str) -> bool:
+    parts = name.replace("\\", "/").split("/")
+    return not parts[0] or ":" in parts[0] or ".." in parts
+
+
+def _damaged(path: Path) -> GpusimError:
+    return GpusimError(f"{path} is damaged, or isn't from a run. Give an MJCF or URDF file.")

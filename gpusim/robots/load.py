@@ -10,18 +10,22 @@ from pathlib import Path
 import mujoco
 import numpy as np
 
+from gpusim.config.robot import RobotSpec
 from gpusim.errors import GpusimError
-from gpusim.robots import freeze, scene
-from gpusim.robots.arm import prepare_arm
+from gpusim.robots import freeze
+from gpusim.robots.builder import RobotBuilder
 from gpusim.robots.builtin import builtin_names, builtin_spec
 from gpusim.robots.formats.inertia import list_implausible
 from gpusim.robots.formats.meshes import check_units
 from gpusim.robots.formats.read import compile_repairing, read_model, use_training_options
 from gpusim.robots.formats.visuals import add_visuals, set_aside_for_show
 from gpusim.robots.freeze import Purpose
-from gpusim.robots.geometry import at_pose
+from gpusim.robots.geometry import at_pose, scalar_joints
+from gpusim.robots.names import per_joint
 from gpusim.robots.pose import default_pose
-from gpusim.robots.robot import Draft, Robot, RobotConfig
+from gpusim.robots.prepare import scene
+from gpusim.robots.prepare.arm import prepare_arm
+from gpusim.robots.robot import Robot, RobotProperties, driven_names
 from gpusim.robots.sources import model_file, resolve
 from gpusim.robots.walking.feet import has_legs
 from gpusim.robots.walking.prepare import prepare_walking
@@ -30,84 +34,90 @@ from gpusim.robots.walking.prepare import prepare_walking
 _SET_ONCE = ("base", "up", "forward", "origin", "mesh_scale", "self_collision", "exact", "visuals")
 
 
-def load_file(config: RobotConfig) -> Robot:
+def load_file(settings: RobotSpec) -> Robot:
     """The file's own actuators, base, floor and objects. Only what is broken is repaired."""
-    return _load(config, "file")
+    return _load(settings, "file")
 
 
-def load_robot(config: RobotConfig, walking: bool | None = True) -> Robot:
+def load_robot(settings: RobotSpec, walking: bool | None = True) -> Robot:
     """The file, with servos on its joints and ground beneath it.
 
     For `walking` it gets a free base, feet and a standing pose. Otherwise its base stays as the
     file has it, and it gets an end effector. None chooses by whether it has legs.
     """
-    return _load(config, None if walking is None else "walking" if walking else "arm")
+    return _load(settings, None if walking is None else "walking" if walking else "arm")
 
 
-def _load(config: RobotConfig, purpose: Purpose | None) -> Robot:
-    """Keys that `config` sets override those of the YAML or built-in that its `source` names."""
-    config = resolve(config)
-    source = str(config.source)
+def _load(settings: RobotSpec, purpose: Purpose | None) -> Robot:
+    """Keys that `settings` sets override those of the YAML or built-in that its `source` names."""
+    settings = resolve(settings)
+    source = str(settings.source)
     path = None if source in builtin_names() else model_file(source)
     changes: list[str] = []
     with _blaming(str(path or source), changes):
         if path and path.suffix != freeze.SUFFIX:
-            return _prepare(read_model(path, config, changes), purpose)
-        robot = _thaw(path, config, purpose) if path else _prepare(_built_in(config), purpose)
+            return _prepare(read_model(path, settings, changes), purpose)
+        robot = _thaw(path, settings, purpose) if path else _prepare(_built_in(settings), purpose)
     # The model and its settings are one description, with no file to differ from.
     return replace(robot, changes=[])
 
 
-def _prepare(draft: Draft, purpose: Purpose | None) -> Robot:
-    config, model = draft.config, compile_repairing(draft)
-    root = scene.find_base(model, config.base)
-    check_units(model, np.flatnonzero(model.body_rootid == root).tolist(), draft.mesh_files)
-    list_implausible(model, root, draft.changes)
+def _prepare(builder: RobotBuilder, purpose: Purpose | None) -> Robot:
+    settings, model = builder.settings, compile_repairing(builder)
+    root = scene.find_base(model, settings.base)
+    check_units(model, np.flatnonzero(model.body_rootid == root).tolist(), builder.mesh_files)
+    list_implausible(model, root, builder.changes)
     if purpose is None:
-        purpose = "walking" if config.feet or (not config.tip and has_legs(model, root)) else "arm"
+        purpose = (
+            "walking" if settings.feet or (not settings.tip and has_legs(model, root)) else "arm"
+        )
     prepare = {"file": _as_it_is, "arm": prepare_arm, "walking": prepare_walking}[purpose]
-    with set_aside_for_show(draft.spec) as set_aside:
-        robot = prepare(draft, model, root)
-    if not set_aside and not draft.visuals:
+    with set_aside_for_show(builder.spec) as set_aside:
+        robot = prepare(builder, model, root)
+    if not set_aside and not builder.visuals:
         return robot
-    model = add_visuals(draft, robot.model) if draft.visuals else draft.spec.compile()
+    model = add_visuals(builder, robot.model) if builder.visuals else builder.spec.compile()
     tip = None if robot.tip is None else model.site(robot.model.site(robot.tip).name).id
     return replace(robot, model=model, tip=tip)
 
 
-def _thaw(path: Path, config: RobotConfig, purpose: Purpose | None) -> Robot:
+def _thaw(path: Path, settings: RobotSpec, purpose: Purpose | None) -> Robot:
     """A run's own robot. It is prepared again only if its settings have been changed."""
-    facts, spec = freeze.read_facts(path), mujoco.MjSpec.from_file(str(path))
-    stored = replace(facts.config, source=config.source)
-    if config == stored and purpose in (facts.purpose, None):
-        return facts.robot(spec, config)
-    if fixed := [key for key in _SET_ONCE if getattr(config, key) != getattr(stored, key)]:
+    manifest, spec = freeze.read_manifest(path), freeze.read_spec(path)
+    stored = manifest.settings.replace(source=settings.source)
+    if settings == stored and purpose in (manifest.purpose, None):
+        qpos = np.array(manifest.qpos)
+        return Robot(settings, manifest.properties, spec, spec.compile(), qpos, [], manifest.tip)
+    if fixed := [key for key in _SET_ONCE if getattr(settings, key) != getattr(stored, key)]:
         raise GpusimError(
             f"`{fixed[0]}` can't change in a robot that a run has stored. Give the original"
             " file too, with robot=FILE."
         )
-    if facts.purpose != "walking":
-        return _prepare(Draft(config, spec, [], is_urdf=False), purpose)
-    upright = replace(config, up="z", forward="x", origin=(0, 0, 0))
-    robot = _prepare(Draft(upright, spec, [], is_urdf=False), purpose)
-    frame = {key: getattr(config, key) for key in ("up", "forward", "origin")}
-    return replace(robot, config=replace(robot.config, **frame))
+    if manifest.purpose != "walking":
+        return _prepare(RobotBuilder(settings, spec, []), purpose)
+    upright = settings.replace(up="z", forward="x", origin=(0, 0, 0))
+    robot = _prepare(RobotBuilder(upright, spec, []), purpose)
+    frame = manifest.properties.model_dump(include={"up", "forward", "origin"})
+    return replace(robot, properties=robot.properties.model_copy(update=frame))
 
 
-def _built_in(config: RobotConfig) -> Draft:
-    spec = builtin_spec(str(config.source))
+def _built_in(settings: RobotSpec) -> RobotBuilder:
+    spec = builtin_spec(str(settings.source))
     use_training_options(spec)
-    return Draft(config, spec, [], is_urdf=True)
+    return RobotBuilder(settings, spec, [], is_urdf=True)
 
 
-def _as_it_is(draft: Draft, model: mujoco.MjModel, root: int) -> Robot:
-    original = model
-    if draft.is_urdf and draft.config.floating:
-        scene.float_base(draft.spec, draft.spec.body(model.body(root).name), draft.changes)
-        model = draft.spec.compile()
-    qpos = at_pose(model, default_pose(model, original, draft.config, root)).qpos.copy()
-    config = replace(draft.config, base=model.body(root).name)
-    return Robot(config, draft.spec, model, root, qpos, np.ones(model.nu), draft.changes)
+def _as_it_is(builder: RobotBuilder, model: mujoco.MjModel, root: int) -> Robot:
+    settings, spec, original = builder.settings, builder.spec, model
+    if builder.is_urdf and settings.floating:
+        scene.float_base(spec, spec.body(model.body(root).name), builder.changes)
+        model = spec.compile()
+    qpos = at_pose(model, default_pose(model, original, settings, root)).qpos.copy()
+    speeds = builder.speeds | per_joint("speed", settings.speed, scalar_joints(model, root))
+    properties = RobotProperties(
+        base=model.body(root).name, joints=driven_names(model), speed=speeds
+    )
+    return Robot(settings, properties, spec, model, qpos, builder.changes)
 
 
 @contextmanager

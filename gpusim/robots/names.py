@@ -29,7 +29,9 @@ def is_reordered(patterns: Sequence[str], chosen: Sequence[str]) -> bool:
 
 def _search(pattern: str, names: Sequence[str]) -> list[int]:
     try:
-        return [i for i, name in enumerate(names) if name and re.fullmatch(pattern, name)]
+        return [
+            i for i, name in enumerate(names) if name and re.fullmatch(pattern, name, re.DOTALL)
+        ]
     except re.error:
         return []
 

@@ -6,21 +6,21 @@ import mujoco
 import numpy as np
 from numpy.polynomial import Polynomial
 
+from gpusim.config.robot import RobotSpec
 from gpusim.errors import GpusimError
 from gpusim.physics.model import FREE
 from gpusim.robots.geometry import Pose, joint_positions, scalar_joints
 from gpusim.robots.names import per_joint
-from gpusim.robots.robot import RobotConfig
 
 # <attach> puts a prefix before a keyframe's name.
 _STANDING = re.compile(r"(.*?)(home|stand(ing)?|default|init(ial)?)", re.IGNORECASE)
 
 
 def default_pose(
-    model: mujoco.MjModel, original: mujoco.MjModel, config: RobotConfig, root: int
+    model: mujoco.MjModel, original: mujoco.MjModel, settings: RobotSpec, root: int
 ) -> Pose:
     """The robot's joints that `pose` sets, over those of a standing keyframe in `original`."""
-    given = per_joint("pose", config.pose, scalar_joints(model, root))
+    given = per_joint("pose", settings.pose, scalar_joints(model, root))
     _check_limits(model, given)
     own = (model.body_rootid[model.jnt_bodyid] == root) & (model.jnt_type != FREE)
     names = [model.joint(joint).name for joint in np.flatnonzero(own)]

@@ -1,84 +1,63 @@
-"""A robot's model, and the settings that describe one."""
+"""An imported robot: its model, and what import found in it."""
+
+# Pydantic copies mutable defaults.
+# ruff: noqa: RUF012
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
-from pathlib import Path
-from typing import Literal
 
 import mujoco
 import numpy as np
 
-from gpusim.config import NonNegative, Positive
+from gpusim.config import Point, Spec
+from gpusim.config.robot import Axis, RobotSpec
 from gpusim.physics.model import FREE
-from gpusim.robots.geometry import at_pose, joint_positions, lowest, solid_geoms
+from gpusim.robots.geometry import at_pose, chain, joint_positions, lowest, solid_geoms
 
 GROUND = "ground"  # the name of the plane geom under every prepared robot
 VISUAL = "visual/"  # how the name of a geom for a URDF's visual mesh starts
 VISUAL_GROUP, COVERED_GROUP = 2, 3  # those geoms, and the collision shapes that they stand for
 
-Vector = tuple[float, float, float]
-Axis = Literal["x", "-x", "y", "-y", "z", "-z"] | Vector
 
+class RobotProperties(Spec):
+    """What import found, under the keys of `RobotSpec`, with exact names in place of patterns.
 
-@dataclass
-class RobotConfig:
-    """What `robot.yaml` holds. A key that is None is worked out from the model.
-
-    Names are exact names or regular expressions. A dict sets a value per joint.
+    A key that doesn't apply, such as an arm's feet, is left unset.
     """
 
-    source: str | None = None  # a built-in name, a model file, a robot YAML, or menagerie:NAME
-    base: str | None = None  # the root body, where a scene holds several robots
-    joints: list[str] | None = None  # those that the policy drives; the others are passive
-    feet: list[str] | None = None  # bodies
-    pose: dict[str, float] | None = None  # standing joint positions (rad or m)
-    kp: Positive | dict[str, Positive] | None = None  # N m / rad
-    kd: NonNegative | dict[str, NonNegative] | None = None  # N m s / rad
-    effort: Positive | dict[str, Positive] | None = None  # N m that a servo can exert
-    armature: NonNegative | dict[str, NonNegative] | None = None  # kg m^2 of rotor inertia
-    action_scale: Positive | dict[str, Positive] | None = None  # rad per unit of action
-    fall_bodies: list[str] | None = None  # a contact on one of these ends the episode
-    max_tilt: Positive | None = None  # rad from upright; more ends the episode
-    min_height: NonNegative | None = None  # m of base height; less ends the episode
-    mesh_scale: Positive | None = None  # for meshes with no scale of their own
-    packages: dict[str, str] | None = None  # the folder of each package in package:// paths
-    self_collision: bool | None = None
-    exact: bool | None = None  # true: simplify nothing, though that may need a slower backend
-    objects: list[str] | None = None  # the file's other movable bodies to keep
-    floating: bool | None = None  # whether the base is free, in a task that doesn't walk
-    tip: str | None = None  # an arm's end effector: a site or a body
-    wheels: list[str] | None = None  # joints, to be driven by velocity
-    # The base's frame, given in the frame that its body has in the file.
-    up: Axis | None = None
-    forward: Axis | None = None
-    origin: Vector | None = None  # m
-    visuals: bool | None = None  # false leaves out a URDF's visual meshes
-    version: Literal[1, 2] | None = None  # 1 imports as gpusim 0.1.0 did
+    base: str
+    floating: bool = True
+    objects: list[str] = []
+    joints: list[str] = []
+    pose: dict[str, float] = {}
+    kp: dict[str, float] = {}
+    kd: dict[str, float] = {}
+    effort: dict[str, float] = {}
+    speed: dict[str, float] = {}
+    armature: dict[str, float] = {}
+    action_scale: dict[str, float] = {}
+    feet: list[str] = []
+    wheels: list[str] = []
+    fall_bodies: list[str] = []
+    max_tilt: float = math.pi
+    min_height: float = -math.inf
+    up: Axis = "z"
+    forward: Axis = "x"
+    origin: Point = (0.0, 0.0, 0.0)
 
 
-@dataclass(frozen=True)
-class Visual:
-    """A URDF's visual mesh, which waits at a site until the robot is prepared."""
-
-    site: str
-    path: Path
-    scale: np.ndarray
-    rgba: np.ndarray
-    covers: list[str]  # its link's collision geoms
+def driven_joints(model: mujoco.MjModel) -> np.ndarray:
+    """The joint that each actuator drives, or -1 where it drives a tendon or a site."""
+    on_joint = model.actuator_trntype <= int(mujoco.mjtTrn.mjTRN_JOINTINPARENT)
+    return np.where(on_joint, model.actuator_trnid[:, 0], -1)
 
 
-@dataclass
-class Draft:
-    """A robot between the two steps of import. Preparing it edits `spec`, and adds to `changes`."""
-
-    config: RobotConfig
-    spec: mujoco.MjSpec
-    changes: list[str]
-    is_urdf: bool  # or a built-in, which gets the same contacts
-    mesh_files: dict[str, str] = field(default_factory=dict)  # as written, by the mesh's name
-    visuals: list[Visual] = field(default_factory=list)
+def driven_names(model: mujoco.MjModel) -> list[str]:
+    """For each actuator, the name of its joint, or else its own."""
+    joints = enumerate(driven_joints(model))
+    return [model.joint(j).name if j >= 0 else model.actuator(i).name for i, j in joints]
 
 
 @dataclass(frozen=True)
@@ -90,20 +69,62 @@ class Robot:
     position. A wheel's has gain kd and bias (0, 0, -kd), so its control is a speed.
     """
 
-    config: RobotConfig  # with every key filled in: loading it again gives the same robot
+    settings: RobotSpec
+    properties: RobotProperties
     spec: mujoco.MjSpec
     model: mujoco.MjModel  # `spec`, compiled
-    base: int  # body id
     qpos: np.ndarray  # (nq,) the default pose; for walking, with the feet just on the ground
-    action_scale: np.ndarray  # (nu,)
     changes: list[str]  # how the model differs from its file, a line for each change
     tip: int | None = None  # site id
-    feet: list[int] = field(default_factory=list)  # body ids
-    rolling: list[bool] = field(default_factory=list)  # for each foot, whether it is a wheel
-    wheels: list[int] = field(default_factory=list)  # actuator ids
-    fall_bodies: list[int] = field(default_factory=list)
-    max_tilt: float = math.pi
-    min_height: float = -math.inf
+
+    @cached_property
+    def config(self) -> RobotSpec:
+        """The settings with the properties filled in. Loading them gives this very robot."""
+        return self.settings.replace(**self.properties.model_dump(exclude_unset=True))
+
+    @cached_property
+    def base(self) -> int:
+        return self.model.body(self.properties.base).id
+
+    @cached_property
+    def feet(self) -> list[int]:
+        return [self.model.body(name).id for name in self.properties.feet]
+
+    @cached_property
+    def fall_bodies(self) -> list[int]:
+        return [self.model.body(name).id for name in self.properties.fall_bodies]
+
+    @cached_property
+    def driven(self) -> list[str]:
+        return driven_names(self.model)
+
+    @cached_property
+    def wheels(self) -> list[int]:
+        """Actuator ids."""
+        return [i for i, name in enumerate(self.driven) if name in self.properties.wheels]
+
+    @cached_property
+    def rolling(self) -> list[bool]:
+        """For each foot, whether it is a wheel."""
+        last_joints = [self.model.joint(chain(self.model, foot)[-1]) for foot in self.feet]
+        return [joint.name in self.properties.wheels for joint in last_joints]
+
+    @cached_property
+    def action_scale(self) -> np.ndarray:
+        return np.array([self.properties.action_scale.get(name, 1.0) for name in self.driven])
+
+    @cached_property
+    def speed_limits(self) -> np.ndarray:
+        """(nu,) in rad/s or m/s. Infinite where neither the file nor the settings give one."""
+        return np.array([self.properties.speed.get(name, np.inf) for name in self.driven])
+
+    @property
+    def max_tilt(self) -> float:
+        return self.properties.max_tilt
+
+    @property
+    def min_height(self) -> float:
+        return self.properties.min_height
 
     @property
     def base_joint(self) -> int | None:
@@ -117,9 +138,7 @@ class Robot:
 
     @property
     def joints(self) -> np.ndarray:
-        """The joint that each actuator drives, or -1 where it drives a tendon or a site."""
-        on_joint = self.model.actuator_trntype <= int(mujoco.mjtTrn.mjTRN_JOINTINPARENT)
-        return np.where(on_joint, self.model.actuator_trnid[:, 0], -1)
+        return driven_joints(self.model)
 
     @property
     def bodies(self) -> np.ndarray:

@@ -1,67 +1,53 @@
 """What `source` names: a built-in, a model file, a packaged model, or a YAML that names one."""
 
-import dataclasses
 import os
 from pathlib import Path
-from typing import Final
 
-from gpusim.config import build, merged, to_plain
+from gpusim.compat.robot import upgrade_robot_yaml
+from gpusim.config import Count, build, merged, to_plain
+from gpusim.config.robot import RobotSpec
 from gpusim.errors import GpusimError, import_extra, unknown
+from gpusim.files import require_version
 from gpusim.robots import freeze
 from gpusim.robots.builtin import builtin_names, builtin_settings
-from gpusim.robots.robot import RobotConfig
 from gpusim.text_files import read_yaml
 
 MENAGERIE, GYMNASIUM = "menagerie:", "gymnasium:"
-VERSION: Final = 2  # of the robot YAML, and of the rules of import
-
-# A run stores every key, and gpusim 0.1.0 stored no version.
-_STORED = ("base", "joints", "feet", "pose", "min_height", "mesh_scale", "packages", "exact")
+VERSION = 2  # of the robot YAML
 
 
-def resolve(config: RobotConfig) -> RobotConfig:
-    """`config` over the YAML files that it names, and over the defaults that need no model."""
-    config = build(RobotConfig, to_plain(config))
-    if config.version is None and all(getattr(config, key) is not None for key in _STORED):
-        config.version = 1
-    config = _resolve(config, Path(), ())
-    version = config.version or VERSION
-    defaults = RobotConfig(
-        config.source, mesh_scale=1.0, packages={}, self_collision=True, exact=False
-    )
-    defaults.version, defaults.visuals = version, version > 1
-    if version == 1:
-        defaults.wheels, defaults.origin, defaults.up, defaults.forward = [], (0, 0, 0), "z", "x"
-    return _overlay(defaults, config)
+def resolve(settings: RobotSpec) -> RobotSpec:
+    """`settings` over the YAML files that it names, and over the defaults that need no model."""
+    settings = _resolve(settings, Path(), ())
+    defaults = RobotSpec(mesh_scale=1, packages={}, self_collision=True, exact=False, visuals=True)
+    return _overlay(defaults.replace(source=settings.source), settings)
 
 
-def _resolve(config: RobotConfig, folder: Path, seen: tuple[Path, ...]) -> RobotConfig:
+def _resolve(settings: RobotSpec, folder: Path, seen: tuple[Path, ...]) -> RobotSpec:
     """Paths count from `folder`."""
-    if config.packages:
-        config.packages = {k: str(_absolute(v, folder)) for k, v in config.packages.items()}
-    source = (config.source or "").strip()
+    if settings.packages:
+        packages = {name: str(_absolute(path, folder)) for name, path in settings.packages.items()}
+        settings = settings.replace(packages=packages)
+    source = (settings.source or "").strip()
     if not source:
         raise GpusimError(
             f"{f'{seen[-1]}: set `source`' if seen else 'set robot'} to an MJCF or URDF file,"
             f" menagerie:NAME, or one of {', '.join(builtin_names())}."
         )
     if source in builtin_names():
-        below = dataclasses.replace(_read(builtin_settings(source)), source=source)
-        return _overlay(below, config)
+        return _overlay(_read(builtin_settings(source)).replace(source=source), settings)
     if source.startswith((MENAGERIE, GYMNASIUM)):
-        return dataclasses.replace(config, source=source)
+        return settings.replace(source=source)
     path = _absolute(source, folder)
     if not path.is_file():
         raise _not_found(source, path, seen)
     if path.suffix == freeze.SUFFIX:
-        return _overlay(
-            dataclasses.replace(freeze.read_facts(path).config, source=str(path)), config
-        )
+        return _overlay(freeze.read_manifest(path).settings.replace(source=str(path)), settings)
     if path.suffix.lower() not in (".yaml", ".yml"):
-        return dataclasses.replace(config, source=str(path))
+        return settings.replace(source=str(path))
     if path in seen:
         raise GpusimError(f"{seen[-1]}: `source` leads back to {path.name}. Name a model file.")
-    return _overlay(_resolve(_read(path), path.parent, (*seen, path)), config)
+    return _overlay(_resolve(_read(path), path.parent, (*seen, path)), settings)
 
 
 def model_file(source: str) -> Path:
@@ -111,21 +97,17 @@ def _not_found(source: str, path: Path, seen: tuple[Path, ...]) -> GpusimError:
     return GpusimError(f"{where}{problem}.{hint}")
 
 
-def _read(path: Path) -> RobotConfig:
+def _read(path: Path) -> RobotSpec:
     values = read_yaml(path)
-    version = values.pop("version", VERSION)
-    if str(version).removesuffix(".0") not in ("1", "2"):
-        raise GpusimError(f"{path} has version {version!r}, but this gpusim reads up to {VERSION}.")
-    # Of version 1's keys only this one depends on its rules, and `check` always wrote it.
-    if float(version) == 1 and values.get("min_height") is not None:
-        values["version"] = 1
     try:
-        return build(RobotConfig, values)
+        values["version"] = build(Count, values.get("version", VERSION), "version")
+        require_version(Path(path.name), values["version"], VERSION)
+        return build(RobotSpec, upgrade_robot_yaml(values))
     except GpusimError as error:
         raise GpusimError(f"{path}: {error}") from error
 
 
-def _overlay(below: RobotConfig, above: RobotConfig) -> RobotConfig:
+def _overlay(below: RobotSpec, above: RobotSpec) -> RobotSpec:
     """A dict in `above` changes only the joints that it names."""
     base = to_plain(below)
     patch = {key: value for key, value in to_plain(above).items() if value is not None}
@@ -134,4 +116,4 @@ def _overlay(below: RobotConfig, above: RobotConfig) -> RobotConfig:
             old = base[key] if isinstance(base[key], dict) else {".*": base[key]}
             # A repeated pattern moves to the end, because the later one wins.
             base[key] = {pattern: x for pattern, x in old.items() if pattern not in value}
-    return build(RobotConfig, merged(base, patch, {"source": below.source}))
+    return build(RobotSpec, merged(base, patch, {"source": below.source}))

@@ -6,15 +6,16 @@ from typing import Literal, NamedTuple
 from gpusim.backends.devices import resolve_device
 from gpusim.backends.factory import choose_backend
 from gpusim.config import build
+from gpusim.config.robot import RobotSpec
 from gpusim.config.task import MotionConfig
 from gpusim.files import SUMMARY_VERSION, output_folder, results, write_bytes, write_json
 from gpusim.render import picture
 from gpusim.render.video import write_video
 from gpusim.robots import check as robot_report
 from gpusim.robots.drop import stands
+from gpusim.robots.editable_yaml import editable_yaml
 from gpusim.robots.load import load_robot
-from gpusim.robots.robot import Robot, RobotConfig
-from gpusim.robots.settings import editable_yaml
+from gpusim.robots.robot import Robot
 from gpusim.tasks.tracking import report as clip_report
 from gpusim.tasks.tracking.files import read_clips
 from gpusim.verbs.request import Request
@@ -41,7 +42,7 @@ def check(request: Request) -> CheckResult:
     config = build(CheckConfig, request.values)
     prefix = f"{Path(config.robot).stem.replace(':', '_')}_"
     out = output_folder(config.out, Path("runs", "check"), prefix)
-    robot = load_robot(RobotConfig(source=config.robot), config.walking)
+    robot = load_robot(RobotSpec(source=config.robot), config.walking)
     backend = choose_backend(robot.model, config.backend, resolve_device(config.device))
     if config.motion:
         return _check_clips(config, robot, out)

@@ -11,15 +11,16 @@ import pytest
 import torch
 
 from gpusim.backends.simulator import Simulator
+from gpusim.config.robot import RobotSpec
 from gpusim.robots.load import load_robot
-from gpusim.robots.robot import Robot, RobotConfig
+from gpusim.robots.robot import Robot
 
 SUBSTEPS = 4
 
 
 @cache
 def go1() -> Robot:
-    return load_robot(RobotConfig(source="go1"))
+    return load_robot(RobotSpec(source="go1"))
 
 
 def needs(backend: str) -> pytest.MarkDecorator:

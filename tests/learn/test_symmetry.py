@@ -11,12 +11,12 @@ from torch.testing import assert_close
 
 import gpusim
 from gpusim.cli import main
+from gpusim.config.robot import RobotSpec
 from gpusim.env.mirror import Reflection, Twins
 from gpusim.learn.optimizer import Optimizer
 from gpusim.learn.policy import load_policy
 from gpusim.learn.symmetry import Mirror, TiedWeights, find_mirror
 from gpusim.robots.load import load_robot
-from gpusim.robots.robot import RobotConfig
 from gpusim.robots.symmetry import asymmetry
 
 CPU = torch.device("cpu")
@@ -104,7 +104,7 @@ def heavier_leg(factor):
     ],
 )
 def test_a_vendors_asymmetry_passes_and_a_real_one_is_named(small, large, cause):
-    robot = load_robot(RobotConfig(source="go1"))
+    robot = load_robot(RobotSpec(source="go1"))
     joints, found = Twins(robot).joints, []
     for change in (small, large):
         model = robot.spec.compile()
@@ -115,7 +115,7 @@ def test_a_vendors_asymmetry_passes_and_a_real_one_is_named(small, large, cause)
 
 
 def test_auto_does_without_for_a_lopsided_robot_and_true_insists(tmp_path, caplog):
-    spec = load_robot(RobotConfig(source="go1")).spec.copy()
+    spec = load_robot(RobotSpec(source="go1")).spec.copy()
     load = spec.body("trunk").add_body(name="load", pos=[0, 0.15, 0.05])
     load.add_geom(
         type=mujoco.mjtGeom.mjGEOM_SPHERE, size=[0.02] * 3, mass=3, contype=0, conaffinity=0

@@ -16,11 +16,11 @@ from random_models import (
 )
 
 import gpusim
+from gpusim.config.robot import RobotSpec
 from gpusim.physics.coverage import enum_name, unsupported
 from gpusim.physics.model import Model
 from gpusim.physics.step import step
 from gpusim.robots.load import load_robot
-from gpusim.robots.robot import RobotConfig
 
 SEEDS = range(100, 250)
 COMPILED_SEEDS = (20, 165, 360, 361)
@@ -216,7 +216,7 @@ def test_an_env_is_independent_of_its_neighbours(seed):
 
 
 def test_the_solve_holds_on_a_floor_with_next_to_no_friction():
-    robot = load_robot(RobotConfig(source="go1"))
+    robot = load_robot(RobotSpec(source="go1"))
     robot.model.geom_friction[:, 0] = 1e-3
     sim, rng = gpusim.make_sim(robot.model, 32, "fused", "cpu", 1), np.random.default_rng(0)
     sim.reset(np.tile(robot.qpos, (32, 1)))

@@ -4,8 +4,8 @@ import mujoco
 import numpy as np
 import pytest
 
+from gpusim.config.robot import RobotSpec
 from gpusim.robots.load import load_robot
-from gpusim.robots.robot import RobotConfig
 
 CORNERS = {"FL": (0.2, 0.1), "FR": (0.2, -0.1), "RL": (-0.2, 0.1), "RR": (-0.2, -0.1)}
 
@@ -96,7 +96,7 @@ def load(tmp_path):
         path = tmp_path / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(text.encode(encoding))
-        return load_robot(RobotConfig(source=str(path), **keys), walking)
+        return load_robot(RobotSpec(source=str(path), **keys), walking)
 
     return save_and_load
 

@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 
 from gpusim.cli import main
+from gpusim.config.robot import RobotSpec
 from gpusim.errors import GpusimError
 from gpusim.physics.coverage import unsupported
 from gpusim.robots.drop import stands
 from gpusim.robots.load import load_file, load_robot
-from gpusim.robots.robot import GROUND, RobotConfig
-from gpusim.robots.servos import set_drive
+from gpusim.robots.prepare.servos import set_drive
+from gpusim.robots.robot import GROUND
 from gpusim.robots.sources import model_file
 
 CELL = """<mujoco>
@@ -65,7 +66,7 @@ def test_the_first_step_simulates_as_mujoco_does(source, tmp_path):
     if source == "cell":
         (tmp_path / "cell.xml").write_text(CELL)
         source = str(tmp_path / "cell.xml")
-    robot = load_file(RobotConfig(source=source))
+    robot = load_file(RobotSpec(source=source))
     theirs = mujoco.MjModel.from_xml_path(str(model_file(source)))
     ours, expected = (rollout(model, robot.qpos, 0.3) for model in (robot.model, theirs))
     assert np.array_equal(ours.qpos, expected.qpos) and not robot.changes
@@ -135,5 +136,5 @@ def test_check_takes_an_arm(tmp_path, capsys):
     assert "It holds its pose" in printed and "task=reach" in printed
     facts = json.loads((tmp_path / "out/summary.json").read_text())
     assert (facts["floating"], facts["num_actions"], facts["feet"]) == (False, 3, [])
-    assert load_robot(RobotConfig(source=str(tmp_path / "out/robot.yaml")), False).model.nu == 3
+    assert load_robot(RobotSpec(source=str(tmp_path / "out/robot.yaml")), False).model.nu == 3
     assert main([*command, "walking=true"]) == 2 and "task=reach" in capsys.readouterr().err

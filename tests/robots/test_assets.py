@@ -1,6 +1,9 @@
 """Mesh files: where they are, their formats, and those with no volume."""
 
+import sys
+
 import matplotlib.image
+import mujoco
 import numpy as np
 import pytest
 import trimesh
@@ -131,3 +134,42 @@ def test_visual_meshes_are_drawn_and_change_no_physics(urdf, load, tmp_path, ass
     assert_same(plain, load(urdf, visuals=False))
     arm = load(urdf, walking=False)
     assert arm.model.site(arm.tip).name == "tip"
+
+
+ARM = """<mujoco model="nuts & bolts"><compiler meshdir="assets"/><asset>{}</asset>
+  <worldbody><body pos="0 0 0.5"><geom size="0.02"/><body pos="0.02 0 0"><joint axis="0 1 0"/>
+    <inertial pos="0.1 0 0" mass="1" diaginertia="0.003 0.003 0.003"/>
+    <geom name="shell" type="mesh" mesh="shell" contype="{solid}" conaffinity="{solid}"/>
+  </body></body></worldbody></mujoco>"""
+
+
+@pytest.mark.parametrize(
+    ("attributes", "size", "solid"),
+    [
+        ('file="shell.stl" scale="0.001 -0.001 0.001"', 100, 0),
+        ('file="shell.stl"', 30, 0),
+        ('file="shell.stl"', 0.5, 1),
+    ],
+)
+def test_meshes_load_as_in_mujoco(load, tmp_path, attributes, size, solid):
+    save_box(tmp_path / "assets/shell.stl", size)
+    robot = load(ARM.format(f"<mesh {attributes}/>", solid=solid), walking=False)
+    theirs = mujoco.MjModel.from_xml_path(str(tmp_path / "robot.xml"))
+    assert np.array_equal(robot.model.mesh_vert, theirs.mesh_vert)
+
+
+def test_nested_includes_keep_their_folders(load, tmp_path):
+    save_box(tmp_path / "arm/assets/shell.stl")
+    (tmp_path / "arm/arm.xml").write_text(ARM.format('<mesh file="assets/shell.stl"/>', solid=1))
+    (tmp_path / "arm/scene.xml").write_text('<mujoco><include file="arm.xml"/></mujoco>')
+    text = "<mujoco><include file='../arm/scene.xml'/></mujoco>"
+    robot = load(text, "scenes/scene.xml", walking=False)
+    assert robot.model.geom("shell").size == pytest.approx([0.03] * 3)
+
+
+def test_a_dae_mesh_names_the_extra_that_it_needs(urdf, load, tmp_path, monkeypatch):
+    save_box(tmp_path / "dog/meshes/trunk.dae")
+    monkeypatch.setitem(sys.modules, "collada", None)
+    assert "pip install '.[collada]'" in load(urdf).changes[-1]
+    with pytest.raises(GpusimError, match=r"\[collada\]"):
+        load(urdf.replace(PAW, '<mesh filename="dog/meshes/trunk.dae"/>'))

@@ -2,6 +2,7 @@ import mujoco
 import numpy as np
 import pytest
 
+from gpusim.config.robot import RobotSpec
 from gpusim.errors import GpusimError
 from gpusim.physics.collision.pairs import candidate_pairs
 from gpusim.physics.coverage import unsupported
@@ -9,7 +10,7 @@ from gpusim.physics.model import Model
 from gpusim.robots.drop import stands
 from gpusim.robots.load import load_robot
 from gpusim.robots.names import match
-from gpusim.robots.robot import GROUND, RobotConfig
+from gpusim.robots.robot import GROUND
 
 
 @pytest.mark.parametrize(
@@ -22,7 +23,7 @@ from gpusim.robots.robot import GROUND, RobotConfig
     ],
 )
 def test_published_figures(name, mass, feet, height, self_pairs, assert_same):
-    robot = load_robot(RobotConfig(source=name))
+    robot = load_robot(RobotSpec(source=name))
     model = robot.model
     assert model.body_mass.sum() == pytest.approx(mass, abs=1e-3)
     assert (model.nu, len(robot.feet), robot.changes) == (12, feet, [])
@@ -30,12 +31,12 @@ def test_published_figures(name, mass, feet, height, self_pairs, assert_same):
     assert not unsupported(model) and not model.geom_margin.any()
     pairs = candidate_pairs(Model(model))
     assert sum(pair.geom1 != model.geom(GROUND).id for pair in pairs) == self_pairs
-    assert stands(robot)
+    assert stands(robot) and 20 <= robot.speed_limits.min() <= robot.speed_limits.max() <= 32
     assert_same(robot, load_robot(robot.config))
 
 
 def test_the_right_leg_mirrors_the_left():
-    model = load_robot(RobotConfig(source="g1")).model
+    model = load_robot(RobotSpec(source="g1")).model
     data = mujoco.MjData(model)
     left = np.array([0.3, 0.4, -0.5, 0.6, 0.2, 0.1])
     data.qpos[7:] = [*left, *(left * [1, -1, -1, 1, 1, -1])]
@@ -46,7 +47,7 @@ def test_the_right_leg_mirrors_the_left():
 
 
 def test_the_g1_with_arms_has_the_legs_of_the_one_without():
-    legs, whole = (load_robot(RobotConfig(source=name)) for name in ("g1", "g1_29dof"))
+    legs, whole = (load_robot(RobotSpec(source=name)) for name in ("g1", "g1_29dof"))
     assert whole.model.nu == 29 and not unsupported(whole.model) and stands(whole)
     assert whole.model.body_mass.sum() == pytest.approx(33.341, abs=2e-3)
     angles, found = np.random.default_rng(0).uniform(-0.25, 0.25, 12), []
@@ -60,7 +61,7 @@ def test_the_g1_with_arms_has_the_legs_of_the_one_without():
 
 
 def test_a_dict_overrides_only_the_joints_that_it_names():
-    robot = load_robot(RobotConfig(source="go1", kp={".*calf.*": 50}, kd=1, max_tilt=0.5))
+    robot = load_robot(RobotSpec(source="go1", kp={".*calf.*": 50}, kd=1, max_tilt=0.5))
     assert robot.model.actuator_gainprm[:, 0].tolist() == [35, 35, 50] * 4
     assert robot.model.actuator_biasprm[2, :3].tolist() == [0, -50, -1]
     assert robot.model.actuator_forcerange[:3, 1].tolist() == [23.7, 23.7, 35.55]
@@ -84,7 +85,7 @@ def test_a_dict_overrides_only_the_joints_that_it_names():
 )
 def test_bad_settings(keys, message):
     with pytest.raises(GpusimError, match=message):
-        load_robot(RobotConfig(**{"source": "go1"} | keys))
+        load_robot(RobotSpec(source="go1").replace(**keys))
 
 
 def test_match():

@@ -5,13 +5,13 @@ import matplotlib.image
 import numpy as np
 import pytest
 
+from gpusim.config.robot import RobotSpec
 from gpusim.errors import GpusimError
 from gpusim.render.picture import draw
 from gpusim.robots.check import describe, summary
 from gpusim.robots.drop import stands
+from gpusim.robots.editable_yaml import editable_yaml
 from gpusim.robots.load import load_robot
-from gpusim.robots.robot import RobotConfig
-from gpusim.robots.settings import editable_yaml
 
 
 def test_the_summary_and_description(urdf, load):
@@ -37,13 +37,14 @@ def test_the_summary_and_description(urdf, load):
     ],
 )
 def test_the_verdict_names_the_cause(source, keys, cause):
-    drop = stands(load_robot(RobotConfig(source=source, **keys)))
+    drop = stands(load_robot(RobotSpec(source=source, **keys)))
     assert not drop and re.search(cause, drop.verdict)
 
 
 def test_the_yaml_loads_back(urdf, mjcf, load, assert_same):
     odd = urdf.replace("FL_", "no: [é] #1 ").replace('effort="30"', 'effort="0"', 2)
-    for robot in (load(odd, "a: b.urdf"), load(mjcf), load_robot(RobotConfig(source="g1"))):
+    odd = odd.replace("RR_shin", "R&#10;R_shin")
+    for robot in (load(odd, "a: b.urdf"), load(mjcf), load_robot(RobotSpec(source="g1"))):
         text = editable_yaml(robot)
         again = load(text, "elsewhere/robot.yaml")
         assert again.config == robot.config and len(text.splitlines()) <= 50
@@ -72,7 +73,7 @@ def test_a_bad_yaml(load, text, message):
 
 
 def test_the_camera_follows_the_robot(tmp_path):
-    robot = load_robot(RobotConfig(source="anymal_c"))
+    robot = load_robot(RobotSpec(source="anymal_c"))
     moved = robot.qpos.copy()
     moved[:7] = 30, -8, moved[2], 0, 0, 0, 1
     draw(robot.model, [robot.qpos, moved, moved * np.nan], tmp_path / "new/a.png", ["$", "b", "c"])

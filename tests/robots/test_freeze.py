@@ -1,17 +1,17 @@
 """A run's own copy of its robot."""
 
 import shutil
-from dataclasses import replace
+import zipfile
 
 import mujoco
 import numpy as np
 import pytest
 import trimesh
 
+from gpusim.config.robot import RobotSpec
 from gpusim.errors import GpusimError
 from gpusim.robots.freeze import freeze, freeze_object
 from gpusim.robots.load import load_file, load_robot
-from gpusim.robots.robot import RobotConfig
 
 LOADERS = {"walking": load_robot, "arm": lambda c: load_robot(c, False), "file": load_file}
 
@@ -36,14 +36,14 @@ def source(urdf, tmp_path):
     mount = """<link name="origin"/><joint name="mount" type="fixed"><parent link="origin"/>
       <origin xyz="0 0 0.3" rpy="-1.5708 0 0"/><child link="trunk"/></joint></robot>"""
     (tmp_path / "files/dog.urdf").write_text(urdf.replace("</robot>", mount))
-    return RobotConfig(str(tmp_path / "files/dog.urdf"))
+    return RobotSpec(source=str(tmp_path / "files/dog.urdf"))
 
 
 def frozen(robot, tmp_path):
     config = freeze(robot, tmp_path / "run")
     shutil.rmtree(tmp_path / "files")
     (tmp_path / "run").rename(tmp_path / "moved")
-    return replace(config, source=str(tmp_path / "moved" / config.source))
+    return config.replace(source=str(tmp_path / "moved" / config.source))
 
 
 @pytest.mark.parametrize("purpose", LOADERS)
@@ -55,18 +55,18 @@ def test_it_loads_bit_for_bit_with_its_files_gone(source, tmp_path, purpose):
         assert np.array_equal(getattr(again, name), getattr(robot, name))
     assert not again.changes
     freeze(again, tmp_path / "next")
-    twice = LOADERS[purpose](RobotConfig(str(tmp_path / "next/robot.mjz")))
+    twice = LOADERS[purpose](RobotSpec(source=str(tmp_path / "next/robot.mjz")))
     assert arrays(twice.model) == arrays(robot.model)
 
 
 def test_its_gains_can_change_and_its_frame_cannot(source, tmp_path):
-    stiffer = load_robot(replace(load_robot(source).config, kp=50))
+    stiffer = load_robot(load_robot(source).config.replace(kp=50))
     config = frozen(load_robot(source), tmp_path)
-    changed = load_robot(replace(config, kp=50))
+    changed = load_robot(config.replace(kp=50))
     assert arrays(changed.model) == arrays(stiffer.model)
     assert changed.qpos == pytest.approx(stiffer.qpos)
     with pytest.raises(GpusimError, match=r"`origin` can't change.* robot=FILE"):
-        load_robot(replace(config, origin=(0, 0, 0)))
+        load_robot(config.replace(origin=(0, 0, 0)))
     (tmp_path / "moved/robot.mjz").write_bytes(b"PK")
     with pytest.raises(GpusimError, match="damaged"):
         load_robot(config)
@@ -82,3 +82,52 @@ def test_an_object(source, tmp_path):
     scene, cube = mujoco.MjSpec(), mujoco.MjSpec.from_file(str(tmp_path / name))
     scene.worldbody.add_frame().attach_body(cube.worldbody.bodies[0], "cube/", "")
     assert scene.compile().body_mass[1] == pytest.approx(1000 * 0.04**3)
+
+
+CLASSES = """<mujoco>
+  <default>
+    <geom euler="0 90 0" mass="0.3" material="paint"/><site material="paint" fromto="0 0 0 0 0 1"
+      type="capsule"/><joint axis="0 1 0" damping="0.2" range="-90 90"/>
+    <position kp="5" kv="0.1" ctrlrange="-1 1"/>
+    <default class="look"><geom type="mesh" mesh="gone" material="gone" contype="0"/></default>
+  </default>
+  <asset><material name="paint"/></asset>
+  <worldbody><body pos="0 0 0.5"><geom size="0.02" material=""/>
+    <body childclass="look"><joint name="j"/><site material=""/>
+      <geom type="capsule" mesh="" material="" size="0.01 0.1"/>
+  </body></body></worldbody>
+  <actuator><position joint="j"/></actuator>
+</mujoco>"""
+
+
+@pytest.mark.parametrize("purpose", ["arm", "file"])
+def test_what_an_element_unsets_of_its_class_stays_unset(tmp_path, purpose):
+    (tmp_path / "files").mkdir()
+    (tmp_path / "files/arm.xml").write_text(CLASSES)
+    robot = LOADERS[purpose](RobotSpec(source=str(tmp_path / "files/arm.xml")))
+    assert arrays(LOADERS[purpose](frozen(robot, tmp_path)).model) == arrays(robot.model)
+
+
+@pytest.mark.parametrize(
+    "added",
+    [
+        '<asset><mesh file="{}/cube.stl"/></asset>',
+        '<asset><mesh file="../cube.stl"/></asset>',
+        '<asset><mesh file="cube.stl"/></asset>',
+        '<compiler meshdir="{}"/><asset><mesh file="cube.stl"/></asset>',
+        '<asset><texture type="cube" fileup="{}/cube.png"/></asset>',
+        '<include file="{}/more.xml"/>',
+        '<asset><model file="model.xml"/></asset>',
+    ],
+)
+def test_an_archive_reads_no_file_outside_itself(tmp_path, added):
+    trimesh.creation.box().export(tmp_path / "cube.stl")
+    freeze(load_robot(RobotSpec(source="go1")), tmp_path)
+    edited = tmp_path / "run/robot.mjz"
+    edited.parent.mkdir()
+    with zipfile.ZipFile(tmp_path / "robot.mjz") as old, zipfile.ZipFile(edited, "w") as new:
+        for name in old.namelist():
+            text = old.read(name).decode()
+            new.writestr(name, text.replace("</mujoco>", added.format(tmp_path) + "</mujoco>"))
+    with pytest.raises(GpusimError, match="which it doesn't hold"):
+        load_robot(RobotSpec(source=str(edited)))

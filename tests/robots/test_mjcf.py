@@ -4,11 +4,12 @@ import mujoco
 import numpy as np
 import pytest
 
+from gpusim.config.robot import RobotSpec
 from gpusim.errors import GpusimError
 from gpusim.physics.coverage import unsupported
 from gpusim.robots.drop import stands
 from gpusim.robots.load import load_robot
-from gpusim.robots.robot import GROUND, RobotConfig
+from gpusim.robots.robot import GROUND
 
 FLOOR = '<geom name="floor" type="plane" size="0 0 1" friction="0.7"/>'
 SCENE = f"""<mujoco>
@@ -129,12 +130,12 @@ def test_menagerie(mjcf, tmp_path, monkeypatch):
     monkeypatch.setenv("MENAGERIE_ROOT", str(tmp_path))
     (tmp_path / "unitree_go1").mkdir()
     (tmp_path / "unitree_go1/scene.xml").write_text(mjcf)
-    robot = load_robot(RobotConfig(source="menagerie:unitree_go1"))
+    robot = load_robot(RobotSpec(source="menagerie:unitree_go1"))
     assert (robot.model.nu, robot.config.source) == (8, "menagerie:unitree_go1")
     with pytest.raises(GpusimError, match="Did you mean unitree_go1"):
-        load_robot(RobotConfig(source="menagerie:unitre_go1"))
+        load_robot(RobotSpec(source="menagerie:unitre_go1"))
     with pytest.raises(GpusimError, match="MENAGERIE_ROOT"):
-        load_robot(RobotConfig(source="menagerie:unitree_g1"))
+        load_robot(RobotSpec(source="menagerie:unitree_g1"))
 
 
 @pytest.mark.parametrize(

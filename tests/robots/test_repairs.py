@@ -6,14 +6,12 @@ import re
 import mujoco
 import numpy as np
 import pytest
-import yaml
 
-from gpusim.config import to_plain
 from gpusim.errors import GpusimError
 from gpusim.robots.drop import stands
+from gpusim.robots.editable_yaml import editable_yaml
 from gpusim.robots.load import load_robot
-from gpusim.robots.robot import GROUND, RobotConfig
-from gpusim.robots.settings import editable_yaml
+from gpusim.robots.robot import GROUND
 
 KNEE = 'lower="-2.6" upper="-0.5"'
 PAW = '<sphere radius="0.02"/>'
@@ -194,19 +192,12 @@ def test_what_is_not_a_wheel(urdf, load):
         load(urdf, wheels=["FL_hip_joint"])
 
 
-def test_settings_that_the_first_release_stored_keep_their_robot(urdf, load, tmp_path):
-    """It put position servos on wheels, measured at the root, and dropped a lone limit."""
-    mount = """<link name="origin"/><joint name="mount" type="fixed"><origin xyz="0 0 -0.1"/>
-      <parent link="origin"/><child link="trunk"/></joint></robot>"""
-    text = on_wheels(urdf).replace(KNEE, 'lower="-2.6"').replace("</robot>", mount)
-    stored = to_plain(load(text, wheels=[]).config)
-    stored = dict(list(stored.items())[:17])  # the keys of that release
-    (tmp_path / "old.yaml").write_text(yaml.safe_dump({"version": 1} | stored))
-    for config in (RobotConfig(**stored), RobotConfig(str(tmp_path / "old.yaml"))):
-        for robot in (first := load_robot(config), load_robot(first.config)):
-            assert robot.qpos[2] == pytest.approx(0.45, abs=2e-3) and not robot.wheels
-            assert not robot.model.joint("FL_shin_joint").limited[0]
-    assert load("version: 1\nsource: robot.xml\nkp: 25", "short.yaml").wheels
+def test_speed_limits(urdf, mjcf, load):
+    text = urdf.replace('velocity="20"', 'velocity="0"', 1).replace('"20"', '"3"', 1)
+    robot = load(text, speed={"FL_shin.*": 7})
+    assert robot.speed_limits.tolist() == [np.inf, 3, 7, *[20] * 9]
+    assert load(editable_yaml(robot), "a.yaml").speed_limits.tolist() == robot.speed_limits.tolist()
+    assert np.isinf(load(mjcf).speed_limits).all()
 
 
 @pytest.mark.parametrize(

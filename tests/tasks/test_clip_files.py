@@ -11,10 +11,10 @@ from small_runs import refused
 from gpusim import GpusimError
 from gpusim.cli import main
 from gpusim.compat.tracking import with_clip_keys
+from gpusim.config.robot import RobotSpec
 from gpusim.config.task import MotionConfig
 from gpusim.robots.geometry import scalar_joints
 from gpusim.robots.load import load_robot
-from gpusim.robots.robot import RobotConfig
 from gpusim.tasks.tracking.clip import Clip, body_motion
 from gpusim.tasks.tracking.files import read_clips, write_clips
 
@@ -137,7 +137,7 @@ def test_a_robot_that_lies_down_is_not_stood_up_by_the_wrong_order(tmp_path):
 
 
 def test_the_base_is_in_the_frame_of_the_robots_file(tmp_path):
-    moved = load_robot(RobotConfig(source="g1_29dof", origin=(0.05, 0, -0.1)))
+    moved = load_robot(RobotSpec(source="g1_29dof", origin=(0.05, 0, -0.1)))
     (tmp_path / "clip.csv").write_text(text(QPOS))
     foot, still = ROBOT.feet, np.zeros((len(QPOS), ROBOT.model.nv))
     found = body_motion(moved.model, read(tmp_path / "clip.csv", moved).qpos, still, foot)[0]
@@ -206,7 +206,7 @@ def two_arms(tmp_path):
         '<geom type="capsule" size=".02" fromto="0 0 0 .3 0 0"/></default>'
         f'<worldbody><body pos="0 0 1.5"><geom/>{arms}</body></worldbody></mujoco>'
     )
-    return load_robot(RobotConfig(source=str(tmp_path / "arms.xml"), tip="left_hand"), False)
+    return load_robot(RobotSpec(source=str(tmp_path / "arms.xml"), tip="left_hand"), False)
 
 
 @pytest.mark.parametrize("lowest", [-np.pi, 0])

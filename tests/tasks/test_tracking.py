@@ -14,10 +14,10 @@ from small_runs import ITERATION, train
 import gpusim
 from gpusim import GpusimError
 from gpusim.cli import main
+from gpusim.config.robot import RobotSpec
 from gpusim.config.task import TaskSpec
 from gpusim.deploy import run_policy
 from gpusim.robots.load import load_robot
-from gpusim.robots.robot import RobotConfig
 from gpusim.tasks.tracking.bodies import tracked_bodies
 from gpusim.tasks.tracking.reference import Motions
 from gpusim.tasks.tracking.starts import Starts
@@ -147,7 +147,7 @@ def test_an_envs_memory_does_not_depend_on_the_clips_length(tracking):
 
 def test_an_arm_follows_its_clip_with_no_action(tmp_path):
     (tmp_path / "arm.xml").write_text(ARM)
-    write_clip(tmp_path / "a.csv", load_robot(RobotConfig(str(tmp_path / "arm.xml")), None))
+    write_clip(tmp_path / "a.csv", load_robot(RobotSpec(source=str(tmp_path / "arm.xml")), None))
     keys = [f"robot={tmp_path / 'arm.xml'}", f"motion={tmp_path / 'a.csv'}"]
     env = go1(*keys, EXACT, task="tracking")
     for _ in range(50):

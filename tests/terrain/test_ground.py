@@ -7,10 +7,11 @@ import torch
 from numpy.testing import assert_allclose
 
 import gpusim
+from gpusim.config.robot import RobotSpec
 from gpusim.config.terrain import Shares, TerrainConfig
 from gpusim.errors import GpusimError
 from gpusim.robots.load import load_robot
-from gpusim.robots.robot import GROUND, RobotConfig
+from gpusim.robots.robot import GROUND
 from gpusim.terrain import HeightMap, Terrain, make_terrain
 from gpusim.terrain.box_tiles import BOX_KINDS
 from gpusim.terrain.tiles import KINDS
@@ -98,7 +99,7 @@ def test_a_moving_robot_stays_close_to_mujoco_on_boxes_and_height_fields():
         shares=shares,
         difficulty=(0.2, 0.2),
     )
-    terrain, robot = make_terrain(config), load_robot(RobotConfig(source="go1"))
+    terrain, robot = make_terrain(config), load_robot(RobotSpec(source="go1"))
     spec, rng = robot.spec.copy(), np.random.default_rng(0)
     terrain.replace_ground(spec, GROUND)
     qpos = np.tile(robot.qpos, (48, 1))
@@ -167,7 +168,7 @@ def test_the_height_map_never_reads_a_value(terrain):
 
 def test_a_robot_stands_on_every_kind_of_tile(terrain):
     """On each platform, and further out, where on stairs all four feet are on treads."""
-    robot = load_robot(RobotConfig(source="anymal_c"))
+    robot = load_robot(RobotSpec(source="anymal_c"))
     spec, scan = robot.spec.copy(), HeightMap(terrain, "cpu")
     terrain.replace_ground(spec, GROUND)
     model = spec.compile()

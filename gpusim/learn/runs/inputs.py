@@ -9,6 +9,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from gpusim.compat.robot import upgrade_robot
 from gpusim.config import merged, to_plain, to_yaml
 from gpusim.config.imports import module_places, named_modules
 from gpusim.config.paths import input_paths
@@ -52,7 +53,9 @@ class Inputs:
         for (*_, name), table in input_paths(copies):
             table[name] = str(self.folder.absolute() / table[name])
         if robot := copies["task"].pop("robot", None):  # its tables replace the config's
-            config = config | {"task": config["task"] | ({"robot": robot} if own_robot else {})}
+            config = config | {
+                "task": config["task"] | ({"robot": upgrade_robot(robot)} if own_robot else {})
+            }
         return merged(config, copies)
 
     def report_changed_terms(self, task: Values) -> None:

@@ -9,22 +9,22 @@ from urllib.parse import unquote
 import mujoco
 
 from gpusim.errors import GpusimError
+from gpusim.robots.builder import RobotBuilder
 from gpusim.robots.formats.meshes import CONVERTED, NATIVE, delete_mesh, role, set_file
 from gpusim.robots.names import listing
-from gpusim.robots.robot import Draft
 
 # Onshape's exporters may leave the package's name empty, or leave it out.
 _PACKAGE = re.compile(r"(?:package://|model://|(?:file://)?\$\(find )(?:([^/)]*)\)?/)?(.*)")
 
 
-def locate_assets(draft: Draft, folder: Path) -> None:
+def locate_assets(builder: RobotBuilder, folder: Path) -> None:
     """Make paths absolute, and drop what is missing but only for show."""
-    spec, dropped = draft.spec, []
+    spec, dropped = builder.spec, []
     for mesh in [mesh for mesh in spec.meshes if mesh.file]:
         name = Path(mesh.file).name if spec.strippath else mesh.file
         mesh.name = mesh.name or Path(name).stem
-        looked = list(places(name, folder, mesh.compiler.meshdir, draft.config.packages or {}))
-        path = find_mesh(looked, () if draft.config.version == 1 else CONVERTED)
+        looked = list(places(name, folder, mesh.compiler.meshdir, builder.settings.packages or {}))
+        path = find_mesh(looked)
         roles = {g.parent.name: role(spec, g) for g in spec.geoms if g.meshname == mesh.name}
         needed = [f"the {use} of {body}" for body, use in roles.items() if use]
         try:
@@ -37,9 +37,9 @@ def locate_assets(draft: Draft, folder: Path) -> None:
             delete_mesh(spec, mesh)
             dropped.append(name)
             continue
-        draft.mesh_files[mesh.name] = name
+        builder.mesh_files[mesh.name] = name
         if Path(name).suffix.lower() != path.suffix.lower():
-            draft.changes.append(f"used {path.name} for {name}")
+            builder.changes.append(f"used {path.name} for {name}")
     dropped += _locate_textures(spec, folder)
     for field in [field for field in spec.hfields if field.file]:
         looked = list(places(field.file, folder, field.compiler.meshdir, {}))
@@ -47,7 +47,7 @@ def locate_assets(draft: Draft, folder: Path) -> None:
     spec.strippath = False
     if dropped:
         names = listing(dropped)
-        draft.changes.append(f"left out visual files that are missing or unreadable: {names}")
+        builder.changes.append(f"left out visual files that are missing or unreadable: {names}")
 
 
 def _locate_textures(spec: mujoco.MjSpec, folder: Path) -> Iterator[str]:
@@ -92,11 +92,11 @@ def places(name: str, folder: Path, meshdir: str, packages: Mapping[str, str]) -
         yield Path("/", rest)
 
 
-def find_mesh(looked: list[Path], converted: tuple[str, ...] = CONVERTED) -> Path | None:
+def find_mesh(looked: list[Path]) -> Path | None:
     """Ignores a name's case. Where leg.dae is missing or unreadable, takes leg.stl or leg.obj."""
     for place in looked:
         suffix = place.suffix.lower()
-        readable = suffix in (*NATIVE, *converted)
+        readable = suffix in (*NATIVE, *CONVERTED)
         if readable and os.path.isfile(place):
             return place
         wanted = [place.name] if readable else []

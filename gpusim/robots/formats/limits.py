@@ -8,7 +8,7 @@ import numpy as np
 
 from gpusim.robots.names import listing
 
-_INFINITE = 1e6  # rad, m or N m; past this a number only stands for "no limit"
+INFINITE = 1e6  # rad, m or N m; past this a number only stands for "no limit"
 _FAR = 1e4  # rad or m, in place of one infinite bound
 _MOST_RADIANS = 4 * math.pi + 0.01  # two turns each way
 _Joint, _Limited = mujoco.mjtJoint, mujoco.mjtLimited
@@ -42,12 +42,12 @@ def _repair_range(joint: mujoco.MjsJoint) -> str | None:
     if not _has_range(joint):
         return None
     low, high = sorted(joint.range)
-    if low == high or (low < -_INFINITE and high > _INFINITE):
+    if low == high or (low < -INFINITE and high > INFINITE):
         joint.limited, joint.range = _Limited.mjLIMITED_FALSE, [0, 0]
         reason = "equal" if low == high else "infinite"
         return f"left {{}} unlimited, as the lower and upper limits are {reason}"
     swapped = joint.range[0] > joint.range[1]
-    joint.range = [-_FAR if low < -_INFINITE else low, _FAR if high > _INFINITE else high]
+    joint.range = [-_FAR if low < -INFINITE else low, _FAR if high > INFINITE else high]
     if swapped:
         joint.limited = _Limited.mjLIMITED_TRUE
         return "swapped the limits of {}, as the lower was above the upper"
@@ -55,7 +55,7 @@ def _repair_range(joint: mujoco.MjsJoint) -> str | None:
 
 
 def _repair_effort(joint: mujoco.MjsJoint) -> str | None:
-    if np.abs(joint.actfrcrange).min() > _INFINITE:  # servos list the joints that have no limit
+    if np.abs(joint.actfrcrange).min() > INFINITE:  # servos list the joints that have no limit
         joint.actfrclimited, joint.actfrcrange = _Limited.mjLIMITED_FALSE, [0, 0]
     if joint.actfrcrange[0] > joint.actfrcrange[1]:
         joint.actfrcrange = joint.actfrcrange[::-1].copy()

@@ -7,20 +7,24 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from gpusim.errors import GpusimError
+from gpusim.errors import GpusimError, import_extra
 from gpusim.physics.collision.contact import MESH
 from gpusim.physics.coverage import label
 from gpusim.robots.editing import delete_geom
+from gpusim.robots.geometry import solid_geoms
 from gpusim.robots.names import listing
 
 NATIVE = (".stl", ".obj", ".msh")
 CONVERTED = (".dae", ".glb", ".gltf", ".ply")
+_LARGEST_LINK = 3.0  # m
 
 
 def read_surface(path: Path) -> Any:
     """All of a file's parts as one trimesh.Trimesh, in metres if the file names its unit."""
     import trimesh  # slow to import
 
+    if path.suffix.lower() == ".dae":
+        import_extra("collada", "collada", "a DAE mesh")
     try:
         scene = trimesh.load_scene(path, file_type=path.suffix[1:].lower(), skip_materials=True)
         surface = scene.to_mesh()
@@ -136,7 +140,7 @@ def scale_meshes(spec: mujoco.MjSpec, scale: float, changes: list[str]) -> None:
 
 
 def check_units(model: mujoco.MjModel, bodies: list[int], files: Mapping[str, str]) -> None:
-    """Compare each mesh of `bodies` with the distances between them. `files` is by mesh name."""
+    """Compare the collision meshes of `bodies` with their distances. `files` is by mesh name."""
     data = mujoco.MjData(model)
     mujoco.mj_kinematics(model, data)
     span = np.ptp(data.xpos[bodies], axis=0).max()
@@ -146,19 +150,19 @@ def check_units(model: mujoco.MjModel, bodies: list[int], files: Mapping[str, st
             f"the robot is {span:.0f} m across: see the position of {label(model, 'body', body)}."
             " If its lengths are in millimetres, export it again in metres."
         )
-    for geom in np.flatnonzero(np.isin(model.geom_bodyid, bodies) & (model.geom_type == MESH)):
+    for geom in [geom for geom in solid_geoms(model, bodies) if model.geom_type[geom] == MESH]:
         size = 2 * model.geom_size[geom].max()
         mesh = model.mesh(model.geom_dataid[geom])
         scale = np.abs(model.mesh_scale[mesh.id]).max()
         owner = label(model, "body", model.geom_bodyid[geom])
         subject = f"the mesh {files.get(mesh.name, mesh.name)} of {owner}"
-        if span > 0.01 and size > 15 * span:
+        if span > 0.01 and size > max(15 * span, _LARGEST_LINK):
             raise GpusimError(
                 f"{subject} is {size:.3g} m across, on a robot of {span:.2g} m, so it is probably"
                 ' in millimetres. Give it scale="0.001 0.001 0.001", or set `mesh_scale: 0.001`'
                 " in a robot YAML."
             )
-        if size < span / 500 and scale <= 0.01 and model.geom_contype[geom]:
+        if size < span / 500 and scale <= 0.01:
             raise GpusimError(
                 f"{subject} is {1000 * size:.2g} mm across at its scale of {scale:g}, so it was"
                 " probably in metres already. Remove that `scale`, or `mesh_scale`."

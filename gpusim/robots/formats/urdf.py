@@ -11,18 +11,17 @@ import mujoco
 
 from gpusim.errors import GpusimError, unknown
 from gpusim.robots.formats.inertia import rigid_group
+from gpusim.robots.formats.limits import INFINITE
 from gpusim.robots.formats.urdf_names import correct_names
 from gpusim.robots.formats.xml_files import require_few_links
 from gpusim.robots.names import listing
-from gpusim.robots.robot import RobotConfig
 
 _NUMERIC = {"origin", "axis", "mass", "inertia", "box", "sphere", "cylinder", "limit", "dynamics"}
 
 
-def urdf_spec(file: ElementTree.Element, config: RobotConfig, changes: list[str]) -> mujoco.MjSpec:
+def urdf_spec(file: ElementTree.Element, changes: list[str]) -> mujoco.MjSpec:
     """The spec, without visual shapes. The names in `file` are corrected in place."""
-    if config.version != 1:
-        correct_names(file, changes)
+    correct_names(file, changes)
     if file.find("link") is None:
         raise GpusimError("<robot> has no <link>. Give the file that describes the whole robot.")
     require_few_links(len(file.findall("link")))
@@ -32,13 +31,10 @@ def urdf_spec(file: ElementTree.Element, config: RobotConfig, changes: list[str]
         link[:] = [part for part in link if part.tag != "visual"]
     _check_tree(root)
     _check_numbers(root)
-    if config.version != 1:
-        _read_limits(root, changes)
-        _check_angles(root, changes)
+    _read_limits(root, changes)
+    _check_angles(root, changes)
     for joint in root.findall("joint[@type='floating']"):
         joint.set("type", "fixed")  # MuJoCo allows it on the root alone, which gets one later
-    if root.find("joint/limit[@velocity]") is not None:
-        changes.append("ignored the joints' velocity limits, which MuJoCo doesn't simulate")
 
     # MuJoCo names a mesh after its file, and would confuse left/leg.stl with right/leg.stl.
     files = {}
@@ -56,6 +52,17 @@ def urdf_spec(file: ElementTree.Element, config: RobotConfig, changes: list[str]
     spec.strippath = False
     _weigh_links(spec, changes)
     return spec
+
+
+def speed_limits(root: ElementTree.Element) -> dict[str, float]:
+    """By joint. Exporters write 0 or a huge number where there is no limit."""
+    speeds = {
+        joint.get("name", ""): abs(float(limit.attrib["velocity"].strip() or 0))
+        for joint in root.iterfind("joint")
+        for limit in joint.iterfind("limit[@velocity]")
+        if joint.get("type") in ("revolute", "continuous", "prismatic")
+    }
+    return {name: speed for name, speed in speeds.items() if 0 < speed < INFINITE}
 
 
 def _check_tree(root: ElementTree.Element) -> None:

@@ -15,13 +15,14 @@ import numpy as np
 
 from gpusim.errors import GpusimError
 from gpusim.physics.collision.contact import MESH
+from gpusim.robots.builder import RobotBuilder, VisualMesh
 from gpusim.robots.formats.assets import find_mesh, places
 from gpusim.robots.formats.meshes import compile_mending_meshes, role, set_file
 from gpusim.robots.names import listing
-from gpusim.robots.robot import COVERED_GROUP, VISUAL, VISUAL_GROUP, Draft, Visual
+from gpusim.robots.robot import COVERED_GROUP, VISUAL, VISUAL_GROUP
 
 _GREY = "0.7 0.7 0.7 1"
-_TETRAHEDRON = 0.01 * np.r_[np.zeros(3), np.eye(3).flat]
+_TETRAHEDRON = 0.01 * np.eye(4, 3)  # m
 
 
 @contextmanager
@@ -34,34 +35,39 @@ def set_aside_for_show(spec: mujoco.MjSpec) -> Iterator[bool]:
         shown = set()
     files = {mesh.name: mesh.file for mesh in spec.meshes if mesh.name in shown and mesh.file}
     for name in files:
-        spec.mesh(name).file, spec.mesh(name).uservert = "", _TETRAHEDRON
+        mesh = spec.mesh(name)
+        mesh.file, mesh.uservert = "", (_TETRAHEDRON / mesh.scale).ravel()
     yield bool(files)
     for name, file in files.items():
         spec.mesh(name).file, spec.mesh(name).uservert = file, []
 
 
-def mark_visuals(draft: Draft, root: Element, folder: Path) -> None:
-    spec, config, missing = draft.spec, draft.config, 0
+def mark_visuals(builder: RobotBuilder, root: Element, folder: Path) -> None:
+    spec, settings, missing = builder.spec, builder.settings, 0
     colours = {m.get("name"): m.find("color") for m in root.iterfind(".//material[color]")}
     for link in root.iterfind("link"):
-        body, first = spec.body(link.attrib["name"]), len(draft.visuals)
+        body, first = spec.body(link.attrib["name"]), len(builder.visuals)
         for visual in link.iterfind("visual"):
             for mesh in visual.iterfind("geometry/mesh"):
                 looked = places(
-                    mesh.get("filename", ""), folder, spec.meshdir, config.packages or {}
+                    mesh.get("filename", ""), folder, spec.meshdir, settings.packages or {}
                 )
-                path = find_mesh(list(looked)) if config.visuals else None
-                missing += not (path and _mark(draft, body, visual, path, colours))
-        for i, geom in enumerate(body.geoms if len(draft.visuals) > first else ()):
+                path = find_mesh(list(looked)) if settings.visuals else None
+                missing += not (path and _mark(builder, body, visual, path, colours))
+        for i, geom in enumerate(body.geoms if len(builder.visuals) > first else ()):
             geom.name = geom.name or f"{body.name}/collision{i}"
-            draft.visuals[first].covers.append(geom.name)
+            builder.visuals[first].covers.append(geom.name)
     if missing:
-        why = "that are missing or malformed" if config.visuals else "as `visuals` is false"
-        draft.changes.append(f"left out {missing} visual meshes {why}; only pictures need them")
+        why = "that are missing or malformed" if settings.visuals else "as `visuals` is false"
+        builder.changes.append(f"left out {missing} visual meshes {why}; only pictures need them")
 
 
 def _mark(
-    draft: Draft, body: mujoco.MjsBody, visual: Element, path: Path, colours: dict[Any, Any]
+    builder: RobotBuilder,
+    body: mujoco.MjsBody,
+    visual: Element,
+    path: Path,
+    colours: dict[Any, Any],
 ) -> bool:
     """False if its numbers can't be read. `colours` has the file's materials, by name."""
     colour = visual.find("material/color")
@@ -75,10 +81,10 @@ def _mark(
         return False
     quat = np.zeros(4)
     mujoco.mju_euler2Quat(quat, rpy, "XYZ")
-    site = body.add_site(name=f"{VISUAL}{len(draft.visuals)}", pos=pos, quat=quat)
+    site = body.add_site(name=f"{VISUAL}{len(builder.visuals)}", pos=pos, quat=quat)
     if (np.abs(scale) == 1).all():
-        scale = scale * (draft.config.mesh_scale or 1.0)
-    draft.visuals.append(Visual(site.name, path, scale, rgba, []))
+        scale = scale * (builder.settings.mesh_scale or 1.0)
+    builder.visuals.append(VisualMesh(site.name, path, scale, rgba, []))
     return True
 
 
@@ -87,11 +93,11 @@ def _numbers(element: Element | None, key: str, default: str) -> np.ndarray:
     return np.broadcast_to(np.array(text.split(), float), len(default.split()))
 
 
-def add_visuals(draft: Draft, model: mujoco.MjModel) -> mujoco.MjModel:
+def add_visuals(builder: RobotBuilder, model: mujoco.MjModel) -> mujoco.MjModel:
     """Turn the sites into geoms, and hide the collision shapes that those stand for."""
-    spec, unreadable = draft.spec, []
+    spec, unreadable = builder.spec, []
     spec.compiler.discardvisual = False
-    visuals = [visual for visual in draft.visuals if spec.site(visual.site)]
+    visuals = [visual for visual in builder.visuals if spec.site(visual.site)]
     meshes: dict[tuple[Path, bytes], str] = {}
     for visual in visuals:
         site, key = model.site(visual.site), (visual.path, visual.scale.tobytes())
@@ -101,17 +107,18 @@ def add_visuals(draft: Draft, model: mujoco.MjModel) -> mujoco.MjModel:
             mesh = spec.add_mesh(name=visual.site, scale=visual.scale, inertia=shell)
             try:
                 set_file(mesh, visual.path)
-            except GpusimError:
+            except GpusimError as error:
                 spec.delete(mesh)
-                unreadable.append(visual.path.name)
+                missing_extra = isinstance(error.__cause__, ImportError)
+                unreadable.append(str(error) if missing_extra else visual.path.name)
                 continue
-            meshes[key], draft.mesh_files[mesh.name] = mesh.name, visual.path.name
+            meshes[key], builder.mesh_files[mesh.name] = mesh.name, visual.path.name
         geom = spec.body(model.body(site.bodyid[0]).name).add_geom(
             name=visual.site, type=MESH, meshname=meshes[key], pos=site.pos, quat=site.quat
         )
         geom.contype = geom.conaffinity = geom.density = 0
         geom.group, geom.rgba = VISUAL_GROUP, visual.rgba
-    dressed = compile_mending_meshes(spec, draft.mesh_files, draft.changes)
+    dressed = compile_mending_meshes(spec, builder.mesh_files, builder.changes)
     for visual in [visual for visual in visuals if spec.geom(visual.site)]:
         if dressed.geom(visual.site).rbound[0] > 10 * model.stat.extent:
             unreadable.append(f"{visual.path.name} (it is probably in millimetres)")
@@ -120,5 +127,7 @@ def add_visuals(draft: Draft, model: mujoco.MjModel) -> mujoco.MjModel:
         for covered in filter(None, map(spec.geom, visual.covers)):
             covered.group = COVERED_GROUP
     if unreadable:
-        draft.changes.append(f"left out visual meshes that can't be used: {listing(unreadable)}")
+        builder.changes.append(
+            f"left out visual meshes that can't be used: {listing(dict.fromkeys(unreadable))}"
+        )
     return spec.compile()

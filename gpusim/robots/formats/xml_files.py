@@ -1,6 +1,8 @@
 """From an MJCF or URDF file, however an editor saved it, to an MjSpec."""
 
+import os
 import re
+import zlib
 from pathlib import Path
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
@@ -14,11 +16,14 @@ from gpusim.text_files import read_text
 MAX_LINKS = 1000
 _MAX_DEPTH = 400  # of XML elements; MuJoCo's parser gives up soon after
 _IGNORED = re.compile(r"<!--.*?-->|<\?xml.*?\?>", re.DOTALL)
+_BARE_AMPERSAND = re.compile(r"&(?!#?\w+;)")
+_NAMED_FILE = re.compile(r"""(<(?:include|model)\s[^>]*?\bfile\s*=\s*)("[^"]*"|'[^']*')""")
 
 
 def parse(path: Path) -> tuple[str, Element]:
-    """As lenient as MuJoCo about comments and namespaces. Line numbers stay the file's."""
+    """As lenient as MuJoCo about comments, & and namespaces. Line numbers stay the file's."""
     text = _IGNORED.sub(lambda found: "\n" * found[0].count("\n"), read_text(path))
+    text = _BARE_AMPERSAND.sub("&amp;", text)
     if not text.strip():
         raise GpusimError("the file is empty. Give an MJCF or URDF file.")
     if not text.lstrip().startswith("<"):
@@ -82,14 +87,21 @@ def mjcf_spec(path: Path, text: str, root: Element) -> mujoco.MjSpec:
         raise GpusimError(
             f"the top element is <{root.tag}>. Give an MJCF (<mujoco>) or URDF (<robot>) file."
         )
-    files = _Files()
+    files = _IncludedFiles()
     require_few_links(files.follow(root, [path.parent], (path.resolve(),)))
+    text = _pointing_to_copies(text, root)
     # MuJoCo reads these clean copies in place of the files, and picks its parser by extension.
     name = str(path.with_suffix(".xml"))
     return mujoco.MjSpec.from_file(name, include=files.texts | {name: text.encode()})
 
 
-class _Files:
+def _pointing_to_copies(text: str, root: Element) -> str:
+    """`text`, with the paths that `_IncludedFiles` has put in `root`."""
+    paths = (e.attrib["file"] for e in root.iter() if e.tag in ("include", "model"))
+    return _NAMED_FILE.sub(lambda found: found[1] + quoteattr(next(paths)), text)
+
+
+class _IncludedFiles:
     """The files that a model includes or attaches."""
 
     def __init__(self) -> None:
@@ -122,21 +134,27 @@ class _Files:
             raise GpusimError(f"<{element.tag}> names {name!r}, which is not in {folders[0]}.")
         if path.resolve() in trail:
             raise GpusimError(f"<{element.tag}> leads back to {name}. Remove it.")
-        if path in self._links or path.suffix.lower() in (".mjb", ".mjz", ".zip"):
-            return self._links.get(path, 1)
+        if path.suffix.lower() in (".mjb", ".mjz", ".zip"):
+            return 1
+        # MuJoCo tells copies in memory apart by their names alone, whatever their folders.
+        path = Path(os.path.abspath(path))
+        copy = str(path.with_name(f"{zlib.crc32(bytes(path)):x}_{path.name}"))
+        element.set("file", copy)
+        if path in self._links:
+            return self._links[path]
         trail = (*trail, path.resolve())
         try:
             text, root = parse(path)
             if element.tag == "include":
                 self._links[path] = self.follow(root, [folders[0], path.parent], trail)
             else:
-                own = _Files()
+                own = _IncludedFiles()
                 self._links[path] = own.follow(root, [path.parent], trail)
                 self.texts |= own.texts
                 text = own._with_absolute_folders(text, root, path.parent)
         except GpusimError as error:
             raise GpusimError(f"in {name}: {error}") from error
-        self.texts[str(path)] = text.encode()
+        self.texts[copy] = _pointing_to_copies(text, root).encode()
         return self._links[path]
 
     def _with_absolute_folders(self, text: str, root: Element, folder: Path) -> str:

@@ -12,10 +12,10 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from gpusim.config.robot import Axis, RobotSpec
 from gpusim.errors import GpusimError
 from gpusim.physics.model import HINGE
 from gpusim.robots.geometry import chain
-from gpusim.robots.robot import Axis, RobotConfig
 from gpusim.robots.walking.feet import hip_joints, limb_tips
 from gpusim.robots.walking.trunk import rigid_link
 
@@ -64,7 +64,7 @@ def rotation(forward: Axis, up: Axis) -> np.ndarray:
 
 
 def find_axes(
-    model: mujoco.MjModel, data: mujoco.MjData, config: RobotConfig, world: np.ndarray
+    model: mujoco.MjModel, data: mujoco.MjData, settings: RobotSpec, world: np.ndarray
 ) -> tuple[Axis, Axis]:
     """Forward and up. `data` has the legs stretched out, and `world` has the file's own axes."""
     base = model.jnt_bodyid[0]
@@ -73,9 +73,9 @@ def find_axes(
     limbs, centre = _limbs(model, data), data.subtree_com[base]
     hips = np.flatnonzero(np.isin(model.body_parentid, rigid_link(model, base)))
     others = [data.xmat[body].reshape(3, 3) for body in hips]
-    up = config.up or _as_axis(_find_up(limbs, centre, frames, others, bool(config.feet)))
+    up = settings.up or _as_axis(_find_up(limbs, centre, frames, others, bool(settings.feet)))
     legs = _legs(limbs, vector(up))
-    return config.forward or _as_axis(_find_forward(legs, vector(up), frames, others)), up
+    return settings.forward or _as_axis(_find_forward(legs, vector(up), frames, others)), up
 
 
 def _limbs(model: mujoco.MjModel, data: mujoco.MjData) -> list[_Limb]:

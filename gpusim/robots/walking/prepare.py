@@ -1,15 +1,15 @@
 """From a file's model to a floating robot that stands on the ground."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import mujoco
 import numpy as np
 
+from gpusim.config.robot import RobotSpec
 from gpusim.errors import GpusimError
 from gpusim.physics.model import SLIDE
-from gpusim.robots import scene
-from gpusim.robots.contacts import simplify_contacts
+from gpusim.robots.builder import RobotBuilder
 from gpusim.robots.editing import set_pose
 from gpusim.robots.geometry import (
     Pose,
@@ -23,8 +23,10 @@ from gpusim.robots.geometry import (
 )
 from gpusim.robots.names import listing, match, per_joint
 from gpusim.robots.pose import default_pose, neutral_pose, with_mimics
-from gpusim.robots.robot import Draft, Robot, RobotConfig
-from gpusim.robots.servos import as_settings, file_servos, install, tune
+from gpusim.robots.prepare import scene
+from gpusim.robots.prepare.contacts import simplify_contacts
+from gpusim.robots.prepare.servos import add_servos
+from gpusim.robots.robot import Robot, RobotProperties
 from gpusim.robots.walking.axes import rotation
 from gpusim.robots.walking.feet import hip_joints, make_feet
 from gpusim.robots.walking.frame import centre_on_hips, turn_upright
@@ -33,97 +35,82 @@ from gpusim.robots.walking.trunk import free_trunk
 from gpusim.robots.walking.wheels import make_wheels
 
 
-def prepare_walking(draft: Draft, original: mujoco.MjModel, root: int) -> Robot:
-    spec, config, changes = draft.spec, draft.config, draft.changes
-    objects = scene.isolate(draft, original, root, walking=True)
-    base = free_trunk(draft, original, root)
+def prepare_walking(builder: RobotBuilder, original: mujoco.MjModel, root: int) -> Robot:
+    spec, settings, changes = builder.spec, builder.settings, builder.changes
+    objects = scene.isolate(builder, original, root, walking=True)
+    base = free_trunk(builder, original, root)
     model = spec.compile()
-    pose = default_pose(model, original, config, robot_root(model))
-    model, forward, up = turn_upright(draft, model, original, pose)
+    pose = default_pose(model, original, settings, robot_root(model))
+    model, forward, up = turn_upright(builder, model, original, pose)
     rough = with_mimics(model, neutral_pose(model) | pose)
-    feet = make_feet(spec, model, posed(model, rough), config.feet, changes)
-    falls = _named_fall_bodies(spec, config.fall_bodies or [], feet)
+    feet = make_feet(spec, model, posed(model, rough), settings.feet, changes)
+    falls = _named_fall_bodies(spec, settings.fall_bodies or [], feet)
     _fuse_fixed_bodies(spec, feet + falls, changes)
 
     model = spec.compile()
     foot_ids = [model.body(name).id for name in feet]
-    moved = centre_on_hips(draft, model, foot_ids, rotation(forward, up))
-    wheels = make_wheels(draft, model, posed(model, rough), foot_ids)
+    moved = centre_on_hips(builder, model, foot_ids, rotation(forward, up))
+    wheels = make_wheels(builder, model, posed(model, rough), foot_ids)
     if wheels or moved[0].any():
         model = spec.compile()
-    pose = _stance(draft, model, foot_ids, wheels, pose)
+    pose = _stance(builder, model, foot_ids, wheels, pose)
     data = posed(model, pose)
     qpos = data.qpos.copy()
     qpos[2] = -lowest(model, data, solid_geoms(model))
     hips = data.xanchor[hip_joints(model, foot_ids), 2].mean() + qpos[2]
-    found = file_servos(model, config.joints, changes, first_only=config.version == 1)
     sizing = _LegSizing(model.body(base).subtreemass[0] * 9.81 / len(feet), max(hips, 0.02))
-    servos = tune(model, found, config, sizing, wheels)
-    install(spec, found, servos, changes)
-    simplify_contacts(draft, qpos, feet)
+    servos = add_servos(builder, model, sizing, wheels)
+    simplify_contacts(builder, qpos, feet)
     scene.restore_keyframes(spec, original, moved)
 
     model = spec.compile()
-    if config.fall_bodies is None:
-        falls = _trunk(model, foot_ids)
-    max_tilt, min_height = config.max_tilt or 1.0, _min_height(config, qpos[2], hips)
-    filled = replace(
-        config,
+    properties = RobotProperties(
         base=base,
         feet=feet,
         wheels=list(wheels),
         pose={name: pose[name] for name in scalar_joints(model) if name not in wheels},
-        fall_bodies=falls,
-        max_tilt=max_tilt,
-        min_height=min_height,
+        fall_bodies=_trunk(model, foot_ids) if settings.fall_bodies is None else falls,
+        max_tilt=settings.max_tilt or 1.0,
+        min_height=_min_height(settings, qpos[2], hips),
         objects=objects,
         forward=forward,
         up=up,
         origin=tuple(moved[0].tolist()),
-        **as_settings(servos),
+        **servos,
     )
-    return Robot(
-        config=filled,
-        spec=spec,
-        model=model,
-        base=model.body(base).id,
-        feet=foot_ids,
-        rolling=[model.joint(chain(model, foot)[-1]).name in wheels for foot in foot_ids],
-        wheels=[i for i, name in enumerate(servos) if name in wheels],
-        fall_bodies=[model.body(name).id for name in falls],
-        qpos=qpos,
-        action_scale=np.array([servo.action_scale for servo in servos.values()]),
-        max_tilt=max_tilt,
-        min_height=min_height,
-        changes=changes,
-    )
+    return Robot(settings, properties, spec, model, qpos, changes)
 
 
 def _stance(
-    draft: Draft, model: mujoco.MjModel, feet: list[int], wheels: dict[str, float], pose: Pose
+    builder: RobotBuilder,
+    model: mujoco.MjModel,
+    feet: list[int],
+    wheels: dict[str, float],
+    pose: Pose,
 ) -> Pose:
     """`pose`, which is from the settings and the keyframe, filled in."""
     joints = scalar_joints(model)
-    given = per_joint("pose", draft.config.pose, joints)
+    given = per_joint("pose", builder.settings.pose, joints)
     locked = locked_legs(model, feet, wheels, pose)
     if locked and pose.keys() >= set(locked) and not given.keys() & set(locked):
         pose = {name: value for name, value in pose.items() if name not in locked}
-        draft.changes.append("bent the knees, which the keyframe has straight; `pose` sets others")
+        builder.changes.append(
+            "bent the knees, which the keyframe has straight; `pose` sets others"
+        )
     if not pose.keys() >= set(joints) - wheels.keys():
         pose = standing_pose(model, feet, wheels) | pose
-    pose = pose | dict.fromkeys(wheels, 0.0)
-    return pose if draft.config.version == 1 else with_mimics(model, pose)
+    return with_mimics(model, pose | dict.fromkeys(wheels, 0.0))
 
 
-def _min_height(config: RobotConfig, standing: float, hips: float) -> float:
-    if config.min_height is None:
+def _min_height(settings: RobotSpec, standing: float, hips: float) -> float:
+    if settings.min_height is None:
         return max(round(float(standing - 0.5 * hips), 3), 0.0)
-    if config.min_height and config.min_height >= standing:
+    if settings.min_height and settings.min_height >= standing:
         raise GpusimError(
             f"`min_height` must be below the standing height, {standing:.3f} m. Both are measured"
             " at `origin`, which is the middle of the hips unless you set it."
         )
-    return config.min_height
+    return settings.min_height
 
 
 def _named_fall_bodies(spec: mujoco.MjSpec, patterns: list[str], feet: list[str]) -> list[str]:

@@ -4,21 +4,23 @@ import mujoco
 import numpy as np
 
 from gpusim.physics.model import FREE, SLIDE
+from gpusim.robots.builder import RobotBuilder
 from gpusim.robots.editing import delete_geom
 from gpusim.robots.geometry import chain, solid_geoms
 from gpusim.robots.names import listing
-from gpusim.robots.robot import Draft
-from gpusim.robots.scene import float_base
+from gpusim.robots.prepare.scene import float_base
 
 
-def free_trunk(draft: Draft, model: mujoco.MjModel, root: int) -> str:
+def free_trunk(builder: RobotBuilder, model: mujoco.MjModel, root: int) -> str:
     """Give the trunk a free joint, in place of the links and joints before it. Returns its name."""
-    spec, trunk = draft.spec, root
-    while draft.config.version != 1 and (after := _after_virtual_link(model, trunk, root)):
+    spec, trunk = builder.spec, root
+    while after := _after_virtual_link(model, trunk, root):
+        if model.joint(model.body_jntadr[after]).name in (builder.settings.pose or {}):
+            break  # the settings count it as one of the robot's joints
         trunk = after
     if trunk != root:
-        _remove_virtual_links(draft, model, root, trunk)
-    float_base(spec, spec.body(model.body(trunk).name), draft.changes)
+        _remove_virtual_links(builder, model, root, trunk)
+    float_base(spec, spec.body(model.body(trunk).name), builder.changes)
     return str(model.body(trunk).name)
 
 
@@ -46,8 +48,10 @@ def _after_virtual_link(model: mujoco.MjModel, head: int, root: int) -> int | No
     return int(children[0]) if virtual else None
 
 
-def _remove_virtual_links(draft: Draft, model: mujoco.MjModel, root: int, trunk: int) -> None:
-    spec, path = draft.spec, [trunk]
+def _remove_virtual_links(
+    builder: RobotBuilder, model: mujoco.MjModel, root: int, trunk: int
+) -> None:
+    spec, path = builder.spec, [trunk]
     while path[0] != root:
         path.insert(0, int(model.body_parentid[path[0]]))
     *links, kept = [spec.body(model.body(body).name) for body in path]
@@ -71,7 +75,7 @@ def _remove_virtual_links(draft: Draft, model: mujoco.MjModel, root: int, trunk:
             spec.delete(site)
         link.explicitinertial, link.mass = False, 0
         link.to_frame()
-    draft.changes.append(
+    builder.changes.append(
         f"removed the virtual links before {kept.name}, {listing(names)}, and their joints:"
         f" {listing(joint_names)}"
     )

@@ -5,26 +5,26 @@ import numpy as np
 
 from gpusim.errors import GpusimError
 from gpusim.physics.model import HINGE
+from gpusim.robots.builder import RobotBuilder
 from gpusim.robots.geometry import chain, lowest, scalar_joints, solid_geoms, travel
 from gpusim.robots.names import listing, match
-from gpusim.robots.robot import Draft
 
 _ROUND = 0.9  # the least ratio of a rim's smallest radius to its largest
 
 
 def make_wheels(
-    draft: Draft, model: mujoco.MjModel, data: mujoco.MjData, feet: list[int]
+    builder: RobotBuilder, model: mujoco.MjModel, data: mujoco.MjData, feet: list[int]
 ) -> dict[str, float]:
     """The radius of each wheel, by its joint, which is left unlimited.
 
     A wheel is a leg's last link, if that is round about a level hinge that can keep turning.
     """
     last = dict.fromkeys(chain(model, foot)[-1] for foot in feet)
-    if draft.config.wheels is None:
+    if builder.settings.wheels is None:
         joints = [joint for joint in last if _is_wheel(model, data, joint)]
     else:
         names = scalar_joints(model)
-        chosen = match("joint in wheels", draft.config.wheels, names)
+        chosen = match("joint in wheels", builder.settings.wheels, names)
         joints = [model.joint(names[i]).id for i in chosen]
         if wrong := [j for j in joints if j not in last or model.jnt_type[j] != HINGE]:
             raise GpusimError(
@@ -33,9 +33,9 @@ def make_wheels(
             )
     limited = [model.joint(joint).name for joint in joints if model.jnt_limited[joint]]
     for name in limited:
-        draft.spec.joint(name).limited = mujoco.mjtLimited.mjLIMITED_FALSE
+        builder.spec.joint(name).limited = mujoco.mjtLimited.mjLIMITED_FALSE
     if limited:
-        draft.changes.append(f"removed the limits of the wheels {listing(limited)}")
+        builder.changes.append(f"removed the limits of the wheels {listing(limited)}")
     return {model.joint(joint).name: float(_radii(model, data, joint).mean()) for joint in joints}
 
 

@@ -1,4 +1,4 @@
-<!-- Unitree G1 with its waist and arms, left half: builtin.py mirrors the limbs.
+<!-- Unitree G1 with its waist and arms, left half: the limbs are mirrored as it loads.
      Masses, inertias, lengths and limits are Unitree's, as published in MuJoCo Menagerie. The links
      keep Unitree's names and frames, which motion clips rely on. -->
 <mujoco model="g1_29dof">

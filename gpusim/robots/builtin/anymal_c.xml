@@ -1,4 +1,4 @@
-<!-- ANYmal C, left half: builtin.py mirrors the legs.
+<!-- ANYmal C, left half: the legs are mirrored as it loads.
      Masses, inertias and lengths are ANYbotics', from the URDF in legged_gym. Each body sums the
      links that are fixed to one another there. That URDF limits no joint's range. -->
 <mujoco model="anymal_c">

@@ -4,10 +4,11 @@ import mujoco
 import numpy as np
 
 from gpusim.physics.collision.contact import HFIELD, PLANE
+from gpusim.robots.builder import RobotBuilder
 from gpusim.robots.editing import SURFACE, set_pose
 from gpusim.robots.geometry import at_pose
 from gpusim.robots.names import listing
-from gpusim.robots.robot import GROUND, Draft
+from gpusim.robots.robot import GROUND
 
 _PAIR = ("condim", "friction", "solref", "solreffriction", "solimp", "margin", "gap", "adhesion")
 
@@ -28,19 +29,19 @@ def floors(model: mujoco.MjModel) -> list[int]:
     return np.flatnonzero(level & (model.geom_type == PLANE)).tolist()
 
 
-def lay_ground(draft: Draft, model: mujoco.MjModel, root: int, walking: bool) -> None:
+def lay_ground(builder: RobotBuilder, model: mujoco.MjModel, root: int, walking: bool) -> None:
     """It takes the place of the file's floor plane. For walking it is at height 0."""
-    spec, planes, height = draft.spec, floors(model), 0.0
+    spec, planes, height = builder.spec, floors(model), 0.0
     candidates = [geom for geom in spec.geoms if geom.id in planes]
     floor = max(candidates, key=lambda geom: bool(geom.contype | geom.conaffinity), default=None)
     if floor is None:
-        source = _surface_for(draft, model, root)
-        draft.changes.append("added the ground")
+        source = _surface_for(builder, model, root)
+        builder.changes.append("added the ground")
     else:
         placed, source = at_pose(model, {}).geom(floor.id), floor
         height = 0.0 if walking else placed.xpos[2]
         if placed.xpos[2] != height or placed.xmat[8] < 1 - 1e-12:
-            draft.changes.append(f"made the ground level, at height {height:g}")
+            builder.changes.append(f"made the ground level, at height {height:g}")
     ground = spec.worldbody.add_geom(type=PLANE, size=[0, 0, 1], group=0)
     set_pose(ground, np.array([0, 0, height]), np.array([1.0, 0, 0, 0]))
     for field in (*SURFACE, "contype", "conaffinity", "material", "rgba"):
@@ -51,8 +52,7 @@ def lay_ground(draft: Draft, model: mujoco.MjModel, root: int, walking: bool) ->
         _rename(spec, floor, GROUND)
         spec.delete(floor)
     ground.name = GROUND
-    if draft.config.version != 1:
-        _pair_with_ground(draft, model, root, floor is None)
+    _pair_with_ground(builder, model, root, floor is None)
 
 
 def _rename(spec: mujoco.MjSpec, geom: mujoco.MjsGeom, name: str) -> None:
@@ -63,11 +63,11 @@ def _rename(spec: mujoco.MjSpec, geom: mujoco.MjsGeom, name: str) -> None:
     geom.name = name
 
 
-def _surface_for(draft: Draft, model: mujoco.MjModel, root: int) -> mujoco.MjsGeom:
+def _surface_for(builder: RobotBuilder, model: mujoco.MjModel, root: int) -> mujoco.MjsGeom:
     """A height field's if the file has one for a floor, else MuJoCo's default."""
     surface = mujoco.MjSpec().worldbody.add_geom()  # none of the file's defaults
-    fields = [geom for geom in draft.spec.geoms if geom.type == HFIELD]
-    for name in SURFACE if fields and draft.config.version != 1 else ():
+    fields = [geom for geom in builder.spec.geoms if geom.type == HFIELD]
+    for name in SURFACE if fields else ():
         setattr(surface, name, getattr(fields[0], name))
     own = model.body_rootid[model.geom_bodyid] == root
     surface.contype = 1 | int(np.bitwise_or.reduce(model.geom_conaffinity[own]))
@@ -75,12 +75,12 @@ def _surface_for(draft: Draft, model: mujoco.MjModel, root: int) -> mujoco.MjsGe
     return surface
 
 
-def _pair_with_ground(draft: Draft, model: mujoco.MjModel, root: int, added: bool) -> None:
+def _pair_with_ground(builder: RobotBuilder, model: mujoco.MjModel, root: int, added: bool) -> None:
     """Copy the robot's pairs with scenery, which was its floor if none are with a plane.
 
     An added ground also meets the geoms that collide through other pairs alone.
     """
-    spec = draft.spec
+    spec = builder.spec
     if any(GROUND in (pair.geomname1, pair.geomname2) for pair in spec.pairs):
         return
     own = model.body_rootid[model.geom_bodyid] == root
@@ -102,4 +102,4 @@ def _pair_with_ground(draft: Draft, model: mujoco.MjModel, root: int, added: boo
             setattr(pair, name, getattr(template, name))
     if templates:
         names = listing(model.geom(geom).name for geom in templates)
-        draft.changes.append(f"paired the ground with the geoms that collide by <pair>: {names}")
+        builder.changes.append(f"paired the ground with the geoms that collide by <pair>: {names}")

@@ -1,6 +1,5 @@
 """The second step of import, for tasks that don't walk: the base stays as the file has it."""
 
-from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -8,8 +7,8 @@ import mujoco
 import numpy as np
 
 from gpusim.physics.model import FREE, SLIDE
-from gpusim.robots import scene
-from gpusim.robots.contacts import simplify_contacts
+from gpusim.robots.builder import RobotBuilder
+from gpusim.robots.editing import set_pose
 from gpusim.robots.geometry import (
     Pose,
     at_pose,
@@ -20,51 +19,48 @@ from gpusim.robots.geometry import (
     solid_geoms,
     travel,
 )
-from gpusim.robots.ground import floors
 from gpusim.robots.names import match, unused
 from gpusim.robots.pose import default_pose, neutral_pose, with_mimics
-from gpusim.robots.robot import GROUND, VISUAL, Draft, Robot
-from gpusim.robots.servos import as_settings, file_servos, install, tune
+from gpusim.robots.prepare import scene
+from gpusim.robots.prepare.contacts import simplify_contacts
+from gpusim.robots.prepare.ground import floors
+from gpusim.robots.prepare.servos import add_servos
+from gpusim.robots.robot import GROUND, VISUAL, Robot, RobotProperties
 
 _SAG = 0.05  # rad, under the most weight that a joint can come to bear
 _SLIDE_UNIT = 0.2  # m that count as a radian
 _FREQUENCY = 20.0  # rad/s, the least at which a servo rings
 
 
-def prepare_arm(draft: Draft, original: mujoco.MjModel, root: int) -> Robot:
-    spec, config, changes = draft.spec, draft.config, draft.changes
+def prepare_arm(builder: RobotBuilder, original: mujoco.MjModel, root: int) -> Robot:
+    spec, settings, changes = builder.spec, builder.settings, builder.changes
     base = spec.body(original.body(root).name)
-    objects = scene.isolate(draft, original, root, walking=False)
-    _mount(spec, base, config.floating, changes)
+    objects = scene.isolate(builder, original, root, walking=False)
+    _mount(spec, base, settings.floating, changes)
     model = spec.compile()
-    if draft.is_urdf:
+    if builder.is_urdf:
         _exclude_first_links(spec, model)
-    tip = _make_tip(spec, model, config.tip)
+    tip = _make_tip(spec, model, settings.tip)
 
     model = spec.compile()
-    pose = _clear_of_limits(model) | default_pose(model, original, config, robot_root(model))
+    pose = _clear_of_limits(model) | default_pose(model, original, settings, robot_root(model))
     pose = with_mimics(model, pose)
     data = at_pose(model, pose)
     if not floors(original):
         _lower_ground(spec, model, data)
-    found = file_servos(model, config.joints, changes)
-    servos = tune(model, found, config, _ArmSizing(model, data))
-    install(spec, found, servos, changes)
-    simplify_contacts(draft, data.qpos, feet=[])
+    servos = add_servos(builder, model, _ArmSizing(model, data), wheels={})
+    simplify_contacts(builder, data.qpos, feet=[])
     scene.restore_keyframes(spec, original)
 
     model = spec.compile()
-    filled = replace(
-        config,
+    properties = RobotProperties(
         base=base.name,
         pose={name: float(pose[name]) for name in scalar_joints(model)},
         objects=objects,
         floating=bool(model.jnt_type[0] == FREE),
-        **as_settings(servos),
+        **servos,
     )
-    scale = np.array([servo.action_scale for servo in servos.values()])
-    qpos, site = data.qpos.copy(), model.site(tip).id
-    return Robot(filled, spec, model, robot_root(model), qpos, scale, changes, tip=site)
+    return Robot(settings, properties, spec, model, data.qpos.copy(), changes, model.site(tip).id)
 
 
 def _mount(
@@ -119,7 +115,8 @@ def _make_tip(spec: mujoco.MjSpec, model: mujoco.MjModel, name: str | None) -> s
         if name in sites:
             return name
         body, pos = bodies.index(name), np.zeros(3)
-    site = spec.bodies[body].add_site(name=unused("tip", set(sites)), pos=pos, group=4)
+    site = spec.bodies[body].add_site(name=unused("tip", set(sites)), group=4)
+    set_pose(site, pos, np.array([1.0, 0, 0, 0]))
     return str(site.name)
 
 

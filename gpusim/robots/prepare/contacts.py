@@ -12,19 +12,20 @@ from gpusim.physics.collision.contact import BOX, CAPSULE, SPHERE
 from gpusim.physics.collision.pairs import Pair, candidate_pairs
 from gpusim.physics.coverage import enum_name, unsupported
 from gpusim.physics.model import Model
+from gpusim.robots.builder import RobotBuilder
 from gpusim.robots.geometry import robot_root
 from gpusim.robots.names import listing
-from gpusim.robots.robot import GROUND, Draft
+from gpusim.robots.robot import GROUND
 
 _HULL_VERTICES = 64
 _MOST_SELF_CONTACTS = 600  # which leaves room for those with the ground
 _BOX_PAIR_COST = 0.02  # as a share of the time that one dof takes; measured on the A1 and the Go2
 
 
-def simplify_contacts(draft: Draft, qpos: np.ndarray, feet: list[str]) -> None:
+def simplify_contacts(builder: RobotBuilder, qpos: np.ndarray, feet: list[str]) -> None:
     """Contact with the ground and with objects is never dropped."""
-    spec, changes = draft.spec, draft.changes
-    exact, self_collision = draft.config.exact, draft.config.self_collision is not False
+    spec, changes = builder.spec, builder.changes
+    exact, self_collision = builder.settings.exact, builder.settings.self_collision is not False
     model = spec.compile()
     own = _own_geoms(model)
     pairs = candidate_pairs(Model(model))
@@ -42,7 +43,7 @@ def simplify_contacts(draft: Draft, qpos: np.ndarray, feet: list[str]) -> None:
     if exact:
         return
     if self_collision:
-        _simplify_self_collision(draft, model, inner)
+        _simplify_self_collision(builder, model, inner)
         _exclude_overlaps(spec, qpos, changes)
     if spec.meshes and any("maxhullvert" in reason for reason in unsupported(spec.compile())):
         for mesh in spec.meshes:
@@ -54,7 +55,9 @@ def simplify_contacts(draft: Draft, qpos: np.ndarray, feet: list[str]) -> None:
         )
 
 
-def _simplify_self_collision(draft: Draft, model: mujoco.MjModel, inner: list[Pair]) -> None:
+def _simplify_self_collision(
+    builder: RobotBuilder, model: mujoco.MjModel, inner: list[Pair]
+) -> None:
     """Boxes are kept too, unless they would take the robot past the engine's size limits."""
 
     def among(types: list[int]) -> list[Pair]:
@@ -62,20 +65,20 @@ def _simplify_self_collision(draft: Draft, model: mujoco.MjModel, inner: list[Pa
 
     types = [SPHERE, CAPSULE, BOX]
     colliders = [COLLIDERS[tuple(model.geom_type[[p.geom1, p.geom2]])] for p in among(types)]
-    if draft.config.version == 1 or sum(c.most_contacts for c in colliders) > _MOST_SELF_CONTACTS:
+    if sum(c.most_contacts for c in colliders) > _MOST_SELF_CONTACTS:
         types.remove(BOX)
     kept = among(types)
     if lacking := [pair for pair in inner if pair not in set(kept)]:
-        _drop(draft.spec, model, lacking, types)
+        _drop(builder.spec, model, lacking, types)
         kinds = Counter(_kind(model, pair) for pair in lacking)
-        draft.changes.append(
+        builder.changes.append(
             f"dropped self-collision that the fused engine lacks, and kept {len(kept)} pairs of"
             f" {'spheres, capsules and boxes' if BOX in types else 'spheres and capsules'};"
             " `exact: true` keeps all."
             f" Dropped: {', '.join(f'{n} {kind}' for kind, n in kinds.most_common())}"
         )
     if boxed := len(kept) - len(among([SPHERE, CAPSULE])):
-        draft.changes.append(
+        builder.changes.append(
             f"kept self-collision of boxes: {boxed} pairs, which add roughly"
             f" {max(boxed * _BOX_PAIR_COST / model.nv, 0.01):.0%} to a physics step, and more while"
             " they touch; `self_collision: false` drops them"

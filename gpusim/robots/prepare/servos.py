@@ -7,13 +7,15 @@ from typing import Any, Literal, Protocol
 import mujoco
 import numpy as np
 
+from gpusim.config.robot import RobotSpec
 from gpusim.errors import GpusimError
 from gpusim.physics.coverage import enum_name
+from gpusim.robots.builder import RobotBuilder
 from gpusim.robots.geometry import scalar_joints, travel
 from gpusim.robots.names import JOINT_ORDER, is_reordered, listing, match, per_joint
-from gpusim.robots.robot import Robot, RobotConfig
+from gpusim.robots.robot import Robot
 
-SETTINGS = ("kp", "kd", "effort", "armature", "action_scale")
+SETTINGS = ("kp", "kd", "effort", "speed", "armature", "action_scale")
 
 # What a new actuator would take from the file's <default>.
 _INHERITED = (
@@ -36,6 +38,7 @@ class Servo:
     name: str
     armature: float
     effort: float | None = None
+    speed: float | None = None
     kp: float | None = None
     kd: float | None = None
     action_scale: float | None = None
@@ -51,8 +54,22 @@ class Sizing(Protocol):
     def action_scale(self, joint: Any, kp: float, effort: float) -> float: ...
 
 
-def file_servos(
-    model: mujoco.MjModel, patterns: list[str] | None, changes: list[str], first_only: bool = False
+def add_servos(
+    builder: RobotBuilder, model: mujoco.MjModel, sizing: Sizing, wheels: Mapping[str, float]
+) -> dict[str, Any]:
+    """Make servos the only actuators, and return their properties. `wheels` has the radii."""
+    found = _file_servos(model, builder.settings.joints, builder.changes)
+    found = {name: replace(servo, speed=builder.speeds.get(name)) for name, servo in found.items()}
+    servos = _tune(model, found, builder.settings, sizing, wheels)
+    _install(builder.spec, found, servos, builder.changes)
+    return {"joints": list(servos)} | {
+        key: {name: value for name, s in servos.items() if (value := getattr(s, key)) is not None}
+        for key in SETTINGS
+    }
+
+
+def _file_servos(
+    model: mujoco.MjModel, patterns: list[str] | None, changes: list[str]
 ) -> dict[str, Servo]:
     """By joint: those that `patterns` selects, else those with actuators, else all."""
     joints = scalar_joints(model)
@@ -72,7 +89,7 @@ def file_servos(
         raise GpusimError("no joint is driven. Set `joints` to the hinges and slides that are.")
     for name, actuators in driven.items():
         on = [i for i in actuators if not model.opt.disableactuator >> model.actuator_group[i] & 1]
-        driven[name] = actuators[:1] if first_only else on or actuators
+        driven[name] = on or actuators
     if several := [name for name in chosen if len(driven.get(name, [])) > 1]:
         changes.append(
             f"joined the actuators of {listing(several, most=3)} into one servo each, with the sum"
@@ -126,18 +143,18 @@ def _read(model: mujoco.MjModel, i: int, joint: str) -> Servo:
     return replace(servo, effort=min((float(x) for x in limits if 0 < x < np.inf), default=None))
 
 
-def tune(
+def _tune(
     model: mujoco.MjModel,
     found: dict[str, Servo],
-    config: RobotConfig,
+    settings: RobotSpec,
     sizing: Sizing,
-    wheels: Mapping[str, float] | None = None,
+    wheels: Mapping[str, float],
 ) -> dict[str, Servo]:
-    """Fill in each servo from the config, else the file, else `sizing`. `wheels` has the radii."""
-    wheels, joints = wheels or {}, scalar_joints(model)
-    given = {key: per_joint(key, getattr(config, key), joints) for key in SETTINGS}
+    """Fill in each servo from the settings, else the file, else `sizing`."""
+    joints = scalar_joints(model)
+    given = {key: per_joint(key, getattr(settings, key), joints) for key in SETTINGS}
     for key in ("kd", "action_scale"):  # a wheel's have other units, so it must be named
-        named = getattr(config, key) if isinstance(getattr(config, key), dict) else {}
+        named = getattr(settings, key) if isinstance(getattr(settings, key), dict) else {}
         own = per_joint(key, {k: v for k, v in named.items() if k != ".*"}, joints)
         given[key] = {j: v for j, v in given[key].items() if j not in wheels or j in own}
     servos = {}
@@ -178,15 +195,7 @@ def _tidy(value: float) -> float:
     return float(f"{float(f'{value:.5g}'):.2g}")
 
 
-def as_settings(servos: dict[str, Servo]) -> dict[str, Any]:
-    """The keys of a RobotConfig that give these servos."""
-    return {"joints": list(servos)} | {
-        key: {name: value for name, s in servos.items() if (value := getattr(s, key)) is not None}
-        for key in SETTINGS
-    }
-
-
-def install(
+def _install(
     spec: mujoco.MjSpec,
     found: dict[str, Servo],
     servos: dict[str, Servo],

@@ -1,4 +1,4 @@
-<!-- Unitree G1, left half: builtin.py mirrors the limbs. Only the legs move.
+<!-- Unitree G1, left half: the limbs are mirrored as it loads. Only the legs move.
      Masses, inertias, lengths and limits are Unitree's, as published in MuJoCo Menagerie.
      The torso sums the waist's links. The arm sums its seven, with the shoulder pitched and
      rolled by 0.2 rad and the elbow at 0.9 rad. -->

@@ -5,11 +5,12 @@ import numpy as np
 
 from gpusim.errors import GpusimError
 from gpusim.physics.model import FREE
+from gpusim.robots.builder import RobotBuilder
 from gpusim.robots.editing import delete_geom, move_last
 from gpusim.robots.geometry import Frame, at_pose, compose, joint_positions
-from gpusim.robots.ground import lay_ground
 from gpusim.robots.names import listing, match, unused
-from gpusim.robots.robot import GROUND, Draft
+from gpusim.robots.prepare.ground import lay_ground
+from gpusim.robots.robot import GROUND
 
 
 def name_elements(spec: mujoco.MjSpec) -> None:
@@ -35,28 +36,30 @@ def find_base(model: mujoco.MjModel, name: str | None) -> int:
     return root
 
 
-def isolate(draft: Draft, model: mujoco.MjModel, root: int, walking: bool) -> list[str]:
+def isolate(builder: RobotBuilder, model: mujoco.MjModel, root: int, walking: bool) -> list[str]:
     """Leave the robot first, the ground, and what else is to stay. Returns the objects kept.
 
     Walking needs room, so it keeps only the objects that are named, and with `exact` the scenery.
     """
-    spec, config, changes = draft.spec, draft.config, draft.changes
+    spec, settings, changes = builder.spec, builder.settings, builder.changes
     if spec.sensors:
         changes.append(f"removed {len(spec.sensors)} sensors, which tasks don't read")
     for element in (*spec.sensors, *spec.keys):
         spec.delete(element)
     spec.nkey = 0
-    lay_ground(draft, model, root, walking)
+    lay_ground(builder, model, root, walking)
     moving = np.setdiff1d(model.body_rootid[model.jnt_bodyid], [root])
     objects = [model.body(body).name for body in moving]
     kept = objects
-    if walking or config.objects is not None:
-        kept = [objects[i] for i in match("object", config.objects or [], objects)]
-    _remove_others(spec, model.body(root).name, objects, kept, config.exact or not walking, changes)
+    if walking or settings.objects is not None:
+        kept = [objects[i] for i in match("object", settings.objects or [], objects)]
+    _remove_others(
+        spec, model.body(root).name, objects, kept, settings.exact or not walking, changes
+    )
     for name in kept:
         if model.body(name).id < root:
             move_last(spec, spec.body(name), model.body(name))
-    if draft.is_urdf:
+    if builder.is_urdf:
         _stiffen_contacts(spec)
         changes.append("made contacts stiffer than MuJoCo's default: solref 0.01, solimp 0.95 0.99")
     return kept

@@ -1,4 +1,4 @@
-<!-- Unitree Go1, left half: builtin.py mirrors the legs.
+<!-- Unitree Go1, left half: the legs are mirrored as it loads.
      Masses, inertias, lengths and limits are Unitree's, as published in MuJoCo Menagerie. -->
 <mujoco model="go1">
   <compiler angle="radian"/>

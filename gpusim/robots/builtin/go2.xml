@@ -1,4 +1,4 @@
-<!-- Unitree Go2, left half: builtin.py mirrors the legs.
+<!-- Unitree Go2, left half: the legs are mirrored as it loads.
      Masses, inertias, lengths and limits are those of Unitree's go2_description. -->
 <mujoco model="go2">
   <compiler angle="radian"/>

@@ -1,0 +1,1 @@
+"""The second step of import: what every task needs of a robot, and what an arm does."""
