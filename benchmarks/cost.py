@@ -3,6 +3,7 @@
 import statistics
 import time
 from collections.abc import Iterable
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +18,11 @@ from gpusim.config import Count, Positive, build
 from gpusim.config.run import RunSpec
 from gpusim.config.task import TaskSpec
 from gpusim.errors import GpusimError
-from gpusim.files import write_atomically
 from gpusim.learn.evaluate import evaluate
 from gpusim.learn.learner import Learner
 from gpusim.learn.policy import float32_copy
 from gpusim.learn.set_up import set_up
+from gpusim.reports import Row, grouped, plotting, table
 from gpusim.tasks import make_env
 
 _TARGETS = {
@@ -33,7 +34,6 @@ _TARGETS = {
 }
 _EVALUATE_EVERY = 1.1  # the env steps grow by this factor from one evaluation to the next
 _FIRST_EVALUATION = 2_000
-_POINT = ("task", "algo", "batch_size")
 _COSTS = {
     "wall_s": ("seconds", ",.1f"),
     "env_steps": ("env steps", ",.0f"),
@@ -58,7 +58,7 @@ class CostConfig(TrainingBenchConfig):
     eval_episodes: Count
 
 
-def measure(training: RunSpec, target: float, budget: float, episodes: int) -> report.Row:
+def measure(training: RunSpec, target: float, budget: float, episodes: int) -> Row:
     """Train until the deterministic policy earns `target` on other envs. Evaluation isn't timed."""
     training, learner = set_up(training)
     env, seed = learner.env, training.seed + 1
@@ -107,12 +107,11 @@ def _memory(learner: Learner) -> dict[str, float]:
     }
 
 
-def summarise(rows: list[report.Row]) -> list[report.Row]:
+def summarise(rows: list[Row]) -> list[Row]:
     """Medians over the seeds. A miss counts as slower than any run that reached the target."""
     summary = []
-    for point in dict.fromkeys(tuple(row[key] for key in _POINT) for row in rows):
-        runs = [row for row in rows if tuple(row[key] for key in _POINT) == point]
-        line = dict(zip(_POINT, point, strict=True))
+    for point, runs in grouped(rows, itemgetter(*_NAMES)).items():
+        line = dict(zip(_NAMES, point, strict=True))
         line["reached"] = f"{sum(row['reached'] for row in runs)}/{len(runs)}"
         for key in _COSTS:
             middle = statistics.median(r[key] if r["reached"] else torch.inf for r in runs)
@@ -138,12 +137,12 @@ def run(values: dict[str, Any], tasks: list[TaskSpec], out: Path) -> None:
                         task, algo, changes, num_envs=config.num_envs, seed=seed
                     )
                     points.append((point, target))
-    machine, rows, curves = report.machine(), list[report.Row](), list[list[list[float]]]()
+    machine, rows, curves = report.machine(), list[Row](), list[list[list[float]]]()
     print(report.hardware_line(machine), flush=True)
     try:
         for point, target in points:
             size = getattr(point.algo, "batch_size", None)
-            row: report.Row = {"task": point.task.name, "algo": point.algo.name, "batch_size": size}
+            row: Row = {"task": point.task.name, "algo": point.algo.name, "batch_size": size}
             row |= {"seed": point.seed, "num_envs": point.num_envs, "target": target}
             try:
                 row |= isolated(measure, point, target, config.max_seconds, config.eval_episodes)
@@ -159,28 +158,23 @@ def run(values: dict[str, Any], tasks: list[TaskSpec], out: Path) -> None:
                 _plot(rows, curves, out / "cost.png")
     finally:
         outcome = {"seed": ("seed", ""), "result": ("result", ""), "return": ("return", ",.0f")}
-        print(report.table(rows, _NAMES | outcome | _COSTS), end="\n\nMedians:\n")
-        print(
-            report.table(summarise(rows), _NAMES | {"reached": ("reached", "")} | _COSTS | _MEMORY)
-        )
+        print(table(rows, _NAMES | outcome | _COSTS), end="\n\nMedians:\n")
+        print(table(summarise(rows), _NAMES | {"reached": ("reached", "")} | _COSTS | _MEMORY))
     if all("error" in row for row in rows):
         raise GpusimError(f"no run could be measured: {rows[0]['error']}")
 
 
-def _plot(rows: list[report.Row], curves: list[list[list[float]]], path: Path) -> None:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(9, 3.6), layout="constrained")
-    panels, colours = figure.subplots(1, 2, sharey=True), dict[str, str]()
-    for row, curve in zip(rows, curves, strict=True):
-        batch = f", batch {row['batch_size']}" if row["batch_size"] else ""
-        name = f"{row['algo']} on {row['task']}{batch}".replace("$", r"\$")
-        label = None if name in colours else name
-        colour = colours.setdefault(name, f"C{len(colours)}")
-        for column, axes in enumerate(panels):
-            axes.plot([p[column] for p in curve], [p[2] for p in curve], colour, label=label)
-            axes.axhline(row["target"], color="grey", linestyle=":")
-    panels[0].set(xlabel="seconds of training", ylabel="return")
-    panels[1].set(xlabel="env steps", xscale="log")
-    panels[0].legend(fontsize=8)
-    write_atomically(path, lambda file: figure.savefig(file, format="png", dpi=110))
+def _plot(rows: list[Row], curves: list[list[list[float]]], path: Path) -> None:
+    with plotting(path, (9, 3.6)) as figure:
+        panels, colours = figure.subplots(1, 2, sharey=True), dict[str, str]()
+        for row, curve in zip(rows, curves, strict=True):
+            batch = f", batch {row['batch_size']}" if row["batch_size"] else ""
+            name = f"{row['algo']} on {row['task']}{batch}"
+            label = None if name in colours else name
+            colour = colours.setdefault(name, f"C{len(colours)}")
+            for column, axes in enumerate(panels):
+                axes.plot([p[column] for p in curve], [p[2] for p in curve], colour, label=label)
+                axes.axhline(row["target"], color="grey", linestyle=":")
+        panels[0].set(xlabel="seconds of training", ylabel="return")
+        panels[1].set(xlabel="env steps", xscale="log")
+        panels[0].legend(fontsize=8)

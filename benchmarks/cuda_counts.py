@@ -5,9 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gpusim.benchmarks import report
 from gpusim.config.run import RunSpec
 from gpusim.learn.set_up import set_up
+from gpusim.reports import Row
 from gpusim.runtime import count_launches
 from gpusim.runtime.torch_internals import DispatchMode
 
@@ -31,7 +31,7 @@ class HostWaits(DispatchMode):
         return func(*args, **kwargs)
 
 
-def count(training: RunSpec) -> report.Row:
+def count(training: RunSpec) -> Row:
     """`training` has device=meta. The rollout and the update are a graph each, if they can."""
     learner = set_up(training)[1]
     with HostWaits() as waits:

@@ -19,12 +19,12 @@ from gpusim.benchmarks import report
 from gpusim.benchmarks.peers import libraries
 from gpusim.benchmarks.peers.envs import Point, Steps
 from gpusim.benchmarks.peers.libraries import BRIDGES, OURS, SINGLE
-from gpusim.benchmarks.report import Row
+from gpusim.benchmarks.report import BenchConfig
 from gpusim.benchmarks.timer import Worker, seconds
-from gpusim.config import Count, Natural, Positive, Spec, build
+from gpusim.config import Count, Positive, build
 from gpusim.config.task import TaskSpec
 from gpusim.errors import GpusimError
-from gpusim.files import write_atomically
+from gpusim.reports import Row, plotting, table
 
 _RESAMPLES = 2000
 _COLUMNS = {
@@ -39,14 +39,11 @@ _COLUMNS = {
 _running: list[tuple[Steps, Callable[[], object]]] = []  # in a worker: its env, kept between turns
 
 
-class LatencyConfig(Spec):
+class LatencyConfig(BenchConfig):
     peers: list[str]
     steps: Count
     repeats: Count
     timeout: Positive
-    device: str
-    threads: Count | None
-    seed: Natural
 
 
 def run(values: dict[str, Any], tasks: list[TaskSpec], out: Path) -> None:
@@ -73,7 +70,7 @@ def run(values: dict[str, Any], tasks: list[TaskSpec], out: Path) -> None:
         ]
         if rows:
             report.write_results(out, machine, rows, samples_us=samples)
-            print(report.hardware_line(machine), report.table(rows, _COLUMNS), sep="\n")
+            print(report.hardware_line(machine), table(rows, _COLUMNS), sep="\n")
         if timed := [row for row in rows if row["status"] == "ok"]:
             _plot(timed, report.hardware_line(machine), out / "latency.png")
     libraries.raise_failures(rows)
@@ -129,16 +126,12 @@ def _estimate(key: str, values: np.ndarray) -> Row:
 
 
 def _plot(rows: list[Row], title: str, path: Path) -> None:
-    from matplotlib.figure import Figure
-
     rows = sorted(rows, key=lambda row: -row["median_us"])
-    figure = Figure(figsize=(7, 1.5 + 0.3 * len(rows)), layout="constrained")
-    figure.suptitle(title, parse_math=False)
-    axes = figure.subplots()
-    for row in rows:
-        median, colour = row["median_us"], "black" if row["peer"] in (OURS, *BRIDGES) else "C0"
-        spread = [[median - row["q25_us"]], [row["q75_us"] - median]]
-        axes.errorbar([median], [row["peer"]], xerr=spread, fmt="o", color=colour, capsize=4)
-    axes.set(xscale="log", xlabel="µs per CartPole step: median and quartiles")
-    axes.grid(alpha=0.3, which="both")
-    write_atomically(path, lambda file: figure.savefig(file, format="png", dpi=110))
+    with plotting(path, (7, 1.5 + 0.3 * len(rows)), title) as figure:
+        axes = figure.subplots()
+        for row in rows:
+            median, colour = row["median_us"], "black" if row["peer"] in (OURS, *BRIDGES) else "C0"
+            spread = [[median - row["q25_us"]], [row["q75_us"] - median]]
+            axes.errorbar([median], [row["peer"]], xerr=spread, fmt="o", color=colour, capsize=4)
+        axes.set(xscale="log", xlabel="µs per CartPole step: median and quartiles")
+        axes.grid(alpha=0.3, which="both")

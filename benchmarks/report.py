@@ -1,7 +1,5 @@
-"""A benchmark's output: a table, JSON and CSV, with the hardware and versions that made them."""
+"""A benchmark's common keys, and its results with the hardware and versions that made them."""
 
-import csv
-import io
 import platform
 from collections.abc import Mapping
 from importlib import metadata
@@ -10,14 +8,15 @@ from typing import Any
 
 import psutil
 import torch
-from tabulate import tabulate
 
 from gpusim import __version__
 from gpusim.backends.devices import resolve_threads
-from gpusim.files import write_bytes, write_json
+from gpusim.config import Count, Seed, Spec
+from gpusim.files import write_json
+from gpusim.reports import Row, write_csv
+from gpusim.reports import table as table
 
 RESULTS_VERSION = 1
-Row = dict[str, Any]
 
 _PACKAGES = (
     "torch",
@@ -29,6 +28,14 @@ _PACKAGES = (
     "rsl-rl-lib",
     "motrixsim",
 )
+
+
+class BenchConfig(Spec):
+    """The keys of every benchmark."""
+
+    device: str
+    threads: Count | None
+    seed: Seed
 
 
 def _processor() -> str:
@@ -59,37 +66,7 @@ def hardware_line(found: Mapping[str, Any]) -> str:
     return f"{found['cpu']}, {found['cores']} cores, {found['simd']}{gpu}"
 
 
-def _as_text(value: Any) -> Any:
-    """A spreadsheet would run a name that starts like a formula."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
-
-
 def write_results(out: Path, found: Mapping[str, Any], rows: list[Row], **sections: Any) -> None:
     content = {"version": RESULTS_VERSION, "machine": found, **sections, "rows": rows}
     write_json(out / "results.json", content)
     write_csv(out / "results.csv", rows)
-
-
-def write_csv(path: Path, rows: list[Row]) -> None:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
-    writer.writerow({key: _as_text(key) for key in writer.fieldnames})
-    writer.writerows({key: _as_text(value) for key, value in row.items()} for row in rows)
-    write_bytes(path, text.getvalue().encode())
-
-
-def table(rows: list[Row], columns: Mapping[str, tuple[str, str]]) -> str:
-    """`columns` gives each key's heading and format. A row without figures ends in the reason."""
-    cells = [
-        ["" if row.get(k) is None else format(row[k], f) for k, (_, f) in columns.items()]
-        for row in rows
-    ]
-    headings = [heading for heading, _ in columns.values()]
-    text = tabulate(cells, headings, "plain", stralign="right", disable_numparse=True)
-    return "\n".join(map(str.__add__, text.splitlines(), ["", *map(_remark, rows)]))
-
-
-def _remark(row: Row) -> str:
-    if row.get("error"):
-        return f"  failed: {row['error']}"
-    return f"  {row['status']}: {row['note']}" if row.get("status") and row.get("note") else ""

@@ -32,6 +32,15 @@ class Rate:
     high: float
     relative: float  # the median over repeats of this rate divided by the first job's
 
+    @property
+    def spread(self) -> float:
+        return (self.high - self.low) / self.median
+
+    def as_fps(self, num_envs: int) -> dict[str, Any]:
+        """Where a call steps this many envs."""
+        rates = {"fps": self.median, "fps_q25": self.low, "fps_q75": self.high}
+        return {key: rate * num_envs for key, rate in rates.items()} | {"fps_spread": self.spread}
+
 
 @dataclass(frozen=True)
 class Prepared:

@@ -12,13 +12,13 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from gpusim.backends.devices import free_memory, resolve_threads
+from gpusim.backends.devices import require_room, resolve_threads
 from gpusim.benchmarks import report
 from gpusim.benchmarks.buffers import libraries, output
-from gpusim.benchmarks.buffers.libraries import Buffer, Step
-from gpusim.benchmarks.report import Row
+from gpusim.benchmarks.buffers.libraries import Step, TimedBuffer
+from gpusim.benchmarks.report import BenchConfig
 from gpusim.benchmarks.timer import rates_in_turns, seconds
-from gpusim.config import Count, Natural, Positive, Spec, build, to_plain
+from gpusim.config import Count, Natural, Positive, build, to_plain
 from gpusim.config.camera import CameraConfig
 from gpusim.config.task import TaskSpec
 from gpusim.env.base import Observations, VectorEnv
@@ -28,13 +28,14 @@ from gpusim.learn.presets import train_config
 from gpusim.learn.runs.run import Run
 from gpusim.learn.storage.codecs import Codec, make_codec
 from gpusim.learn.train import train
+from gpusim.reports import Row
 from gpusim.tasks import make_env
 from gpusim.tasks.scenes import build_scene
 
 _PICTURES = 8
 
 
-class BuffersConfig(Spec):
+class BuffersConfig(BenchConfig):
     run: str | None
     camera: CameraConfig
     transitions: Count
@@ -46,9 +47,6 @@ class BuffersConfig(Spec):
     seconds: Positive
     repeats: Count
     train_steps: Natural
-    device: str
-    threads: Count | None
-    seed: Natural
     ppo: dict[str, Any]
     dqn: dict[str, Any]
 
@@ -128,12 +126,9 @@ def _measure(
     capacity = count * env.num_envs
     plain = 2 * count * env.observe()[group].nbytes  # each observation and next one, whole
     needed = plain * (1.5 * len(config.peers) + len(codecs) / (2 * stack))
-    if needed > (free := free_memory(torch.device("cpu"))):
-        raise GpusimError(
-            f"these buffers may need {needed / 1e9:,.1f} GB together, but {free / 1e9:,.1f} GB is"
-            " free. Use fewer transitions, or peers=[]."
-        )
-    buffers: list[Buffer] = [libraries.ours(env, group, capacity, codec) for codec in codecs]
+    advice = "fewer transitions, or peers=[]"
+    require_room("holding all the buffers", int(needed), torch.device("cpu"), lambda _: advice)
+    buffers: list[TimedBuffer] = [libraries.ours(env, group, capacity, codec) for codec in codecs]
     for peer in config.peers:
         buffers += libraries.theirs(peer, env, group, capacity, config.peer_codec)
     act = _actor(config, task, env, out)
@@ -165,7 +160,7 @@ def _measure(
             "add_us": 1e6 * added / capacity,
             "batch_size": config.batch_size,
             "sample_ms": 1e3 / rate.median,
-            "sample_spread": (rate.high - rate.low) / rate.median,
+            "sample_spread": rate.spread,
         }
         for buffer, size, added, rate in zip(buffers, sizes, adding, rates.values(), strict=True)
     ]

@@ -26,7 +26,7 @@ PEERS = {"sb3": "stable_baselines3", "sb3_extra": "sb3_extra_buffers"}
 
 
 @dataclass(frozen=True)
-class Buffer:
+class TimedBuffer:
     library: str
     codec: str
     adder: Callable[[Step], Callable[[], None]]  # converts a step, so that only its add is timed
@@ -41,10 +41,10 @@ def is_installed(peer: str) -> bool:
     return find_spec(PEERS[peer]) is not None
 
 
-def ours(env: VectorEnv, group: str, capacity: int, codec: Codec | None) -> Buffer:
+def ours(env: VectorEnv, group: str, capacity: int, codec: Codec | None) -> TimedBuffer:
     replay = Replay(env, [group], capacity, codec, env.device)
     name = "none" if codec is None else codec.name
-    return Buffer(
+    return TimedBuffer(
         "gpusim",
         name if codec is None or codec.level is None else f"{name}:{codec.level}",
         lambda step: partial(replay.add, step),
@@ -55,7 +55,7 @@ def ours(env: VectorEnv, group: str, capacity: int, codec: Codec | None) -> Buff
 
 def theirs(
     peer: str, env: VectorEnv, group: str, capacity: int, codecs: list[str]
-) -> Iterator[Buffer]:
+) -> Iterator[TimedBuffer]:
     """With the peer's defaults, and "lean": with `optimize_memory_usage`, which loses time-outs."""
     from gymnasium import spaces
 
@@ -70,7 +70,7 @@ def theirs(
                     optimize_memory_usage=lean,
                     handle_timeout_termination=not lean,
                 )
-            yield Buffer(
+            yield TimedBuffer(
                 f"{peer} lean" if lean else peer,
                 codec,
                 partial(_peer_adder, buffer, group),

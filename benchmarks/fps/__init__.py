@@ -9,14 +9,14 @@ from gpusim.backends.devices import resolve_device
 from gpusim.backends.factory import BACKENDS
 from gpusim.benchmarks import report
 from gpusim.benchmarks.fps.cameras import Look, Renderer, describe, own_cameras, with_look
-from gpusim.benchmarks.fps.output import PHYSICS, contact_sheet, plot, table
+from gpusim.benchmarks.fps.output import PHYSICS, contact_sheet, plot, text
 from gpusim.benchmarks.fps.point import Timing, measure
-from gpusim.benchmarks.report import Row
 from gpusim.benchmarks.timer import isolated
 from gpusim.config import Count, Positive, build
 from gpusim.config.camera import CameraConfig
 from gpusim.config.task import TaskSpec
 from gpusim.errors import GpusimError, unknown
+from gpusim.reports import Row
 
 _AS_GIVEN = Look()
 
@@ -62,7 +62,7 @@ def run(values: dict[str, Any], tasks: list[TaskSpec], out: Path) -> None:
                 report.write_results(out, machine, rows)
     finally:
         if any("fps" in row for row in rows):
-            print(report.hardware_line(machine), table(rows), sep="\n")
+            print(report.hardware_line(machine), text(rows), sep="\n")
             plot(rows, report.hardware_line(machine), out / "fps.png")
         if sheet:
             contact_sheet(sheet, out / "frames.png")

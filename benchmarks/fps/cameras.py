@@ -11,7 +11,6 @@ import numpy as np
 from torch import Tensor
 
 from gpusim.backends.devices import synchronize
-from gpusim.benchmarks.report import Row
 from gpusim.benchmarks.timer import ready, seconds
 from gpusim.config.camera import CameraConfig, Output
 from gpusim.config.task import TaskSpec
@@ -19,6 +18,7 @@ from gpusim.env.base import VectorEnv
 from gpusim.errors import GpusimError, unknown
 from gpusim.render.camera import Camera, Frames
 from gpusim.render.factory import make_camera
+from gpusim.reports import Row
 
 Renderer = Literal["fused", "mjwarp"]
 _OUTPUTS: dict[str, list[Output]] = {

@@ -16,9 +16,9 @@ from gpusim.benchmarks.fps import cameras as fps_cameras
 from gpusim.benchmarks.fps.cameras import Look
 from gpusim.benchmarks.fps.policy import replayed
 from gpusim.benchmarks.fps.served import served_env
-from gpusim.benchmarks.report import Row
+from gpusim.benchmarks.report import BenchConfig
 from gpusim.benchmarks.timer import Rate, peak_ram_mb, rates_in_turns, seconds, used_vram_mb
-from gpusim.config import Count, Natural, Positive, Spec
+from gpusim.config import Count, Positive
 from gpusim.config.task import TaskSpec
 from gpusim.deploy.policy import Policy
 from gpusim.env.base import VectorEnv
@@ -28,6 +28,7 @@ from gpusim.learn.policy import load_policy
 from gpusim.learn.runs.run import Run
 from gpusim.learn.trained import trained_env
 from gpusim.render.camera import Camera
+from gpusim.reports import Row
 from gpusim.tasks import make_env
 
 Mode = Literal["physics", "env", "render", "direct", "socket", "tcp"]
@@ -39,16 +40,13 @@ _SHARE_OF_TIME = 0.25  # of `seconds`, for finding the time spent rendering
 NOISY = 0.1  # an interquartile range above this share of the median
 
 
-class Timing(Spec):
+class Timing(BenchConfig):
     """How one point is measured."""
 
     mode: list[Mode]
     seconds: Positive
     repeats: Count
     warmup_steps: Count
-    device: str
-    threads: Count | None
-    seed: Natural
     run: str | None = None  # whose policy's actions are timed too
 
 
@@ -75,7 +73,7 @@ def measure(config: Timing, task: TaskSpec, backend: str, num_envs: int, look: L
         cameras, actions = own + added, random_actions(env, config.seed)
         modes = _modes([*config.mode, "env"] if run else config.mode, env, own, added)
         jobs: dict[str, Job] = {}
-        facts: dict[str, Row] = {}
+        details: dict[str, Row] = {}
         filming: dict[str, list[Camera]] = dict.fromkeys(modes, cameras)
         for name in [*modes, _POLICY] if run else modes:
             mode: Mode = "env" if name == _POLICY else cast(Mode, name)
@@ -93,7 +91,7 @@ def measure(config: Timing, task: TaskSpec, backend: str, num_envs: int, look: L
             warm = seconds(job, env.device, config.warmup_steps) / config.warmup_steps
             setup_s += max(first - warm, 0.0)
             jobs[name] = job
-            facts[name] = {
+            details[name] = {
                 "mode": mode,
                 "timed": f"{mode}+render" if cameras and mode != "render" else mode,
                 "actions": _POLICY if name == _POLICY else None if mode == "render" else "random",
@@ -105,10 +103,10 @@ def measure(config: Timing, task: TaskSpec, backend: str, num_envs: int, look: L
         frames = fps_cameras.sample(cameras)
         for name, rate in rates.items():
             if name in _SERVED:
-                facts[name]["share_of_local"] = rate.relative / rates["env"].relative
+                details[name]["share_of_local"] = rate.relative / rates["env"].relative
             else:
                 calls = max(2, round(_SHARE_OF_TIME * config.seconds * rate.median))
-                facts[name]["render_share"] = (
+                details[name]["render_share"] = (
                     fps_cameras.render_share(jobs[name], filming[name], calls) if cameras else 0.0
                 )
         if env.sim:
@@ -124,18 +122,14 @@ def measure(config: Timing, task: TaskSpec, backend: str, num_envs: int, look: L
         "timestep": env.sim.model.opt.timestep if env.sim else env.dt,
         "iterations": env.sim.model.opt.iterations if env.sim else None,
     }
-    rows = [point | facts[name] | _figures(env, name, rate) for name, rate in rates.items()]
+    rows = [point | details[name] | _figures(env, name, rate) for name, rate in rates.items()]
     return [rows[0] | {"frames": frames}, *rows[1:]] if frames else rows
 
 
 def _figures(env: VectorEnv, name: str, rate: Rate) -> Row:
-    fps, spread = rate.median * env.num_envs, (rate.high - rate.low) / rate.median
-    return {
-        "fps": fps,
-        "fps_q25": rate.low * env.num_envs,
-        "fps_q75": rate.high * env.num_envs,
-        "fps_spread": spread,
-        "noisy": spread > NOISY,
+    fps = rate.median * env.num_envs
+    return rate.as_fps(env.num_envs) | {
+        "noisy": rate.spread > NOISY,
         "relative": rate.relative,
         "physics_steps_per_s": 0.0 if name == "render" else fps * substeps_of(env),
         "real_time_factor": rate.median * env.dt,

@@ -200,7 +200,7 @@ def run(values: dict[str, Any], tasks: list[TaskSpec], out: Path) -> None:
     course.train()
     course.sweep()
     if timed := [row for row in course.rows if "fps" in row]:
-        print(output.table(timed))
+        print(output.text(timed))
         output.plot(timed, report.hardware_line(course.machine), out / "fps.png")
     course.test()
     if failed := ", ".join(course.failed):

@@ -15,11 +15,12 @@ from gpusim.benchmarks import report
 from gpusim.benchmarks.peers import libraries, output
 from gpusim.benchmarks.peers.envs import GO1, IDS, Point, default_mjlab_python
 from gpusim.benchmarks.peers.libraries import OURS, PEERS
-from gpusim.benchmarks.report import Row
+from gpusim.benchmarks.report import BenchConfig
 from gpusim.benchmarks.timer import Worker, rates_in_turns, seconds
-from gpusim.config import Count, Natural, Positive, Spec, build
+from gpusim.config import Count, Positive, build
 from gpusim.config.task import TaskSpec
 from gpusim.errors import GpusimError, unknown
+from gpusim.reports import Row
 
 _WARMUP_STEPS = 50  # robots have landed by then, and the first episodes have ended
 # Roughly what a peer's env takes. Running out of memory would take other programs down too.
@@ -28,7 +29,7 @@ _MB_PER_ENVPOOL_GO1 = 56  # each env loads its own meshes
 _MB_PER_PROCESS = 30
 
 
-class PeersConfig(Spec):
+class PeersConfig(BenchConfig):
     num_envs: list[Count]
     peers: list[str]
     seconds: Positive
@@ -36,9 +37,6 @@ class PeersConfig(Spec):
     max_processes: Count
     timeout: Positive
     mjlab_python: str | None
-    device: str
-    threads: Count | None
-    seed: Natural
 
 
 def run(values: dict[str, Any], tasks: list[TaskSpec], out: Path) -> None:
@@ -111,13 +109,5 @@ def measure(config: PeersConfig, name: str, point: Point) -> Row:
         while steps < _WARMUP_STEPS and (name == OURS or warm < config.seconds):
             warm, steps = warm + seconds(step, device), steps + 1
         rate = rates_in_turns({name: step}, device, config.repeats, config.seconds)[name]
-    return {
-        "status": "ok",
-        "threads": point.threads,
-        "fps": rate.median * point.num_envs,
-        "fps_q25": rate.low * point.num_envs,
-        "fps_q75": rate.high * point.num_envs,
-        "fps_spread": (rate.high - rate.low) / rate.median,
-        "warmup_steps": steps,
-        "setup_s": setup_s,
-    }
+    row = {"status": "ok", "threads": point.threads, "warmup_steps": steps, "setup_s": setup_s}
+    return row | rate.as_fps(point.num_envs)

@@ -11,6 +11,7 @@ from gpusim.benchmarks import report
 from gpusim.benchmarks.peers import envs
 from gpusim.benchmarks.peers.envs import GO1, IDS, Point, Steps
 from gpusim.errors import GpusimError, unknown
+from gpusim.reports import Row
 
 OURS = "gpusim"
 _GYMNASIUM = tuple(task for task in IDS if task != GO1)
@@ -72,7 +73,7 @@ def machine(peers: Iterable[Peer], mjlab_python: str = "") -> dict[str, Any]:
     return found
 
 
-def raise_failures(rows: list[report.Row]) -> None:
+def raise_failures(rows: list[Row]) -> None:
     if failed := [row for row in rows if row["status"] == "failed"]:
         raise GpusimError(
             f"{len(failed)} of {len(rows)} points failed. The first, of {failed[0]['peer']}:"

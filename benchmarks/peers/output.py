@@ -2,10 +2,8 @@
 
 from pathlib import Path
 
-from gpusim.benchmarks import report
 from gpusim.benchmarks.peers.libraries import BRIDGES, OURS, PEERS
-from gpusim.benchmarks.report import Row
-from gpusim.files import write_atomically
+from gpusim.reports import Row, plotting, table
 
 _POINT = {"task": ("task", ""), "num_envs": ("envs", ",")}
 _SPEEDUP = {"speedup": ("gpusim / peer", ",.2f")}
@@ -34,31 +32,28 @@ def text(rows: list[Row]) -> str:
     }
     columns = _POINT | _COLUMNS | _SPEEDUP
     return "\n".join(
-        f"\n{title}:\n{report.table(part, columns)}" for title, part in sections.items() if part
+        f"\n{title}:\n{table(part, columns)}" for title, part in sections.items() if part
     )
 
 
 def plot(rows: list[Row], title: str, path: Path) -> None:
     from matplotlib import colormaps
-    from matplotlib.figure import Figure
 
     rows = [row for row in rows if "fps" in row]
     tasks = list(dict.fromkeys(row["task"] for row in rows))
     ticks = sorted({row["num_envs"] for row in rows})
     colours = dict(zip(PEERS, ["black", "navy", *colormaps["tab10"](range(10))], strict=True))
-    figure = Figure(figsize=(2 + 3 * max(len(tasks), 2), 4), layout="constrained")
-    figure.suptitle(title, parse_math=False)
-    panels, handles = figure.subplots(1, len(tasks), squeeze=False)[0], {}
-    for axes, task in zip(panels, tasks, strict=True):
-        for peer, colour in colours.items():
-            if line := [row for row in rows if (row["task"], row["peer"]) == (task, peer)]:
-                counts, rates = ([row[key] for row in line] for key in ("num_envs", "fps"))
-                width = 2.5 if peer == OURS else 1.2
-                (handles[peer],) = axes.plot(counts, rates, "o-", color=colour, lw=width, ms=4)
-        axes.set(xscale="log", yscale="log", xlabel="envs", title=task)
-        axes.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
-        axes.set_xticks([], minor=True)
-        axes.grid(alpha=0.3)
-    panels[0].set_ylabel("steps/s, summed over envs")
-    figure.legend(handles.values(), handles, loc="outside right center", fontsize=9)
-    write_atomically(path, lambda file: figure.savefig(file, format="png", dpi=100))
+    with plotting(path, (2 + 3 * max(len(tasks), 2), 4), title) as figure:
+        panels, handles = figure.subplots(1, len(tasks), squeeze=False)[0], {}
+        for axes, task in zip(panels, tasks, strict=True):
+            for peer, colour in colours.items():
+                if line := [row for row in rows if (row["task"], row["peer"]) == (task, peer)]:
+                    counts, rates = ([row[key] for row in line] for key in ("num_envs", "fps"))
+                    width = 2.5 if peer == OURS else 1.2
+                    (handles[peer],) = axes.plot(counts, rates, "o-", color=colour, lw=width, ms=4)
+            axes.set(xscale="log", yscale="log", xlabel="envs", title=task)
+            axes.set_xticks(ticks)
+            axes.set_xticks([], minor=True)
+            axes.grid(alpha=0.3)
+        panels[0].set_ylabel("steps/s, summed over envs")
+        figure.legend(handles.values(), handles, loc="outside right center", fontsize=9)

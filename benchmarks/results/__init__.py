@@ -8,7 +8,7 @@ from pathlib import Path
 from shutil import rmtree
 from typing import Any
 
-from gpusim.benchmarks.results.outputs import COMMANDS, Outputs, Plan
+from gpusim.benchmarks.results.outputs import COMMANDS, Measurements, Plan
 from gpusim.benchmarks.results.page import write_page
 from gpusim.config import Count, Spec, build
 from gpusim.errors import GpusimError, notice
@@ -31,7 +31,7 @@ def run(values: dict[str, Any], tasks: object, out: Path) -> None:
         )
     config = build(ResultsConfig, values)
     listed = Path(config.commands).expanduser() if config.commands else COMMANDS
-    outputs = Outputs(out, build(Plan, read_yaml(listed)))
+    outputs = Measurements(out, build(Plan, read_yaml(listed)))
     if config.measure:
         _measure_missing(outputs, config)
     missing = ", ".join(outputs.missing())
@@ -42,7 +42,7 @@ def run(values: dict[str, Any], tasks: object, out: Path) -> None:
     print(f"The page is {write_page(outputs, Path(config.page or out).expanduser())}")
 
 
-def _measure_missing(outputs: Outputs, config: ResultsConfig) -> None:
+def _measure_missing(outputs: Measurements, config: ResultsConfig) -> None:
     """Trainings may share the machine. What is timed has it alone."""
     plan, waiting = outputs.plan, outputs.missing()
     device = [] if config.device == "auto" else [f"device={config.device}"]
@@ -63,10 +63,10 @@ def _measure_missing(outputs: Outputs, config: ResultsConfig) -> None:
 
 def _measure(out: Path, name: str, arguments: list[str]) -> None:
     """The folder is named once the command has succeeded, so half an output is never reused."""
-    draft = out / f"{name}.partial"
-    rmtree(draft, ignore_errors=True)
-    draft.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = out / f"{name}.partial"
+    rmtree(unfinished, ignore_errors=True)
+    unfinished.parent.mkdir(parents=True, exist_ok=True)
     print(f"{name}: gpusim {' '.join(arguments)}", file=sys.stderr)
     command = [sys.executable, "-m", "gpusim", *arguments, f"out={name}.partial"]
     if subprocess.run(command, cwd=out, check=False).returncode == 0:
-        draft.rename(out / name)
+        unfinished.rename(out / name)

@@ -1,8 +1,8 @@
 """Rows of figures as Markdown tables."""
 
-from collections.abc import Callable, Hashable, Iterable
+from operator import itemgetter
 
-from gpusim.benchmarks.report import Row
+from gpusim.reports import Row, grouped, table
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -12,23 +12,15 @@ def number(value: float, digits: int = 3) -> str:
     return f"{rounded:,.0f}" if abs(rounded) >= 100 else f"{rounded:g}"
 
 
-def table(rows: Iterable[Row]) -> str:
+def markdown(rows: list[Row]) -> str:
     """The keys are the headings. A column that is empty in every row is left out."""
-    rows = [{key: value for key, value in row.items() if value is not None} for row in rows]
-    if not rows:
-        return ""
+    rows = [
+        {key: number(x) if isinstance(x, float) else x for key, x in row.items() if x is not None}
+        for row in rows
+    ]
     headings = list(dict.fromkeys(key for row in sorted(rows, key=len)[::-1] for key in row))
-    cells = [[_cell(row.get(heading, "")) for heading in headings] for row in rows]
-    head, *body = ("| " + " | ".join(line) + " |" for line in [headings, *cells])
-    return "\n".join([head, "|" + "---|" * len(headings), *body])
+    return table(rows, headings, "github") if rows else "Not measured."
 
 
-def _cell(value: object) -> str:
-    return number(value) if isinstance(value, float) else str(value).replace("|", r"\|")
-
-
-def grouped(rows: Iterable[Row], key: Callable[[Row], Hashable]) -> list[list[Row]]:
-    groups: dict[Hashable, list[Row]] = {}
-    for row in rows:
-        groups.setdefault(key(row), []).append(row)
-    return list(groups.values())
+def by(key: str, rows: list[Row]) -> list[list[Row]]:
+    return list(grouped(rows, itemgetter(key)).values())

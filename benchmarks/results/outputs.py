@@ -8,9 +8,10 @@ from typing import Any
 
 from pydantic import Field
 
-from gpusim.benchmarks.report import Row, hardware_line
+from gpusim.benchmarks.report import hardware_line
 from gpusim.config import Count, Spec
 from gpusim.errors import GpusimError
+from gpusim.reports import Row
 
 COMMANDS = Path(__file__).with_name("commands.yaml")
 _RATE = "max_seconds=5 eval_episodes=0"
@@ -53,7 +54,7 @@ class Plan(Spec):
 
 
 @dataclass
-class Outputs:
+class Measurements:
     folder: Path
     plan: Plan
 

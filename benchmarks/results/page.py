@@ -5,8 +5,8 @@ from string import Template
 
 from gpusim.benchmarks.report import hardware_line
 from gpusim.benchmarks.results import speeds, trainings
-from gpusim.benchmarks.results.markdown import table
-from gpusim.benchmarks.results.outputs import Outputs
+from gpusim.benchmarks.results.markdown import markdown
+from gpusim.benchmarks.results.outputs import Measurements
 from gpusim.files import write_bytes
 
 _TEMPLATE = Path(__file__).with_name("page.md")
@@ -16,16 +16,16 @@ _TRAININGS = ("walking", "terrain", "robustness", "other_tasks")
 _VERSIONS = ("torch", "warp-lang", "mujoco", "gymnasium", "envpool", "rlox")
 
 
-def write_page(outputs: Outputs, folder: Path) -> Path:
+def write_page(outputs: Measurements, folder: Path) -> Path:
     machine = outputs.machine()
     versions = [f"{k} {v}" for k, v in machine["versions"].items() if k in _VERSIONS]
     fields = {"machine": hardware_line(machine), "versions": ", ".join(versions)}
     for name in _SPEEDS:
         rows = outputs.rows(name)
-        fields[name] = table(getattr(speeds, name)(rows)) if rows else "Not measured."
+        fields[name] = markdown(rows and getattr(speeds, name)(rows))
         fields[f"{name}_command"] = f"`gpusim bench {outputs.plan.benchmarks.get(name, '')}`"
     for name in _TRAININGS:
-        fields[name] = table(getattr(trainings, name)(outputs)) or "Not measured."
+        fields[name] = markdown(getattr(trainings, name)(outputs))
     page = Template(_TEMPLATE.read_text(encoding="utf-8")).substitute(fields)
     write_bytes(folder / "results.md", page.encode())
     return folder / "results.md"

@@ -1,8 +1,8 @@
 """The tables of the results page that come from benchmarks: each takes one's rows."""
 
 from gpusim.benchmarks.peers.libraries import OURS
-from gpusim.benchmarks.report import Row
-from gpusim.benchmarks.results.markdown import grouped, number
+from gpusim.benchmarks.results.markdown import by, number
+from gpusim.reports import Row
 
 
 def _fps(row: Row) -> str:
@@ -18,7 +18,7 @@ def envs(rows: list[Row]) -> list[Row]:
         | {name(row): _fps(row) for row in point}
         | {"real-time factor": point[-1]["real_time_factor"]}
         | {"peak MB": point[0]["peak_memory_mb"]}
-        for point in grouped(rows, lambda row: row["num_envs"])
+        for point in by("num_envs", rows)
     ]
 
 
@@ -29,7 +29,7 @@ def served(rows: list[Row]) -> list[Row]:
 def rendering(rows: list[Row]) -> list[Row]:
     return [
         {"env+render FPS": line[0]["render"]} | {row["resolution"]: _fps(row) for row in line}
-        for line in grouped(rows, lambda row: row["render"])
+        for line in by("render", rows)
     ]
 
 
@@ -47,9 +47,9 @@ def peers(rows: list[Row]) -> list[Row]:
         {"task": f"`{task[0]['task']}`"}
         | {
             f"`num_envs={point[0]['num_envs']}`": against_fastest(point)
-            for point in grouped(task, lambda row: row["num_envs"])
+            for point in by("num_envs", task)
         }
-        for task in grouped(compared, lambda row: row["task"])
+        for task in by("task", compared)
     ]
 
 
@@ -99,4 +99,4 @@ def engine(rows: list[Row]) -> list[Row]:
         } | {f"`{row['engine']}`, × C MuJoCo": row["speedup"] for row in others}  # noqa: RUF001
 
     measured = [row for row in rows if "speedup" in row]
-    return [line(*group) for group in grouped(measured, lambda row: row["model"])]
+    return [line(*group) for group in by("model", measured)]

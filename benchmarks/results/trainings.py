@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterator
 from statistics import mean
 
-from gpusim.benchmarks.report import Row
-from gpusim.benchmarks.results.markdown import grouped, number
-from gpusim.benchmarks.results.outputs import Outputs, Training
+from gpusim.benchmarks.results.markdown import by, number
+from gpusim.benchmarks.results.outputs import Measurements, Training
+from gpusim.reports import Row
 
 
-def _trained(outputs: Outputs, plan: dict[str, Training]) -> Iterator[tuple[Row, list[Row], Row]]:
+def _trained(
+    outputs: Measurements, plan: dict[str, Training]
+) -> Iterator[tuple[Row, list[Row], Row]]:
     """A training's first columns, its seeds' evaluations, and that in C MuJoCo if it has one."""
     for name, training in plan.items():
         if seeds := outputs.seeds(name):
@@ -23,7 +25,7 @@ def _trained(outputs: Outputs, plan: dict[str, Training]) -> Iterator[tuple[Row,
             yield first, evals, outputs.summary(f"{name}/mujoco")
 
 
-def _evals_with(outputs: Outputs, key: str) -> Iterator[tuple[str, Row]]:
+def _evals_with(outputs: Measurements, key: str) -> Iterator[tuple[str, Row]]:
     for name, training in outputs.plan.trainings.items():
         for label in training.evals:
             if key in (found := outputs.summary(f"{name}/{label}")):
@@ -35,7 +37,7 @@ def _worst(evals: list[Row], mujoco: Row, key: str, pick: Callable[..., float], 
     return f"{worst} ({mujoco[key]:{form}})" if mujoco else worst
 
 
-def walking(outputs: Outputs) -> list[Row]:
+def walking(outputs: Measurements) -> list[Row]:
     return [
         first
         | {
@@ -48,7 +50,7 @@ def walking(outputs: Outputs) -> list[Row]:
     ]
 
 
-def other_tasks(outputs: Outputs) -> list[Row]:
+def other_tasks(outputs: Measurements) -> list[Row]:
     def result(evals: list[Row], mujoco: Row) -> str:
         if "success" not in evals[0]:
             return f"return {_worst(evals, mujoco, 'return', min, ',.0f')}"
@@ -63,7 +65,7 @@ def other_tasks(outputs: Outputs) -> list[Row]:
     ]
 
 
-def terrain(outputs: Outputs) -> list[Row]:
+def terrain(outputs: Measurements) -> list[Row]:
     def crossed(levels: list[float]) -> str:
         return f"{100 * mean(levels):.0f}" + (f" ({100 * levels[-1]:.0f})" if levels[1:] else "")
 
@@ -74,7 +76,7 @@ def terrain(outputs: Outputs) -> list[Row]:
     ]
 
 
-def robustness(outputs: Outputs) -> list[Row]:
+def robustness(outputs: Measurements) -> list[Row]:
     return [
         {
             "evaluation": name,
@@ -83,5 +85,5 @@ def robustness(outputs: Outputs) -> list[Row]:
             "survival (%)": ", ".join(f"{100 * point['survival']:.0f}" for point in points),
         }
         for name, found in _evals_with(outputs, "robustness")
-        for points in grouped(found["robustness"], lambda point: point["disturbance"])
+        for points in by("disturbance", found["robustness"])
     ]

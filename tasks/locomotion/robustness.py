@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gpusim.env.env import Env
-from gpusim.files import write_atomically
+from gpusim.reports import plotting
 
 Figures = dict[str, Any]
 _PUSH_SECONDS = 5.0  # the mean time between pushes
@@ -76,21 +76,18 @@ def _trained_range(env: Env, key: str) -> tuple[float, float] | None:
 
 
 def draw(rows: list[Figures], path: Path) -> None:
-    from matplotlib.figure import Figure
-
     labels = list(dict.fromkeys(row["disturbance"] for row in rows))
-    figure = Figure(figsize=(2.5 * len(labels), 4.6), layout="constrained")
-    figure.suptitle("Filled points lie within the range of training", size=10)
-    grid = figure.subplots(len(_MEASURES), len(labels), sharex="col", sharey="row")
-    for (name, title), panels in zip(_MEASURES.items(), grid, strict=True):
-        for label, axes in zip(labels, panels, strict=True):
-            own = [row for row in rows if row["disturbance"] == label and row[name] is not None]
-            x, y = [row["value"] for row in own], [row[name] for row in own]
-            axes.plot(x, y, "C0")
-            faces = ["C0" if row["trained"] else "white" for row in own]
-            axes.scatter(x, y, c=faces, edgecolors="C0", zorder=3)
-            axes.grid(alpha=0.3)
-        panels[0].set(ylabel=title, ylim=(0.0, 1.05 if name == "survival" else None))
-    for label, axes in zip(labels, grid[-1], strict=True):
-        axes.set_xlabel(label)
-    write_atomically(path, lambda file: figure.savefig(file, format="png", dpi=110))
+    title = "Filled points lie within the range of training"
+    with plotting(path, (2.5 * len(labels), 4.6), title) as figure:
+        grid = figure.subplots(len(_MEASURES), len(labels), sharex="col", sharey="row")
+        for (name, measure), panels in zip(_MEASURES.items(), grid, strict=True):
+            for label, axes in zip(labels, panels, strict=True):
+                own = [row for row in rows if row["disturbance"] == label and row[name] is not None]
+                x, y = [row["value"] for row in own], [row[name] for row in own]
+                axes.plot(x, y, "C0")
+                faces = ["C0" if row["trained"] else "white" for row in own]
+                axes.scatter(x, y, c=faces, edgecolors="C0", zorder=3)
+                axes.grid(alpha=0.3)
+            panels[0].set(ylabel=measure, ylim=(0.0, 1.05 if name == "survival" else None))
+        for label, axes in zip(labels, grid[-1], strict=True):
+            axes.set_xlabel(label)

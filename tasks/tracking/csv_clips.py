@@ -11,7 +11,7 @@ from gpusim.errors import GpusimError, notice
 from gpusim.robots.robot import Robot
 from gpusim.tasks.tracking import columns
 from gpusim.tasks.tracking.clip import Clip
-from gpusim.tasks.tracking.table import Table, read_table
+from gpusim.tasks.tracking.table import CsvTable, read_table
 
 _USUAL_FPS = 30.0
 _EVIDENCE = 2000  # frames, from which the quaternion order is told
@@ -49,7 +49,7 @@ def _bare(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
 
-def _choose_columns(table: Table, robot: Robot) -> tuple[list[int], int | None]:
+def _choose_columns(table: CsvTable, robot: Robot) -> tuple[list[int], int | None]:
     """Those of the poses, and that of the times. Notes and frame numbers are left out."""
     first, joints = 7 * robot.floating, columns.count(robot)
     poses, time = [k for k, cells in enumerate(table.cells.T) if any(cells)], None
@@ -125,7 +125,7 @@ def _stated_rate(lines: list[str]) -> float | None:
     return rates.pop() if rates else None
 
 
-def _seconds(table: Table, column: int) -> np.ndarray:
+def _seconds(table: CsvTable, column: int) -> np.ndarray:
     """From the first frame."""
     name = _TIME.fullmatch(_bare(table.header[column]))
     unit = name["unit"] if name else ""

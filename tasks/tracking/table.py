@@ -11,7 +11,7 @@ from gpusim.text_files import read_text
 
 
 @dataclass(frozen=True)
-class Table:
+class CsvTable:
     titles: list[str]  # the lines above the numbers
     header: list[str]  # a name for each column, or blanks
     lines: list[int]  # each row's number in the file
@@ -33,7 +33,7 @@ class Table:
         return 2 * _count_numbers(filled) <= len(filled)
 
 
-def read_table(path: Path) -> Table:
+def read_table(path: Path) -> CsvTable:
     lines = read_text(path).splitlines()
     longest = max(lines, key=lambda line: sum(map(str.isdigit, line[:200])), default="")
     delimiter = max(";\t|, ", key=lambda sign: _count_numbers(longest.replace('"', "").split(sign)))
@@ -55,7 +55,7 @@ def read_table(path: Path) -> Table:
     if delimiter == " " and header[:1] == ["#"]:  # as NumPy writes it
         header = header[1:]
     header, *cells = ((row + [""] * width)[:width] for row in (header, *data.values()))
-    return Table(lines[: first - 1], header, list(data), np.array(cells, object))
+    return CsvTable(lines[: first - 1], header, list(data), np.array(cells, object))
 
 
 def _is_data(row: list[str], most_numbers: int) -> bool:

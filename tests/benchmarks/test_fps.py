@@ -99,8 +99,8 @@ def test_a_run_adds_its_policys_actions(run, tmp_path, capsys):
     ]
     assert all(0 < row["render_share"] < 1 for row in rows)
     quiet, noisy = (row | {"noisy": flag} for row, flag in zip(rows, (False, True), strict=False))
-    assert "noisy" not in output.table([quiet])
-    marked = ["noisy" in line for line in output.table([quiet, noisy]).splitlines()]
+    assert "noisy" not in output.text([quiet])
+    marked = ["noisy" in line for line in output.text([quiet, noisy]).splitlines()]
     assert marked == [False, False, True, True]
     assert "Leave task= out" in refused(capsys, "bench", f"run={run}", "task=g1_flat")
 

@@ -15,7 +15,8 @@ from gpusim.files import writing
 
 
 class TensorBoard:
-    """TensorBoard's own writer has a thread, which answers a full disk with a traceback."""
+    """Not `SummaryWriter`: its thread answers a full disk with a traceback, and its event for each
+    number takes seven times as long to write as one for the whole log."""
 
     def __init__(self, folder: Path, env_steps: int) -> None:
         name = f"events.out.tfevents.{time.time_ns()}.{os.getpid()}"

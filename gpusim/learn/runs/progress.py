@@ -8,9 +8,9 @@ from tqdm import tqdm
 from gpusim.config import to_plain
 from gpusim.config.run import RunSpec
 from gpusim.errors import notice
-from gpusim.files import write_atomically
 from gpusim.learn.runs.loggers import TensorBoard, WeightsAndBiases
 from gpusim.learn.runs.run import Run
+from gpusim.reports import plotting
 
 History = list[dict[str, float]]
 
@@ -69,31 +69,29 @@ class Progress:
 
 def plot_learning_curves(groups: dict[str, list[History]], title: str, path: Path) -> None:
     """A line for each run, and a colour for each group."""
-    from matplotlib.figure import Figure
-
     lines = [(k, history) for k, runs in enumerate(groups.values()) for history in runs]
     names = [name for name in _CURVES if any(name in row for _, rows in lines for row in rows)]
     if not names:
         return
     legend = len(groups) if len(groups) > 1 else 0
     width, height = 3.6 * max(len(names), 2), 3.2 + 0.22 * legend  # inches
-    figure = Figure(figsize=(width, height))
-    # Set margins, as matplotlib's own layout takes longer than the drawing.
-    bottom, top = (0.55 + 0.22 * legend) / height, 1 - 0.6 / height
-    figure.subplots_adjust(0.65 / width, bottom, 1 - 0.15 / width, top, wspace=0.22)
-    figure.suptitle(title, parse_math=False)
-    handles = {}
-    for name, axes in zip(names, figure.subplots(1, len(names), squeeze=False)[0], strict=True):
-        for k, history in lines:
-            rows = [row for row in history if name in row]
-            steps, values = [row["env_steps"] / 1e6 for row in rows], [row[name] for row in rows]
-            marker = "." if len(rows) < 20 else None
-            [handles[k]] = axes.plot(steps, values, f"C{k % 10}", marker=marker, linewidth=1.2)
-        axes.set(xlabel="million env steps", title=_CURVES[name])
-        axes.set_ylim(bottom=min(0.0, axes.get_ylim()[0]))
-        axes.title.set_fontsize(10)
-        axes.grid(alpha=0.3)
-    if legend:
-        labels = [label.replace("$", r"\$") for label in groups]
-        figure.legend(handles.values(), labels, loc="lower left", frameon=False)
-    write_atomically(path, lambda file: figure.savefig(file, format="png", dpi=110))
+    with plotting(path, (width, height), title, layout=None) as figure:
+        # Set margins, as matplotlib's own layout takes longer than the drawing.
+        bottom, top = (0.55 + 0.22 * legend) / height, 1 - 0.6 / height
+        figure.subplots_adjust(0.65 / width, bottom, 1 - 0.15 / width, top, wspace=0.22)
+        handles = {}
+        for name, axes in zip(names, figure.subplots(1, len(names), squeeze=False)[0], strict=True):
+            for k, history in lines:
+                rows = [row for row in history if name in row]
+                steps, values = (
+                    [row["env_steps"] / 1e6 for row in rows],
+                    [row[name] for row in rows],
+                )
+                marker = "." if len(rows) < 20 else None
+                [handles[k]] = axes.plot(steps, values, f"C{k % 10}", marker=marker, linewidth=1.2)
+            axes.set(xlabel="million env steps", title=_CURVES[name])
+            axes.set_ylim(bottom=min(0.0, axes.get_ylim()[0]))
+            axes.title.set_fontsize(10)
+            axes.grid(alpha=0.3)
+        if legend:
+            figure.legend(handles.values(), groups, loc="lower left", frameon=False)
