@@ -20,6 +20,9 @@ from gpusim.learn.algorithms.dqn import DQN
 from gpusim.learn.algorithms.ppo import PPO
 from gpusim.learn.algorithms.recurrent_ppo import RecurrentPPO
 from gpusim.learn.algorithms.sac import SAC
+from gpusim.learn.fused.choice import runs_fused
+from gpusim.learn.fused.ppo import FusedPPO
+from gpusim.learn.fused.recording import StepRecording
 from gpusim.learn.networks import ImageEncoder
 from gpusim.learn.policy import require_fitting_actions
 from gpusim.learn.precision import tensor_cores
@@ -30,6 +33,10 @@ from gpusim.learn.symmetry import Mirror, find_mirror
 from gpusim.runtime.graph import Graph
 
 _SHORTEST_SCHEDULE = 100  # iterations. A shorter run is a trial, and follows the start of that.
+_AFTER_NAN = (
+    "Check your observation terms for NaN, or lower algo.learning_rate. Earlier checkpoints are"
+    " whole."
+)
 
 
 class Learner:
@@ -59,6 +66,7 @@ class Learner:
         self._log: Log = {}
         self._graph = Graph(self._roll_out, env.device, "the rollout")
         self.capturable = env.capturable and algorithm.capturable
+        self.recording = StepRecording(env, config.steps_per_env)
         if env.device.type == "cuda" and self.replay and not self.replay.capturable:
             notice(
                 "replay that is compressed or on the host keeps training out of CUDA graphs."
@@ -68,6 +76,9 @@ class Learner:
 
     def compile(self) -> None:
         """Apply torch.compile to the networks' layers, if it works on this machine."""
+        if self.algorithm.fused:
+            notice("compile=true is for the PyTorch learner, which algo.fuse=false picks.")
+            return
         try:
             torch.compile(lambda x: x.sin() + 1)(torch.zeros(2, device=self.env.device))
         except RuntimeError as error:
@@ -86,7 +97,10 @@ class Learner:
         self.update()
 
     def collect(self) -> None:
-        (self._graph if self.capturable else self._roll_out)()
+        if isinstance(self.algorithm, FusedPPO) and self.recording.replayable:
+            self.algorithm.replay_rollout(self.recording)
+        else:
+            (self._graph if self.capturable else self._roll_out)()
         self.env_steps += self.steps_per_iteration
         if self.replay:
             self.replay.size += self.config.steps_per_env * self.env.num_envs
@@ -94,10 +108,11 @@ class Learner:
     @torch.no_grad()
     def _roll_out(self) -> None:
         algorithm, precision, obs = self.algorithm, self.config.precision, self.env.observe()
+        step_env = self.recording.step if algorithm.fused else self.env.step
         for t in range(self.config.steps_per_env):
             with tensor_cores(precision):
                 actions = algorithm.act(t, obs)
-            after, rewards, terminated, truncated, info = self.env.step(actions)
+            after, rewards, terminated, truncated, info = step_env(actions)
             step = Step(
                 obs, actions, rewards, terminated, terminated | truncated, info["final_obs"]
             )
@@ -118,16 +133,16 @@ class Learner:
         """The last update's losses and statistics. This waits for the device."""
         log = {name: float(value) for name, value in self._log.items()}
         if not all(math.isfinite(x) for name, x in log.items() if name.startswith("loss/")):
-            raise GpusimError(
-                "the loss is no longer finite. Check your observation terms for NaN, or lower"
-                " algo.learning_rate. Earlier checkpoints are whole."
-            )
+            raise GpusimError(f"the loss is no longer finite. {_AFTER_NAN}")
         self.algorithm.review(log)
         return log
 
     def state_dict(self, with_env: bool = True) -> dict[str, Any]:
         """All but the replay buffer, on the host."""
         device = self.env.device
+        # The last step of an update comes after all its losses.
+        if not all(p.isfinite().all() for x in self.algorithm.networks for p in x.parameters()):
+            raise GpusimError(f"the weights are no longer finite. {_AFTER_NAN}")
         state = {
             "env_steps": self.env_steps,
             "gradient_steps": self.gradient_steps,
@@ -171,6 +186,8 @@ def _make_algorithm(
     config: AnyAlgo, env: VectorEnv, ranks: Ranks, mirror: Mirror | None
 ) -> Algorithm:
     match config:
+        case PPOConfig() if runs_fused(config, env):
+            return FusedPPO(config, env, ranks, mirror, torch.get_num_threads())
         case PPOConfig() if config.rnn:
             return RecurrentPPO(config, env, ranks)
         case PPOConfig():

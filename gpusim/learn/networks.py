@@ -88,11 +88,11 @@ class WeightedNormalization(EmpiricalNormalization):
 
     def __init__(self, gains: Tensor) -> None:
         super().__init__(len(gains))
-        self._gains = gains
+        self.gains = gains
 
     def update(self, x: Tensor) -> None:
         super().update(x)
-        self._std.copy_(self._var.sqrt() / self._gains)
+        self._std.copy_(self._var.sqrt() / self.gains)
 
 
 class MixedMLP(MLP):

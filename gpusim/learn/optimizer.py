@@ -11,9 +11,10 @@ from torch.optim.adam import adam
 from gpusim.config.algo import AlgoConfig
 from gpusim.learn.symmetry import TiedWeights
 
-_MOMENTUM = 0.9
-_QUINTIC = (3.4445, -4.7750, 2.0315)  # from Jordan et al. 2024, as in torch.optim.Muon
-_NEWTON_SCHULZ_STEPS = 5
+MOMENTUM = 0.9  # of Muon, and of Adam
+ADAM_EPS = 1e-8
+QUINTIC = (3.4445, -4.7750, 2.0315)  # from Jordan et al. 2024, as in torch.optim.Muon
+NEWTON_SCHULZ_STEPS = 5
 
 
 def orthogonalized(matrices: Tensor) -> Tensor:
@@ -24,8 +25,8 @@ def orthogonalized(matrices: Tensor) -> Tensor:
     tall = matrices.shape[1] > matrices.shape[2]
     x = matrices.mT if tall else matrices
     x = x / torch.linalg.vector_norm(x, dim=(1, 2), keepdim=True).clamp_(min=1e-7)
-    a, b, c = _QUINTIC
-    for _ in range(_NEWTON_SCHULZ_STEPS):
+    a, b, c = QUINTIC
+    for _ in range(NEWTON_SCHULZ_STEPS):
         gram = torch.bmm(x, x.mT)
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
     return x.mT if tall else x
@@ -59,25 +60,26 @@ class Optimizer(torch.optim.Optimizer):
                 self.state[p] = {"momentum_buffer": momentum}
         self._others = [p for p in self.parameters if p not in self.state]
         # Muon's runs are short, so the Adam beside it has a short memory too.
-        self._beta2 = 0.99 if by_shape else 0.999
+        self.beta2 = 0.99 if by_shape else 0.999
         for p in self._others:
             moments = {name: torch.zeros_like(p) for name in ("exp_avg", "exp_avg_sq")}
             self.state[p] = {"step": p.new_zeros(()), **moments}
+
+    def muon_gain(self, matrix: Tensor) -> float:
+        return self._muon_gain * max(1, matrix.shape[0] / matrix.shape[1]) ** 0.5
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         rate = self.param_groups[0]["lr"]
         if rate is not self.rate:  # rsl-rl's adaptive schedule puts a float there
             rate = self.param_groups[0]["lr"] = self.rate.fill_(rate)
-        for tied in self._tied:
-            tied.symmetrize_gradients()
+        self.symmetrize_gradients()
         for stack, momenta in self._stacks:
             slopes = torch.stack([p.grad for p in stack if p.grad is not None])
-            momenta.lerp_(slopes, 1 - _MOMENTUM)
-            directions = orthogonalized(slopes.lerp_(momenta, _MOMENTUM))  # Nesterov's
-            gain = self._muon_gain * max(1, momenta.shape[1] / momenta.shape[2]) ** 0.5
+            momenta.lerp_(slopes, 1 - MOMENTUM)
+            directions = orthogonalized(slopes.lerp_(momenta, MOMENTUM))  # Nesterov's
             for p, direction in zip(stack, directions, strict=True):
-                p.addcmul_(direction, rate, value=-gain)
+                p.addcmul_(direction, rate, value=-self.muon_gain(p))
         gradients = {p: p.grad for p in self._others if p.grad is not None}
         adam(
             list(gradients),
@@ -88,15 +90,19 @@ class Optimizer(torch.optim.Optimizer):
             [self.state[p]["step"] for p in gradients],
             fused=True,
             amsgrad=False,
-            beta1=0.9,
-            beta2=self._beta2,
+            beta1=MOMENTUM,
+            beta2=self.beta2,
             lr=0.0 if rate.is_meta else rate,  # that device has no kernel for a tensor here
             weight_decay=0.0,
-            eps=1e-8,
+            eps=ADAM_EPS,
             maximize=False,
         )
         for tied in self._tied:  # or rounding errors would add up
             tied.symmetrize_weights()
+
+    def symmetrize_gradients(self) -> None:
+        for tied in self._tied:
+            tied.symmetrize_gradients()
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         for p in self.parameters:

@@ -9,9 +9,9 @@ from gpusim.config.run import RunSpec
 from gpusim.env.base import VectorEnv
 from gpusim.env.env import Env
 from gpusim.errors import GpusimError
+from gpusim.learn.fused.choice import best_precision
 from gpusim.learn.learner import Learner
 from gpusim.learn.memory import Sizes, require_training_room, training_bytes
-from gpusim.learn.precision import fastest_precision
 from gpusim.learn.ranks import ALONE, Ranks
 from gpusim.learn.served import served_env
 from gpusim.tasks import make_env
@@ -32,7 +32,7 @@ def set_up(config: RunSpec, ranks: Ranks = ALONE) -> tuple[RunSpec, Learner]:
         task = env.config.replace(robot=env.robot.config, substeps=env.scene.substeps)
     env.set_ranks(ranks.size)
     if algo.precision == "auto":
-        best = fastest_precision(env.device)
+        best = best_precision(algo, env)
         if ranks.sum(best == "bfloat16")[0] not in (0, ranks.size):
             best = "float32"
         algo = algo.replace(precision=best)

@@ -69,6 +69,11 @@ def invariant(size: int) -> Reflection:
     return Reflection.of_signs(*[1.0] * size)
 
 
+def reversal(size: int) -> Reflection:
+    """The mirror of a hidden layer."""
+    return Reflection([*range(size)][::-1], [1.0] * size)
+
+
 def unsigned(reflection: Reflection) -> Reflection:
     """Of a standard deviation."""
     return Reflection(reflection.order, [1.0] * len(reflection.order))
@@ -92,7 +97,7 @@ class TiedWeights:
         """`vectors` are further parameters, each with its own mirror."""
         layers = [layer for layer in mlp if isinstance(layer, nn.Linear)]
         widths = [layer.out_features for layer in layers[:-1]]
-        mirrors = [inputs, *(Reflection([*range(n)][::-1], [1.0] * n) for n in widths), outputs]
+        mirrors = [inputs, *map(reversal, widths), outputs]
         axes: dict[Tensor, list[Reflection]] = {p: [rule] for p, rule in vectors}
         for layer, before, after in zip(layers, mirrors, mirrors[1:], strict=False):
             axes |= {layer.weight: [after, before], layer.bias: [after]}

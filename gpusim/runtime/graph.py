@@ -6,6 +6,7 @@ import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 import torch
 
@@ -15,7 +16,7 @@ EAGER_CALLS = 3  # in which kernels load, and PyTorch makes its workspaces
 _HOST_WAIT = "called a synchronizing CUDA operation"  # PyTorch's warning
 
 _outermost: ContextVar["Graph | None"] = ContextVar("graph", default=None)
-_recorded: "weakref.WeakSet[Graph]" = weakref.WeakSet()
+_recorded: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 class Graph:
@@ -132,6 +133,11 @@ def forbid_capture(reason: str) -> None:
     """Called by code that a replay would get wrong: the `Graph` that is running it stays eager."""
     if graph := _outermost.get():
         graph._stay_eager(reason)
+
+
+def drop_with_graphs(recording: Any) -> None:
+    """`drop_recordings` will `close` this too."""
+    _recorded.add(recording)
 
 
 def drop_recordings() -> None:

@@ -100,6 +100,24 @@ class Kernel:
         """A C function on a CPU, and a `CudaFunction` on a GPU."""
         return _loaded[self.source, self.device]
 
+    @property
+    def words(self) -> list[int]:
+        """The arguments of the latest launch."""
+        return list(self._words)
+
+    def words_for(
+        self, words: Sequence[int], first: Any, count: int, moved: Mapping[int, Any]
+    ) -> list[Any]:
+        """A CPU launch's `words`, for `count` envs from `first`. `moved` has other addresses."""
+        changed: list[Any] = list(words)
+        for parameter in self.source.parameters:
+            if parameter.role != "int":
+                slot = self._slots[parameter.name]
+                changed[slot] = moved.get(words[slot], words[slot])
+        for name, value in {"next": first, "chunk": count, "envs": first + count}.items():
+            changed[self._slots[name]] = value
+        return changed
+
     def _launcher(self, threads: int, subject: str | None) -> Callable[[], None]:
         def announce() -> None:
             if subject:

@@ -6,8 +6,9 @@ of our own. So the jobs run on those workers, where PyTorch's operations are ser
 
 import ctypes
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any
 
@@ -25,6 +26,23 @@ def _openmp_parallel() -> Any:
         function.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint]
         function.restype = None
     return function
+
+
+@cache
+def _set_openmp_threads() -> Callable[[int], object]:
+    """PyTorch's own function also rebuilds a pool of threads, which takes far longer."""
+    return getattr(ctypes.CDLL(torch._C.__file__), "omp_set_num_threads", torch.set_num_threads)
+
+
+@contextmanager
+def serial_pytorch() -> Iterator[None]:
+    """Inside, PyTorch's element-wise operations and reductions take one thread."""
+    threads = torch.get_num_threads()
+    _set_openmp_threads()(1)
+    try:
+        yield
+    finally:
+        _set_openmp_threads()(threads)
 
 
 @cache

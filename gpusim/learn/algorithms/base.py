@@ -25,6 +25,7 @@ class Algorithm(ABC):
     gradient_steps_per_update: int
     # A rollout has static shapes and changes only tensors, in place, so a graph can replay it.
     capturable = False
+    fused = False  # whether it runs in generated kernels
     threads = 1  # for networks that can learn side by side
 
     @abstractmethod

@@ -49,8 +49,8 @@ class PPO(Algorithm):
         self.policy, self.critic = self.networks
         self.gradient_steps_per_update = config.epochs * config.minibatches
         self._mirror = mirror
-        self._augment = mirror if config.symmetry_method == "augmentation" else None
-        tied = self._tie(mirror) if mirror and not self._augment else []
+        self.augment = mirror if config.symmetry_method == "augmentation" else None
+        tied = self._tie(mirror) if mirror and not self.augment else []
         self.optimizer = make_optimizer(config, self.networks, tied)
         self.optimizers = [self.optimizer]
         self._weights = sum(p.numel() for p in self.policy.parameters())
@@ -63,11 +63,11 @@ class PPO(Algorithm):
         self.actions = (
             storage.table(dtype=torch.long) if env.discrete else storage.table(env.num_actions)
         )
-        self._outputs = storage.table(env.num_actions)  # the actor's: means or logits
+        self.outputs = storage.table(env.num_actions)  # the actor's: means or logits
         self.rewards, self.values, self.log_probs = (storage.table() for _ in range(3))
         self.returns, self.advantages = storage.table(), storage.table()
-        self._timeout_values = storage.table()  # of the final observation, and else zero
-        self._last_values = torch.zeros(env.num_envs, device=env.device)
+        self.timeout_values = storage.table()  # of the final observation, and else zero
+        self.last_values = torch.zeros(env.num_envs, device=env.device)
         self._rows = torch.arange(storage.size, device=env.device)
         self._statistics = ReturnStatistics(env.num_envs, config.gamma, env.device)
 
@@ -89,10 +89,10 @@ class PPO(Algorithm):
         def evaluate(network: MLPModel, table: Tensor) -> None:
             table[t] = raw_output(network, obs)
 
-        tables = (self._outputs, self.values.unsqueeze(2))
+        tables = (self.outputs, self.values.unsqueeze(2))
         jobs = [partial(evaluate, *pair) for pair in zip(self.networks, tables, strict=True)]
         run_together(jobs, self._threads(len(self.values[t])))
-        self.policy.distribution.update(self._outputs[t])
+        self.policy.distribution.update(self.outputs[t])
         return self.policy.distribution.sample()
 
     def _threads(self, samples: int) -> int:
@@ -104,14 +104,14 @@ class PPO(Algorithm):
         """A time-out bootstraps from the final observation, not from the one a step before."""
         self.storage.add(t, step.obs, step.dones)
         self.actions[t], self.rewards[t] = step.actions, step.rewards
-        late, values = step.timed_out, self._timeout_values[t].zero_()
+        late, values = step.timed_out, self.timeout_values[t].zero_()
         if not late.is_cpu:
             values.copy_(self.critic(step.final_obs).squeeze(1).where(late, 0.0))
         elif len(rows := late.nonzero().squeeze(1)):  # which costs a CPU no wait
             values[rows] = self.critic({k: x[rows] for k, x in step.final_obs.items()}).squeeze(1)
 
     def finish(self, obs: Observations) -> None:
-        self._last_values.copy_(self.critic(obs).squeeze(1))
+        self.last_values.copy_(self.critic(obs).squeeze(1))
 
     def update(self, progress: float) -> Log:
         if not self._config.desired_kl:
@@ -144,29 +144,39 @@ class PPO(Algorithm):
         # Ranks pool their statistics, and must do so in the same order.
         threads = self._threads(self.storage.size) if self._ranks.size == 1 else 1
         run_together([partial(self._update_normalizer, n) for n in self.networks], threads)
-        with torch.no_grad():
-            if config.desired_kl:
-                log["learner/kl"] = self._adapt_rate(config.desired_kl)
-            log["learner/learning_rate"] = self.optimizer.rate.clone()
-            log["learner/mean_policy_std"] = self.policy.output_std.mean()
+        self._finish_log(log)
+
+    @torch.no_grad()
+    def _finish_log(self, log: Log) -> None:
+        if self._config.desired_kl:
+            log["learner/kl"] = self._adapt_rate(self._config.desired_kl)
+        log["learner/learning_rate"] = self.optimizer.rate.clone()
+        self.policy.distribution.update(self.outputs[-1])
+        log["learner/mean_policy_std"] = self.policy.output_std.mean()
         self._log = log
 
     @torch.no_grad()
     def prepare(self) -> None:
         """Work out the rollout's log-probabilities, returns and advantages."""
-        config, storage, distribution = self._config, self.storage, self.policy.distribution
-        distribution.update(self._outputs)
-        self.log_probs.copy_(distribution.log_prob(self.actions))
+        self._remember_policy()
+        self.log_probs.copy_(self.policy.distribution.log_prob(self.actions))
+        self._estimate_advantages()
+
+    def _remember_policy(self) -> None:
+        distribution = self.policy.distribution
+        distribution.update(self.outputs)
         self._old_params = tuple(p.flatten(0, 1).clone() for p in distribution.params)
-        rewards = self.rewards
+
+    def _estimate_advantages(self) -> None:
+        config, storage, rewards = self._config, self.storage, self.rewards
         if config.normalize_rewards:
             rewards = rewards / self._statistics.size()
             self._statistics.update(self._statistics.accumulate(self.rewards, storage.dones))
 
         # Generalised advantage estimation: A[t] = delta[t] + gamma lambda A[t + 1].
         going = ~storage.dones
-        after = torch.cat([self.values[1:], self._last_values[None]]) * going
-        advantages = rewards + config.gamma * (after + self._timeout_values) - self.values
+        after = torch.cat([self.values[1:], self.last_values[None]]) * going
+        advantages = rewards + config.gamma * (after + self.timeout_values) - self.values
         carried = going * (config.gamma * config.lam)
         for t in reversed(range(storage.steps - 1)):
             advantages[t].addcmul_(carried[t], advantages[t + 1])
@@ -182,6 +192,7 @@ class PPO(Algorithm):
         run_together(jobs, self._threads(len(rows)))
         self._ranks.average_gradients(self.optimizer.parameters)
         if self._config.max_grad_norm:
+            self.optimizer.symmetrize_gradients()  # the norm is that of the tied network's
             for network in self.networks:
                 nn.utils.clip_grad_norm_(network.parameters(), self._config.max_grad_norm)
         self.optimizer.step()
@@ -189,8 +200,8 @@ class PPO(Algorithm):
 
     def _backpropagate(self, part: dict[MLPModel, Objective], rows: Tensor, log: Figures) -> None:
         obs = self.storage.observations(rows, observed_groups(*part))
-        if self._augment:
-            obs, rows = self._augment.with_mirrored(obs), rows.repeat(2)
+        if self.augment:
+            obs, rows = self.augment.with_mirrored(obs), rows.repeat(2)
         losses, figures = zip(*(objective(obs, rows) for objective in part.values()), strict=True)
         torch.autograd.backward(losses)
         log.update({name: x.detach() for found in figures for name, x in found.items()})
@@ -200,9 +211,9 @@ class PPO(Algorithm):
         config, distribution = self._config, self.policy.distribution
         output, actions = raw_output(self.policy, obs), take(self.actions, rows)
         distribution.update(output)
-        if self._augment:
+        if self.augment:
             half = len(rows) // 2
-            actions[half:] = self._augment.actions(actions[half:])
+            actions[half:] = self.augment.actions(actions[half:])
         log_ratio = distribution.log_prob(actions) - take(self.log_probs, rows)
         ratio, advantages = log_ratio.exp(), take(self.advantages, rows)
         clipped = ratio.clamp(1 - config.clip, 1 + config.clip)
@@ -211,8 +222,8 @@ class PPO(Algorithm):
         loss = torch.add(surrogate, entropy, alpha=config.entropy_coef)
         log = {"loss/surrogate": surrogate, "loss/entropy": entropy}
         log["learner/kl"] = log_ratio.detach().square().mean() / 2  # to second order
-        if self._augment:
-            expected = self._augment.actions(output[:half].detach())
+        if self.augment:
+            expected = self.augment.actions(output[:half].detach())
             log["loss/symmetry"] = nn.functional.mse_loss(output[half:], expected)
             loss = loss + config.mirror_loss_coef * log["loss/symmetry"]
         return loss, log
@@ -234,7 +245,7 @@ class PPO(Algorithm):
     @torch.no_grad()
     def _update_normalizer(self, network: MLPModel) -> None:
         obs = self.storage.all_vectors()
-        if self._mirror and not self._augment:  # tied weights need symmetric inputs
+        if self._mirror and not self.augment:  # tied weights need symmetric inputs
             obs = self._mirror.with_mirrored({name: obs[name][::2] for name in network.obs_groups})
         network.update_normalization(obs)
 
@@ -244,14 +255,18 @@ class PPO(Algorithm):
         Adapting at each of many minibatches makes the rate swing between its bounds.
         """
         storage, distribution = self.storage, self.policy.distribution
-        rows = self._rows[-(_KL_IMAGES if storage.frames else _KL_SAMPLES) :]
-        obs = storage.observations(rows, observed_groups(self.policy))
-        distribution.update(raw_output(self.policy, obs))
-        old = tuple(p[-len(rows) :] for p in self._old_params)
+        count = min(storage.size, _KL_IMAGES if storage.frames else _KL_SAMPLES)
+        distribution.update(self._latest_outputs(count))
+        old = tuple(p[-count:] for p in self._old_params)
         kl = self._ranks.mean(distribution.kl_divergence(old, distribution.params).mean())
         factor = (desired_kl / kl.clamp(min=1e-9)).sqrt().clamp(1 / 1.5, 1.5)
         self.optimizer.rate.mul_(factor).clamp_(*_RATES)
         return kl
+
+    def _latest_outputs(self, count: int) -> Tensor:
+        """What the actor gives now for the rollout's last samples."""
+        obs = self.storage.observations(self._rows[-count:], observed_groups(self.policy))
+        return raw_output(self.policy, obs)
 
     def start_from(self, saved: dict[str, Any]) -> None:
         inherit(self.critic, saved.get("critic_state_dict"))

@@ -1,0 +1,74 @@
+"""`algorithms.ppo.PPO` with its networks, losses and optimiser in kernels.
+
+It has that one's models, tables and checkpoints, so a run can move between the two.
+"""
+
+import torch
+from rsl_rl.models import MLPModel
+from torch import Tensor
+
+from gpusim.config.algo import PPOConfig
+from gpusim.env.base import Observations, VectorEnv
+from gpusim.learn.algorithms.base import Log
+from gpusim.learn.algorithms.ppo import PPO
+from gpusim.learn.fused.network import PackedMLP
+from gpusim.learn.fused.ppo_rollout import PPORollout
+from gpusim.learn.fused.ppo_update import PPOUpdate
+from gpusim.learn.fused.recording import StepRecording
+from gpusim.learn.ranks import Ranks
+from gpusim.learn.step import Step
+from gpusim.learn.symmetry import Mirror, invariant
+from gpusim.runtime.threads import serial_pytorch
+
+
+class FusedPPO(PPO):
+    fused = True
+
+    def __init__(
+        self, config: PPOConfig, env: VectorEnv, ranks: Ranks, mirror: Mirror | None, threads: int
+    ) -> None:
+        super().__init__(config, env, ranks, mirror)
+        self.capturable, self._env = False, env
+        tied = None if self.augment else mirror
+        self.packed = [
+            PackedMLP(network, config.activation, tied and (tied.inputs(network), outputs))
+            for network, outputs in (
+                (self.policy, mirror.map.actions if mirror else invariant(0)),
+                (self.critic, invariant(1)),
+            )
+        ]
+        self._rollout = PPORollout(self, self.packed, env, tied, threads)
+        self.learning = PPOUpdate(config, self, self.packed, tied, ranks, threads)
+
+    def act(self, t: int, obs: Observations) -> Tensor:
+        return self._rollout.act(t, obs)
+
+    def record(self, t: int, step: Step) -> None:
+        self._rollout.record(t, step)
+
+    def finish(self, obs: Observations) -> None:
+        self._rollout.finish(obs)
+
+    def replay_rollout(self, recording: StepRecording) -> None:
+        """All the steps at once, if `recording.replayable`."""
+        self._rollout.replay(recording, self._env.observe())
+
+    def update(self, progress: float) -> Log:
+        with serial_pytorch():  # or its sums would depend on the number of threads
+            return super().update(progress)
+
+    def _update_normalizer(self, network: MLPModel) -> None:
+        self._rollout.statistics[network.obs_groups[0]].update(network.obs_normalizer, self._ranks)
+
+    @torch.no_grad()
+    def _learn(self) -> None:
+        if self._config.desired_kl:
+            self._remember_policy()
+        self._estimate_advantages()
+        log: Log = {**self.learning.run(torch.randperm(self.storage.size).numpy())}
+        for network in self.networks:
+            self._update_normalizer(network)
+        self._finish_log(log)
+
+    def _latest_outputs(self, count: int) -> Tensor:
+        return self._rollout.latest_outputs(count)
