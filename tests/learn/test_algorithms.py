@@ -103,9 +103,9 @@ def test_compile_without_a_compiler_says_so_once_and_runs_eagerly(tmp_path, capl
     from torch._inductor import config
 
     with config.patch({"cpp.cxx": (None, "no-such-compiler"), "force_disable_caches": True}):
-        asked = train(tmp_path / "asked", "task=cartpole", "compile=true")
+        asked = train(tmp_path / "asked", "task=cartpole", "algo.fuse=false", "compile=true")
     assert caplog.text.count("run eagerly") == 1
-    assert same_weights(asked, train(tmp_path / "eager", "task=cartpole"))
+    assert same_weights(asked, train(tmp_path / "eager", "task=cartpole", "algo.fuse=false"))
 
 
 def test_your_keys_come_before_the_tasks_and_those_before_the_preset(tmp_path):

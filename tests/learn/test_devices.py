@@ -82,7 +82,10 @@ def test_graphs_are_captured_and_go_on_learning(name, caplog):
 def test_tf32_is_on_for_the_networks_alone():
     matmul, seen = torch.backends.cuda.matmul, {"env": set(), "policy": set()}
     env = gpusim.make("pendulum", 8, device="cpu", threads=1)
-    learner, step = Learner(algo_config("ppo", precision="tf32"), env, 0, ALONE), env.step
+    learner, step = (
+        Learner(algo_config("ppo", precision="tf32", fuse=False), env, 0, ALONE),
+        env.step,
+    )
     env.step = lambda actions: seen["env"].add(matmul.fp32_precision) or step(actions)
     learner.algorithm.policy.mlp.register_forward_hook(
         lambda *_: seen["policy"].add(matmul.fp32_precision)
@@ -121,7 +124,7 @@ def test_a_failed_capture_of_sacs_update_falls_back_with_a_notice(monkeypatch, c
     monkeypatch.setattr(sac, "CudaGraphCallable", capture)
     monkeypatch.setattr(torch.cuda, "synchronize", lambda _: None)
     env = gpusim.make("pendulum", 16, device="cpu", threads=1)
-    learner = Learner(algo_config("sac", **REPLAY | {"replay_size": 64}), env, 0, ALONE)
+    learner = Learner(algo_config("sac", fuse=False, **REPLAY | {"replay_size": 64}), env, 0, ALONE)
     learner.algorithm.sac.use_cuda_graph = True
     for _ in range(2):
         learner.iterate()

@@ -71,7 +71,9 @@ def gradients_at_each_step(optimizer):
 def test_every_gradient_of_an_update_is_stock_rsl_rls(keys):
     env = gpusim.make("go1_flat", ENVS, device="cpu", threads=1)
     plain = {"optimizer": "adam", "final_rate": 1, "normalize_rewards": False, "clip": 0.05}
-    config = algo_config("ppo", steps_per_env=STEPS, epochs=2, init_std=2, **plain, **keys)
+    config = algo_config(
+        "ppo", steps_per_env=STEPS, epochs=2, init_std=2, fuse=False, **plain, **keys
+    )
     learner = Learner(config, env, 0, ALONE)
     ours = learner.algorithm
     learner.iterate()  # which fills the normalisers
@@ -164,7 +166,9 @@ def test_an_adaptive_rate_moves_towards_the_desired_kl(tmp_path):
 
 def test_actor_and_critic_on_a_thread_each_learn_the_same(tmp_path, monkeypatch):
     monkeypatch.setattr(ppo, "_PRODUCTS_PER_THREAD", 0)
-    one, two = (train(tmp_path / str(n), "task=pendulum", f"threads={n}") for n in (1, 2))
+    one, two = (
+        train(tmp_path / str(n), "task=pendulum", f"threads={n}", "algo.fuse=false") for n in (1, 2)
+    )
     assert same_weights(one, two)
 
 

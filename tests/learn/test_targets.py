@@ -58,6 +58,7 @@ class Scaled(torch.nn.Module):
 
 
 def learner(name, discrete=False, **keys):
+    keys |= {} if name == "dqn" else {"fuse": False}  # which the fused learner is held to
     config = algo_config(name, gamma=GAMMA, **keys)
     made = Learner(config, Endings(discrete), 0, ALONE)
     for network in made.algorithm.networks:

@@ -109,7 +109,7 @@ def matrix_block(outputs: Part, inputs: Part, plain_inputs: int) -> SparseMap:
 def plain_matrix(
     outputs: Basis, inputs: Basis, layouts: Sequence[tuple[int, int, int]]
 ) -> SparseMap:
-    """From the blocks to the matrix. A layout is a block's start, and its steps for the two axes."""
+    """From the blocks to the matrix. A layout is a block's start and its two strides."""
     places = np.zeros((2, outputs.size, inputs.size), int)
     weights = np.zeros(places.shape)
     for k, (rows, columns) in enumerate(zip(outputs.parts, inputs.parts, strict=True)):

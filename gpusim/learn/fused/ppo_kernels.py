@@ -150,7 +150,7 @@ def mirror_loss(
     gradients: Matrix,
     figure: Matrix,
 ) -> None:
-    """The mean squared error of the mirrored samples, which are half of all. It adds its gradient."""
+    """Adds the gradient of the mean squared error of the mirrored half of the samples."""
     share = 2.0 * shares[0, LANE] / to_real(count)
     total: Cell[Scalar] = Cell(0.0)
     for k in loop(count):

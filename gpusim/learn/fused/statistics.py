@@ -43,7 +43,8 @@ class TableStatistics:
         moments = np.stack([(shares * means).sum(0), (shares * (variances + means**2)).sum(0)])
         if self._mirror:
             order, signs = self._mirror
-            moments = 0.5 * (moments + [signs * moments[0, order], moments[1, order]])
+            mirrored = np.stack([signs * moments[0, order], moments[1, order]])
+            moments = 0.5 * (moments + mirrored)
             count *= 2
         mean, square = ranks.mean(torch.from_numpy(moments)).numpy()
 
