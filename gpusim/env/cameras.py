@@ -2,11 +2,10 @@
 
 from collections.abc import Collection, Mapping
 
-import mujoco
-import torch
 from torch import Tensor
 
 from gpusim.backends.devices import resolve_threads
+from gpusim.backends.simulator import Simulator
 from gpusim.config.camera import CameraConfig
 from gpusim.env.base import Observations, State, Transition
 from gpusim.env.state.memory import Memory
@@ -22,37 +21,35 @@ _STACK_COPIES = 5  # the history, and two steps' observations and final observat
 class CameraGroups:
     """A task's cameras. Each gives the observation group that has its name."""
 
-    @torch.inference_mode(False)
     def __init__(
         self,
-        model: mujoco.MjModel,
-        spec: mujoco.MjSpec | None,
+        sim: Simulator,
         configs: Mapping[str, CameraConfig | None],
         taken: Collection[str],
-        qpos: Tensor,
         memory: Memory,
         threads: int | None,
     ) -> None:
-        self._memory = memory
+        self._sim, self._memory = sim, memory
         wanted = {name: config for name, config in configs.items() if config}
         placed = [name for name, config in wanted.items() if config.pos]
-        views = [resolve_view(model, spec, name, config, placed) for name, config in wanted.items()]
+        views = [resolve_view(sim.model, sim.spec, *camera, placed) for camera in wanted.items()]
         if clash := sorted(set(wanted) & set(taken)):
             raise GpusimError(f"camera {clash[0]} has the name of an observation group. Rename it.")
         needed = sum(camera_class(view).bytes_per_env(view) for view in views) + sum(
             _STACK_COPIES * c.frames * c.channels * c.height * c.width for c in wanted.values()
         )
-        require_image_memory(views, len(qpos), needed, qpos.device)
-        setup = (len(qpos), qpos.device, resolve_threads(threads))
+        if views:
+            require_image_memory(views, sim.num_envs, needed, sim.device)
+        setup = (sim.num_envs, sim.device, resolve_threads(threads))
         self.cameras = {view.name: camera_class(view)(view, *setup) for view in views}
         self.frame_stacks = {name: config.frames for name, config in wanted.items()}
         self._stacks = {name: FrameStack(camera) for name, camera in self.cameras.items()}
-        self.reset(qpos)
+        self.reset()
 
-    def reset(self, qpos: Tensor) -> None:
+    def reset(self) -> None:
         appearance = self._draw_appearance()
         for stack in self._stacks.values():
-            stack.restart(qpos, appearance)
+            stack.restart(self._sim.qpos, appearance)
 
     def _draw_appearance(self) -> Tensor | None:
         """One for all cameras, so that they agree on an env's colours and light."""
@@ -61,17 +58,15 @@ class CameraGroups:
                 return self._memory.uniform(camera.appearance.shape[1], 0.0, 1.0)
         return None
 
-    def step(
-        self, transition: Transition, final_qpos: Tensor, qpos: Tensor, done: Tensor
-    ) -> Transition:
-        """Add the images to a step that ended in `final_qpos`, and after its resets in `qpos`."""
+    def add_to(self, transition: Transition, final_qpos: Tensor) -> None:
+        """The images of a step that ended in `final_qpos`, before its resets."""
+        qpos, done = self._sim.qpos, self._sim.reset_mask
         obs, *_, info = transition
         appearance = self._draw_appearance()
         for name, stack in self._stacks.items():
             info["final_obs"][name], obs[name] = stack.step(
                 final_qpos, qpos, done, info["diverged"], appearance
             )
-        return transition
 
     def observe(self) -> Observations:
         return {name: stack.current() for name, stack in self._stacks.items()}

@@ -48,60 +48,33 @@ class Declaration:
     """None means that nothing is known, so a plain function gets the cautious answer."""
 
     kinds: tuple[Kind, ...] = ()
+    # An observation has a column per driven joint, per action or per value of a command; or other
+    # ones, which no order of the joints changes.
     columns: Columns | None = None
-    mirror: Function | None = None
-    measured: bool | None = None
-    sensor: str | None = None
+    mirror: Function | None = None  # (symmetry, **parameters) -> the Reflection of its value
+    measured: bool | None = None  # whether a real robot can know this observation
+    sensor: str | None = None  # the observation is this sensor's, and an export takes it as input
+    # The model's fields that an event writes; or those for each of its parameters.
     per_env: Sequence[str] | Mapping[str, Sequence[str]] = ()
     display: Display = Display()
-    linear: Function | None = None
+    linear: Function | None = None  # (env, **parameters) -> the Linear of an action
     keys: Mapping[str, Any] = field(default_factory=dict)
 
 
-def term(
-    *kinds: Kind,
-    columns: Columns | None = None,
-    mirror: Function | None = None,
-    measured: bool | None = None,
-    sensor: str | None = None,
-    per_env: Sequence[str] | Mapping[str, Sequence[str]] = (),
-    display: Display | None = None,
-    linear: Function | None = None,
-    **keys: Any,
-) -> Callable[[F], F]:
+def term(*kinds: Kind, **facts: Any) -> Callable[[F], F]:
     """Declare a function as a term of these kinds.
 
     A "randomizer" is an event, at every reset by default, that `task.randomize` can name.
-
-    Args:
-        columns: What an observation's columns stand for: one for each driven joint, one for each
-            action, the values of a command, or something that no order of the joints changes.
-        mirror: `(symmetry, **parameters) -> Reflection`: the term's value as seen in a mirror.
-        measured: Whether a real robot can know this observation.
-        sensor: The observation is this sensor's reading, which an export takes as an input.
-        per_env: The model's fields that an event writes; or those of each of its parameters.
-        display: How the viewer shows a command.
-        linear: `(env, **parameters) -> Linear`, for an action whose control is linear in it.
-        keys: Defaults for the keys of its kind, such as an event's `when`.
+    A keyword is a field of `Declaration`, or the default of a key of its kind, such as `when`.
     """
     for kind in kinds or [None]:
         if kind not in get_args(Kind):
             raise unknown("kind of term in @term(...):", kind, get_args(Kind))
-    if columns not in (None, *get_args(Columns)):
+    if (columns := facts.get("columns")) not in (None, *get_args(Columns)):
         raise unknown("value of `columns` in @term(...):", columns, get_args(Columns))
-    facts = {
-        "columns": columns,
-        "mirror": mirror,
-        "measured": measured,
-        "sensor": sensor,
-        "per_env": [per_env] if isinstance(per_env, str) else per_env,
-        "display": display,
-        "linear": linear,
-    }
-    given = {name: fact for name, fact in facts.items() if fact not in (None, ())}
-    if "randomizer" in kinds:
-        keys = {"when": "reset"} | keys
-    return declare(kinds=kinds, keys=keys, **given)
+    own = {name: facts.pop(name) for name in list(facts) if name in Declaration.__match_args__}
+    keys = {"when": "reset"} | facts if "randomizer" in kinds else facts
+    return declare(kinds=kinds, keys=keys, **own)
 
 
 def declare(**facts: Any) -> Callable[[F], F]:

@@ -87,14 +87,8 @@ class Env(EnvCore):
             enabled=config.fuse,
         )
         self._bind_terms()
-        self._cameras: CameraGroups | None = None
-        self.cameras = {}
-        if any(config.cameras.values()):
-            taken, memory = terms.observations, self.memory
-            self._cameras = CameraGroups(
-                sim.model, sim.spec, config.cameras, taken, sim.qpos, memory, threads
-            )
-            self.cameras, self.frame_stacks = self._cameras.cameras, self._cameras.frame_stacks
+        self._images = CameraGroups(sim, config.cameras, terms.observations, self.memory, threads)
+        self.cameras, self.frame_stacks = self._images.cameras, self._images.frame_stacks
         self.reset(seed)
 
     def _attach(self, sim: Simulator) -> None:
@@ -154,10 +148,8 @@ class Env(EnvCore):
         self.sim.reset_mask.fill_(True)
         obs = self._step.reset_and_observe()[0]
         self.read_state()
-        if self._cameras:
-            self._cameras.reset(self.sim.qpos)
-            obs |= self._cameras.observe()
-        return obs, {}
+        self._images.reset()
+        return obs | self._images.observe(), {}
 
     def step(self, actions: Any) -> Transition:
         actions = self._checked(actions)
@@ -165,8 +157,8 @@ class Env(EnvCore):
             actions = choices_as_floats(actions, self.num_actions)
         transition = self._step.run(actions)
         self.read_state()
-        if self._cameras and (final_qpos := self._step.final_qpos) is not None:
-            return self._cameras.step(transition, final_qpos, self.sim.qpos, self.sim.reset_mask)
+        if (final_qpos := self._step.final_qpos) is not None:
+            self._images.add_to(transition, final_qpos)
         return transition
 
     @property
@@ -248,7 +240,7 @@ class Env(EnvCore):
         with torch.inference_mode(False):
             own = self.observer.current().items()
             obs = {name: x.clone(memory_format=torch.contiguous_format) for name, x in own}
-            return obs | (self._cameras.observe() if self._cameras else {})
+            return obs | self._images.observe()
 
     @property
     def fused(self) -> dict[str, bool]:
@@ -297,14 +289,11 @@ class Env(EnvCore):
         return {name: group.command_columns() for name, group in self.observer.groups.items()}
 
     def state_dict(self) -> State:
-        return saving.save(self, self.runner) | (
-            self._cameras.state_dict() if self._cameras else {}
-        )
+        return saving.save(self, self.runner) | self._images.state_dict()
 
     def load_state_dict(self, state: State) -> None:
         saving.load(self, self.runner, state)
-        if self._cameras:
-            self._cameras.load_state_dict(state)
+        self._images.load_state_dict(state)
         self.read_state()
 
     def load_progress(self, state: State, kept: Callable[[str], bool]) -> bool:

@@ -1,7 +1,7 @@
 """What PyTorch raises an error for, and a kernel can only flag: a bad index or divisor."""
 
+from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Protocol
 
 import torch
 
@@ -19,12 +19,7 @@ class DivisionFault(GpusimError, ZeroDivisionError):
 
 Fault = type[IndexFault] | type[DivisionFault]
 
-
-class Listener(Protocol):
-    def __call__(self, mask: Number, fault: Fault) -> None: ...
-
-
-listener: ContextVar[Listener] = ContextVar("faults")
+listener: ContextVar[Callable[[Number, Fault], None]] = ContextVar("faults")
 
 
 def fail_where(mask: Number, fault: Fault) -> None:

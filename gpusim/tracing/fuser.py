@@ -20,7 +20,7 @@ from gpusim.runtime.torch_internals import tree_map_only
 from gpusim.tracing.draws import EnvDraws
 from gpusim.tracing.faults import Flag
 from gpusim.tracing.staleness import StalenessCheck
-from gpusim.tracing.trace import Memory, Scope, Trace
+from gpusim.tracing.trace import Scope, Trace, TracedMemory
 from gpusim.tracing.value import Untraceable
 
 
@@ -64,7 +64,7 @@ class Fuser:
 
     def __init__(
         self,
-        memory: Memory,
+        memory: TracedMemory,
         sim: Simulator | None,
         forget: Callable[[], object] = lambda: None,
         threads: int = 1,

@@ -23,8 +23,8 @@ from gpusim.tracing.tracer import Methods, Tracer
 from gpusim.tracing.value import Untraceable, Value, require_small
 
 
-class Memory(Protocol):
-    """What the tracer needs of `env.memory.Memory`."""
+class TracedMemory(Protocol):
+    """What the tracer needs of `env.memory`."""
 
     num_envs: int
     device: torch.device
@@ -41,7 +41,7 @@ class Memory(Protocol):
 class Scope:
     """The tensors that kernels may change. `forget` drops whatever Python has cached from them."""
 
-    memory: Memory
+    memory: TracedMemory
     fields: Sequence[Tensor]  # the fused engine's, which steps the spare lanes too
     forget: Callable[[], object]
 

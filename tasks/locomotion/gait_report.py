@@ -36,12 +36,12 @@ class Trial:
         return self.height > _LIFTED
 
 
-class Policy(Protocol):
+class ResettablePolicy(Protocol):
     def __call__(self, obs: Observations) -> Tensor: ...
     def reset(self, done: Tensor | None = None) -> None: ...
 
 
-def run_trials(env: Env, policy: Policy) -> list[Trial]:
+def run_trials(env: Env, policy: ResettablePolicy) -> list[Trial]:
     """With the task's noise and randomisation, but no pushes."""
     if "randomize.push_speed" in env.runner.numbers:
         env.set("randomize.push_speed", 0.0)
@@ -50,7 +50,7 @@ def run_trials(env: Env, policy: Policy) -> list[Trial]:
 
 
 @torch.no_grad()
-def _run(env: Env, policy: Policy, command: float) -> Trial:
+def _run(env: Env, policy: ResettablePolicy, command: float) -> Trial:
     env.commands.hold((command, 0.0, 0.0))
     obs, _ = env.reset()
     policy.reset()

@@ -69,6 +69,15 @@ def test_a_linkage_stops_before_its_followers_limit(tmp_path):
     assert worst_gap(env) < 1e-3 and 0.1 < env.state.joint_pos.abs().max() < 0.201
 
 
+@pytest.mark.parametrize("lift", [0.51, 0.9])
+def test_a_default_pose_is_closed_where_qpos0_is_outside_the_limits(lift, tmp_path):
+    rod = '<joint name="follow" range=".4 1"/>'
+    tie = '<joint joint1="follow" joint2="lift"/>'
+    pose = f"robot.pose={{lift:{lift},follow:0.505}}"
+    env = linkage(tmp_path, rod, tie, pose, "reset.joint_pos=0", "own_actuators=false")
+    assert worst_gap(env) < 1e-3 and (env.state.joint_pos - lift).abs().max() < 1e-3
+
+
 def test_the_loop_is_closed_inside_the_kernel(tmp_path):
     fused = linkage(tmp_path, *LINKAGES["four-bar"], backend="fused")
     assert all(fused.fused.values())

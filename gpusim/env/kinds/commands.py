@@ -15,7 +15,7 @@ class UnknownCommand(GpusimError, KeyError):
     __str__ = GpusimError.__str__  # without the quotes that a KeyError adds
 
 
-class Command:
+class DrawnCommand:
     """A function of `env` alone is a draw, which is kept in the envs that are due for one.
 
     A function of `env` and `mask` gives the value at every step, and `mask` says who is due.
@@ -47,11 +47,11 @@ class Commands(Mapping[str, Tensor]):
     """Each command's value, of shape (envs, n), by its name."""
 
     def __init__(self) -> None:
-        self._commands: dict[str, Command] = {}
+        self._commands: dict[str, DrawnCommand] = {}
 
     def bind(self, env: EnvCore, terms: Mapping[str, CommandTerm], runner: TermRunner) -> None:
         for name, term in terms.items():
-            self._commands[name] = Command(env, name, term, runner)
+            self._commands[name] = DrawnCommand(env, name, term, runner)
 
     def __getitem__(self, name: str) -> Tensor:
         if name not in self._commands:

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from gpusim.env.core import EnvCore
 from gpusim.env.terms.runner import TermRunner
-from gpusim.env.terms.schedules import Number
+from gpusim.env.terms.schedules import LiveNumber
 from gpusim.env.terms.tables import EventTerm, Interval
 
 
@@ -37,7 +37,7 @@ class Events:
                 timer = Timer(env, term)
                 self._timed.append((timer, runner.bind(term, timer.mask)[0]))
 
-    def start(self, changed: Callable[[Number], bool] | None = None) -> None:
+    def start(self, changed: Callable[[LiveNumber], bool] | None = None) -> None:
         """Run the startup events: all of them, or again those with a number that has `changed`."""
         env = self._env
         for term in self._startup:

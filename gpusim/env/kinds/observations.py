@@ -27,7 +27,7 @@ class Source:
     size: int
 
 
-class Group:
+class ObservationGroup:
     """With a history of h, an observation is h frames side by side, the oldest first."""
 
     def __init__(
@@ -105,11 +105,11 @@ class Observer:
     ) -> None:
         self._memory = env.memory
         self.sources: list[Source] = []
-        self.groups: dict[str, Group] = {}
+        self.groups: dict[str, ObservationGroup] = {}
         for name, terms in groups.items():
             sources = {key: self._source(term, runner) for key, term in terms.items()}
             history = env.config.history.get(name, 1)
-            self.groups[name] = Group(name, terms, sources, history, env.memory)
+            self.groups[name] = ObservationGroup(name, terms, sources, history, env.memory)
 
     def _source(self, term: ObservationTerm, runner: TermRunner) -> Source:
         for source in self.sources:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import mujoco
@@ -9,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gpusim.env.state.frames import quat_product, rotation_matrix, to_world
+from gpusim.env.state.frames import quat_product, rotation_matrix
 
 Constant = Callable[[Any], Tensor]
 _EQ, _JOINT = mujoco.mjtEq, mujoco.mjtJoint
@@ -107,28 +108,28 @@ class Closure:
         """Its pose, as in `mj_kinematics`, and its linear and angular velocity for each dof."""
         model, zeros = self._model, torch.zeros_like(qpos[:, :1]).expand(-1, 3)
         pos, quat = zeros, zeros[:, :1] + self._constant(_UNTURNED)
+        rotation = rotation_matrix(quat)
         axes: dict[int, tuple[Tensor, Tensor | None]] = {}  # with a point on it, unless it slides
-
-        def rotated(vector: Any) -> Tensor:
-            return to_world(rotation_matrix(quat), self._constant(vector))
-
         for body in self._chains[side]:
-            pos = pos + rotated(model.body_pos[body])
-            quat = quat_product(quat, self._constant(model.body_quat[body]))
+            pos = pos + _rotated(rotation, model.body_pos[body])
+            if model.body_quat[body, 0] != 1:
+                quat = quat_product(quat, self._constant(model.body_quat[body]))
+                rotation = rotation_matrix(quat)
             for joint in np.flatnonzero(model.jnt_bodyid == body).tolist():
                 dof, kind = int(model.jnt_dofadr[joint]), model.jnt_type[joint]
                 if kind == _JOINT.mjJNT_SLIDE:
-                    axes[dof] = rotated(model.jnt_axis[joint]), None
+                    axes[dof] = _rotated(rotation, model.jnt_axis[joint]), None
                     pos = pos + axes[dof][0] * _travel(model, qpos, joint)[:, None]
                     continue
-                anchor = pos + rotated(model.jnt_pos[joint])
+                anchor = pos + _rotated(rotation, model.jnt_pos[joint])
                 quat = quat_product(quat, self._rotation(qpos, joint))
-                pos = anchor - rotated(model.jnt_pos[joint])
+                rotation = rotation_matrix(quat)
+                pos = anchor - _rotated(rotation, model.jnt_pos[joint])
                 own = np.eye(3) if kind == _JOINT.mjJNT_BALL else [model.jnt_axis[joint]]
-                axes |= {dof + k: (rotated(axis), anchor) for k, axis in enumerate(own)}
+                axes |= {dof + k: (_rotated(rotation, axis), anchor) for k, axis in enumerate(own)}
 
         offset, attitude = self._ends[side]
-        pos = pos + rotated(offset)
+        pos = pos + _rotated(rotation, offset)
         motions = {
             dof: torch.cat([axis, zeros] if at is None else [axis.cross(pos - at, 1), axis], 1)
             for dof, (axis, at) in axes.items()
@@ -142,6 +143,12 @@ class Closure:
             return qpos[:, first : first + 4]
         half = _travel(model, qpos, joint)[:, None] / 2
         return torch.cat([half.cos(), half.sin() * self._constant(model.jnt_axis[joint])], 1)
+
+
+def _rotated(rotation: Tensor, vector: np.ndarray) -> Tensor:
+    """Most of a model's vectors have zeros, which needn't be traced."""
+    columns = [rotation[..., k] * float(vector[k]) for k in np.flatnonzero(vector).tolist()]
+    return reduce(torch.add, columns) if columns else torch.zeros_like(rotation[..., 0])
 
 
 def _ancestry(model: mujoco.MjModel, body: int) -> list[int]:

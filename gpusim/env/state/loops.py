@@ -16,7 +16,8 @@ from gpusim.env.state.equalities import Equality, equalities, turned
 from gpusim.errors import notice
 
 _TOLERANCE = 5e-4  # m or rad
-_ITERATIONS = 3
+_NEARLY_CLOSED = 0.01
+_ITERATIONS = 4
 _DRIVEN_WEIGHT = 1e-3  # in W: a driven joint gives way only where the others can't close the loop
 _DAMPING = 1e-8  # a planar loop has rows of zeros
 
@@ -35,20 +36,16 @@ class Loops:
         self._groups = [_Linkage(model, group, driven_joints, pose) for group in groups]
         self.default = constant(pose)[None]  # (1, nq), closed
         for linkage in self._groups:
-            if linkage.gap(self.default) > _TOLERANCE:
-                self.default = linkage.follow(self.default, constant(model.qpos0)[None], 16)
-            if (gap := float(linkage.gap(self.default))) > _TOLERANCE:
-                names = ", ".join(model.joint(joint).name for joint in linkage.joints)
-                notice(f"no pose closes the loop of {names}: it stays open by {gap:.3g} m or rad.")
+            self.default = linkage.assemble(self.default, constant(model.qpos0)[None])
 
     def __bool__(self) -> bool:
         return bool(self._groups)
 
-    def close(self, qpos: Tensor, start: Tensor | None = None, steps: int = 2) -> Tensor:
+    def close(self, qpos: Tensor, start: Tensor | None = None, steps: int = 1) -> Tensor:
         """(poses, nq), in which the tied joints have followed the driven ones.
 
         The joints move there from `start`, a closed pose that is the default one unless given, in
-        `steps` of up to about 0.4 rad. A linkage stops at the last step that it can reach.
+        `steps` of up to about 0.5 rad. A linkage stops at the last step that it can reach.
         """
         for linkage in self._groups:
             qpos = linkage.follow(qpos, self.default if start is None else start, steps)
@@ -77,7 +74,19 @@ class _Linkage:
         rows = [row for equality in self._group for row in equality.rows(qpos)]
         return torch.stack([row.residual for row in rows], 1).abs().amax(1)
 
-    def follow(self, qpos: Tensor, start: Tensor, steps: int) -> Tensor:
+    def assemble(self, pose: Tensor, qpos0: Tensor) -> Tensor:
+        """A pose that is far from closed is approached from `qpos0`, for the right branch."""
+        gap = float(self.gap(pose))
+        if gap < _TOLERANCE:
+            return pose
+        closed = self.follow(pose, pose if gap < _NEARLY_CLOSED else qpos0, 16, limited=False)
+        if self.gap(closed) < _TOLERANCE:
+            return closed
+        names = ", ".join(self._model.joint(joint).name for joint in self.joints)
+        notice(f"no pose closes the loop of {names}: it stays open by {gap:.3g} m or rad.")
+        return pose
+
+    def follow(self, qpos: Tensor, start: Tensor, steps: int, limited: bool = True) -> Tensor:
         reached = qpos.clone()
         for joint in self.joints:
             reached[:, self._columns(joint)] = start[:, self._columns(joint)]
@@ -87,7 +96,9 @@ class _Linkage:
                 trial[:, columns] = torch.lerp(start[:, columns], qpos[:, columns], step / steps)
             for _ in range(_ITERATIONS):
                 self._improve(trial)
-            is_closed = (self.gap(trial) < _TOLERANCE) & self._within_limits(trial)
+            is_closed = self.gap(trial) < _TOLERANCE
+            if limited:
+                is_closed &= self._within_limits(trial)
             reached = torch.where(is_closed[:, None], trial, reached)
         return reached
 

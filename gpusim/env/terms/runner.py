@@ -10,7 +10,7 @@ from torch import Tensor
 
 from gpusim.env.core import EnvCore
 from gpusim.env.terms.host_reads import reads_scalars
-from gpusim.env.terms.schedules import Number, is_number
+from gpusim.env.terms.schedules import LiveNumber, is_number
 from gpusim.env.terms.tables import Function, Term
 from gpusim.errors import GpusimError, unknown
 from gpusim.tracing import Fuser
@@ -24,23 +24,23 @@ class TermRunner:
 
     def __init__(self, env: EnvCore, fuser: Fuser) -> None:
         self._env, self._fuser = env, fuser
-        self.numbers: dict[str, Number] = {}  # by their keys, less "task."
+        self.numbers: dict[str, LiveNumber] = {}  # by their keys, less "task."
         self.running: Term | None = None
         self.users_terms: list[tuple[Function, dict[str, Any]]] = []  # those that stages call
         # An export sets this, to see or replace each call: (term, its call) -> its result.
         self.intercept: Callable[[Term, Callable[[], Any]], Any] | None = None
-        self._compiled_in: set[Number] = set()
+        self._compiled_in: set[LiveNumber] = set()
 
-    def number(self, term: Term, name: str) -> Number:
+    def number(self, term: Term, name: str) -> LiveNumber:
         """A parameter of the term, or an own key."""
         key = _key(term, name)
         if key not in self.numbers:
             value = term.values[name] if name in term.values else getattr(term, name)
             memory, clock = self._env.memory, self._env.clock
-            self.numbers[key] = Number(f"task.{key}", term.kinds[name], value, memory, clock)
+            self.numbers[key] = LiveNumber(f"task.{key}", term.kinds[name], value, memory, clock)
         return self.numbers[key]
 
-    def parameters(self, term: Term) -> dict[str, Number]:
+    def parameters(self, term: Term) -> dict[str, LiveNumber]:
         return {
             name: self.number(term, name) for name, value in term.values.items() if is_number(value)
         }
@@ -50,7 +50,7 @@ class TermRunner:
         for name, number in self.parameters(term).items():
             self.numbers[_key(twin, name)] = number
 
-    def find(self, key: str, to_set: bool = False) -> Number:
+    def find(self, key: str, to_set: bool = False) -> LiveNumber:
         number = self.numbers.get(key.removeprefix("task."))
         if number is None:
             raise unknown("number", key, self.numbers)

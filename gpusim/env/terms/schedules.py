@@ -83,7 +83,7 @@ def points(value: Any) -> list[Any]:
     return value.values if isinstance(value, Schedule) else [value]
 
 
-class Number:
+class LiveNumber:
     """A float, a range or a list of floats, in a tensor that kernels read at run time."""
 
     def __init__(self, key: str, kind: Any, value: Any, memory: Memory, clock: Clock) -> None:
@@ -117,7 +117,7 @@ class Number:
             value = torch.lerp(value, self._table[point], share)
         return _shaped(self._form, list(value.unbind()))
 
-    def copy(self) -> "Number":
+    def copy(self) -> "LiveNumber":
         twin = copy.copy(self)
         twin._table = self._table.clone()
         twin._entries = twin._table[0].unbind()

@@ -94,7 +94,7 @@ class EventTerm(Term):
         fields = self.declared.per_env
         if isinstance(fields, Mapping):
             return [name for key in fields if self.values.get(key) for name in fields[key]]
-        return list(fields)
+        return [fields] if isinstance(fields, str) else list(fields)
 
 
 @dataclass(frozen=True, kw_only=True)
