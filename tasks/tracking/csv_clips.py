@@ -8,6 +8,7 @@ import numpy as np
 
 from gpusim.config.task import MotionConfig, QuatOrder
 from gpusim.errors import GpusimError, notice
+from gpusim.robots.names import listing
 from gpusim.robots.robot import Robot
 from gpusim.tasks.tracking import columns
 from gpusim.tasks.tracking.clip import Clip
@@ -88,10 +89,10 @@ def _qpos(
     columns.check_base_names(robot, header[:first])
     names = header[first:]
     named = columns.names_any_joint(robot, names)
-    if not named and any(map(str.isalpha, "".join(names))):
-        notice(
-            f"{path}: its header has unknown joint names, such as {names[0]!r}, and none of the"
-            " robot's. The columns are taken in the robot's order."
+    if not named and len({re.sub(r"\d", "", name) for name in names}) > 1:  # more than numbered
+        raise GpusimError(
+            f"its header names none of this robot's joints, but {listing(names, 3)}. Rename those,"
+            " or remove the header if they are in the robot's order."
         )
     qpos = columns.with_joints(robot, values[:, first:], names if named else None)
     pos, quat = values[:, :3], values[:, 3:7]

@@ -15,11 +15,12 @@ from gpusim.files import folder_name, require_version
 from gpusim.robots.geometry import chain, scalar_joints
 from gpusim.robots.robot import Robot
 from gpusim.tasks.tracking import columns
-from gpusim.tasks.tracking.clip import Clip, body_motion
+from gpusim.tasks.tracking.clip import Clip, beyond_limits, body_motion
 
 TRAJECTORY_VERSION = 1
 _SAME_PLACE = 0.05  # m: within this, an npz's bodies are where its joints put the robot's
 _LEVER = 0.01  # m: attitudes count for this little, as two files may turn a link's frame apart
+_MISFIT = 0.3  # rad beyond the joints' limits, in all
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -66,6 +67,8 @@ def from_mjlab(file: Arrays, path: Path, robot: Robot) -> Clip:
             f" bodies, 4), not {pos.shape} and {quat.shape}."
         )
     names = list(map(str, file["joint_names"])) if "joint_names" in file else None
+    if robot.floating and joints.shape[1] == columns.count(robot) + 7:
+        raise GpusimError("its joint_pos starts with the base's 7 columns. Leave those out.")
     if robot.floating and pos.shape[1] > 1 and not pos[:, 0].any() and _is_world(pos, robot):
         notice(f"{path}: its body 0 is the world, so body 1 is taken as the base.")
         pos, quat = pos[:, 1:], quat[:, 1:]
@@ -110,6 +113,12 @@ def _proven_orders(
     )
     poses = [_qpos(robot, joints, pos, quat, *reading) for reading in readings]
     if pos.shape[1] == 1:
+        excess = [sum(x.max() for x in beyond_limits(robot, qpos).values()) for qpos in poses]
+        if excess[0] > min(excess) + _MISFIT:
+            raise GpusimError(
+                "its joints keep their limits better in Isaac Lab's breadth-first order, and it has"
+                " no links to prove that. Add an array `joint_names`."
+            )
         notice(
             f"{path}: it has no links to check the order of its joints by, so they are taken in"
             " the robot's. For another order, add an array `joint_names`."

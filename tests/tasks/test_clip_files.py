@@ -99,6 +99,9 @@ FAULTY = {
     "time in line 4 isn't later": text(np.c_[[0, 0.1, 0.1, 0.2, 0.3, 0.4], QPOS], ["t", *HEADER]),
     "20 apart, in no unit": text(np.c_[0:120:20, QPOS]),
     "states the rates 30 and 120": "# fps: 120\n# source fps: 30\n" + text(QPOS),
+    "none of this robot's joints, but LF_0": text(
+        QPOS, [*HEADER[:7], *(f"{'LR'[k % 2]}F_{k}" for k in range(29))]
+    ),
     "one frame": text(QPOS[:1]),
     "no rows of numbers": "",
 }
@@ -292,12 +295,15 @@ def test_an_npz_of_mjlabs(tmp_path):
     backwards = arrays | {"joint_pos": QPOS[:, :6:-1]}
     np.savez(path, **backwards, joint_names=JOINTS[::-1])
     assert np.allclose(read(path).qpos, QPOS)
+    crouching = changed(np.s_[:, [10, 16]], 1.5)[:, 7:]
     for message, content in {
         "joints in another order": backwards,
         "joint_pos is NaN or infinite at frame 2": arrays
         | {"joint_pos": changed(2, np.nan)[:, 7:]},
         "12 columns of joints, and needs 29": arrays | {"joint_pos": QPOS[:, 7:19]},
         "no array 'fps', only poses": {"poses": QPOS},
+        "starts with the base's 7 columns": arrays | {"joint_pos": QPOS},
+        "no links to prove": mjlab_arrays(bodies=[1]) | {"joint_pos": crouching[:, BREADTH_FIRST]},
         "plain arrays": arrays | {"fps": np.array([{}])},
     }.items():
         np.savez(path, **content)
