@@ -15,7 +15,7 @@ from tqdm import tqdm
 from gpusim.backends.devices import require_room, resolve_threads
 from gpusim.benchmarks import report
 from gpusim.benchmarks.buffers import libraries, output
-from gpusim.benchmarks.buffers.libraries import Step, TimedBuffer
+from gpusim.benchmarks.buffers.libraries import EnvStep, TimedBuffer
 from gpusim.benchmarks.report import BenchConfig
 from gpusim.benchmarks.timer import rates_in_turns, seconds
 from gpusim.config import Count, Natural, Positive, build, to_plain
@@ -105,13 +105,13 @@ def _actor(
     return lambda obs: policy(batch(obs))
 
 
-def _steps(env: VectorEnv, act: Callable[[Observations], Tensor], count: int) -> Iterator[Step]:
+def _steps(env: VectorEnv, act: Callable[[Observations], Tensor], count: int) -> Iterator[EnvStep]:
     obs, _ = env.reset()
     for _ in tqdm(range(count), env.config.name, leave=False, disable=None):
         with torch.no_grad():
             actions = act(obs)
         after, rewards, terminated, truncated, info = env.step(actions)
-        yield Step(obs, actions, rewards, terminated, terminated | truncated, info["final_obs"])
+        yield EnvStep(obs, actions, rewards, terminated, terminated | truncated, info["final_obs"])
         obs = after
 
 

@@ -18,7 +18,7 @@ import numpy as np
 
 from gpusim.env.base import VectorEnv
 from gpusim.errors import GpusimError, unknown
-from gpusim.learn.step import Step
+from gpusim.learn.step import EnvStep
 from gpusim.learn.storage.codecs import Codec
 from gpusim.learn.storage.replay import Replay
 
@@ -29,7 +29,7 @@ PEERS = {"sb3": "stable_baselines3", "sb3_extra": "sb3_extra_buffers"}
 class TimedBuffer:
     library: str
     codec: str
-    adder: Callable[[Step], Callable[[], None]]  # converts a step, so that only its add is timed
+    adder: Callable[[EnvStep], Callable[[], None]]  # converts a step, so that only its add is timed
     sample: Callable[[int], Any]
     nbytes: Callable[[], int]
 
@@ -93,7 +93,7 @@ def _peer_class(peer: str, codec: str) -> Any:
     return partial(CompressedReplayBuffer, compression_method=codec)
 
 
-def _peer_adder(buffer: Any, group: str, step: Step) -> Callable[[], None]:
+def _peer_adder(buffer: Any, group: str, step: EnvStep) -> Callable[[], None]:
     images = (step.obs[group], step.final_obs[group])
     arrays = [part.cpu().numpy() for part in (*images, step.actions, step.rewards, step.dones)]
     infos = [{"TimeLimit.truncated": late} for late in (step.dones & ~step.terminated).tolist()]

@@ -27,7 +27,7 @@ from gpusim.learn.networks import ImageEncoder
 from gpusim.learn.policy import require_fitting_actions
 from gpusim.learn.precision import tensor_cores
 from gpusim.learn.ranks import Ranks
-from gpusim.learn.step import Step
+from gpusim.learn.step import EnvStep
 from gpusim.learn.storage.replay import Replay
 from gpusim.learn.symmetry import Mirror, find_mirror
 from gpusim.runtime.graph import Graph
@@ -113,7 +113,7 @@ class Learner:
             with tensor_cores(precision):
                 actions = algorithm.act(t, obs)
             after, rewards, terminated, truncated, info = step_env(actions)
-            step = Step(
+            step = EnvStep(
                 obs, actions, rewards, terminated, terminated | truncated, info["final_obs"]
             )
             with tensor_cores(precision):

@@ -8,7 +8,7 @@ from gpusim.env.base import Observations
 
 
 @dataclass
-class Step:
+class EnvStep:
     obs: Observations
     actions: Tensor
     rewards: Tensor

@@ -1,22 +1,12 @@
 """Choosing the library that compiles and launches kernels on a device."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
 from typing import Any
 
-import numpy as np
 import torch
 
 from gpusim.errors import GpusimError, notice
-
-
-@dataclass(frozen=True)
-class CudaFunction:
-    launch: Callable[[np.ndarray, int, int, int], None]  # words, threads, block size, stream
-    stack_bytes: int  # per thread
-    registers: int
 
 
 @cache

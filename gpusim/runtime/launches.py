@@ -4,20 +4,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
 from gpusim.runtime.torch_internals import DispatchMode
 
-if TYPE_CHECKING:
-    from gpusim.runtime.kernel import Kernel
-
 
 @dataclass(frozen=True)
 class Launch:
     name: str
-    kernel: "Kernel | None" = None  # None for one of PyTorch's operations
+    kernel: Any = None  # the `Kernel`, or None for one of PyTorch's operations
 
 
 watchers: ContextVar[tuple[Callable[[Launch], None], ...]] = ContextVar("watchers", default=())

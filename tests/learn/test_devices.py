@@ -149,7 +149,10 @@ def test_a_run_from_a_gpu_resumes_on_a_cpu_with_a_notice(tmp_path, monkeypatch, 
     [
         (["algo.hidden_dims=[300000,300000]"], "algo.hidden_dims"),
         (["algo.rnn=lstm", "algo.rnn_size=1e6"], "algo.rnn_size"),
-        (["algo=sac", "algo.warmup_steps=0", "algo.batch_size=1e11"], "algo.batch_size"),
+        (
+            ["algo=sac", "algo.warmup_steps=0", "algo.replay_size=1e3", "algo.batch_size=1e11"],
+            "algo.batch_size",
+        ),
         (["algo.steps_per_env=1e9"], "algo.steps_per_env"),
         (["num_envs=1e10"], "num_envs"),
     ],

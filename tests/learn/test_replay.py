@@ -14,7 +14,7 @@ from gpusim.learn.policy import batch
 from gpusim.learn.runs import replay_files
 from gpusim.learn.runs.run import Run
 from gpusim.learn.runs.tensor_files import read_tensors
-from gpusim.learn.step import Step
+from gpusim.learn.step import EnvStep
 from gpusim.learn.storage import images
 from gpusim.learn.storage.replay import Replay
 from gpusim.tasks import make_env
@@ -31,7 +31,7 @@ def test_it_samples_what_rsl_rls_does(length):
         obs, actions = env.observe(), torch.randint(2, (3,))
         _, rewards, terminated, truncated, info = env.step(actions)
         terminated, rewards = truncated & (actions == 0), rewards * torch.rand(3)
-        ours.add(Step(obs, actions, rewards, terminated, truncated, info["final_obs"]))
+        ours.add(EnvStep(obs, actions, rewards, terminated, truncated, info["final_obs"]))
         step = ReplayBuffer.Transition()
         step.observations, step.next_observations = batch(obs), batch(info["final_obs"])
         step.actions, step.rewards = actions, rewards

@@ -10,7 +10,7 @@ from torch import Tensor
 from gpusim.env.base import Observations
 from gpusim.errors import notice
 from gpusim.learn.optimizer import Optimizer
-from gpusim.learn.step import Step
+from gpusim.learn.step import EnvStep
 
 Log = dict[str, Tensor | float]  # tensors stay on the device until they are written
 
@@ -32,7 +32,7 @@ class Algorithm(ABC):
     def act(self, t: int, obs: Observations) -> Tensor: ...
 
     @abstractmethod
-    def record(self, t: int, step: Step) -> None: ...
+    def record(self, t: int, step: EnvStep) -> None: ...
 
     def finish(self, obs: Observations) -> None:  # noqa: B027
         """End a rollout. `obs` follows its last step."""

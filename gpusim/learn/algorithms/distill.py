@@ -20,7 +20,7 @@ from gpusim.learn.optimizer import make_optimizer
 from gpusim.learn.policy import batch, load_policy, make_actor, observed_groups
 from gpusim.learn.ranks import Ranks
 from gpusim.learn.runs.run import Run
-from gpusim.learn.step import Step
+from gpusim.learn.step import EnvStep
 from gpusim.learn.storage.rollout import Rollout
 
 _GROUP = "teacher"
@@ -86,7 +86,7 @@ class Distillation(Algorithm):
         self.storage.targets[t] = teacher(obs)
         return student(obs, stochastic_output=True)
 
-    def record(self, t: int, step: Step) -> None:
+    def record(self, t: int, step: EnvStep) -> None:
         self.storage.rollout.add(t, step.obs, step.dones)
         for network in self.networks:
             network.reset(step.dones)

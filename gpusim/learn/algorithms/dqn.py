@@ -13,7 +13,7 @@ from gpusim.learn.algorithms.base import Algorithm, Log
 from gpusim.learn.optimizer import make_optimizer
 from gpusim.learn.policy import make_actor, policy_groups, raw_output
 from gpusim.learn.ranks import Ranks
-from gpusim.learn.step import Step
+from gpusim.learn.step import EnvStep
 from gpusim.learn.storage.replay import Replay, make_replay
 from gpusim.runtime.graph import Graph
 
@@ -47,7 +47,7 @@ class DQN(Algorithm):
         explores = torch.rand(len(best), device=best.device) < self._epsilon()
         return torch.where(explores, torch.randint_like(best, self._choices), best)
 
-    def record(self, t: int, step: Step) -> None:
+    def record(self, t: int, step: EnvStep) -> None:
         self.storage.add(step)
         self._env_steps += len(step.rewards) * self._ranks.size
 

@@ -23,7 +23,7 @@ from gpusim.learn.algorithms.reward_scale import ReturnStatistics
 from gpusim.learn.optimizer import make_optimizer
 from gpusim.learn.policy import observed_groups, raw_output
 from gpusim.learn.ranks import Ranks
-from gpusim.learn.step import Step
+from gpusim.learn.step import EnvStep
 from gpusim.learn.storage.rollout import Rollout, take
 from gpusim.learn.symmetry import Mirror, TiedWeights, invariant, unsigned
 from gpusim.runtime.graph import Graph
@@ -100,7 +100,7 @@ class PPO(Algorithm):
         worthwhile = samples * self._weights >= _PRODUCTS_PER_THREAD
         return min(self.threads, len(self._parts)) if worthwhile else 1
 
-    def record(self, t: int, step: Step) -> None:
+    def record(self, t: int, step: EnvStep) -> None:
         """A time-out bootstraps from the final observation, not from the one a step before."""
         self.storage.add(t, step.obs, step.dones)
         self.actions[t], self.rewards[t] = step.actions, step.rewards

@@ -19,7 +19,7 @@ from gpusim.learn.algorithms.reward_scale import ReturnStatistics
 from gpusim.learn.optimizer import make_optimizer
 from gpusim.learn.policy import batch
 from gpusim.learn.ranks import Ranks
-from gpusim.learn.step import Step
+from gpusim.learn.step import EnvStep
 
 
 class RecurrentPPO(Algorithm):
@@ -62,7 +62,7 @@ class RecurrentPPO(Algorithm):
     def act(self, t: int, obs: Observations) -> Tensor:
         return self._ppo.act(batch(obs))
 
-    def record(self, t: int, step: Step) -> None:
+    def record(self, t: int, step: EnvStep) -> None:
         """A time-out bootstraps from the final observation, not from the one a step before."""
         self._rewards[t] = rewards = step.rewards
         if self._config.normalize_rewards:

@@ -19,7 +19,7 @@ from gpusim.learn.algorithms.reward_scale import ReturnStatistics
 from gpusim.learn.optimizer import Optimizer, make_optimizer
 from gpusim.learn.policy import make_action_critic, make_actor, observed_groups, raw_output
 from gpusim.learn.ranks import Ranks
-from gpusim.learn.step import Step
+from gpusim.learn.step import EnvStep
 from gpusim.learn.storage.replay import Replay, make_replay
 from gpusim.learn.symmetry import Mirror, TiedWeights, invariant, unsigned
 
@@ -98,7 +98,7 @@ class SAC(Algorithm):
         uniform = torch.addcmul(distribution.range_offset, distribution.range_scale, uniform)
         return torch.where(self._steps * len(actions) < self._config.warmup_steps, uniform, actions)
 
-    def record(self, t: int, step: Step) -> None:
+    def record(self, t: int, step: EnvStep) -> None:
         self.storage.add(step)
         self._noise.steps_left.masked_fill_(step.dones, 0)
         self._steps += 1

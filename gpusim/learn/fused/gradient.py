@@ -9,7 +9,7 @@ import numpy as np
 from torch import Tensor
 
 from gpusim.learn.fused.basis import SparseMap
-from gpusim.learn.fused.network import PackedMLP, Tile
+from gpusim.learn.fused.network import Activations, PackedMLP
 from gpusim.runtime.plans.blocks import ITEM, STEP, Affine, Block, aligned_zeros, per_thread
 from gpusim.runtime.plans.calls import Call, padded, product, vector_width
 from gpusim.runtime.plans.plan import Job
@@ -61,7 +61,7 @@ class Gradient:
 
     def __init__(self, network: PackedMLP, chunks: Chunks, figures: int, threads: int) -> None:
         self.network, self.chunks, self._figures = network, chunks, figures
-        self.tile = Tile(network, chunks.rows, threads)
+        self.tile = Activations(network, chunks.rows, threads)
         self.per_sample = per_thread(threads, figures, padded(chunks.rows))
         size = -(-(network.size + figures * vector_width()) // 32) * 32  # whole cache lines
         self._partial = Block.of(aligned_zeros(chunks.count, size))

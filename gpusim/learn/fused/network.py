@@ -122,7 +122,7 @@ class PackedMLP:
         return [[x.pack_forward, x.pack_bias, *x.pack_backward] for x in self.layers]
 
 
-class Tile:
+class Activations:
     """Each thread's activations for up to `rows` samples, and the calls that work on them.
 
     `inputs`, `outputs` and their gradients are plain vectors, a row for each sample.

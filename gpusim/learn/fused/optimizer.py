@@ -21,7 +21,7 @@ _LEAST_NORM = 1e-7  # as in `orthogonalized`
 
 
 @dataclass(frozen=True)
-class Trained:
+class TrainedTensor:
     """A parameter, where its gradient comes from, and the calls that update its copies."""
 
     parameter: Tensor
@@ -31,14 +31,14 @@ class Trained:
     layer: PackedLayer | None = None  # if it is that layer's matrix
 
 
-def trained_layers(gradient: Gradient) -> list[Trained]:
+def trained_layers(gradient: Gradient) -> list[TrainedTensor]:
     found = []
     for k, layer in enumerate(gradient.network.layers):
         weight, bias = layer.plain_gradients()
         # Nothing goes backward through the first layer of a network while it is learning.
         pack = [layer.pack_forward, *(layer.pack_backward if k else ())]
-        found.append(Trained(layer.linear.weight, gradient.total, weight, pack, layer))
-        found.append(Trained(layer.linear.bias, gradient.total, bias, [layer.pack_bias]))
+        found.append(TrainedTensor(layer.linear.weight, gradient.total, weight, pack, layer))
+        found.append(TrainedTensor(layer.linear.bias, gradient.total, bias, [layer.pack_bias]))
     return found
 
 
@@ -53,7 +53,7 @@ class FusedOptimizer:
     def __init__(
         self,
         optimizer: Optimizer,
-        groups: Sequence[Sequence[Trained]],
+        groups: Sequence[Sequence[TrainedTensor]],
         max_grad_norm: float | None,
         steps: int,
     ) -> None:
@@ -87,7 +87,7 @@ class FusedOptimizer:
                 steps.append((size, [*calls, *self._step(trained, step), *trained.pack]))
         return [_largest_first(gradients), _largest_first(steps)]
 
-    def _step(self, trained: Trained, step: Word) -> list[Call]:
+    def _step(self, trained: TrainedTensor, step: Word) -> list[Call]:
         optimizer, parameter = self._optimizer, trained.parameter
         size, state = parameter.numel(), optimizer.state[parameter]
         weights, rate = Block.of(parameter), Block.of(optimizer.rate)

@@ -16,7 +16,7 @@ from gpusim.learn.fused.ppo_rollout import PPORollout
 from gpusim.learn.fused.ppo_update import PPOUpdate
 from gpusim.learn.fused.recording import StepRecording
 from gpusim.learn.ranks import Ranks
-from gpusim.learn.step import Step
+from gpusim.learn.step import EnvStep
 from gpusim.learn.symmetry import Mirror, invariant
 from gpusim.runtime.threads import serial_pytorch
 
@@ -43,7 +43,7 @@ class FusedPPO(PPO):
     def act(self, t: int, obs: Observations) -> Tensor:
         return self._rollout.act(t, obs)
 
-    def record(self, t: int, step: Step) -> None:
+    def record(self, t: int, step: EnvStep) -> None:
         self._rollout.record(t, step)
 
     def finish(self, obs: Observations) -> None:

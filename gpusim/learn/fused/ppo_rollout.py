@@ -13,14 +13,14 @@ from gpusim.learn.algorithms.ppo import PPO
 from gpusim.learn.fused import kernels, ppo_kernels
 from gpusim.learn.fused.basis import SparseMap
 from gpusim.learn.fused.gradient import TILE, worthwhile_threads
-from gpusim.learn.fused.network import PackedMLP, Tile
+from gpusim.learn.fused.network import Activations, PackedMLP
 from gpusim.learn.fused.recording import StepRecording, block_size, in_blocks
 from gpusim.learn.fused.statistics import TableStatistics
-from gpusim.learn.step import Step
+from gpusim.learn.step import EnvStep
 from gpusim.learn.symmetry import Mirror
 from gpusim.runtime.plans.blocks import ITEM, ROUND, STEP, Block, Word, aligned_zeros, per_thread
 from gpusim.runtime.plans.calls import Call
-from gpusim.runtime.plans.plan import Job, Plan
+from gpusim.runtime.plans.plan import CallPlan, Job
 
 
 class PPORollout:
@@ -55,19 +55,21 @@ class PPORollout:
         self._values, self._key = aligned_zeros(rows), torch.zeros(2, dtype=torch.int32)
 
         self._block = block_size(self._envs, threads)
-        self._actor, self._critic = (Tile(x, max(TILE, self._block), threads) for x in networks)
+        self._actor, self._critic = (
+            Activations(x, max(TILE, self._block), threads) for x in networks
+        )
         self._blocks_of_noise = 1 if env.discrete else -(-self._count // WORDS_PER_BLOCK)
         self._noise = per_thread(threads, self._blocks_of_noise * WORDS_PER_BLOCK, self._block)
         self._packing = [Job(calls) for network in networks for calls in network.pack()]
-        self._pack = Plan([self._packing])
+        self._pack = CallPlan([self._packing])
         acting = in_blocks(self._envs, self._block, partial(self._act, ROUND))
-        self._acting = Plan([acting], worthwhile_threads(threads, networks[0], self._envs))
+        self._acting = CallPlan([acting], worthwhile_threads(threads, networks[0], self._envs))
         self._threads_for_all = worthwhile_threads(threads, networks[1], self._size)
-        self._valuing = Plan([self._valuing_jobs()], self._threads_for_all)
-        self._whole: tuple[object, Plan] | None = None
-        self._latest: tuple[Tensor, Plan] | None = None
+        self._valuing = CallPlan([self._valuing_jobs()], self._threads_for_all)
+        self._whole: tuple[object, CallPlan] | None = None
+        self._latest: tuple[Tensor, CallPlan] | None = None
 
-    def _forward(self, tile: Tile, first: Word, rows: int) -> list[Call]:
+    def _forward(self, tile: Activations, first: Word, rows: int) -> list[Call]:
         table = Block.of(self._tables[tile.network.model.obs_groups[0]])
         return [tile.observe(rows, table.at(first), self._numbers), *tile.forward(rows)]
 
@@ -109,7 +111,7 @@ class PPORollout:
         self._acting.run(t)
         return self._ppo.actions[t]
 
-    def record(self, t: int, step: Step) -> None:
+    def record(self, t: int, step: EnvStep) -> None:
         self._ppo.rewards[t] = step.rewards
         self._terminated[t], self._truncated[t] = step.terminated, step.dones
         self._store(self._finals + t * self._envs, step.final_obs)
@@ -123,7 +125,7 @@ class PPORollout:
             blocks = in_blocks(
                 self._envs, self._block, partial(self._act_and_step, recording), self._steps
             )
-            self._whole = recording.transition, Plan([self._packing, blocks], self._threads)
+            self._whole = recording.transition, CallPlan([self._packing, blocks], self._threads)
         self._begin(obs)
         recording.replay(self._whole[1].run)
         self._evaluate()
@@ -167,6 +169,6 @@ class PPORollout:
                 forward = self._forward(self._actor, first + (self._size - count), rows)
                 return [*forward, copy.call(self._actor.outputs, Block.of(outputs).at(first), rows)]
 
-            self._latest = outputs, Plan([in_blocks(count, TILE, calls)], self._threads_for_all)
+            self._latest = outputs, CallPlan([in_blocks(count, TILE, calls)], self._threads_for_all)
         self._latest[1].run()
         return self._latest[0]

@@ -12,13 +12,13 @@ from gpusim.learn.fused import ppo_kernels
 from gpusim.learn.fused.basis import SparseMap
 from gpusim.learn.fused.gradient import Chunks, Gradient, worthwhile_threads
 from gpusim.learn.fused.network import PackedMLP
-from gpusim.learn.fused.optimizer import FusedOptimizer, Trained, trained_layers
+from gpusim.learn.fused.optimizer import FusedOptimizer, TrainedTensor, trained_layers
 from gpusim.learn.fused.ppo_kernels import ACTOR_FIGURES
 from gpusim.learn.ranks import Ranks
 from gpusim.learn.symmetry import Mirror
 from gpusim.runtime.plans.blocks import ROUND, Block, per_thread
 from gpusim.runtime.plans.calls import Call, padded
-from gpusim.runtime.plans.plan import Job, Plan
+from gpusim.runtime.plans.plan import CallPlan, Job
 
 _FIGURES = (*ACTOR_FIGURES, "loss/value")
 _TILES_PER_CHUNK = 2  # with more, many threads would lack tasks; with fewer, the chunks' sum grows
@@ -65,7 +65,7 @@ class PPOUpdate:
         *clipping, stepping = self.optimizer.stages()
         steps = [*clipping, [*stepping, Job(logging)]]
         parts = [learning + steps] if ranks.size == 1 else [learning, steps]
-        self._plans = [Plan(stages, threads) for stages in parts]
+        self._plans = [CallPlan(stages, threads) for stages in parts]
 
     def _lay_out_minibatches(self) -> None:
         """`_slots` has, for each row of each tile, its place in the shuffled order."""
@@ -82,12 +82,12 @@ class PPOUpdate:
         self._picks = Block.of(self._order).at(ROUND, chunks.first)
         self._shares = Block.of(np.tile(shares, (config.epochs, 1))).at(ROUND, chunks.first)
 
-    def _trained_stds(self, actor: Gradient, tied: Mirror | None) -> list[Trained]:
+    def _trained_stds(self, actor: Gradient, tied: Mirror | None) -> list[TrainedTensor]:
         if self._stds is None:
             return []
         places = actor.places(range(len(ACTOR_FIGURES), len(ACTOR_FIGURES) + len(self._stds)))
         both = np.stack([places, places[tied.map.actions.order] if tied else places])
-        return [Trained(self._stds, actor.total, SparseMap(both, np.full(both.shape, 0.5)))]
+        return [TrainedTensor(self._stds, actor.total, SparseMap(both, np.full(both.shape, 0.5)))]
 
     def _forward(self, gradient: Gradient) -> list[Call]:
         tile, rows, augment = gradient.tile, self._chunks.rows, self._ppo.augment

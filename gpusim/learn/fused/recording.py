@@ -68,7 +68,6 @@ class StepRecording:
         clock = env.total_steps.numpy()
 
         def note(launch: Launch) -> None:
-            assert launch.kernel is not None
             self._launches.append((launch, launch.kernel.words, bool(clock != before)))
 
         with count_launches() as launches, watching(note):
@@ -91,7 +90,6 @@ class StepRecording:
         for launch, words, ticked in self._launches:
             now = Block.of(self._clock).at(0, STEP + int(ticked))
             moved[self._total_steps.ctypes.data] = now.address
-            assert launch.kernel is not None
             replaced = launch.kernel.words_for(words, first, count, moved)
             calls.append(Call(launch.kernel.function, replaced, (launch, self.transition)))
         return calls

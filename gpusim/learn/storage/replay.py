@@ -15,7 +15,7 @@ from gpusim.config.algo import ReplayConfig
 from gpusim.env.base import Observations, VectorEnv
 from gpusim.errors import GpusimError
 from gpusim.learn.policy import batch
-from gpusim.learn.step import Step
+from gpusim.learn.step import EnvStep
 from gpusim.learn.storage.codecs import Codec
 from gpusim.learn.storage.images import (
     bytes_per_step,
@@ -82,7 +82,7 @@ class Replay:
         return sum(x.nbytes for x in (*self._tables.values(), *self.frames.values()))
 
     @torch.no_grad()
-    def add(self, step: Step) -> None:
+    def add(self, step: EnvStep) -> None:
         slot = (self._added % self.num_slots).view(1)
         sides = {"obs": step.obs, "next": step.final_obs}
         for key, table in self._tables.items():

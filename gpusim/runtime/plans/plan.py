@@ -70,7 +70,7 @@ class Job:
 Stage = Sequence[Job]
 
 
-class Plan:
+class CallPlan:
     """`threads` may be no more than the blocks of `per_thread` in its calls were made for."""
 
     shared_seconds = 0.0  # spent by all plans whose work threads can share, for benchmarks
@@ -105,7 +105,7 @@ class Plan:
         words[_JOINED + 1], words[_JOINED + 2] = rounds * len(self._tasks) - leave_out, first_round
         on_each_thread(self._runner, self._pointer, self._threads)
         if self._widest > 1:
-            Plan.shared_seconds += time.perf_counter() - started
+            CallPlan.shared_seconds += time.perf_counter() - started
 
 
 def _address(array: np.ndarray) -> int:
