@@ -1,4 +1,4 @@
-"""The three tasks of docs/writing_a_task.md, as the page gives them."""
+"""The tasks of docs/writing_a_task.md, as the page gives them."""
 
 import json
 import re
@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 from manual import DOCS, blocks, write_files
+from onnxruntime import InferenceSession
 from small_envs import idle
 from small_runs import ITERATION, TINY, same_weights
 
@@ -59,7 +60,8 @@ def test_a_height_command_whose_curriculum_resumes_bit_for_bit():
     env, _ = gpusim.load("parts", num_envs=200, threads=1)
     assert env.total_steps == 4 * ITERATION and all(env.fused.values())
     assert env.get("commands.height.range") == pytest.approx((0.262, 0.3))
-    assert env.get("rewards.tilt.weight") == pytest.approx(-5 * 4 * ITERATION / 1e6)
+    assert env.get("rewards.tilt.weight") == pytest.approx(-5 * float(env.clock.seconds) / 40)
+    assert env.get("rewards.tilt.weight") < 0
     assert 0.262 <= env.commands["height"].min() < 0.265
     env, _ = gpusim.load("parts", backend="mujoco", overrides=["commands.height.range=[0.2,0.2]"])
     assert (env.commands["height"] == 0.2).all()
@@ -69,8 +71,26 @@ def test_a_height_command_whose_curriculum_resumes_bit_for_bit():
 def test_a_torque_controlled_arm_reaches_to_5_cm():
     assert main([*COMMANDS[3], "device=cpu", "threads=1", "eval_episodes=0"]) == 0
     names = {"gpusim": gpusim}
-    exec(blocks(PAGE, "python")[-1], names)
+    exec(blocks(PAGE, "python")[-2], names)
     env = names["env"]
     assert all(env.fused.values()) and names["distance"].mean() < 0.03
     env.step(idle(env) + 0.5)
     torch.testing.assert_close(env.state.torque, torch.full((256, 3), 3.0))
+
+
+def test_a_randomiser_and_a_mirrored_exportable_observation_are_one_function_each():
+    assert main([*COMMANDS[4], *TINY, f"total_steps={ITERATION}", "algo.symmetry=true"]) == 0
+    env, _ = gpusim.load("runs/worn", num_envs=64, backend="mujoco", threads=1)
+    drawn = env.sim.params["dof_damping"][:, 6:]
+    assert 0 <= drawn.min() < 0.01 and 0.49 < drawn.max() <= 0.5
+    mirror = env.mirror()
+    assert mirror.observations["policy"].signs[-12:] == mirror.actions.signs
+
+    order = env.parts.joint_names[::-1]
+    assert main([*COMMANDS[5], f"joint_order=[{','.join(order)}]", "out=policy"]) == 0
+    assert main([*COMMANDS[5], "out=plain"]) == 0
+    obs = torch.randn(1, 60, generator=torch.Generator().manual_seed(0))
+    reordered = torch.cat([obs[:, :12], obs[:, 12:].view(1, 4, 12).flip(2).flatten(1)], 1)
+    [plain] = InferenceSession("plain/policy.onnx").run(None, {"obs": obs.numpy()})
+    [found] = InferenceSession("policy/policy.onnx").run(None, {"obs": reordered.numpy()})
+    assert found[0, ::-1] == pytest.approx(plain[0], abs=1e-5)

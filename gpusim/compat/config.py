@@ -39,7 +39,7 @@ def upgrade_config(values: Values) -> Values:
     if isinstance(task, dict):
         upgraded["task"] = with_clip_keys(with_standard_terms(task))
         if values["version"] == 1:
-            upgraded["task"] = with_blind_applied(upgraded["task"])
+            upgraded["task"] = with_costs_in_seconds(with_blind_applied(upgraded["task"]))
         if isinstance(task.get("robot"), dict):
             upgraded["task"] |= {"robot": upgrade_robot(task["robot"])}
     if isinstance(algo, dict) and values["version"] == 1:
@@ -63,6 +63,17 @@ def with_blind_applied(task: Values) -> Values:
     terms = task["observations"].get("policy") or {}
     hidden = [name for name in terms if (terms[name] or {}).get("func", name) in unmeasured]
     return merged(task, {"blind": False, "observations": {"policy": dict.fromkeys(hidden)}})
+
+
+def with_costs_in_seconds(task: Values) -> Values:
+    """`raise_costs` counted its calls, which came every 0.32 s of each env's time on a CPU."""
+    curricula = dict(task.get("curriculum") or {})
+    for name, entry in curricula.items():
+        is_ours = isinstance(entry, dict) and entry.get("func", name) == "raise_costs"
+        if is_ours and "iterations" in entry:
+            curricula[name] = {key: entry[key] for key in entry if key != "iterations"}
+            curricula[name]["seconds"] = 0.32 * float(entry["iterations"])
+    return task | {"curriculum": curricula} if curricula else task
 
 
 def with_later_keys(algo: Values) -> Values:

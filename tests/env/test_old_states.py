@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from gpusim.compat.config import with_blind_applied
+from gpusim.compat.config import with_blind_applied, with_costs_in_seconds
 from gpusim.compat.env_state import ENV_STATE_VERSION, upgrade_env_state, upgrade_progress
 from gpusim.errors import GpusimError
 
@@ -39,3 +39,8 @@ def test_a_blind_run_keeps_the_terms_that_it_was_trained_with():
     policy = {"base_lin_vel": {"func": "mine.speed"}, "up": {"func": "base_height"}, "gravity": {}}
     task = with_blind_applied({"blind": True, "observations": {"policy": policy}})
     assert task == {"blind": False, "observations": {"policy": policy | {"up": None}}}
+
+
+def test_raise_costs_counted_its_calls():
+    task = with_costs_in_seconds({"curriculum": {"raise_costs": {"iterations": 100}, "a": None}})
+    assert task == {"curriculum": {"raise_costs": {"seconds": 32}, "a": None}}
