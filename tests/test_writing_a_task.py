@@ -49,7 +49,8 @@ def test_a_start_from_a_fall():
 
 
 def test_a_height_command_whose_curriculum_resumes_bit_for_bit():
-    train = [*COMMANDS[2][:-1], *TINY, "task.curriculum.widen.below=1"]
+    train = [*COMMANDS[2][:-1], *TINY, "algo.steps_per_env=16", "num_envs=16"]
+    train += ["task.curriculum.widen.below=1"]
     train += ["task.events.push={when:{every:0.1},speed:0.5}", "task.episode_seconds=0.3"]
     assert main([*train, f"total_steps={4 * ITERATION}", "out=whole"]) == 0
     assert main([*train, f"total_steps={4 * ITERATION}", "max_seconds=1e-9", "out=parts"]) == 0

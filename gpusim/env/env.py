@@ -85,6 +85,7 @@ class Env(EnvCore):
             forget=self.read_state,
             threads=resolve_threads(threads),
             enabled=config.fuse,
+            reachable=self._users_values,
         )
         self._bind_terms()
         self._images = CameraGroups(sim, config.cameras, terms.observations, self.memory, threads)
@@ -268,7 +269,7 @@ class Env(EnvCore):
         for term in self.terms.curriculum.values():
             self.runner.run(term, log)
         self._events.start(lambda number: number.scheduled)
-        self._fuser.check(self._users_values())
+        self._fuser.check()
         return log | self.runner.log()
 
     def _users_values(self) -> list[object]:

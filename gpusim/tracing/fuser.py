@@ -60,6 +60,7 @@ class Fuser:
 
     A stage may change each env's own part of `memory` and of the simulator's fields, in place.
     `forget` drops the readings that the env has cached, which in a trace hold no values.
+    `reachable` gives the Python values of the users' terms, for `StalenessCheck`.
     """
 
     def __init__(
@@ -69,12 +70,13 @@ class Fuser:
         forget: Callable[[], object] = lambda: None,
         threads: int = 1,
         enabled: bool = True,
+        reachable: Callable[[], object] = lambda: None,
     ) -> None:
         self.enabled = enabled and (sim is None or sim.backend == "fused")
         self._memory, self._threads = memory, threads
         self._scope = Scope(memory, _fields(sim) if sim and self.enabled else [], forget)
         self._flag = Flag(memory.device)
-        self._staleness = StalenessCheck()
+        self._staleness = StalenessCheck(reachable)
         self._terms: list[_Term] = []
         self._stages: list[Stage] = []
         self._trace: Trace | None = None
@@ -134,12 +136,12 @@ class Fuser:
         """Inside, `torch.rand` and its kin follow the env's seed, as they do in a term."""
         return EnvDraws(self._memory.random)
 
-    def check(self, reachable: object = None) -> None:
+    def check(self) -> None:
         """Raise the faults that a GPU's kernels have flagged, and move the terms whose Python
         values have changed to PyTorch. This waits for the device."""
         if self._flag.faults and self._memory.device.type != "meta":
             self._flag.check()
-        stale = self._staleness.pop_stale(reachable)
+        stale = self._staleness.pop_stale()
         for term in [term for term in self._terms if term.key in stale and not term.untraceable]:
             term.untraceable = "depends on a Python value that has changed"
             notice(

@@ -16,7 +16,7 @@ from gpusim.tracing.value import Untraceable
 _TIME_SHARE = 0.02  # the most that goes into checks which nothing prompted
 _DEPTH = 10
 _WIDTH = 1000  # entries of a container or an array
-_LIBRARIES = ("torch", "numpy", "mujoco", "warp", "jax", "logging", "threading", "gpusim.tracing")
+_LIBRARIES = ("torch", "numpy", "mujoco", "warp", "jax", "logging", "threading", "gpusim.")
 
 
 class StalenessCheck:
@@ -26,7 +26,8 @@ class StalenessCheck:
     terms' reach has changed, and otherwise only now and then, for a clock or a file.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, reachable: Callable[[], object]) -> None:
+        self._reachable = reachable  # gives what holds the terms' Python values
         self._traces: dict[str, tuple[Callable[[], object], object]] = {}
         self._state: list[object] | None = None
         self._due = 0.0
@@ -36,13 +37,13 @@ class StalenessCheck:
 
     def watch(self, key: str, function: object, trace: Callable[[], object]) -> None:
         """Raises `Untraceable` for a function whose own calls change its Python values."""
-        first, state = trace(), python_state(function)
-        if trace() != first or python_state(function) != state:
+        first, state = trace(), python_state([function, self._reachable()])
+        if trace() != first or python_state([function, self._reachable()]) != state:
             raise Untraceable("depends on a Python value that changes from call to call")
         self._traces[key] = trace, first
 
-    def pop_stale(self, reachable: object = None) -> list[str]:
-        """`reachable` holds the terms' Python values. Without it, all are traced again."""
+    def pop_stale(self) -> list[str]:
+        reachable = self._reachable()
         state, start = python_state(reachable), time.monotonic()
         if reachable is not None and state == self._state and start < self._due:
             return []
@@ -93,7 +94,7 @@ def _parts(item: Any) -> Iterable[object]:
     if isinstance(item, types.ModuleType) or str(module).startswith(_LIBRARIES):
         return ()
     own = list(getattr(item, "__dict__", {}).values())
-    return own if isinstance(item, type) or module.startswith("gpusim.") else [*own, type(item)]
+    return own if isinstance(item, type) else [*own, type(item)]
 
 
 def _of_function(function: types.FunctionType) -> Iterator[object]:
@@ -101,7 +102,7 @@ def _of_function(function: types.FunctionType) -> Iterator[object]:
     for cell in function.__closure__ or ():
         with suppress(ValueError):  # an empty one
             yield cell.cell_contents
-    if not str(function.__module__).startswith(("gpusim.", *_LIBRARIES)):
+    if not str(function.__module__).startswith(_LIBRARIES):
         names = sorted(_names(function.__code__))
         for value in (function.__globals__.get(name) for name in names):
             yield value
