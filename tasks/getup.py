@@ -12,7 +12,7 @@ from gpusim.env.declaration import term
 from gpusim.env.env import Env
 from gpusim.env.mirror import per_joint
 from gpusim.errors import GpusimError, unknown
-from gpusim.robots.geometry import lowest, solid_geoms
+from gpusim.robots.geometry import lowest, servo_lengths, solid_geoms
 from gpusim.tasks.common.rewards import sum_of_squares
 
 _DROP_HEIGHT = 0.1  # m under the robot's lowest point
@@ -53,15 +53,14 @@ class Falls:
         pose = parts.default_pose + random.uniform() ** 0.5 * random.uniform(*travel)
         attitude = random.normal(size=4)
         qpos[3:7] = attitude / np.linalg.norm(attitude)
-        qpos[env.robot.model.jnt_qposadr[env.robot.joints]] = pose
+        qpos[env.robot.model.jnt_qposadr[env.robot.joints[parts.actuator_ids]]] = pose
         return qpos
 
     @staticmethod
     def _drop(env: Env, data: mujoco.MjData, start: np.ndarray) -> np.ndarray:
         model = env.robot.model
         mujoco.mj_resetData(model, data)
-        data.qpos, data.ctrl = start, start[model.jnt_qposadr[env.robot.joints]]
-        data.ctrl[env.robot.wheels] = 0.0
+        data.qpos, data.ctrl = start, servo_lengths(model, start)
         mujoco.mj_kinematics(model, data)
         data.qpos[2] += _DROP_HEIGHT - lowest(model, data, solid_geoms(model))
         mujoco.mj_step(model, data, round(_SETTLING_TIME / model.opt.timestep))

@@ -70,7 +70,8 @@ class Symmetry:
     @cached_property
     def joints(self) -> Reflection:
         model = self._robot.model
-        ids = model.actuator_trnid[:, 0]
+        if (ids := self._robot.joints).min() < 0:
+            raise GpusimError("an actuator that is not on a joint has no mirror image.")
         anchors, axes = self._place(self._data.xanchor[ids]), self._data.xaxis[ids]
         # A mirror reverses the sense of a rotation.
         sense = np.where(model.jnt_type[ids] == mujoco.mjtJoint.mjJNT_HINGE, -1.0, 1.0)

@@ -8,7 +8,14 @@ from tabulate import tabulate
 
 from gpusim.physics.coverage import unsupported
 from gpusim.robots.drop import Drop
-from gpusim.robots.geometry import at_pose, chain, joint_positions, scalar_joints, solid_geoms
+from gpusim.robots.geometry import (
+    at_pose,
+    chain,
+    joint_positions,
+    moments,
+    scalar_joints,
+    solid_geoms,
+)
 from gpusim.robots.names import listing
 from gpusim.robots.prepare.servos import SETTINGS
 from gpusim.robots.robot import Robot
@@ -25,6 +32,7 @@ def summary(robot: Robot, drop: Drop) -> dict[str, Any]:
         "feet": robot.properties.feet,
         "wheels": [model.joint(joint).name for joint in robot.joints[robot.wheels]],
         "tip": None if robot.tip is None else model.site(robot.tip).name,
+        "guesses": robot.guesses,
         "stands": drop.stands,
         "verdict": drop.verdict,
         "changes": robot.changes,
@@ -35,8 +43,12 @@ def describe(robot: Robot) -> str:
     """What was found, and what was changed."""
     model, found = robot.model, robot.properties
     missing = "; ".join(unsupported(model))
-    passive = [name for name in scalar_joints(model) if name not in found.joints]
+    tendons = model.actuator_trnid[robot.joints < 0, 0]
+    pulled = model.dof_jntid[moments(model, robot.qpos)[tendons].any(axis=0)]
+    driven = {*found.joints, *(model.joint(joint).name for joint in pulled)}
+    passive = [name for name in scalar_joints(model) if name not in driven]
     actions = f"{model.nu - len(robot.wheels)} position servos"
+    actions += f", {len(tendons)} of them on tendons" if len(tendons) else ""
     actions += f", {len(robot.wheels)} wheels driven by velocity" if robot.wheels else ""
     facts = {
         "robot": robot.settings.source,
@@ -79,12 +91,18 @@ def _arm_facts(robot: Robot) -> dict[str, str]:
 
 
 def _joints(robot: Robot) -> str:
-    found, keys, rows = robot.properties, ("pose", *SETTINGS), []
-    for i, joint in enumerate(map(robot.model.joint, robot.joints)):
-        values = {key: getattr(found, key).get(joint.name) for key in keys}
-        values["effort"] = values["effort"] or math.inf
-        values["pose"] = None if i in robot.wheels else values["pose"]
-        limits = joint.range if joint.limited[0] else (None, None)
-        rows.append([joint.name, *limits, *values.values()])
-    headers = ["joint", "low", "high", *keys]
-    return tabulate(rows, headers, "plain", floatfmt=".4g", missingval="-", disable_numparse=[0])
+    rows = []
+    for i, name in enumerate(robot.driven):
+        row = [name, *(f"{x:.4g}" if math.isfinite(x) else "-" for x in robot.target_limits[:, i])]
+        pose = robot.properties.pose.get(name, robot.targets[i])
+        row.append("-" if i in robot.wheels else f"{pose:.4g}")
+        for key in SETTINGS:
+            value = getattr(robot.properties, key).get(name)
+            mark = "?" if name in robot.guesses.get(key, ()) else ""
+            row.append("-" if value is None else f"{value:.4g}{mark}")
+        rows.append(row)
+    table = tabulate(
+        rows, ["joint", "low", "high", "pose", *SETTINGS], "plain", disable_numparse=True
+    )
+    note = "\n? marks a guess from the robot's size. For hardware, set its motors' own values."
+    return table + (note if robot.guesses else "")

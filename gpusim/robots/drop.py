@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 import mujoco
 import numpy as np
 
-from gpusim.robots.geometry import chain, lowest, place, solid_geoms
+from gpusim.errors import GpusimError
+from gpusim.robots.geometry import chain, lowest, place, servo_lengths, solid_geoms
 from gpusim.robots.names import listing
-from gpusim.robots.robot import Robot
+from gpusim.robots.robot import Robot, driven_joints
 
 _DROP_HEIGHT = 0.05  # of the standing height
 _SECONDS = 2.0
@@ -64,6 +65,19 @@ def stands(robot: Robot) -> Drop:
     return Drop(True, f"It stands{how}: the base settles at {heights}.", qpos)
 
 
+def require_standing(robot: Robot, options: mujoco.MjOption) -> None:
+    """Before training, with the task's time step and solver."""
+    if robot.settings.drop_test is False or (robot.tip is None and not robot.feet):
+        return
+    model = copy.copy(robot.model)
+    model.opt.timestep, model.opt.iterations = options.timestep, options.iterations
+    if not (drop := stands(replace(robot, model=model))):
+        raise GpusimError(
+            f"{robot.settings.source} fails the drop test of `gpusim check`. {drop.verdict}"
+            " To train it as it is, set task.robot.drop_test=false."
+        )
+
+
 @contextmanager
 def _no_warnings() -> Iterator[None]:
     """The verdict says what MuJoCo would print."""
@@ -88,8 +102,7 @@ def _simulate(robot: Robot, *edits: Edit) -> _Trial:
         edit(model)
     data = mujoco.MjData(model)
     data.qpos[:] = robot.qpos
-    data.ctrl[:] = robot.qpos[model.jnt_qposadr[robot.joints]]
-    data.ctrl[robot.wheels] = 0
+    data.ctrl[:] = robot.targets
     if robot.feet:
         data.qpos[2] += _DROP_HEIGHT * abs(robot.qpos[2])
     if 0 < len(robot.feet) <= 2:
@@ -99,13 +112,13 @@ def _simulate(robot: Robot, *edits: Edit) -> _Trial:
         mujoco.mj_step(model, data)
         fall = _fall(robot, data)
     limit = np.where(model.actuator_forcelimited, model.actuator_forcerange[:, 1], np.inf)
-    saturated = robot.joints[np.abs(data.actuator_force) > 0.98 * limit]
+    saturated = np.flatnonzero(np.abs(data.actuator_force) > 0.98 * limit)
     touching = set(model.geom_bodyid[data.contact.geom].flat)
     return _Trial(
         data,
         fall or _unsettled(robot, data),
         fell=bool(fall or touching & set(robot.fall_bodies)),
-        saturated=[model.joint(joint).name for joint in saturated],
+        saturated=[robot.driven[i] for i in saturated],
     )
 
 
@@ -133,9 +146,10 @@ def _unsettled(robot: Robot, data: mujoco.MjData) -> str | None:
         if others := sorted(touching & set(robot.bodies) - set(robot.feet)):
             return f"it rests on {listing(model.body(body).name for body in others)}"
     else:
-        error = np.abs(data.qpos - robot.qpos)[model.jnt_qposadr[robot.joints]]
+        error = np.abs(data.actuator_length - servo_lengths(model, robot.qpos))
+        error = np.minimum(error, np.abs(data.actuator_length - robot.targets))
         if error.max() > _HELD:
-            return f"{model.joint(robot.joints[error.argmax()]).name} is {error.max():.2f} off"
+            return f"{robot.driven[error.argmax()]} is {error.max():.2f} off"
     speed = np.abs(data.qvel) * np.isin(model.dof_bodyid, robot.bodies)
     if speed.max() > _AT_REST:
         joint = model.joint(model.dof_jntid[speed.argmax()]).name
@@ -235,7 +249,8 @@ def _hard_ground(model: mujoco.MjModel) -> None:
 
 def _stiffer(model: mujoco.MjModel) -> None:
     """As stiff as its weight could ask for, with the damping and armature that keep that stable."""
-    servos, joints = model.actuator_biasprm[:, 1] < 0, model.actuator_trnid[:, 0]
+    joints = driven_joints(model)
+    servos = (model.actuator_biasprm[:, 1] < 0) & (joints >= 0)
     needed = 5 * 9.81 * model.body_mass.sum() * np.linalg.norm(model.body_pos[2:], axis=1).max()
     kp = np.maximum(4 * model.actuator_gainprm[servos, 0], needed)
     model.actuator_gainprm[servos, 0] = kp

@@ -25,12 +25,12 @@ def editable_yaml(robot: Robot) -> str:
     ]
     usual = {"joints": joints, "mesh_scale": 1.0, "objects": [], "visuals": True}
     for key, field in RobotSpec.model_fields.items():
-        comment = field.description
+        comment = f"{field.description}{'; guessed' if key in robot.guesses else ''}"
         value = to_plain(getattr(settings, key))
         if value in (None, {}, usual.get(key)):
             continue
         if key == "pose" or key in SETTINGS:
-            among = joints if key == "pose" else settings.joints or []
+            among = joints if key == "pose" else robot.driven
             # A setting for all joints passes the wheels by, so a blank keeps it from being one.
             value = _gathered(value, [*among, ""] if settings.wheels else among)
             if key != "pose" and list(value) == [".*"]:

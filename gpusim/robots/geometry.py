@@ -69,6 +69,27 @@ def place(model: mujoco.MjModel, data: mujoco.MjData) -> None:
     mujoco.mj_comPos(model, data)
 
 
+def _transmitted(model: mujoco.MjModel, qpos: np.ndarray) -> mujoco.MjData:
+    data = at_pose(model, joint_positions(model, qpos))
+    mujoco.mj_tendon(model, data)
+    mujoco.mj_transmission(model, data)
+    return data
+
+
+def moments(model: mujoco.MjModel, qpos: np.ndarray) -> np.ndarray:
+    """(ntendon, nv): the derivatives of the tendons' lengths."""
+    dense, sparse = np.zeros((model.ntendon, model.nv)), _transmitted(model, qpos).ten_J
+    mujoco.mju_sparse2dense(
+        dense, sparse, model.ten_J_rownnz, model.ten_J_rowadr, model.ten_J_colind
+    )
+    return dense
+
+
+def servo_lengths(model: mujoco.MjModel, qpos: np.ndarray) -> np.ndarray:
+    """(nu,): the length of each position servo, and zero for any other actuator."""
+    return np.where(model.actuator_biasprm[:, 1] < 0, _transmitted(model, qpos).actuator_length, 0)
+
+
 def solid_geoms(model: mujoco.MjModel, bodies: Iterable[int] | None = None) -> np.ndarray:
     """The geoms that can collide: of `bodies`, or of all the robot's that move."""
     solid = (model.geom_contype | model.geom_conaffinity) != 0

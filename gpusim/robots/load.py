@@ -23,11 +23,11 @@ from gpusim.robots.freeze import Purpose
 from gpusim.robots.geometry import at_pose, scalar_joints
 from gpusim.robots.names import per_joint
 from gpusim.robots.pose import default_pose
-from gpusim.robots.prepare import scene
+from gpusim.robots.prepare import keyframes, scene
 from gpusim.robots.prepare.arm import prepare_arm
 from gpusim.robots.robot import Robot, RobotProperties, driven_names
 from gpusim.robots.sources import model_file, resolve
-from gpusim.robots.walking.feet import has_legs
+from gpusim.robots.walking.limbs import has_legs
 from gpusim.robots.walking.prepare import prepare_walking
 
 # What can't be done again to a model that has been prepared.
@@ -71,6 +71,10 @@ def _prepare(builder: RobotBuilder, purpose: Purpose | None) -> Robot:
         purpose = (
             "walking" if settings.feet or (not settings.tip and has_legs(model, root)) else "arm"
         )
+    builder.keyframe = keyframes.choose_keyframe(builder, model, root, purpose == "walking")
+    if builder.keyframe is not None and model.nmocap:
+        keyframes.place_mocap_bodies(builder.spec, model, builder.keyframe)
+        model = builder.spec.compile()
     prepare = {"file": _as_it_is, "arm": prepare_arm, "walking": prepare_walking}[purpose]
     with set_aside_for_show(builder.spec) as set_aside:
         robot = prepare(builder, model, root)
@@ -108,16 +112,14 @@ def _built_in(settings: RobotSpec) -> RobotBuilder:
 
 
 def _as_it_is(builder: RobotBuilder, model: mujoco.MjModel, root: int) -> Robot:
-    settings, spec, original = builder.settings, builder.spec, model
+    settings, spec, original, base = builder.settings, builder.spec, model, model.body(root).name
     if builder.is_urdf and settings.floating:
-        scene.float_base(spec, spec.body(model.body(root).name), builder.changes)
+        scene.float_base(spec, spec.body(base), builder.changes)
         model = spec.compile()
-    qpos = at_pose(model, default_pose(model, original, settings, root)).qpos.copy()
+    qpos = at_pose(model, default_pose(builder, model, original, root)).qpos.copy()
     speeds = builder.speeds | per_joint("speed", settings.speed, scalar_joints(model, root))
-    properties = RobotProperties(
-        base=model.body(root).name, joints=driven_names(model), speed=speeds
-    )
-    return Robot(settings, properties, spec, model, qpos, builder.changes)
+    properties = RobotProperties(base=base, joints=driven_names(model), speed=speeds)
+    return builder.build(properties, model, qpos)
 
 
 @contextmanager

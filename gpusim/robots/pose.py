@@ -1,41 +1,26 @@
 """The joint positions that a robot's file and settings give it."""
 
-import re
-
 import mujoco
 import numpy as np
 from numpy.polynomial import Polynomial
 
-from gpusim.config.robot import RobotSpec
 from gpusim.errors import GpusimError
-from gpusim.physics.model import FREE
+from gpusim.robots.builder import RobotBuilder
 from gpusim.robots.geometry import Pose, joint_positions, scalar_joints
 from gpusim.robots.names import per_joint
 
-# <attach> puts a prefix before a keyframe's name.
-_STANDING = re.compile(r"(.*?)(home|stand(ing)?|default|init(ial)?)", re.IGNORECASE)
-
 
 def default_pose(
-    model: mujoco.MjModel, original: mujoco.MjModel, settings: RobotSpec, root: int
+    builder: RobotBuilder, model: mujoco.MjModel, original: mujoco.MjModel, root: int
 ) -> Pose:
-    """The robot's joints that `pose` sets, over those of a standing keyframe in `original`."""
-    given = per_joint("pose", settings.pose, scalar_joints(model, root))
+    """The robot's joints that `pose` sets, over all that the keyframe of `original` does."""
+    given = per_joint("pose", builder.settings.pose, scalar_joints(model, root))
     _check_limits(model, given)
-    own = (model.body_rootid[model.jnt_bodyid] == root) & (model.jnt_type != FREE)
-    names = [model.joint(joint).name for joint in np.flatnonzero(own)]
-    keyframe = _standing_keyframe(original, names)
-    return {name: keyframe[name] for name in names if name in keyframe} | given
-
-
-def _standing_keyframe(model: mujoco.MjModel, joints: list[str]) -> Pose:
-    """One with a plain name, or else the first with a prefix that these joints have too."""
-    found = {key: _STANDING.fullmatch(model.key(key).name) for key in range(model.nkey)}
-    prefixes = {key: name[1] for key, name in found.items() if name}
-    for key in sorted(prefixes, key=lambda key: bool(prefixes[key])):
-        if all(joint.startswith(prefixes[key]) for joint in joints):
-            return joint_positions(model, model.key_qpos[key])
-    return {}
+    if builder.keyframe is None:
+        return given
+    shapes = {name: np.shape(q) for name, q in joint_positions(model, model.qpos0).items()}
+    stored = joint_positions(original, original.key_qpos[builder.keyframe])
+    return {name: q for name, q in stored.items() if shapes.get(name) == np.shape(q)} | given
 
 
 def neutral_pose(model: mujoco.MjModel, within: float = 0.1) -> Pose:

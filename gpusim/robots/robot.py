@@ -4,7 +4,7 @@
 # ruff: noqa: RUF012
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
 
@@ -14,7 +14,14 @@ import numpy as np
 from gpusim.config import Point, Spec
 from gpusim.config.robot import Axis, RobotSpec
 from gpusim.physics.model import FREE
-from gpusim.robots.geometry import at_pose, chain, joint_positions, lowest, solid_geoms
+from gpusim.robots.geometry import (
+    at_pose,
+    chain,
+    joint_positions,
+    lowest,
+    servo_lengths,
+    solid_geoms,
+)
 
 GROUND = "ground"  # the name of the plane geom under every prepared robot
 VISUAL = "visual/"  # how the name of a geom for a URDF's visual mesh starts
@@ -32,6 +39,7 @@ class RobotProperties(Spec):
     objects: list[str] = []
     joints: list[str] = []
     pose: dict[str, float] = {}
+    target: dict[str, float] = {}
     kp: dict[str, float] = {}
     kd: dict[str, float] = {}
     effort: dict[str, float] = {}
@@ -65,8 +73,8 @@ class Robot:
     """A model, with the robot in it picked out.
 
     Once it is prepared, the robot's joints come first, and each driven joint has one servo, in the
-    joints' order. A servo has gear 1, gain kp and bias (0, -kp, -kd), so its control is a joint
-    position. A wheel's has gain kd and bias (0, 0, -kd), so its control is a speed.
+    joints' order. Those on tendons follow. A servo has gear 1, gain kp and bias (0, -kp, -kd), so
+    its control is a position. A wheel's has gain kd and bias (0, 0, -kd), for a speed.
     """
 
     settings: RobotSpec
@@ -76,6 +84,8 @@ class Robot:
     qpos: np.ndarray  # (nq,) the default pose; for walking, with the feet just on the ground
     changes: list[str]  # how the model differs from its file, a line for each change
     tip: int | None = None  # site id
+    # By `kp`, `kd` and `armature`: the joints for which neither file nor settings gave one.
+    guesses: dict[str, list[str]] = field(default_factory=dict)
 
     @cached_property
     def config(self) -> RobotSpec:
@@ -112,6 +122,20 @@ class Robot:
     @cached_property
     def action_scale(self) -> np.ndarray:
         return np.array([self.properties.action_scale.get(name, 1.0) for name in self.driven])
+
+    @cached_property
+    def targets(self) -> np.ndarray:
+        """(nu,): what a position servo holds at an action of zero. It is zero for the others."""
+        at_rest = zip(self.driven, servo_lengths(self.model, self.qpos), strict=True)
+        return np.array([self.properties.target.get(name, length) for name, length in at_rest])
+
+    @cached_property
+    def target_limits(self) -> np.ndarray:
+        """(2, nu): the range of each servo's joint, or of the controls of one on a tendon."""
+        model, joints = self.model, self.joints
+        limited = np.where(joints < 0, model.actuator_ctrllimited, model.jnt_limited[joints])
+        ranges = np.where(joints < 0, model.actuator_ctrlrange.T, model.jnt_range[joints].T)
+        return np.where(limited, ranges, [[-np.inf], [np.inf]])
 
     @cached_property
     def speed_limits(self) -> np.ndarray:

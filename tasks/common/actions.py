@@ -4,8 +4,10 @@
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from gpusim.config import Positive
@@ -13,7 +15,7 @@ from gpusim.env.declaration import term
 from gpusim.env.env import Env
 from gpusim.env.kinds.actions import ACTION_LIMIT, Linear
 from gpusim.errors import GpusimError
-from gpusim.robots.names import per_joint
+from gpusim.robots.names import match, per_joint
 
 Joints = list[str] | None
 Scale = Positive | dict[str, Positive] | None
@@ -22,9 +24,21 @@ Describe = Callable[[Env, Joints, Scale], Linear]
 _WHEEL_RANGE = 4.0  # units of action; at the default scale, 2 m/s at the rim
 
 
+def _actuators(env: Env, joints: Joints) -> list[int]:
+    names = env.robot.driven
+    return list(range(len(names))) if joints is None else match("joint", joints, names)
+
+
+def _of_joints(env: Env, values: Tensor, joints: Joints) -> Tensor:
+    """The columns for a term's servos, from one for each joint. A servo on a tendon gets zero."""
+    if tendons := len(env.robot.driven) - values.shape[1]:
+        values = torch.cat([values, *[torch.zeros_like(env.state.qpos[:, :1])] * tendons], 1)
+    return values[:, env.parts.index(_actuators(env, joints))]
+
+
 def _scales(env: Env, joints: Joints, scale: Scale, default: np.ndarray) -> np.ndarray:
-    ids = env.parts.joint_ids(joints)
-    names = [env.parts.joint_names[i] for i in ids]
+    ids = _actuators(env, joints)
+    names = [env.robot.driven[i] for i in ids]
     given = per_joint("scale", scale, names)
     scales = np.array([given.get(name, default[i]) for name, i in zip(names, ids, strict=True)])
     for name in np.array(names)[~np.isfinite(scales)]:
@@ -44,15 +58,17 @@ def _unit(scales: np.ndarray, relative: bool = False) -> Linear:
 
 
 def _positions(env: Env, joints: Joints, scale: Scale) -> Linear:
-    ids, scales = env.parts.joint_ids(joints), _scales(env, joints, scale, env.robot.action_scale)
-    pose = env.parts.default_pose[ids]
-    travel = ((env.parts.limits[:, ids] - pose) / scales).clip(-ACTION_LIMIT, ACTION_LIMIT)
+    ids, scales = _actuators(env, joints), _scales(env, joints, scale, env.robot.action_scale)
+    pose = env.robot.targets[ids]
+    travel = ((env.robot.target_limits[:, ids] - pose) / scales).clip(-ACTION_LIMIT, ACTION_LIMIT)
     travel[:, np.isin(ids, env.robot.wheels)] = [[-_WHEEL_RANGE], [_WHEEL_RANGE]]
     return Linear(pose, scales, travel)
 
 
 def _changes(env: Env, joints: Joints, scale: Scale) -> Linear:
-    return _unit(_scales(env, joints, scale, env.robot.action_scale), relative=True)
+    change = _unit(_scales(env, joints, scale, env.robot.action_scale), relative=True)
+    tendons = np.where(env.robot.joints < 0, env.robot.targets, 0.0)
+    return replace(change, offset=tendons[_actuators(env, joints)])
 
 
 def _speeds(env: Env, joints: Joints, scale: Scale) -> Linear:
@@ -68,8 +84,7 @@ def _torques(env: Env, joints: Joints, scale: Scale) -> Linear:
 
 
 def _controls(env: Env, joints: Joints) -> Linear:
-    model, parts = env.sim.model, env.parts
-    ids = np.arange(model.nu) if joints is None else parts.actuator_ids[parts.joint_ids(joints)]
+    model, ids = env.sim.model, _actuators(env, joints)
     ranges = np.where(model.actuator_ctrllimited[ids], model.actuator_ctrlrange[ids].T, [[-1], [1]])
     return Linear(np.zeros(len(ids)), np.ones(len(ids)), ranges)
 
@@ -77,9 +92,9 @@ def _controls(env: Env, joints: Joints) -> Linear:
 @term("action", servos=True, linear=_positions)
 def servo_target(env: Env, action: Tensor, joints: Joints = None, scale: Scale = None) -> Tensor:
     """`joint_position`, except that a wheel gets `joint_velocity`. This is the default action."""
-    columns = env.parts.joints(joints)
-    target = env.parts.standing[columns] + _scaled(env, action, joints, scale, _positions)
-    return target - env.actuators.encoder_offset[:, columns]
+    default = env.constant(env.robot.targets[_actuators(env, joints)])
+    target = default + _scaled(env, action, joints, scale, _positions)
+    return target - _of_joints(env, env.actuators.encoder_offset, joints)
 
 
 @term("action", drive="position", linear=_positions)
@@ -92,9 +107,14 @@ def joint_position(env: Env, action: Tensor, joints: Joints = None, scale: Scale
 def relative_position(
     env: Env, action: Tensor, joints: Joints = None, scale: Scale = None
 ) -> Tensor:
-    """The position at the start of the step + scale * action. The default is `action_scale`."""
-    change = _scaled(env, action, joints, scale, _changes)
-    return env.state.joint_pos[:, env.parts.joints(joints)] + change
+    """The position at the start of the step + scale * action. The default is `action_scale`.
+
+    A tendon has no column in `joint_pos`, so its target counts from its default.
+    """
+    target = _of_joints(env, env.state.joint_pos, joints)
+    if (offset := _changes(env, joints, None).offset).any():
+        target = target + env.constant(offset)
+    return target + _scaled(env, action, joints, scale, _changes)
 
 
 @term("action", drive="velocity", linear=_speeds)

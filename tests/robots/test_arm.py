@@ -121,7 +121,7 @@ def test_a_walking_robot_keeps_the_objects_that_are_named(mjcf, load):
         '"0 0 0.35', '"1 0 1 1 0 0 0 0 0 0.35'
     )
     robot = load(text, objects=["ball"])
-    assert robot.model.jnt_bodyid[0] == robot.base and robot.qpos[15:18].tolist() == [1, 0, 0.1]
+    assert robot.model.jnt_bodyid[0] == robot.base and robot.qpos[15:18].tolist() == [1, 0, 1]
     assert stands(robot).qpos[17] == pytest.approx(0.1, abs=2e-3)
     assert robot.config.kp == load(text).config.kp and not load(text).objects
     with pytest.raises(GpusimError, match="Did you mean ball"):

@@ -81,3 +81,37 @@ def test_the_camera_follows_the_robot(tmp_path):
     assert image.shape[:2] == (300, 900)
     first, second, third = np.split(image[..., 0] > image[..., 1] + 0.2, 3, axis=1)  # the red trunk
     assert 0.03 < first.mean() < 0.2 and (first != second).mean() < 0.002 and not third.any()
+
+
+def test_guessed_gains_are_marked(urdf, mjcf, load):
+    robot = load(urdf, kp={"FL.*": 33})
+    assert len(robot.guesses["kp"]) == 9 and len(robot.guesses["kd"]) == 12
+    assert re.search(r"FL_hip_joint .* 33 .*\?", describe(robot)) and "28?" in describe(robot)
+    assert "guessed" in editable_yaml(robot)
+    assert not load(mjcf).guesses and "?" not in describe(load_robot(RobotSpec(source="go1")))
+
+
+def hand(knuckles, name="root", turn=0):
+    link = '<body pos="0 0 -.04"><joint axis="0 1 0"/><geom size=".01" pos="0 0 -.02"/>'
+    fingers = "".join(
+        f'<frame pos="{x} {y} 0">{link * 3}{"</body>" * 3}</frame>' for x, y in knuckles
+    )
+    body = f'<body name="{name}" pos="0 0 .3" euler="{turn} 0 0"><geom size=".02"/>{fingers}</body>'
+    return f"<mujoco><worldbody>{body}</worldbody></mujoco>"
+
+
+CORNERS = [(0.06, 0.03), (0.06, -0.03), (-0.06, 0.03), (-0.06, -0.03)]
+
+
+@pytest.mark.parametrize(
+    ("text", "feet"),
+    [
+        (hand([(0.04, -0.03), (0.045, 0), (0.04, 0.03), (-0.04, 0)]), 0),
+        (hand(CORNERS[:2], name="leftGripper_base"), 0),
+        (hand(CORNERS, turn=180), 0),
+        (hand(CORNERS), 4),
+    ],
+    ids=["row", "name", "upward", "legs"],
+)
+def test_fingers_are_not_legs(load, text, feet):
+    assert len(load(text, walking=None).feet) == feet

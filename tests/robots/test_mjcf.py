@@ -12,6 +12,7 @@ from gpusim.robots.load import load_robot
 from gpusim.robots.robot import GROUND
 
 FLOOR = '<geom name="floor" type="plane" size="0 0 1" friction="0.7"/>'
+PAW = r'<body \1 \2><geom size="0.02"/></body>'
 SCENE = f"""<mujoco>
   <worldbody>
     {FLOOR}<geom name="step" type="box" size="0.1 0.1 0.1" pos="2 0 0"/>
@@ -149,3 +150,17 @@ def test_menagerie(mjcf, tmp_path, monkeypatch):
 def test_bad_files(mjcf, load, old, new, message):
     with pytest.raises(GpusimError, match=f"robot.xml: .*{message}"):
         load(mjcf.replace(old, new))
+
+
+@pytest.mark.parametrize("own_body", [False, True])
+def test_a_shin_that_encloses_its_foot_counts_as_the_foot(mjcf, load, own_body, assert_same):
+    text = mjcf.replace(
+        'size="0.01" fromto="0 0 0 0 0 -0.17"', 'size="0.025" fromto="0 0 0 0 0 -.2"'
+    )
+    if own_body:
+        text = re.sub(r'<geom (name="\w+") size="0.02" (pos="0 0 -0.2").*', PAW, text)
+    robot = load(text)
+    file = mujoco.MjModel.from_xml_string(text)
+    assert robot.model.dof_M0[6:] == pytest.approx(file.dof_M0[6:]) and stands(robot)
+    assert [robot.model.body_geomnum[foot] for foot in robot.feet] == [2] * 4
+    assert_same(robot, load_robot(robot.config))

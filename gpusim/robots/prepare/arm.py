@@ -24,7 +24,8 @@ from gpusim.robots.pose import default_pose, neutral_pose, with_mimics
 from gpusim.robots.prepare import scene
 from gpusim.robots.prepare.contacts import simplify_contacts
 from gpusim.robots.prepare.ground import floors
-from gpusim.robots.prepare.servos import add_servos
+from gpusim.robots.prepare.keyframes import restore_keyframes
+from gpusim.robots.prepare.servos import add_servos, servo_properties
 from gpusim.robots.robot import GROUND, VISUAL, Robot, RobotProperties
 
 _SAG = 0.05  # rad, under the most weight that a joint can come to bear
@@ -43,14 +44,14 @@ def prepare_arm(builder: RobotBuilder, original: mujoco.MjModel, root: int) -> R
     tip = _make_tip(spec, model, settings.tip)
 
     model = spec.compile()
-    pose = _clear_of_limits(model) | default_pose(model, original, settings, robot_root(model))
+    pose = _clear_of_limits(model) | default_pose(builder, model, original, robot_root(model))
     pose = with_mimics(model, pose)
     data = at_pose(model, pose)
     if not floors(original):
         _lower_ground(spec, model, data)
-    servos = add_servos(builder, model, _ArmSizing(model, data), wheels={})
+    servos = add_servos(builder, original, model, _ArmSizing(model, data), wheels={})
     simplify_contacts(builder, data.qpos, feet=[])
-    scene.restore_keyframes(spec, original)
+    restore_keyframes(spec, original, servos)
 
     model = spec.compile()
     properties = RobotProperties(
@@ -58,9 +59,9 @@ def prepare_arm(builder: RobotBuilder, original: mujoco.MjModel, root: int) -> R
         pose={name: float(pose[name]) for name in scalar_joints(model)},
         objects=objects,
         floating=bool(model.jnt_type[0] == FREE),
-        **servos,
+        **servo_properties(builder, original, servos, pose),
     )
-    return Robot(settings, properties, spec, model, data.qpos.copy(), changes, model.site(tip).id)
+    return builder.build(properties, model, data.qpos.copy(), model.site(tip).id)
 
 
 def _mount(

@@ -7,7 +7,6 @@ from gpusim.errors import GpusimError
 from gpusim.physics.model import FREE
 from gpusim.robots.builder import RobotBuilder
 from gpusim.robots.editing import delete_geom, move_last
-from gpusim.robots.geometry import Frame, at_pose, compose, joint_positions
 from gpusim.robots.names import listing, match, unused
 from gpusim.robots.prepare.ground import lay_ground
 from gpusim.robots.robot import GROUND
@@ -119,21 +118,3 @@ def float_base(spec: mujoco.MjSpec, base: mujoco.MjsBody, changes: list[str]) ->
     base.add_freejoint(name=unused("root", {joint.name for joint in spec.joints}))
     instead = f", in place of {listing(names)}" if names else ""
     changes.append(f"gave {base.name} a floating base{instead}")
-
-
-def restore_keyframes(
-    spec: mujoco.MjSpec, original: mujoco.MjModel, moved: Frame | None = None
-) -> None:
-    """The file's keyframes, for the joints that are left. `moved` is the base's new frame."""
-    if not original.nkey:
-        return
-    model = spec.compile()
-    rest = joint_positions(model, model.qpos0)
-    for key in map(original.key, range(original.nkey)):
-        stored = joint_positions(original, key.qpos)
-        pose = rest | {name: stored[name] for name in rest if name in stored}
-        if moved:
-            base = at_pose(original, stored).body(spec.joints[0].parent.name)
-            pose[spec.joints[0].name] = np.r_[compose((base.xpos, base.xquat), moved)]
-        ctrl = [pose[a.target] if a.biasprm[1] else 0.0 for a in spec.actuators]
-        spec.add_key(name=key.name, qpos=np.hstack(list(pose.values())), ctrl=ctrl)

@@ -5,7 +5,6 @@ between a biped's hips, or the axis of a quadruped's knees. The links' names and
 front from back. All vectors are in the frame of the base's body.
 """
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +16,7 @@ from gpusim.errors import GpusimError
 from gpusim.physics.model import HINGE
 from gpusim.robots.geometry import chain
 from gpusim.robots.walking.feet import hip_joints, limb_tips
+from gpusim.robots.walking.limbs import words
 from gpusim.robots.walking.trunk import rigid_link
 
 _NAMED: dict[Any, tuple[int, int, int]] = {"x": (1, 0, 0), "y": (0, 1, 0), "z": (0, 0, 1)}
@@ -84,7 +84,6 @@ def _limbs(model: mujoco.MjModel, data: mujoco.MjData) -> list[_Limb]:
         joints = [joint for joint in chain(model, tip.body) if joint >= hip]
         hinges = [joint for joint in joints if model.jnt_type[joint] == HINGE]
         names = [model.joint(j).name + " " + model.body(model.jnt_bodyid[j]).name for j in joints]
-        words = (set(re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)) for name in names)
         limbs.append(
             _Limb(
                 hip=data.xanchor[hip],
@@ -92,7 +91,7 @@ def _limbs(model: mujoco.MjModel, data: mujoco.MjData) -> list[_Limb]:
                 last_joint=data.xanchor[joints[-1]],
                 last_axis=data.xaxis[hinges[-1]] if hinges else np.zeros(3),
                 mass=model.body_subtreemass[model.jnt_bodyid[hip]],
-                words={word.lower() for word in set.intersection(*words)},
+                words=set.intersection(*map(words, names)),
             )
         )
     return limbs
@@ -193,9 +192,9 @@ def _votes(legs: list[_Limb], forward: np.ndarray, up: np.ndarray) -> list[bool]
     ends -= ends.mean(axis=0)
     votes = []
     common = set.intersection(*(leg.words for leg in legs))  # such as the robot's prefix
-    words = [leg.words - common for leg in legs]
+    own_words = [leg.words - common for leg in legs]
     for plus, minus, axis in ((_FRONT, _BACK, forward), (_LEFT, _RIGHT, np.cross(up, forward))):
-        sides = np.array([bool(own & plus) - bool(own & minus) for own in words])
+        sides = np.array([bool(own & plus) - bool(own & minus) for own in own_words])
         if sides.min() < 0 < sides.max():
             votes.append(bool(sides @ ends @ axis > 0))
     length = np.linalg.norm(legs[0].end - legs[0].hip)

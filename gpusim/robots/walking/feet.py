@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from itertools import combinations
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -10,33 +10,40 @@ import numpy as np
 from gpusim.errors import GpusimError
 from gpusim.physics.collision.contact import MESH
 from gpusim.robots.editing import SURFACE, set_pose
-from gpusim.robots.geometry import body_names, chain, compose, inverse, lowest, solid_geoms
+from gpusim.robots.geometry import (
+    Frame,
+    at_pose,
+    body_names,
+    chain,
+    compose,
+    inverse,
+    lowest,
+    solid_geoms,
+)
 from gpusim.robots.names import listing, match, unused
+from gpusim.robots.walking.limbs import two_legs
 
-_GEOM_FIELDS = (*SURFACE, "type", "contype", "conaffinity", "group", "rgba", "material")
-_WAIST = 3  # joints
+_GEOM_FIELDS = (
+    *SURFACE,
+    "type",
+    "contype",
+    "conaffinity",
+    "group",
+    "rgba",
+    "material",
+    "surfacevel",
+)
+_FLUSH = 5e-4  # m; a shape this near to the ground touches it under load
 
 
 @dataclass(frozen=True)
-class Tip:
+class LimbEnd:
     """What would be the foot, were this limb a leg."""
 
     name: str
     body: int  # the one that it is, or is to be cut from
     geoms: np.ndarray
     cut: bool
-
-
-def has_legs(model: mujoco.MjModel, root: int) -> bool:
-    """Whether the tree branches as a legged robot's does, and not as a hand on an arm does."""
-    ends = np.setdiff1d(np.flatnonzero(model.body_rootid == root), model.body_parentid)
-    return _two_legs([set(chain(model, end)) for end in ends])
-
-
-def _two_legs(chains: list[set[int]]) -> bool:
-    """Two have two joints of their own, and share no more than a waist."""
-    pairs = combinations(chains, 2)
-    return any(min(len(a - b), len(b - a)) >= 2 and len(a & b) <= _WAIST for a, b in pairs)
 
 
 def make_feet(
@@ -61,13 +68,13 @@ def make_feet(
     cut = [tip for tip in cut if model.body(tip.body).name not in names]
     geoms = {geom.id: geom for geom in spec.geoms}
     for tip in cut:
-        _cut(spec, model, tip, [geoms[geom] for geom in tip.geoms])
+        _cut(spec, model, tip, geoms)
     if cut:
         changes.append(f"moved the foot geoms to welded bodies: {listing(t.name for t in cut)}")
     return [body.name for body in spec.bodies if body.name in names]
 
 
-def _named(model: mujoco.MjModel, patterns: list[str], tips: list[Tip]) -> list[str]:
+def _named(model: mujoco.MjModel, patterns: list[str], tips: list[LimbEnd]) -> list[str]:
     if not patterns:
         raise GpusimError("`feet` is empty. Name the bodies that walk, or leave the key out.")
     names = body_names(model) + [tip.name for tip in tips if tip.cut]
@@ -83,7 +90,7 @@ def _named(model: mujoco.MjModel, patterns: list[str], tips: list[Tip]) -> list[
     return [names[body] for body in chosen]
 
 
-def limb_tips(model: mujoco.MjModel, data: mujoco.MjData) -> list[Tip]:
+def limb_tips(model: mujoco.MjModel, data: mujoco.MjData) -> list[LimbEnd]:
     return [_tip(model, data, link) for link in _last_links(model)]
 
 
@@ -101,7 +108,7 @@ def _last_links(model: mujoco.MjModel) -> list[int]:
     return [a for a in links if chains[a] and not any(chains[a] < chains[b] for b in links)]
 
 
-def _tip(model: mujoco.MjModel, data: mujoco.MjData, link: int) -> Tip:
+def _tip(model: mujoco.MjModel, data: mujoco.MjData, link: int) -> LimbEnd:
     """This doesn't depend on the pose, so that a foot has the same name in any."""
     geoms = solid_geoms(model, np.flatnonzero(model.body_weldid == link))
     anchors = data.xanchor[chain(model, link)]
@@ -114,11 +121,13 @@ def _tip(model: mujoco.MjModel, data: mujoco.MjData, link: int) -> Tip:
     if not is_shin and len(holders) > 1:
         body = link
     if is_shin and body == link and len(far) < len(solid_geoms(model, [link])):
-        return Tip(unused(f"{model.body(link).name}_foot", set(body_names(model))), body, far, True)
-    return Tip(model.body(body).name, body, geoms, False)
+        return LimbEnd(
+            unused(f"{model.body(link).name}_foot", set(body_names(model))), body, far, True
+        )
+    return LimbEnd(model.body(body).name, body, geoms, False)
 
 
-def _legs(model: mujoco.MjModel, data: mujoco.MjData, tips: list[Tip]) -> list[Tip]:
+def _legs(model: mujoco.MjModel, data: mujoco.MjData, tips: list[LimbEnd]) -> list[LimbEnd]:
     """The limbs that reach about as low as any does. Two must have two joints of their own."""
     floor = lowest(model, data, solid_geoms(model))
     legs = []
@@ -126,7 +135,7 @@ def _legs(model: mujoco.MjModel, data: mujoco.MjData, tips: list[Tip]) -> list[T
         hip = data.xanchor[chain(model, tip.body)[0], 2]
         if lowest(model, data, tip.geoms) < floor + 0.3 * (hip - floor) < hip:
             legs.append(tip)
-    if not _two_legs([set(chain(model, leg.body)) for leg in legs]):
+    if not two_legs([set(chain(model, leg.body)) for leg in legs]):
         ends = f" Its limbs end in {listing(tip.name for tip in tips)}." if tips else ""
         raise GpusimError(
             "found no legs: no two limbs of two or more joints reach down (-z) from"
@@ -137,28 +146,59 @@ def _legs(model: mujoco.MjModel, data: mujoco.MjData, tips: list[Tip]) -> list[T
     return legs
 
 
-def _cut(spec: mujoco.MjSpec, model: mujoco.MjModel, tip: Tip, geoms: list[mujoco.MjsGeom]) -> None:
+def join_shins_to_feet(spec: mujoco.MjSpec, feet: list[str], changes: list[str]) -> None:
+    """A shin's shape that reaches as far as the foot inside it is what the robot stands on."""
+    model, enclosed = spec.compile(), []
+    data, geoms = at_pose(model, {}), {geom.id: geom for geom in spec.geoms}
+    for foot in [model.body(name) for name in feet if not model.body(name).jntnum[0]]:
+        own, knee = solid_geoms(model, [foot.id]), data.xanchor[chain(model, foot.id)[-1]]
+        up = knee - data.geom_xpos[own].mean(axis=0)
+        if np.linalg.norm(up) < 2 * model.geom_rbound[own].max():  # a sole or a wheel
+            continue
+        up /= np.linalg.norm(up)
+        sole = lowest(model, data, own, up) + _FLUSH
+        shin = np.setdiff1d(np.flatnonzero(model.body_weldid == foot.weldid[0]), foot.id)
+        for geom in [g for g in solid_geoms(model, shin) if lowest(model, data, [g], up) < sole]:
+            holder, target = data.body(model.geom_bodyid[geom]), data.body(foot.id)
+            offset = compose(inverse((target.xpos, target.xquat)), (holder.xpos, holder.xquat))
+            _move_geom(spec, model, geoms[geom], geom, spec.body(foot.name), offset)
+            enclosed.append(foot.name)
+    if enclosed:
+        names = listing(dict.fromkeys(enclosed))
+        changes.append(f"counted as part of {names} the shin's shapes, which reach as far")
+
+
+def _cut(spec: mujoco.MjSpec, model: mujoco.MjModel, tip: LimbEnd, geoms: dict[int, Any]) -> None:
     shin = spec.body(model.body(tip.body).name)
     centre = model.geom_pos[tip.geoms].mean(axis=0)
-    if spec.compiler.inertiafromgeom != mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_TRUE:
-        spec.adopt_inertial(shin)
     foot = shin.add_body(name=tip.name, pos=centre, gravcomp=shin.gravcomp)
     # A contact's softness depends on its body's centre of mass, so the foot takes the shin's.
     foot.explicitinertial, foot.ipos = True, model.body_ipos[tip.body] - centre
-    for exclude in spec.excludes:
-        if shin.name in (ends := {exclude.bodyname1, exclude.bodyname2}):
-            for other in ends - {shin.name}:
-                spec.add_exclude(bodyname1=foot.name, bodyname2=other)
-    for i, old in zip(tip.geoms, geoms, strict=True):
-        pos, quat = model.geom_pos[i] - centre, model.geom_quat[i].copy()
-        new = foot.add_geom(size=model.geom_size[i], density=old.density, mass=old.mass)
-        for field in _GEOM_FIELDS:
-            setattr(new, field, getattr(old, field))
-        if model.geom_type[i] == MESH:  # the compiler has added the mesh's own frame
-            mesh = model.geom_dataid[i]
-            pos, quat = compose((pos, quat), inverse((model.mesh_pos[mesh], model.mesh_quat[mesh])))
-        new.meshname = old.meshname if model.geom_type[i] == MESH else ""
-        set_pose(new, pos, quat)
-        name = old.name
-        spec.delete(old)
-        new.name = name
+    for i in tip.geoms:
+        _move_geom(spec, model, geoms[i], i, foot, (-centre, np.array([1.0, 0, 0, 0])))
+
+
+def _move_geom(
+    spec: mujoco.MjSpec, model: mujoco.MjModel, old: Any, i: int, foot: Any, offset: Frame
+) -> None:
+    """Geom `i` goes to `foot`, in which its own body is at `offset`. Its mass stays behind."""
+    if spec.compiler.inertiafromgeom != mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_TRUE:
+        for body in (old.parent, foot):
+            if not body.explicitinertial:
+                spec.adopt_inertial(body)
+    excluded = [{exclude.bodyname1, exclude.bodyname2} for exclude in spec.excludes]
+    for other in set().union(*(ends for ends in excluded if old.parent.name in ends)):
+        if other not in (old.parent.name, foot.name) and {foot.name, other} not in excluded:
+            spec.add_exclude(bodyname1=foot.name, bodyname2=other)
+    pos, quat = compose(offset, (model.geom_pos[i], model.geom_quat[i]))
+    new = foot.add_geom(size=model.geom_size[i], density=old.density, mass=old.mass)
+    for field in _GEOM_FIELDS:
+        setattr(new, field, getattr(old, field))
+    if model.geom_type[i] == MESH:  # the compiler has added the mesh's own frame
+        mesh = model.geom_dataid[i]
+        pos, quat = compose((pos, quat), inverse((model.mesh_pos[mesh], model.mesh_quat[mesh])))
+    new.meshname = old.meshname if model.geom_type[i] == MESH else ""
+    set_pose(new, pos, quat)
+    name = old.name
+    spec.delete(old)
+    new.name = name

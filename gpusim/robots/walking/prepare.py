@@ -25,10 +25,11 @@ from gpusim.robots.names import listing, match, per_joint
 from gpusim.robots.pose import default_pose, neutral_pose, with_mimics
 from gpusim.robots.prepare import scene
 from gpusim.robots.prepare.contacts import simplify_contacts
-from gpusim.robots.prepare.servos import add_servos
+from gpusim.robots.prepare.keyframes import restore_keyframes
+from gpusim.robots.prepare.servos import add_servos, servo_properties
 from gpusim.robots.robot import Robot, RobotProperties
 from gpusim.robots.walking.axes import rotation
-from gpusim.robots.walking.feet import hip_joints, make_feet
+from gpusim.robots.walking.feet import hip_joints, join_shins_to_feet, make_feet
 from gpusim.robots.walking.frame import centre_on_hips, turn_upright
 from gpusim.robots.walking.stance import locked_legs, standing_pose
 from gpusim.robots.walking.trunk import free_trunk
@@ -40,10 +41,11 @@ def prepare_walking(builder: RobotBuilder, original: mujoco.MjModel, root: int) 
     objects = scene.isolate(builder, original, root, walking=True)
     base = free_trunk(builder, original, root)
     model = spec.compile()
-    pose = default_pose(model, original, settings, robot_root(model))
+    pose = default_pose(builder, model, original, robot_root(model))
     model, forward, up = turn_upright(builder, model, original, pose)
     rough = with_mimics(model, neutral_pose(model) | pose)
     feet = make_feet(spec, model, posed(model, rough), settings.feet, changes)
+    join_shins_to_feet(spec, feet, changes)
     falls = _named_fall_bodies(spec, settings.fall_bodies or [], feet)
     _fuse_fixed_bodies(spec, feet + falls, changes)
 
@@ -59,9 +61,9 @@ def prepare_walking(builder: RobotBuilder, original: mujoco.MjModel, root: int) 
     qpos[2] = -lowest(model, data, solid_geoms(model))
     hips = data.xanchor[hip_joints(model, foot_ids), 2].mean() + qpos[2]
     sizing = _LegSizing(model.body(base).subtreemass[0] * 9.81 / len(feet), max(hips, 0.02))
-    servos = add_servos(builder, model, sizing, wheels)
+    servos = add_servos(builder, original, model, sizing, wheels)
     simplify_contacts(builder, qpos, feet)
-    scene.restore_keyframes(spec, original, moved)
+    restore_keyframes(spec, original, servos, moved)
 
     model = spec.compile()
     properties = RobotProperties(
@@ -76,9 +78,9 @@ def prepare_walking(builder: RobotBuilder, original: mujoco.MjModel, root: int) 
         forward=forward,
         up=up,
         origin=tuple(moved[0].tolist()),
-        **servos,
+        **servo_properties(builder, original, servos, pose),
     )
-    return Robot(settings, properties, spec, model, qpos, changes)
+    return builder.build(properties, model, qpos)
 
 
 def _stance(
