@@ -47,8 +47,8 @@ def make_sim(
     """Simulate `num_envs` copies of `model` as it is given, options included.
 
     `per_env` names the model fields that `set_params` may change, and `report` the MjData fields
-    to keep in `reported`. `contacts` adds `ground_force` and `peak_contact`. `nconmax` and `njmax`
-    size MuJoCo Warp's buffers of contacts and constraint rows, per env; other backends have none.
+    to keep in `reported`. `contacts` adds `ground_force` and `peak_contact`. `nconmax` is an
+    env's room for contacts on `fused` and `mjwarp`, and `njmax` that for rows on `mjwarp`.
     `actuator_models` is for the env, which makes them of `task.actuators`.
     """
     options = {k: v for k, v in {"nconmax": nconmax, "njmax": njmax}.items() if v is not None}

@@ -19,13 +19,15 @@ from gpusim.codegen.functions import (
     negate,
     negative,
     plain,
+    plus,
     power,
     sincos,
     sqrt,
     to_real,
     where,
 )
-from gpusim.codegen.memory import Array, Cell, Shared, Stack, Table
+from gpusim.codegen.lists import LaneLists
+from gpusim.codegen.memory import Array, Cell, Shared, SharedTable, Stack, Table
 from gpusim.codegen.numbers import Number
 from gpusim.codegen.program import trace
 from gpusim.codegen.render import Source, render
@@ -36,11 +38,13 @@ __all__ = [
     "Expr",
     "Flat",
     "Index",
+    "LaneLists",
     "Mask",
     "Number",
     "Rows",
     "Scalar",
     "Shared",
+    "SharedTable",
     "Source",
     "Stack",
     "Table",
@@ -58,6 +62,7 @@ __all__ = [
     "negate",
     "negative",
     "plain",
+    "plus",
     "power",
     "read_input",
     "render",

@@ -5,6 +5,7 @@ The function is `ENTRY`, and its arguments are one struct of 64-bit words, named
 
 from gpusim.codegen.program import CTYPES
 from gpusim.codegen.render import Source
+from gpusim.codegen.scratch import slot_bytes
 
 ENTRY = "generated_kernel"
 _UNARY = "fabs sqrt floor rint exp log log2 log10 sin cos tan asin acos atan sinh cosh tanh erf"
@@ -27,12 +28,20 @@ _CPU = """\
 static __attribute__((noinline)) void run(const Arguments& arguments, int env, int part) {{
 {body}}}
 extern "C" void {entry}(Arguments* shared) {{
-const Arguments arguments = *shared;
+{arguments}
 for (long long first; (first = __atomic_fetch_add(&shared->next, arguments.chunk, __ATOMIC_RELAXED)) < arguments.envs;)
 for (int env = first; env < first + arguments.chunk && env < arguments.envs; env += {lanes})
-for (int part = 0; part < {parts}; ++part) run(arguments, env, part);
+for (int part = 0; part < {parts}; ++part) run(arguments, env, part);{finish}
 }}
 """  # noqa: E501
+
+# A thread takes the first free slot of the scratch memory, which has one for each thread.
+_TAKE_SLOT = """\
+Arguments arguments = *shared;
+while (__atomic_exchange_n(arguments.scratch, 1, __ATOMIC_ACQUIRE)) arguments.scratch += {size};"""
+_FREE_SLOT = "\n__atomic_store_n(arguments.scratch, 0, __ATOMIC_RELEASE);"
+_LISTS_IN_SLOT = "#define BORROW Lists& __restrict lists = *(Lists*)(scratch + {start})\n"
+_LISTS_ON_STACK = "#define BORROW Lists lists\n"
 
 _CUDA = """\
 #define INFINITE __int_as_float(0x7f800000)
@@ -60,13 +69,19 @@ def words(source: Source) -> dict[str, str]:
 def cpu_program(source: Source) -> str:
     """Each thread that calls it takes the `next` `chunk` of envs, until none is left."""
     contract = "on" if source.contract else "off"
-    return _CPU.format(contract=contract, mathematics=MATH_H, **_common(source))
+    head, arguments, finish = "", "const Arguments arguments = *shared;", ""
+    if source.scratch_bytes:
+        size = slot_bytes(source.scratch_bytes)
+        head = _LISTS_IN_SLOT.format(start=size - source.scratch_bytes)
+        arguments, finish = _TAKE_SLOT.format(size=size), _FREE_SLOT
+    parts = {"contract": contract, "mathematics": MATH_H, "arguments": arguments, "finish": finish}
+    return head + _CPU.format(**parts, **_common(source))
 
 
 def cuda_program(source: Source) -> str:
     """It takes a thread for each part of each env. `source.contract` is the compiler's option."""
     assert source.lanes == 1
-    return _CUDA.format(**_common(source))
+    return (_LISTS_ON_STACK if source.scratch_bytes else "") + _CUDA.format(**_common(source))
 
 
 def _common(source: Source) -> dict[str, object]:

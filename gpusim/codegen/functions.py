@@ -61,6 +61,12 @@ def negative(index: Index) -> Index:
     return pure("neg", index, kind="int") if isinstance(index, Expr) else -index
 
 
+def plus(index: Index, offset: Index) -> Index:
+    if isinstance(index, Expr) or isinstance(offset, Expr):
+        return pure("add", index, offset, kind="int")
+    return index + offset
+
+
 def plain(x: Expr) -> Expr:
     """A real `Number` as a symbol that simplifies."""
     return pure("exact", "{}", x)

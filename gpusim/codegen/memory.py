@@ -4,16 +4,17 @@ A leaf that is the same in every entry of a `Table` or `Stack` is not stored, an
 for the code that reads it. So a model pays only for the parameters that it varies.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from gpusim.codegen.expr import Expr, Index, Scalar, effect, pure
-from gpusim.codegen.flow import loop
-from gpusim.codegen.functions import minimum, where
-from gpusim.codegen.program import Kind, Parameter, Storage, current, tracing
+from gpusim.codegen.flow import break_unless, loop
+from gpusim.codegen.functions import minimum, negative, plus, to_real, where
+from gpusim.codegen.program import Extent, Kind, Parameter, Storage, current, tracing
 from gpusim.codegen.tree import leaves, rebuild
 
 T = TypeVar("T")
@@ -34,6 +35,20 @@ def _store(storage: Storage, index: Index, value: Any) -> None:
     storage.writes.append(effect("store", storage, index, value))
 
 
+def _per_lane(index: Index | Scalar) -> bool:
+    return isinstance(index, Expr) and index.kind != "int"
+
+
+def _whole(index: Index | Scalar) -> Index:
+    return index if isinstance(index, Expr) else int(index)
+
+
+def _gather(storage: Storage, index: Scalar) -> Expr:
+    if storage.constants is not None:
+        return pure("gather", storage, index)
+    return effect("gather_lanes", storage, index, kind="real")
+
+
 def in_bounds(index: Scalar, last: Scalar) -> Scalar:
     """A lane that has diverged holds anything, NaN included, and must not read out of bounds."""
     return minimum(where(index > 0.0, index, 0.0), last)
@@ -50,21 +65,21 @@ class Array(Generic[T]):
         self._values: dict[Any, T] = _entries(values)
         self._columns: list[Storage] | None = None
         if tracing() and self._values:
-            self._allocate(next(iter(self._values.values())), max(self._values) + 1)
+            self._allocate(next(iter(self._values.values())), Extent(max(self._values) + 1))
             for index, value in self._values.items():
                 self[index] = value
 
     @classmethod
-    def empty(cls, like: T, size: int) -> "Array[T]":
+    def empty(cls, like: T, size: int | Extent) -> "Array[T]":
         """Room for `size` entries, each of which must be written before it is read."""
         array = cls([])
         if tracing():
-            array._allocate(like, size)
+            array._allocate(like, size if isinstance(size, Extent) else Extent(size))
         return array
 
-    def _allocate(self, like: T, size: int) -> None:
+    def _allocate(self, like: T, extent: Extent) -> None:
         self._like = like
-        self._columns = [Storage(_kind(leaf), size) for leaf in leaves(like)]
+        self._columns = [Storage(_kind(leaf), extent) for leaf in leaves(like)]
 
     def __contains__(self, index: int) -> bool:
         """Whether the array was made with an entry at `index`."""
@@ -81,6 +96,20 @@ class Array(Generic[T]):
             return
         for column, leaf in zip(self._columns, leaves(value), strict=True):
             _store(column, index, leaf)
+
+    def gather(self, index: Index | Scalar) -> T:
+        """Each lane's own entry, of reals. `index` must be in bounds in all lanes."""
+        if self._columns is None or not _per_lane(index):
+            return self[_whole(index)]
+        return rebuild(self._like, [_gather(column, index) for column in self._columns])
+
+    def scatter(self, index: Index | Scalar, value: T) -> None:
+        """The reverse of `gather`."""
+        if self._columns is None or not _per_lane(index):
+            self[_whole(index)] = value
+            return
+        for column, leaf in zip(self._columns, leaves(value), strict=True):
+            column.writes.append(effect("scatter_lanes", column, index, leaf))
 
 
 class Cell(Generic[T]):
@@ -105,6 +134,7 @@ class Table(Generic[T]):
         self._values = _entries(values)
         self._columns: list[Any] = []
         if tracing():
+            self._extent = Extent(max(self._values, default=0) + 1)
             columns = zip(*map(leaves, self._values.values()), strict=True)
             self._columns = [self._column(column) for column in columns]
 
@@ -112,12 +142,12 @@ class Table(Generic[T]):
         if all(leaf == column[0] for leaf in column):
             return column[0]
         entries = dict(zip(self._values, column, strict=True))
-        storage = Storage(_kind(column[0]), max(entries) + 1)
+        storage = Storage(_kind(column[0]), self._extent)
         if any(isinstance(leaf, Expr) for leaf in column):
             for index, leaf in entries.items():
                 _store(storage, index, leaf)
         else:
-            storage.constants = [entries.get(index, 0) for index in range(storage.size)]
+            storage.constants = [entries.get(index, 0) for index in range(self._extent.size)]
         return storage
 
     def _read(self, read: Any) -> T:
@@ -130,11 +160,11 @@ class Table(Generic[T]):
         return self._read(lambda column: _load(column, index))
 
     def gather(self, index: Scalar) -> T:
-        """A different entry in each lane, from a table of float constants. Slow on a CPU."""
-        index = in_bounds(index, float(len(self._values) - 1))
+        """A different entry in each lane, from a table of reals. Slow on a CPU."""
+        index = in_bounds(index, float(max(self._values)))
         if not isinstance(index, Expr):
             return self._values[int(index)]
-        return self._read(lambda column: pure("gather", column, index))
+        return self._read(lambda column: _gather(column, index))
 
     def __iter__(self) -> Iterator[T]:
         for index in loop(len(self._values)):
@@ -165,20 +195,39 @@ class Shared:
         return pure("gather_shared", SHARED, self.place, index)
 
 
-class Stack(Generic[T]):
-    """A list that grows at run time. Every `push` must come before the first read."""
+class SharedTable(Generic[T]):
+    """Rows of `Shared` floats, each of which is read as a tree like `like`."""
 
-    def __init__(self) -> None:
-        self.capacity = 0
+    def __init__(self, like: T, rows: np.ndarray) -> None:
+        self._like, self._width = like, len(leaves(like))
+        self._floats = Shared.of(np.reshape(rows, (-1, self._width)).astype(float))
+        self._last = np.size(rows) / self._width - 1.0
+
+    def gather(self, index: Scalar) -> T:
+        """A different row in each lane."""
+        start, place = in_bounds(index, self._last) * float(self._width), self._floats.place
+        if isinstance(place, np.ndarray):
+            assert not isinstance(start, Expr)
+            return rebuild(self._like, place[int(start) : int(start) + self._width].tolist())
+        columns = range(place, place + self._width)
+        return rebuild(self._like, [pure("gather_shared", SHARED, k, start) for k in columns])
+
+
+class Stack(Generic[T]):
+    """A list that grows at run time. Every `push` must come before the first read.
+
+    With `per_lane`, the caller promises that no lane is the cause of more pushes than that.
+    """
+
+    def __init__(self, per_lane: int | None = None) -> None:
+        self.extent = Extent(0, per_lane)
         self._pushed: list[T] = []
         self._columns: list[Storage] = []
         self._size: Cell[Index] = Cell(0)
 
     def reserve(self, count: int) -> None:
         """Make room for `count` more entries."""
-        self.capacity += count
-        for column in self._columns:
-            column.size = self.capacity
+        self.extent.size += count
 
     @property
     def like(self) -> T:
@@ -194,24 +243,59 @@ class Stack(Generic[T]):
         if not tracing():
             return
         if not self._columns:
-            self._columns = [Storage(_kind(leaf), self.capacity) for leaf in leaves(value)]
+            self._columns = [Storage(_kind(leaf), self.extent) for leaf in leaves(value)]
         size = self._size.value
         for column, leaf in zip(self._columns, leaves(value), strict=True):
             _store(column, size, leaf)
-        self._size.value = pure("add", size, 1, kind="int")
+        self._size.value = plus(size, 1)
+
+    def __setitem__(self, index: Index, value: T) -> None:
+        """A leaf that was the same constant in all that was pushed must stay so."""
+        if not tracing():
+            self._pushed[index] = value  # type: ignore[index]
+        for column, leaf in zip(self._columns, leaves(value), strict=tracing()):
+            _store(column, index, leaf)
 
     def enumerate(self) -> Iterator[tuple[Index, T]]:
         """A run-time loop over the entries."""
         if not tracing() or not self._pushed:
             yield from enumerate(self._pushed)
             return
-        pushed = list(zip(*map(leaves, self._pushed), strict=True))
         for index in loop(self._size.value):
-            values = [
-                seen[0] if _one_constant(seen) else _load(column, index)
-                for column, seen in zip(self._columns, pushed, strict=True)
-            ]
-            yield index, rebuild(self.like, values)
+            yield index, self._read(index)
+
+    def groups(self, key: Callable[[T], Index]) -> Iterator[tuple[T, Iterator[tuple[Index, T]]]]:
+        """The first entry of each run of entries with one `key`, and a loop over that run.
+
+        The keys must rise, and the caller must go through each run.
+        """
+        if not tracing() or not self._pushed:
+            for _, run in groupby(enumerate(self._pushed), lambda entry: key(entry[1])):
+                entries = list(run)
+                yield entries[0][1], iter(entries)
+            return
+        size, cursor = self._size.value, Cell[Index](0)
+
+        def members(start: Index, first: T) -> Iterator[tuple[Index, T]]:
+            for index in loop(plus(size, negative(start)), start=start):
+                entry = self._read(index)
+                break_unless(to_real(key(entry)) <= to_real(key(first)))
+                cursor.value = plus(index, 1)
+                yield index, entry
+
+        for _ in loop(size):
+            start = cursor.value
+            break_unless(to_real(start) < to_real(size))
+            first = self._read(start)
+            yield first, members(start, first)
+
+    def _read(self, index: Index) -> T:
+        pushed = zip(*map(leaves, self._pushed), strict=True)
+        values = [
+            seen[0] if _one_constant(seen) else _load(column, index)
+            for column, seen in zip(self._columns, pushed, strict=True)
+        ]
+        return rebuild(self.like, values)
 
 
 def _one_constant(values: tuple[Any, ...]) -> bool:

@@ -38,11 +38,22 @@ class Statement:
 
 
 @dataclass(eq=False)
+class Extent:
+    """The length of the arrays that hold one container's entries."""
+
+    size: int
+    per_lane: int | None = None  # the most entries that one lane can be the cause of
+
+    def length(self, lanes: int) -> int:
+        return self.size if self.per_lane is None else min(self.size, self.per_lane * lanes)
+
+
+@dataclass(eq=False)
 class Storage:
     """A local array, which is read-only if it has `constants`."""
 
     kind: Kind
-    size: int
+    extent: Extent
     constants: Sequence[float] | None = None
     writes: list[Statement] = field(default_factory=list)
 

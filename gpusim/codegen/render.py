@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gpusim.codegen.program import CTYPES, Kind, Parameter, Program, Statement, Storage
+from gpusim.codegen.scratch import SCRATCH, Scratch
 
 _ONE_LANE = """\
 typedef bool mask;
@@ -77,11 +78,16 @@ _VALUES = ARITHMETIC | {
     "or": "{} | {}",
     "not": "!{}",
     "real": "(real)(float){}",
-    "load": "{}[{}]",
-    "gather": "EACH(real, {}[(int)LANE({})])",
+    "load": "{}",
+    "gather": "EACH(real, {})",
+    "gather_lanes": "EACH(real, ((const float*)&{})[lane])",
     "gather_shared": "EACH(real, ({} + {})[(int)LANE({})])",
 }
-_EFFECTS = {"store": "{}[{}] = {};", "break_unless": "if (!ANY({})) break;"}
+_EFFECTS = {
+    "store": "{} = {};",
+    "scatter_lanes": "for (int lane = 0; lane < LANES; ++lane) ((float*)&{})[lane] = LANE({});",
+    "break_unless": "if (!ANY({})) break;",
+}
 # These bring their own text, as their first argument. "exact" is the arithmetic of a `Number`.
 _OWN_TEXT = ("read", "exact", "write")
 _ALWAYS_KEPT = ("write", "break_unless", "loop", "when")
@@ -96,6 +102,7 @@ class Source:
     local_floats: int  # size of the local arrays, per env
     contract: bool = True  # whether a product and a sum may round only once
     parts: int = 1  # calls per env, such as its pixels
+    scratch_bytes: int = 0  # the part of them that a CPU's thread keeps off its stack
     shared: tuple[Any, ...] = field(default=(), compare=False)  # the arrays of `Shared`
 
 
@@ -103,18 +110,22 @@ def render(program: Program, lanes: int, contract: bool = True) -> Source:
     """Without `contract` there are no fused multiply-adds, so equal expressions round equally."""
     statements, arrays = reachable(program)
     names = {array: f"a{number}" for number, array in enumerate(arrays)}
-    lines = [_prelude(lanes), *(_declaration(array, name) for array, name in names.items())]
+    scratch = Scratch(arrays, lanes)
+    lines = [_prelude(lanes), *scratch.declaration(names)]
+    lines += [_declaration(array, names[array], lanes) for array in arrays if array not in scratch]
     uses = Counter(arg for statement in statements for arg in statement.args)
-    lines += _block(program.body, statements, names, uses)
+    lines += _Printer(statements, uses, names, scratch).block(program.body)
     counts = Counter(statement.op for statement in statements)
     used = sorted((arg for arg in uses if isinstance(arg, Parameter)), key=lambda arg: arg.name)
+    used += [SCRATCH] if scratch.bytes else []
     return Source(
         text="{\n" + "\n".join(lines) + "\n}\n",
         parameters=tuple(dict.fromkeys([*program.signature, *used])),
         lanes=lanes,
         operations=sum(counts[op] for op in (*ARITHMETIC, "exact")),
-        local_floats=sum(array.size for array in arrays if array.constants is None),
+        local_floats=scratch.local_floats,
         contract=contract,
+        scratch_bytes=scratch.bytes,
         shared=tuple(program.shared),
     )
 
@@ -155,19 +166,17 @@ def _float(value: float) -> str:
     return f"{min(max(value, -3e38), 3e38):.9e}f" if abs(value) > 1e-37 else "0.0f"
 
 
-def _declaration(array: Storage, name: str) -> str:
+def _declaration(array: Storage, name: str, lanes: int) -> str:
     if array.constants is None:
-        return f"{array.kind} {name}[{array.size}];"
+        return f"{array.kind} {name}[{array.extent.length(lanes)}];"
     if array.kind == "real":
         return f"static const float {name}[] = {{{', '.join(map(_float, array.constants))}}};"
     return f"static const int {name}[] = {{{', '.join(map(str, array.constants))}}};"
 
 
-def _operand(value: Any, names: dict[Storage, str], kind: Kind) -> str:
+def _operand(value: Any, kind: Kind) -> str:
     if isinstance(value, Statement):
         return f"v{value.number}"
-    if isinstance(value, Storage):
-        return names[value]
     if isinstance(value, Parameter):
         return value.name
     if isinstance(value, bool):
@@ -183,37 +192,45 @@ def fused_products(block: list[Statement], uses: Counter[Any]) -> set[Statement]
     return {s for s in block if s.op == "mul" and uses[s] == 1 and s in terms}
 
 
-def _operands(statement: Statement, names: dict[Storage, str]) -> list[str]:
-    kinds: list[Kind] = ["int" if statement.kind == "int" else "real"] * len(statement.args)
-    if statement.op == "gather_shared":
-        kinds[1] = "int"
-    elif statement.op in ("load", "store"):
-        kinds[1:] = ["int", statement.args[0].kind]
-    return [_operand(arg, names, kind) for arg, kind in zip(statement.args, kinds, strict=False)]
+@dataclass(frozen=True)
+class _Printer:
+    kept: set[Statement]
+    uses: Counter[Any]
+    names: dict[Storage, str]
+    scratch: Scratch
 
+    def block(self, block: list[Statement]) -> list[str]:
+        lines, products = [], fused_products(block, self.uses)
+        for statement in block:
+            if statement not in self.kept or statement in products:
+                continue
+            op, name, args = statement.op, f"v{statement.number}", self._operands(statement)
+            for k, arg in enumerate(statement.args):
+                if arg in products:
+                    args[k] = _VALUES["mul"].format(*self._operands(arg))
+            body = self.block(statement.body) if statement.body else []
+            if op == "loop":
+                # Unrolling would undo the reason for the loop, which is to keep the code small.
+                bounds = f"int {name} = {args[0]}; {name} < {args[0]} + {args[1]}; ++{name}"
+                header = f"#pragma unroll 1\nfor ({bounds}) {{"
+                lines += [header, *body, "}"]
+            elif op == "when":
+                lines += [f"if (ANY({args[0]})) {{", *body, "}"]
+            else:
+                text = args.pop(0) if op in _OWN_TEXT else _EFFECTS.get(op) or _VALUES[op]
+                text = text.format(*args)
+                declared = f"const {statement.kind} {name} = {text};"
+                lines.append(text if statement.kind == "void" else declared)
+        return lines
 
-def _block(
-    block: list[Statement], kept: set[Statement], names: dict[Storage, str], uses: Counter[Any]
-) -> list[str]:
-    lines, products = [], fused_products(block, uses)
-    for statement in block:
-        if statement not in kept or statement in products:
-            continue
-        op, name, args = statement.op, f"v{statement.number}", _operands(statement, names)
-        for k, arg in enumerate(statement.args):
-            if arg in products:
-                args[k] = _VALUES["mul"].format(*_operands(arg, names))
-        body = _block(statement.body, kept, names, uses) if statement.body else []
-        if op == "loop":
-            # Unrolling would undo the reason for the loop, which is to keep the code small.
-            bounds = f"int {name} = {args[0]}; {name} < {args[0]} + {args[1]}; ++{name}"
-            header = f"#pragma unroll 1\nfor ({bounds}) {{"
-            lines += [header, *body, "}"]
-        elif op == "when":
-            lines += [f"if (ANY({args[0]})) {{", *body, "}"]
-        else:
-            text = args.pop(0) if op in _OWN_TEXT else _EFFECTS.get(op) or _VALUES[op]
-            text = text.format(*args)
-            declared = f"const {statement.kind} {name} = {text};"
-            lines.append(text if statement.kind == "void" else declared)
-    return lines
+    def _operands(self, statement: Statement) -> list[str]:
+        if statement.args and isinstance(statement.args[0], Storage):
+            array, index, *value = statement.args
+            place = _operand(index, "int")
+            place = place if statement.op in ("load", "store") else f"(int)LANE({place})"
+            element = self.scratch.element(array, self.names[array], place)
+            return [element, *(_operand(leaf, array.kind) for leaf in value)]
+        kinds: list[Kind] = ["int" if statement.kind == "int" else "real"] * len(statement.args)
+        if statement.op == "gather_shared":
+            kinds[1] = "int"
+        return [_operand(arg, kind) for arg, kind in zip(statement.args, kinds, strict=True)]

@@ -88,6 +88,9 @@ class Mat3:
     def transpose(self) -> Mat3:
         return Mat3(*(Vec3(*row) for row in zip(*self, strict=True)))
 
+    def magnitudes(self) -> Mat3:
+        return Mat3(*(Vec3(*map(absolute, column)) for column in self))
+
     def symmetric(self) -> Mat3:
         """The lower triangle mirrored, so that the upper one is never computed."""
         x, y, z = self

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpusim.physics.actuation import on_tendon
 from gpusim.physics.collision.contact import HFIELD, MESH, PLANE
-from gpusim.physics.collision.detection import pair_groups, supported
+from gpusim.physics.collision.detection import supported
 from gpusim.physics.collision.pairs import candidate_pairs
 from gpusim.physics.model import HINGE, SLIDE, Model
 from gpusim.physics.solver.equalities import ROWS, TENDON, active_equalities
@@ -16,10 +16,9 @@ from gpusim.physics.solver.equalities import ROWS, TENDON, active_equalities
 # Past these a kernel takes minutes to compile, or more stack than a thread has.
 MAX_DOFS = 64
 MAX_BODIES = 160
-MAX_CONTACTS = 1500
-MAX_CONTACT_ROWS = 4000
+MAX_PAIRS = 100_000
 MAX_DENSE_ROWS = 48
-MAX_HULL_CORNERS = 30_000
+MAX_HULL_CORNERS = 1_000_000
 MAX_FIELD_SAMPLES = 2**24  # float32, in which they are addressed, counts exactly up to here
 
 _HARMLESS_FLAGS = ("mjENBL_ENERGY", "mjENBL_FWDINV", "mjENBL_INVDISCRETE")
@@ -144,24 +143,19 @@ def _collisions(m: Model) -> Iterator[tuple[str, str]]:
 
 
 def _sizes(m: Model) -> Iterator[str]:
-    groups = pair_groups(m)
-    meshes = {m.geom_dataid[g] for group in groups if group.types[1] == MESH for g in group.geoms()}
+    pairs = candidate_pairs(m)
+    geoms = {geom for pair in pairs for geom in (pair.geom1, pair.geom2)}
+    meshes = {m.geom_dataid[geom] for geom in geoms if m.geom_type[geom] == MESH}
     corners = sum(
         m.mj.mesh_polyvertnum[m.mesh_polyadr[mesh] :][: m.mesh_polynum[mesh]].sum()
         for mesh in meshes
-    )
-    pyramidal = m.opt.cone == mujoco.mjtCone.mjCONE_PYRAMIDAL
-    rows = sum(
-        group.most_contacts * (max(2 * group.condim - 2, 1) if pyramidal else group.condim)
-        for group in groups
     )
     dense = sum(ROWS[m.eq_type[i]] for i in active_equalities(m))
     dense += int(np.count_nonzero([m.tendon_limited, m.tendon_frictionloss]))
     for count, limit, what in (
         (m.nv, MAX_DOFS, "dofs"),
         (m.nbody, MAX_BODIES, "bodies"),
-        (sum(group.most_contacts for group in groups), MAX_CONTACTS, "possible contacts"),
-        (rows, MAX_CONTACT_ROWS, "constraint rows in possible contacts"),
+        (len(pairs), MAX_PAIRS, "pairs of geoms that can collide"),
         (dense, MAX_DENSE_ROWS, "rows of equalities, tendon limits and tendon friction"),
         (corners, MAX_HULL_CORNERS, "face corners in collision meshes; set their maxhullvert"),
         (max(m.mj.hfield_nrow * m.mj.hfield_ncol, default=0), MAX_FIELD_SAMPLES, "height samples"),

@@ -14,6 +14,7 @@ from gpusim.physics.spatial import Inertia
 FREE, BALL, SLIDE, HINGE = (
     int(getattr(mujoco.mjtJoint, f"mjJNT_{name}")) for name in ("FREE", "BALL", "SLIDE", "HINGE")
 )
+DEFAULT_NCONMAX = 1500
 BOX_FIELD = -1  # sorts before every geom type
 _FEWEST_BOXES = 16  # fewer are tested one by one, unless they belong to a terrain
 _SURFACE = (
@@ -27,11 +28,16 @@ class Model:
 
     A *link* is a body that has joints, together with the bodies welded to it. It has that body's
     id, and link 0 is the world with everything static. Dynamics runs on links, so a welded body
-    costs nothing.
+    costs nothing. An env has room for `nconmax` contacts at a time.
     """
 
-    def __init__(self, mj: mujoco.MjModel, per_env: Mapping[str, Any] | None = None) -> None:
-        self.mj = mj
+    def __init__(
+        self,
+        mj: mujoco.MjModel,
+        per_env: Mapping[str, Any] | None = None,
+        nconmax: int = DEFAULT_NCONMAX,
+    ) -> None:
+        self.mj, self.nconmax = mj, nconmax
         self.opt = mj.opt
         self.per_env = dict(per_env or {})
         self.link_of = [0]

@@ -1,6 +1,7 @@
 """A generated source, compiled for a device and bound to its memory."""
 
 import ctypes
+import mmap
 import struct
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -15,6 +16,7 @@ from gpusim.codegen import Source
 from gpusim.codegen.entry import words
 from gpusim.codegen.memory import SHARED
 from gpusim.codegen.program import Parameter
+from gpusim.codegen.scratch import SCRATCH, slot_bytes
 from gpusim.errors import GpusimError, notice
 from gpusim.runtime import launches
 from gpusim.runtime.buffer import DTYPES, row_length
@@ -59,6 +61,8 @@ class Kernel:
         self._set_outputs = partial(struct.Struct(f"{len(outputs)}q").pack_into, *last_words)
         if source.shared:
             arrays = {**arrays, SHARED.name: torch.from_numpy(np.hstack(source.shared)).to(device)}
+        if source.scratch_bytes:
+            arrays = {**arrays, SCRATCH.name: _scratch(source, threads, device)}
         for parameter in source.parameters:
             slot, shape = self._slots[parameter.name], (num_envs, *parameter.shape)
             if parameter.role in ("rows", "flat"):
@@ -154,6 +158,14 @@ class Kernel:
         block = block_size(threads, multiprocessors(device))
         launch = partial(self.function.launch, np.ctypeslib.as_array(self._words), threads, block)
         return lambda: launch(torch.cuda.current_stream(device).cuda_stream)
+
+
+def _scratch(source: Source, threads: int, device: torch.device) -> Tensor:
+    """A free slot for each thread of a CPU. Pages that are never touched take no memory."""
+    if device.type != "cpu":
+        return torch.empty(0, dtype=torch.uint8, device=device)
+    pages = mmap.mmap(-1, threads * slot_bytes(source.scratch_bytes), access=mmap.ACCESS_COPY)
+    return torch.frombuffer(pages, dtype=torch.uint8)
 
 
 def _load_on_cpu(source: Source, device: torch.device, announce: Callable[[], None]) -> Any:

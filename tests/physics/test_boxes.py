@@ -7,7 +7,7 @@ import torch
 from numpy.testing import assert_allclose
 
 import gpusim
-from gpusim.physics.collision.detection import collide, pair_groups
+from gpusim.physics.collision.detection import Collisions
 from gpusim.physics.kinematics import kinematics
 from gpusim.physics.model import Model
 
@@ -24,8 +24,8 @@ def model_of(world, *geoms):
 def both_contacts(m, qpos):
     """Ours and MuJoCo's: rows of dist, pos, and the normal into the last geom, deepest first."""
     tree, data = kinematics(m, qpos.tolist()), mujoco.MjData(m.mj)
-    found = [c for group in pair_groups(m) for c in collide(tree, group)]
-    ours = [[c.dist, *(tree.origin[c.geom.link] + c.pos), *c.frame.x] for c in found]
+    found = [c for c in Collisions(m).find(tree)]
+    ours = [[c.dist, *(tree.origin[c.side.link] + c.pos), *c.frame.x] for c in found]
     data.qpos = qpos
     mujoco.mj_fwdPosition(m.mj, data)
     theirs = [[c.dist, *c.pos, *c.frame[:3] * np.sign(c.geom2 - c.geom1)] for c in data.contact]
@@ -64,12 +64,12 @@ def rubble():
 @pytest.mark.parametrize("kind", ["sphere", "capsule", "box"])
 def test_a_field_of_boxes_gives_mujocos_deepest_contacts(kind):
     m = Model(model_of(rubble(), f'type="{kind}" size="{SIZES[kind]}"'))
-    (group,) = pair_groups(m)
-    assert len(group.pairs) == 1
+    most = Collisions(m).most_contacts.total()
+    assert most <= 8
     rng, touching = np.random.default_rng(0), 0
     for _ in range(60):
         ours, theirs = both_contacts(m, pose(rng, [0.9, 0.9, 0.1], 1.0))
-        assert_allclose(ours, theirs[: group.most_contacts], atol=1e-7)
+        assert_allclose(ours, theirs[:most], atol=1e-7)
         touching += len(ours) > 0
     assert touching > 20
 

@@ -75,11 +75,6 @@ REFUSED = {
     "actuator gaintype user": actuator("general", 'joint="elbow" gaintype="user"'),
     "actuator biastype user": actuator("general", 'joint="elbow" biastype="user"'),
     "an actuator on a ball or free joint": actuator("motor", 'joint="socket"'),
-    "sphere-cylinder collision (geom 'hand' and a geom of body 'world')": {
-        "world": '<geom type="cylinder" size="1 1"/>'
-    },
-    "sphere-mesh collision": {"world": '<geom type="mesh" mesh="wedge"/>'},
-    "mesh-mesh collision": dict.fromkeys(("arm", "world"), '<geom type="mesh" mesh="wedge"/>'),
     "a moving hfield (geom 'raft')": {"arm": '<geom name="raft" type="hfield" hfield="map"/>'},
 }
 
@@ -122,19 +117,18 @@ def test_a_model_with_no_joints():
 
 def test_size_limits(monkeypatch):
     hinged = '<body><joint/><geom size="0.1" contype="0" conaffinity="0"/></body>'
-    points = np.random.default_rng(0).normal(size=(coverage.MAX_HULL_CORNERS // 5, 3))
+    points = np.random.default_rng(0).normal(size=(100, 3))
     points /= np.linalg.norm(points, axis=1, keepdims=True)
     globe = f'<asset><mesh name="globe" vertex="{" ".join(map(str, points.flat))}"/></asset>'
     on_floor = '<geom name="g" type="mesh" mesh="globe" contype="0" conaffinity="0"/>'
     pair = '<contact><pair geom1="floor" geom2="g"/></contact>'
     monkeypatch.setattr(coverage, "MAX_FIELD_SAMPLES", 4)
+    monkeypatch.setattr(coverage, "MAX_HULL_CORNERS", 500)
+    monkeypatch.setattr(coverage, "MAX_PAIRS", 20)
     for what, parts in {
         "dofs": {"world": hinged * coverage.MAX_DOFS},
         "bodies": {"world": "<body/>" * coverage.MAX_BODIES},
-        "possible contacts": {"arm": '<geom size="0.1"/>' * (coverage.MAX_CONTACTS // 2)},
-        "constraint rows": {
-            "arm": '<geom size="1" condim="6"/>' * (coverage.MAX_CONTACT_ROWS // 20)
-        },
+        "pairs of geoms": {"arm": '<geom size="0.1"/>' * 10},
         "rows of equalities": {"extra": '<equality><weld body1="arm"/></equality>' * 9},
         "face corners": {"arm": on_floor, "extra": globe + pair},
         "height samples": {
@@ -205,7 +199,7 @@ def test_a_model_with_many_contacts_fits_a_small_stack():
     model = model_with(arm='<geom size="0.1" pos="0.3 0 0"/>' * 450)
     assert unsupported(model) == []
     sim = gpusim.make_sim(converged(model), 3, "fused", "cpu")
-    assert 4 * sim.source.local_floats * sim.source.lanes <= 2**20
+    assert 4 * sim.source.local_floats * sim.source.lanes - sim.source.scratch_bytes <= 2**18
     sim.step(np.zeros((3, 0)))
     data = mujoco.MjData(model)
     mujoco.mj_step(model, data)

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from random_models import converged, state_of
 
 import gpusim
-from gpusim.physics.collision.detection import collide, pair_groups
+from gpusim.physics.collision.detection import Collisions
 from gpusim.physics.kinematics import kinematics
 from gpusim.physics.model import Model
 from gpusim.physics.step import step
@@ -52,8 +52,8 @@ def contacts(model, qpos):
     """Rows of dist, pos and normal, deepest first."""
     m = Model(model)
     tree = kinematics(m, list(map(float, qpos)))
-    found = [c for group in pair_groups(m) for c in collide(tree, group)]
-    rows = [[c.dist, *(tree.origin[c.geom.link] + c.pos), *c.frame.x] for c in found]
+    found = [c for c in Collisions(m).find(tree)]
+    rows = [[c.dist, *(tree.origin[c.side.link] + c.pos), *c.frame.x] for c in found]
     return np.array(sorted(rows)).reshape(-1, 7)
 
 

@@ -11,7 +11,7 @@ from random_models import contact_forces, converged, random_data, random_model, 
 from gpusim.codegen.tree import leaves
 from gpusim.physics import passive
 from gpusim.physics.algebra import Vec3
-from gpusim.physics.collision.detection import collide, pair_groups
+from gpusim.physics.collision.detection import Collisions
 from gpusim.physics.collision.sources import GROUND, contact_sources
 from gpusim.physics.dynamics import ArticulatedInertia, MassMatrix, inverse_dynamics
 from gpusim.physics.forward import forward
@@ -121,15 +121,18 @@ def assert_same_rows(ours, theirs):
 
 def test_contacts(case):
     ours = [
-        [c.geom.id, c.dist, *(case.tree.origin[c.geom.link] + c.pos), *leaves(c.frame)]
-        for group in pair_groups(case.m)
-        for c in collide(case.tree, group)
+        [c.side.body, c.dist, *(case.tree.origin[c.side.link] + c.pos), *leaves(c.frame)]
+        for c in Collisions(case.m).find(case.tree)
     ]
     theirs, sources = [], contact_sources(case.mj)
     for c in case.d.contact:
-        swap = sources[tuple(case.mj.geom_bodyid[c.geom])] == GROUND  # the ground always pushes
+        first, second = bodies = case.mj.geom_bodyid[c.geom]
+        # The ground always pushes, and otherwise the body that comes first.
+        swap = sources[first, second] == GROUND or (
+            sources[second, first] != GROUND and first > second
+        )
         frame = c.frame * np.repeat([-1, 1, -1] if swap else [1, 1, 1], 3)
-        theirs += [[c.geom[0 if swap else 1], c.dist, *c.pos, *frame]] * (c.efc_address >= 0)
+        theirs += [[bodies[0 if swap else 1], c.dist, *c.pos, *frame]] * (c.efc_address >= 0)
     assert_same_rows(ours, theirs)
 
 

@@ -9,14 +9,14 @@ from gpusim.backends.actuator_models import MEMORY, ActuatorModel, field_sizes
 from gpusim.backends.fused.actuator_models import actuate
 from gpusim.backends.parameters import nominal, with_derived
 from gpusim.backends.simulator import CLEARED_BY_RESET, TRACKED_CONTACTS, reported_shape
-from gpusim.codegen import Mask, loop, maximum, to_real, when
+from gpusim.codegen import Mask, loop, maximum, to_real, when, where
 from gpusim.codegen.program import Program
 from gpusim.physics.actuation import actuation
 from gpusim.physics.algebra import Vec3
 from gpusim.physics.collision.sources import GROUND, SOURCES
 from gpusim.physics.forward import Forward, State
 from gpusim.physics.kinematics import kinematics
-from gpusim.physics.model import Model
+from gpusim.physics.model import DEFAULT_NCONMAX, Model
 from gpusim.physics.passive import gravity_compensation
 from gpusim.physics.report import Derived
 from gpusim.physics.solver.contact_forces import (
@@ -28,8 +28,6 @@ from gpusim.physics.step import step
 from gpusim.runtime import Field, Layout
 
 _STATE = ("qpos", "qvel", "act", "qacc_warmstart")
-# For the kernel's arrays. A thread may have as little as 2 MB, and spilled registers need some.
-_STACK_BYTES = 2**20
 
 
 class ModelLayout(Layout):
@@ -40,7 +38,9 @@ class ModelLayout(Layout):
         report: Sequence[str] = (),
         contacts: bool = False,
         actuator_models: Sequence[ActuatorModel] = (),
+        nconmax: int = DEFAULT_NCONMAX,
     ) -> None:
+        self.nconmax = nconmax
         self.params, self.reported = with_derived(per_env, model.ntendon > 0), tuple(report)
         self.tracked = TRACKED_CONTACTS if contacts else ()
         self.actuator_models, self.remembered = actuator_models, (MEMORY,) * bool(actuator_models)
@@ -54,6 +54,7 @@ class ModelLayout(Layout):
             "quat": (model.nbody, 4),
             "velocity": (model.nbody, 6),
             "actuator_force": (model.nu,),
+            "overflows": (),
         }
         shapes |= dict.fromkeys(("contact_force", *self.tracked), (model.nbody, 3))
         shapes |= {name: nominal(model, name).shape for name in self.params}
@@ -63,7 +64,7 @@ class ModelLayout(Layout):
         super().__init__(fields | {"reset_mask": Field(kind="mask")})
 
     def model(self, model: mujoco.MjModel) -> Model:
-        return Model(model, {name: self.load(name) for name in self.params})
+        return Model(model, {name: self.load(name) for name in self.params}, self.nconmax)
 
 
 def step_program(model: mujoco.MjModel, layout: ModelLayout) -> Program:
@@ -92,14 +93,6 @@ def restart_program(model: mujoco.MjModel, layout: ModelLayout) -> Program:
     return program
 
 
-def generate(program: Program, lanes: int) -> codegen.Source:
-    """The source, with fewer than `lanes` lanes if that many wouldn't fit on a thread's stack."""
-    source = codegen.render(program, lanes)
-    while source.lanes > 1 and 4 * source.local_floats * source.lanes > _STACK_BYTES:
-        source = codegen.render(program, source.lanes // 2)
-    return source
-
-
 def _report_at_rest(m: Model, layout: ModelLayout, fresh: Mask) -> None:
     qpos, qvel = layout.load("qpos"), layout.load("qvel")
     tree = kinematics(m, qpos)
@@ -113,6 +106,8 @@ def _substep(m: Model, layout: ModelLayout, last: Mask) -> None:
     m, ctrl = actuate(m, layout, layout.actuator_models)
 
     def report(now: Forward, last_stage: Mask) -> None:
+        for _ in when(overflowed := now.problem.overflowed):
+            layout.store("overflows", layout.load("overflows") + where(overflowed, 1.0, 0.0))
         for _ in when(bool(layout.tracked) and last_stage):
             _track_contacts(m, layout, now, last)
         for _ in when(last & last_stage):

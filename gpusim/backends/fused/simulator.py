@@ -4,15 +4,23 @@ import torch
 from torch import Tensor
 
 from gpusim.backends.actuator_models import MEMORY, SETTINGS
-from gpusim.backends.fused.kernel import ModelLayout, generate, restart_program, step_program
+from gpusim.backends.fused.kernel import ModelLayout, restart_program, step_program
 from gpusim.backends.parameters import nominal
 from gpusim.backends.simulator import Bodies, Setup, Simulator
+from gpusim.codegen import render
+from gpusim.errors import GpusimError
+from gpusim.physics.collision.detection import Collisions
+from gpusim.physics.model import DEFAULT_NCONMAX, Model
 from gpusim.runtime import Buffer, Kernel, simd_lanes
+
+# CUDA sets room aside for every thread that the card can hold. On a CPU, unused room is free.
+_CUDA_NCONMAX = 128
 
 
 def _layout(setup: Setup) -> ModelLayout:
     asked = (setup.per_env, setup.report, setup.contacts, setup.actuator_models)
-    return ModelLayout(setup.model, *asked)
+    default = _CUDA_NCONMAX if setup.device.type == "cuda" else DEFAULT_NCONMAX
+    return ModelLayout(setup.model, *asked, setup.options.get("nconmax", default))
 
 
 class FusedSimulator(Simulator):
@@ -38,11 +46,24 @@ class FusedSimulator(Simulator):
 
         lanes = simd_lanes(self.device, self.num_envs)
         place = (buffer.arrays, self.num_envs, self.device, setup.threads)
-        self.source = generate(step_program(self.model, layout), lanes)
+        self.source = render(step_program(self.model, layout), lanes)
         self._advance = Kernel("physics", self.source, *place, subject="this model")
-        restart = generate(restart_program(self.model, layout), lanes)
+        restart = render(restart_program(self.model, layout), lanes)
         self._finish_reset = Kernel("restart", restart, *place)
+        can_overflow = Collisions(Model(self.model, nconmax=layout.nconmax)).can_overflow
+        on_host = can_overflow and self.device.type == "cpu"
+        self._overflows = buffer["overflows"].numpy() if on_host else None  # quicker to test
         self.reset()
+
+    def check(self) -> None:
+        overflows = self.buffer["overflows"]
+        if self.device.type != "meta" and (envs := int(overflows.count_nonzero())):
+            times, room = int(overflows.sum()), self.layout.nconmax
+            overflows.zero_()
+            raise GpusimError(
+                f"{envs:,} of {self.num_envs:,} envs had more contacts than there is room for, and"
+                f" lost some in {times:,} time steps in all. Raise nconmax, which is {room}."
+            )
 
     @staticmethod
     def bytes_per_env(setup: Setup) -> int:
@@ -64,3 +85,5 @@ class FusedSimulator(Simulator):
         if ctrl is not self.ctrl:
             self.ctrl.copy_(ctrl)
         self._advance(substeps)
+        if self._overflows is not None and self._overflows.any():
+            self.check()

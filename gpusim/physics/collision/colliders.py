@@ -1,4 +1,4 @@
-"""The exact colliders, by pair of geom types."""
+"""The colliders in closed form, by pair of geom types. `convex` has the other pairs."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -7,8 +7,8 @@ from functools import partial
 from gpusim.codegen import Mask, Scalar, Table, when, where
 from gpusim.physics.algebra import TINY, X
 from gpusim.physics.collision.box_box import MOST_CONTACTS, box_box
-from gpusim.physics.collision.contact import BOX, CAPSULE, SPHERE
-from gpusim.physics.collision.round_box import capsule_box, sphere_box
+from gpusim.physics.collision.contact import BOX, CAPSULE, CYLINDER, SPHERE
+from gpusim.physics.collision.round_box import capsule_box, sphere_box, sphere_cylinder
 from gpusim.physics.collision.shapes import Shape, nearest_tips
 from gpusim.physics.collision.touch import FAR, Touch
 
@@ -37,6 +37,7 @@ COLLIDERS = {
     (SPHERE, SPHERE): Collider(partial(_round, False), 1),
     (SPHERE, CAPSULE): Collider(partial(_round, False), 1),
     (CAPSULE, CAPSULE): Collider(partial(_round, True), 2),
+    (SPHERE, CYLINDER): Collider(sphere_cylinder, 1),
     (SPHERE, BOX): Collider(sphere_box, 1),
     (CAPSULE, BOX): Collider(capsule_box, 2),
     (BOX, BOX): Collider(box_box, MOST_CONTACTS),

@@ -13,19 +13,24 @@ from gpusim.physics.collision.touch import Touch
 from gpusim.physics.kinematics import Tree
 from gpusim.physics.model import Model
 
-PLANE, HFIELD, SPHERE, CAPSULE, CYLINDER, BOX, MESH = (
+PLANE, HFIELD, SPHERE, CAPSULE, ELLIPSOID, CYLINDER, BOX, MESH = (
     int(getattr(mujoco.mjtGeom, f"mjGEOM_{name}"))
-    for name in ("PLANE", "HFIELD", "SPHERE", "CAPSULE", "CYLINDER", "BOX", "MESH")
+    for name in ("PLANE", "HFIELD", "SPHERE", "CAPSULE", "ELLIPSOID", "CYLINDER", "BOX", "MESH")
 )
 
 
 @dataclass(frozen=True)
-class Geom:
-    """A geom, placed in its link."""
+class Side:
+    """What one side of a contact acts on."""
 
-    id: Index
     body: Index
     link: Index
+
+
+@dataclass(frozen=True)
+class Geom(Side):
+    """A geom, placed in its link."""
+
     shape: Shape
     rbound: Scalar
     bounds: Vec3  # half-sizes that hold it
@@ -36,18 +41,31 @@ class Geom:
         return minimum(tilt.dot(self.bounds), self.rbound)
 
 
+@dataclass(frozen=True, order=True)
+class ContactKind:
+    """Contacts of one kind have records of one shape, and share a list."""
+
+    on_ground: bool
+    condim: int
+
+
 @dataclass(frozen=True)
 class Contact:
-    """A contact in the lanes of `touching`. The normal points from `other` into `geom`."""
+    """A contact in the lanes of `touching`. The normal points from `other` into `side`."""
 
     touching: Mask
     dist: Scalar
-    pos: Vec3  # from the origin of the geom's link
+    pos: Vec3  # from the origin of the side's link
     frame: Mat3
     material: Material
-    geom: Geom
-    other: Geom | None = None  # None for the ground
+    side: Side
+    other: Side | None = None  # None for the ground
     offset: Vec3 = Vec3()  # from the other link's origin to this one's
+    pair: Index = 0  # with `other`: the number of the two bodies, which never falls in a kind
+
+    @property
+    def kind(self) -> ContactKind:
+        return ContactKind(self.other is None, len(self.material.friction) + 1)
 
 
 def link_geom(m: Model, geom: int) -> Geom:
@@ -58,7 +76,7 @@ def link_geom(m: Model, geom: int) -> Geom:
     size = Vec3(radius) if m.geom_type[geom] == SPHERE else Vec3(radius, *rest)
     shape, aabb = Shape(pose.pos, mat, size), m.geom_aabb[geom]
     bounds = Vec3(*(abs(centre) + half for centre, half in zip(aabb[:3], aabb[3:], strict=True)))
-    return Geom(geom, body, m.link_of[body], shape, m.geom_rbound[geom], bounds)
+    return Geom(body, m.link_of[body], shape, m.geom_rbound[geom], bounds)
 
 
 def ground_contacts(kept: Cell[list[Touch]], geom: Geom, surface: Material) -> Iterator[Contact]:

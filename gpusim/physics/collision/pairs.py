@@ -19,6 +19,17 @@ class Pair:
 
 
 @dataclass(frozen=True)
+class ContactParameters:
+    """What a pair's contacts have in every env."""
+
+    condim: int
+    margin: float
+    softness: Softness
+    friction_damping: float
+    surfaces: tuple[int, int]  # whose `friction_of` is mixed
+
+
+@dataclass(frozen=True)
 class Material:
     margin: Scalar
     friction: tuple[Scalar, ...]  # of the rows after the normal: 0, 2, 3 or 5 of them
@@ -66,32 +77,51 @@ def _passes_filters(m: Model, a: int, b: int) -> bool:
     return not (adjacent and m.enabled("FILTERPARENT"))
 
 
-def material(m: Model, pair: Pair) -> Material:
+def contact_parameters(m: Model, pair: Pair) -> ContactParameters:
     a, b, i = pair.geom1, pair.geom2, pair.explicit
     if i is not None:
-        condim, margin, friction = m.pair_dim[i], m.pair_margin[i], m.pair_friction[i]
         solref, solimp = m.pair_solref[i], m.pair_solimp[i]
+        friction_solref = m.pair_solreffriction[i] if any(m.pair_solreffriction[i]) else solref
+        return ContactParameters(
+            m.pair_dim[i],
+            m.pair_margin[i],
+            Softness.of(m, solref, solimp),
+            Softness.of(m, friction_solref, solimp).damping,
+            (m.ngeom + i, m.ngeom + i),
+        )
+    margin = m.geom_margin[a] + m.geom_margin[b]
+    if m.geom_priority[a] != m.geom_priority[b]:
+        a = b = max(a, b, key=lambda geom: m.geom_priority[geom])
+        solref, solimp = m.geom_solref[a], m.geom_solimp[a]
     else:
-        if m.geom_priority[a] != m.geom_priority[b]:
-            winner = max(a, b, key=lambda geom: m.geom_priority[geom])
-            condim, (slide, spin, roll) = m.geom_condim[winner], m.geom_friction[winner]
-            solref, solimp = m.geom_solref[winner], m.geom_solimp[winner]
-        else:
-            condim = max(m.geom_condim[a], m.geom_condim[b])
-            both = zip(m.geom_friction[a], m.geom_friction[b], strict=True)
-            slide, spin, roll = (_mix_friction(m, *values) for values in both)
-            surfaces = [(*m.geom_solref[geom], *m.geom_solimp[geom]) for geom in (a, b)]
-            solref, solimp = _mix_softness(m.opt.solmix, *surfaces)
-        margin, friction = m.geom_margin[a] + m.geom_margin[b], [slide, slide, spin, roll, roll]
-    friction_solref = solref
-    if i is not None and any(m.pair_solreffriction[i]):
-        friction_solref = m.pair_solreffriction[i]
+        surfaces = [(*m.geom_solref[geom], *m.geom_solimp[geom]) for geom in (a, b)]
+        solref, solimp = _mix_softness(m.opt.solmix, *surfaces)
+    softness, condim = Softness.of(m, solref, solimp), max(m.geom_condim[a], m.geom_condim[b])
+    return ContactParameters(condim, margin, softness, softness.damping, (a, b))
+
+
+def friction_of(m: Model, surface: int) -> list[Scalar]:
+    """The five coefficients of a geom, or of an explicit pair. Those are numbered after geoms."""
+    if surface >= m.ngeom:
+        return m.pair_friction[surface - m.ngeom]
+    slide, spin, roll = m.geom_friction[surface]
+    return [slide, slide, spin, roll, roll]
+
+
+def mixed_friction(m: Model, a: list[Scalar], b: list[Scalar], condim: int) -> tuple[Scalar, ...]:
+    mixed = [x if x is y else _mix_friction(m, x, y) for x, y in zip(a, b, strict=True)]
+    return tuple(maximum(mu, mujoco.mjMINMU) for mu in mixed[: condim - 1])
+
+
+def material(m: Model, pair: Pair) -> Material:
+    own, geoms = contact_parameters(m, pair), (pair.geom1, pair.geom2)
+    first, second = (friction_of(m, surface) for surface in own.surfaces)
     return Material(
-        margin=margin,
-        friction=tuple(maximum(mu, mujoco.mjMINMU) for mu in friction[: condim - 1]),
-        softness=Softness.of(m, solref, solimp),
-        friction_damping=Softness.of(m, friction_solref, solimp).damping,
-        invweight=sum(m.body_invweight0[m.geom_bodyid[geom]][0] for geom in (a, b)),
+        margin=own.margin,
+        friction=mixed_friction(m, first, second, own.condim),
+        softness=own.softness,
+        friction_damping=own.friction_damping,
+        invweight=sum(m.body_invweight0[m.geom_bodyid[geom]][0] for geom in geoms),
     )
 
 

@@ -1,4 +1,4 @@
-"""Spheres and capsules against a box, with MuJoCo's choice of contact points."""
+"""Spheres and capsules against a box, and spheres against a cylinder, with MuJoCo's contacts."""
 
 from collections.abc import Iterator
 from functools import reduce
@@ -32,6 +32,15 @@ def _ball(box: Shape, centre: Vec3, radius: Scalar) -> Touch:
 
 def sphere_box(sphere: Shape, box: Shape, margin: Scalar, near: Mask) -> Iterator[Touch]:
     yield _ball(box, box.mat.transpose() @ (sphere.pos - box.pos), sphere.size.x)
+
+
+def sphere_cylinder(sphere: Shape, cylinder: Shape, margin: Scalar, near: Mask) -> Iterator[Touch]:
+    """In the plane of its axis and the sphere's centre, a cylinder is a box."""
+    apart, axis, size = sphere.pos - cylinder.pos, cylinder.mat.z, cylinder.size
+    across = axis.cross(apart.cross(axis))
+    spoke = where(across.norm() > TINY, across.unit(), cylinder.mat.x)
+    box = Shape(cylinder.pos, Mat3(spoke, Vec3(), axis), Vec3(size.x, FAR, size.y))
+    yield _ball(box, Vec3(across.norm(), 0.0, apart.dot(axis)), sphere.size.x)
 
 
 def capsule_box(capsule: Shape, box: Shape, margin: Scalar, near: Mask) -> Iterator[Touch]:

@@ -112,3 +112,11 @@ def nearest_tips(a: Shape, b: Shape, both_capsules: bool) -> list[tuple[Tip, Tip
     crossing = across.dot(apart.cross(b.mat.z)) / maximum(sine_squared, TINY)
     start = where(parallel, -a.size.y, clamp(crossing, -a.size.y, a.size.y))
     return [closest(start, True), closest(a.size.y, parallel)]
+
+
+def face_gaps(a: Shape, b: Shape) -> list[Scalar]:
+    """Between the shadows of two boxes on each of a's axes, and then on each of b's."""
+    apart, tilt = b.pos - a.pos, (a.mat.transpose() * b.mat).magnitudes()
+    reaches = (*(a.size + tilt @ b.size), *(b.size + tilt.transpose() @ a.size))
+    axes = zip((*a.mat, *b.mat), reaches, strict=True)
+    return [absolute(axis.dot(apart)) - reach for axis, reach in axes]

@@ -14,10 +14,10 @@ from operator import or_
 import mujoco
 import numpy as np
 
-from gpusim.codegen import Index, Scalar, Stack, Table, is_zero, maximum, minimum, when, where
+from gpusim.codegen import Index, Mask, Scalar, Stack, Table, is_zero, maximum, minimum, when, where
 from gpusim.physics.algebra import TINY, Quat
 from gpusim.physics.collision.contact import Contact
-from gpusim.physics.collision.detection import collide, pair_groups
+from gpusim.physics.collision.detection import Collisions
 from gpusim.physics.kinematics import Tree, Vector
 from gpusim.physics.model import BALL, Model
 from gpusim.physics.softness import Softness
@@ -53,12 +53,14 @@ class Constraints:
     lists: list[Stack[Constraint]]
     limited: list[int]  # the dofs that a limit can act on
     links: list[int]  # those that a contact can act on
+    link_pairs: dict[int, tuple[int, int]]  # by `PairJacobian.pair`
+    overflowed: Mask  # whether contacts were dropped for want of room
 
 
 def make_constraints(tree: Tree, qpos: Vector, qvel: Vector) -> Constraints:
     m = tree.m
-    groups = pair_groups(m)
-    links = sorted({m.link_of[m.geom_bodyid[geom]] for group in groups for geom in group.geoms()})
+    collisions = Collisions(m)
+    links = collisions.links
     velocity = Movement(tree, qvel, links)
     lists: dict[object, Stack[Constraint]] = defaultdict(Stack)
     limits = m.enabled("CONSTRAINT") and m.enabled("LIMIT")
@@ -66,11 +68,11 @@ def make_constraints(tree: Tree, qpos: Vector, qvel: Vector) -> Constraints:
     for ball in (False, True):
         joints = [joint for joint in limited if (m.jnt_type[joint] == BALL) == ball]
         _add_limits(m, joints, qpos, velocity, lists["limit", ball])
-    for group in groups:
-        contacts = lists[group.on_ground, group.condim]
-        contacts.reserve(group.most_contacts)
-        for contact in collide(tree, group):
-            contacts.push(_contact_constraint(m, contact, velocity))
+    for kind, count in collisions.most_contacts.items():
+        lists[kind] = Stack(per_lane=m.nconmax)
+        lists[kind].reserve(count)
+    for contact in collisions.find(tree):
+        lists[contact.kind].push(_contact_constraint(m, contact, velocity))
     dofs = [dof for dof, joint in enumerate(m.dof_jntid) if joint in limited]
     equalities = [
         Constraint(JointJacobian.dense(row), Bilateral(weight), (aref,))
@@ -79,7 +81,9 @@ def make_constraints(tree: Tree, qpos: Vector, qvel: Vector) -> Constraints:
     tendon_limits = list(_tendon_limits(m, qpos, qvel)) if limits else []
     joint_friction, tendon_friction = _friction_loss(m, qvel)
     dense = [rows for rows in (equalities, tendon_limits, tendon_friction) if rows]
-    return Constraints(joint_friction, dense, list(filter(None, lists.values())), dofs, links)
+    filled = list(filter(None, lists.values()))
+    pairs, overflowed = collisions.link_pairs, collisions.overflowed
+    return Constraints(joint_friction, dense, filled, dofs, links, pairs, overflowed)
 
 
 def _friction_loss(m: Model, qvel: Vector) -> tuple[list[Constraint], list[Constraint]]:
@@ -166,14 +170,14 @@ def _contact_constraint(m: Model, contact: Contact, velocity: Movement) -> Const
             stiffest = _STIFFEST_EDGE / maximum(invweight, TINY)
             cost = Unilateral(minimum(weight, stiffest), invweight)
 
-    geom, other = contact.geom, contact.other
+    side, other = contact.side, contact.other
     rows = ContactRows(contact.pos, contact.frame, len(friction) + 1, () if elliptic else friction)
-    jacobian: Jacobian = LinkJacobian(geom.link, rows)
+    jacobian: Jacobian = LinkJacobian(side.link, rows)
     if other is not None:
-        jacobian = PairJacobian(geom.link, rows, other.link, contact.offset)
+        jacobian = PairJacobian(side.link, rows, other.link, contact.offset, contact.pair)
     speeds = jacobian.times(velocity)
     aref = [softness.reference(violation, speed) for speed in speeds]
     if elliptic:
         aref[1:] = [-surface.friction_damping * speed for speed in speeds[1:]]
-    bodies = (geom.body,) if other is None else (geom.body, other.body)
+    bodies = (side.body,) if other is None else (side.body, other.body)
     return Constraint(jacobian, cost, tuple(aref), bodies)

@@ -93,12 +93,12 @@ class ContactRows:
         local = _combine(self._axes, [dot(c, force) for c in zip(*self._mixtures, strict=True)])
         return Force((start.ang + local.ang).plus_cross(self.pos, local.lin), start.lin + local.lin)
 
-    def stiffness(self, of_rows: Matrix) -> Mat6:
+    def stiffness(self, of_rows: Matrix, about: Vec3 = Vec3()) -> Mat6:
         columns, total = list(zip(*self._mixtures, strict=True)), Mat6()
         for axis, column in zip(self._axes, columns, strict=True):
             forces = [dot(row, column) for row in of_rows]
             total = total.plus_outer(axis, _combine(self._axes, [dot(c, forces) for c in columns]))
-        return total.moved(self.pos)
+        return total.moved(self.pos - about)
 
 
 def _combine(axes: list[Force], weights: Vector) -> Force:
@@ -136,6 +136,7 @@ class PairJacobian:
     rows: ContactRows
     other: Index
     offset: Vec3  # from the other link's origin to this one's; zero within a tree
+    pair: Index  # the same for the contacts between two bodies, which are listed together
 
     keeps_tree = False
 

@@ -6,6 +6,7 @@ from gpusim.codegen import Scalar, absolute, dot, where
 from gpusim.physics.algebra import TINY
 from gpusim.physics.dynamics import ArticulatedInertia
 from gpusim.physics.kinematics import Vector
+from gpusim.physics.solver.cholesky import Cholesky
 
 
 class LowRankUpdate:
@@ -15,7 +16,9 @@ class LowRankUpdate:
     inertia in one sum, where float32 would lose the latter. With no rows it is T.
     """
 
-    def __init__(self, tree: ArticulatedInertia, rows: Sequence[Vector], stiffness: Vector) -> None:
+    def __init__(
+        self, tree: ArticulatedInertia | Cholesky, rows: Sequence[Vector], stiffness: Vector
+    ) -> None:
         self._tree, self._stiffness = tree, stiffness
         self._compliance = [1.0 / where(absolute(k) > TINY, k, TINY) for k in stiffness]
         self._rows = [tree.eliminate(row) for row in rows]

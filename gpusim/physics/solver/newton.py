@@ -25,11 +25,9 @@ from gpusim.codegen import (
 from gpusim.physics.algebra import TINY
 from gpusim.physics.kinematics import Vector, add_scaled
 from gpusim.physics.solver.jacobians import Movement
-from gpusim.physics.solver.low_rank import LowRankUpdate
 from gpusim.physics.solver.problem import Problem
 
 _FULL_STEPS = 12
-_COUPLING_TOLERANCE = 1e-7  # the squared residual, as a share of the squared gradient
 _ROUNDING = 1e-5  # a solve in float32 misses by about this share, times the stiffness ratio
 
 
@@ -45,7 +43,7 @@ def solve(problem: Problem, start: Vector, needed: Vector) -> list[Scalar]:
     qacc, smooth, running = Cell(list(start)), Cell(list(needed)), Cell[Mask](True)
     for iteration in loop(m.opt.iterations):
         active = running.value
-        search, descent, missed = _newton_direction(problem, smooth.value, active)
+        search, descent = problem.newton_step(smooth.value, active)
         movement = Movement(problem.tree, search, problem.links)
         step = Cell[Scalar](where(active, 1.0, 0.0))
         for _ in when(to_real(iteration) >= full_steps):
@@ -56,59 +54,12 @@ def solve(problem: Problem, start: Vector, needed: Vector) -> list[Scalar]:
         qacc.value = add_scaled(qacc.value, search, step.value)
         changed = problem.advance(movement, step.value, to_real(iteration) < full_steps - 1)
         rest = 1.0 - step.value
-        gap = changed + missed + (rest * rest + rounding * rounding) * descent
+        gap = changed + (rest * rest + rounding * rounding) * descent
         running.value = active = running.value & (gap > tolerance)  # twice the cost to be gained
         if break_unless(active):
             break
         smooth.value = add_scaled(smooth.value, problem.mass.times(search), step.value)
     return qacc.value
-
-
-def _newton_direction(
-    problem: Problem, smooth: Vector, active: Mask
-) -> tuple[Vector, Scalar, Scalar]:
-    """The direction, minus the cost's slope along it, and the squared residual of its solve."""
-    hessian, search, descent = problem.newton_step(smooth)
-    direction: tuple[Vector, Scalar, Scalar] = search, descent, 0.0
-    coupled = active & (problem.coupled() > 0.0)
-    if coupled is False:
-        return direction
-    result = Cell(direction)
-    for _ in when(coupled):
-        corrected = _conjugate_gradients(problem, hessian, search, descent, coupled)
-        result.value = where(coupled, corrected, direction)
-    return result.value
-
-
-def _conjugate_gradients(
-    problem: Problem, hessian: LowRankUpdate, start: Vector, descent: Scalar, active: Mask
-) -> tuple[Vector, Scalar, Scalar]:
-    """Correct `start` for the constraints between branches, with `hessian` as the preconditioner.
-
-    Those have low rank, and it takes no more iterations than that rank.
-    """
-    zeros: list[Scalar] = [0.0] * len(start)
-    first = [-value for value in problem.coupling_times(start)]
-    x, residual = Cell(list(start)), Cell(first)
-    direction, tree_product = Cell(zeros), Cell(zeros)
-    previous, running = Cell[Scalar](1.0), Cell(active)
-    for _ in loop(len(zeros)):
-        r = residual.value
-        preconditioned = hessian.solve(r)
-        error, last = dot(r, preconditioned), previous.value
-        previous.value = error
-        running.value = active = running.value & (error > _COUPLING_TOLERANCE * descent)
-        if break_unless(active):
-            break
-        keep = where(active, error / maximum(last, TINY), 0.0)
-        direction.value = p = add_scaled(preconditioned, direction.value, keep)
-        tree_product.value = add_scaled(r, tree_product.value, keep)
-        product = add_scaled(tree_product.value, problem.coupling_times(p), 1.0)
-        step = where(active, error / maximum(dot(p, product), TINY), 0.0)
-        x.value = add_scaled(x.value, p, step)
-        residual.value = add_scaled(r, product, -step)
-    descent += dot(x.value, first) - dot(start, residual.value)
-    return x.value, descent, previous.value
 
 
 def _line_search(

@@ -4,13 +4,21 @@ cost(qacc) = (qacc - qacc_smooth)' M (qacc - qacc_smooth) / 2 + sum of cost_i(J_
 """
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
-from gpusim.codegen import Array, Cell, Index, Mask, Scalar, Stack, dot, maximum, where
+from gpusim.codegen import Array, Cell, Index, Mask, Scalar, Stack, dot, maximum, when, where
 from gpusim.physics.dynamics import ArticulatedInertia, MassMatrix
 from gpusim.physics.kinematics import Vector, add_scaled
+from gpusim.physics.solver.cholesky import Cholesky, Couplings
 from gpusim.physics.solver.constraints import Constraint, Constraints
 from gpusim.physics.solver.costs import Bilateral, EllipticCone, Stiffness
-from gpusim.physics.solver.jacobians import LinkJacobian, Movement, PairJacobian, Sums
+from gpusim.physics.solver.jacobians import (
+    JointJacobian,
+    LinkJacobian,
+    Movement,
+    PairJacobian,
+    Sums,
+)
 from gpusim.physics.solver.low_rank import LowRankUpdate
 from gpusim.physics.spatial import Force, Mat6
 
@@ -22,10 +30,8 @@ class _Rows:
 
     def __init__(self, constraints: Stack[Constraint] | list[Constraint]) -> None:
         self.constraints = constraints
-        if isinstance(constraints, Stack):
-            self.like, size = constraints.like, constraints.capacity
-        else:
-            self.like, size = constraints[0], len(constraints)
+        self.like = constraints.like if isinstance(constraints, Stack) else constraints[0]
+        size = constraints.extent if isinstance(constraints, Stack) else len(constraints)
         zeros: Vector = [0.0] * len(self.like.aref)
         self.jar = Array.empty(zeros, size)  # J qacc - aref
         self.jv = Array.empty(zeros, size)  # J search
@@ -49,13 +55,18 @@ class Problem:
 
     def __init__(self, mass: MassMatrix, constraints: Constraints, qacc: Vector) -> None:
         self.mass, self.tree, self.links = mass, mass.tree, constraints.links
-        self._limited = constraints.limited
+        self._limited, self.overflowed = constraints.limited, constraints.overflowed
         self._listed = [_Rows(stack) for stack in constraints.lists]
         self._friction = [_Rows(constraints.friction)] if constraints.friction else []
         self._dense = [_Rows(rows) for rows in constraints.dense]
         self._all = self._listed + self._friction + self._dense
         self._coupling = [rows for rows in self._listed if not rows.like.jacobian.keeps_tree]
-        self._forces = self._no_force()
+        self._couplings = Couplings(self.tree, constraints.link_pairs)
+        # Trees that can touch are there to do so, and would seldom let all lanes skip the matrix.
+        roots = [map(self.tree.m.ancestors, pair) for pair in constraints.link_pairs.values()]
+        apart = any(len(a) > 1 and len(b) > 1 and a[1] != b[1] for a, b in roots)
+        self._always_coupled = bool(self._coupling) and apart
+        self._forces = Sums(Array([0.0] * len(qacc)), Array(dict.fromkeys(self.links, Force())))
         self._stiffness = Sums[Mat6](
             Array([0.0] * len(qacc)), Array(dict.fromkeys(self.links, Mat6()))
         )
@@ -68,12 +79,11 @@ class Problem:
             ratio.value = maximum(ratio.value, constraint.cost.stiffness_ratio)
         self.stiffness_ratio = ratio.value
 
-    def _no_force(self) -> Sums[Force]:
-        return Sums(Array([0.0] * self.tree.m.nv), Array(dict.fromkeys(self.links, Force())))
+    def newton_step(self, smooth: Vector, active: Mask) -> tuple[list[Scalar], Scalar]:
+        """The step, and minus the cost's slope along it. `smooth` is M qacc - qfrc_smooth.
 
-    def newton_step(self, smooth: Vector) -> tuple[LowRankUpdate, list[Scalar], Scalar]:
-        """The Hessian, less the listed constraints that couple branches of the tree; the step that
-        it gives; and minus the cost's slope along that. `smooth` is M qacc - qfrc_smooth."""
+        The Hessian fits the tree, unless a constraint that couples its branches is stiff.
+        """
         forces, stiffness = self._forces, self._stiffness
         for rows, i, constraint in _each(self._listed):
             constraint.jacobian.add_force(forces, rows.applied[i])
@@ -90,16 +100,56 @@ class Problem:
             qfrc[own] += rows.applied[i][0]
             diagonal[own] += rows.stiffness[i].diagonal[0]
         links = [link for link in self.links if link]
-        tree = ArticulatedInertia(self.mass, diagonal, {k: stiffness.link[k] for k in links})
-        net = tree.eliminate(qfrc, {link: forces.link[link] for link in links})
+
+        def on_tree() -> tuple[list[Scalar], Scalar]:
+            tree = ArticulatedInertia(self.mass, diagonal, {k: stiffness.link[k] for k in links})
+            return self._respond(tree, tree.eliminate(qfrc, {k: forces.link[k] for k in links}))
+
+        def on_matrix() -> tuple[list[Scalar], Scalar]:
+            matrix = self._matrix(diagonal, {k: stiffness.link[k] for k in links})
+            loads = self.tree.project({k: forces.link[k] for k in links})
+            return self._respond(matrix, matrix.eliminate(add_scaled(qfrc, loads, 1.0)))
+
+        coupled = self._always_coupled or self._coupled()
+        if isinstance(coupled, bool):
+            step = on_matrix() if coupled else on_tree()
+        else:
+            chosen = Cell(on_tree())
+            for _ in when(active & coupled):
+                chosen.value = where(active & coupled, on_matrix(), chosen.value)
+            step = chosen.value
         self._clear_sums()
+        return step
+
+    def _respond(
+        self, factor: ArticulatedInertia | Cholesky, net: Vector
+    ) -> tuple[list[Scalar], Scalar]:
         dense = list(_each(self._dense))
         hessian = LowRankUpdate(
-            tree,
+            factor,
             [constraint.jacobian.row for _, _, constraint in dense],  # type: ignore[union-attr]
             [rows.stiffness[i].diagonal[0] for rows, i, _ in dense],
         )
-        return hessian, *hessian.respond(net, [rows.applied[i][0] for rows, i, _ in dense])
+        return hessian.respond(net, [rows.applied[i][0] for rows, i, _ in dense])
+
+    def _matrix(self, diagonal: Vector, on_links: dict[int, Mat6]) -> Cholesky:
+        """The contacts between two bodies enter as one stiffness, however many they are."""
+        matrix = Cholesky(self.mass, diagonal, on_links, self._couplings)
+        for rows in self._coupling:
+            listed: Any = rows.constraints
+            if isinstance(rows.like.jacobian, JointJacobian):
+                for i, limit in listed.enumerate():
+                    stiffness = rows.stiffness[i].diagonal[0]
+                    matrix.add_row(limit.jacobian.dofs, limit.jacobian.row, stiffness)
+                continue
+            for first, contacts in listed.groups(lambda contact: contact.jacobian.pair):
+                # About a point among them, float32 keeps what is soft beside what is stiff.
+                at, total = first.jacobian.rows.pos, Cell(Mat6())
+                for i, contact in contacts:
+                    total.value += contact.jacobian.rows.stiffness(rows.stiffness[i].matrix(), at)
+                matrix.add_pair(first.jacobian.pair, total.value, at, first.jacobian.offset)
+        matrix.factor()
+        return matrix
 
     def _clear_sums(self) -> None:
         few = len(self.links) <= _FEW_LINKS
@@ -116,23 +166,14 @@ class Problem:
                 for dof in jacobian.dofs:
                     self._forces.dof[dof] = self._stiffness.dof[dof] = 0.0
 
-    def coupled(self) -> Scalar:
-        """Positive in the lanes whose Hessian has a part that `newton_step` leaves out."""
+    def _coupled(self) -> Mask:
+        """The lanes whose Hessian doesn't fit the tree."""
         if not self._coupling:
-            return 0.0
+            return False
         total = Cell[Scalar](0.0)
         for rows, i, _ in _each(self._coupling):
             total.value += sum(row[k] for k, row in enumerate(rows.stiffness[i].matrix()))
-        return total.value
-
-    def coupling_times(self, vector: Vector) -> list[Scalar]:
-        """The product with that part."""
-        movement, sums = Movement(self.tree, vector, self.links), self._no_force()
-        for rows, i, constraint in _each(self._coupling):
-            jv = constraint.jacobian.times(movement)
-            constraint.jacobian.add_force(sums, rows.stiffness[i].times(jv))
-        qfrc = self.tree.project({link: sums.link[link] for link in self.links})
-        return [force + sums.dof[dof] for dof, force in enumerate(qfrc)]
+        return total.value > 0.0
 
     def aim(self, search: Movement) -> None:
         """Set the direction for `along`."""

@@ -15,7 +15,7 @@ from gpusim.physics.collision.contact import (
     placed,
 )
 from gpusim.physics.collision.ground.box_field import BoxField
-from gpusim.physics.collision.ground.heightfield import Hit
+from gpusim.physics.collision.ground.heightfield import Clearance
 from gpusim.physics.collision.ground.point_contacts import MOST_CONTACTS, PointClouds
 from gpusim.physics.collision.pairs import Pair, material
 from gpusim.physics.collision.round_box import from_box
@@ -63,6 +63,6 @@ def on_box_field(tree: Tree, pairs: list[Pair]) -> Iterator[Contact]:
         yield from ground_contacts(kept, geom, surface)
 
 
-def _probe(box: Shape, point: Vec3, wanted: Mask) -> Hit:
+def _probe(box: Shape, point: Vec3, wanted: Mask) -> Clearance:
     dist, out = from_box(box.size, box.mat.transpose() @ (point - box.pos))
-    return Hit(where(wanted, dist, FAR), box.mat @ out)
+    return Clearance(where(wanted, dist, FAR), box.mat @ out)

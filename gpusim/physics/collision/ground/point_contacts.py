@@ -27,8 +27,9 @@ from gpusim.codegen import (
 )
 from gpusim.physics.algebra import TINY, Vec3
 from gpusim.physics.collision.contact import BOX, CYLINDER, MESH
-from gpusim.physics.collision.ground.heightfield import Hit
-from gpusim.physics.collision.ground.hull import Hulls, Span
+from gpusim.physics.collision.convex.hulls import Hull
+from gpusim.physics.collision.ground.heightfield import Clearance
+from gpusim.physics.collision.ground.hull import HullTips
 from gpusim.physics.collision.ground.skin import skin
 from gpusim.physics.collision.shapes import TIPS, Shape, Tip
 from gpusim.physics.collision.touch import FAR, Touch
@@ -41,12 +42,13 @@ _ON_END = 0.8  # the cosine between a cylinder's axis and the ground's normal
 _MOST_ADDED = 2e-3  # m by which a patch is deeper than its deepest point, lest it be shot out
 _PER_CUBIC_MM = 1e9  # keeps powers of small depths within float32's range
 
-Probe = Callable[[Vec3, Mask], Hit]  # a point's distance from the ground, in the lanes that ask
+# A point's distance from the ground, in the lanes that ask.
+Probe = Callable[[Vec3, Mask], Clearance]
 
 
 @dataclass(frozen=True)
 class _Cloud:
-    hull: Span
+    hull: Hull
     patches: tuple[tuple[Index, Index], ...]  # the first point of each, and how many it has
 
 
@@ -77,15 +79,15 @@ class _Patch:
         share = 1.0 / maximum(self.cubes, TINY)
         depth = self.cubes / maximum(sqrt(self.fourth_powers), TINY)
         dist = where(self.cubes > TINY, margin - minimum(depth, self.deepest + _MOST_ADDED), FAR)
-        return _touch(centre + self.pos * share, Hit(dist, (self.normal * share).unit()))
+        return _touch(centre + self.pos * share, Clearance(dist, (self.normal * share).unit()))
 
 
 class PointClouds:
     """The skins of several geoms of one type, in shared tables so that one loop serves them all."""
 
     def __init__(self, m: Model, geoms: list[int], spacing: float) -> None:
-        self._kind = kind = m.geom_type[geoms[0]] if geoms else None
-        self._hulls = Hulls(m, [m.geom_dataid[geom] for geom in geoms if kind == MESH])
+        self._kind = m.geom_type[geoms[0]] if geoms else None
+        self._meshes = HullTips(m, geoms)
         clouds, points = [], list[Vec3]()
         for geom in geoms:
             own, patches = skin(m, geom, min(spacing, 0.5 * m.geom_rbound[geom])), []
@@ -93,16 +95,15 @@ class PointClouds:
                 patch = [point for point in own if min(point.times(signs)) > -1e-9]
                 patches.append((len(points), len(patch)))
                 points += patch
-            hull = self._hulls.spans[m.geom_dataid[geom]] if kind == MESH else Span(0, 0, 0)
-            clouds.append(_Cloud(hull, tuple(patches)))
+            clouds.append(_Cloud(self._meshes.hulls[geom], tuple(patches)))
         self._clouds, self._points = Table(clouds), Table(points)
 
     def touches(
-        self, index: Index, shape: Shape, plane: Hit, probe: Probe, margin: Scalar, near: Mask
+        self, index: Index, shape: Shape, plane: Clearance, probe: Probe, margin: Scalar, near: Mask
     ) -> Iterator[Touch]:
         """Of the geom at `index`. `plane` is the ground as seen from the centre of `shape`."""
         cloud, uneven = self._clouds[index], Cell[Mask](False)
-        tips = self._tips(cloud, shape, plane.normal)
+        tips = self._tips(cloud, shape, plane.normal, near)
         found = Array.empty(Touch(), len(_OCTANTS) + len(tips))
         for k, (first, count) in Table(list(enumerate(cloud.patches))):
             patch = Cell(_Patch())
@@ -130,13 +131,13 @@ class PointClouds:
         for slot in loop(len(_OCTANTS) + len(tips)):
             yield found[slot]
 
-    def _tips(self, cloud: _Cloud, shape: Shape, up: Vec3) -> list[Tip]:
+    def _tips(self, cloud: _Cloud, shape: Shape, up: Vec3, near: Mask) -> list[Tip]:
         if self._kind == BOX:  # on stairs, the slope under its centre says little about its corners
             return [Tip(shape.pos + shape.mat @ shape.size.times(signs)) for signs in _OCTANTS]
         if self._kind == MESH:
-            return self._hulls.tips(cloud.hull, shape, up)
+            return self._meshes.tips(cloud.hull, shape, up, near)
         return TIPS[self._kind][0](shape, up)  # type: ignore[index]
 
 
-def _touch(point: Vec3, hit: Hit) -> Touch:
+def _touch(point: Vec3, hit: Clearance) -> Touch:
     return Touch(hit.dist, point - hit.normal * (0.5 * hit.dist), hit.normal)

@@ -19,7 +19,12 @@ from gpusim.physics.collision.contact import (
     link_geom,
     placed,
 )
-from gpusim.physics.collision.ground.heightfield import SAME_DEPTH, HeightField, Hit, Window
+from gpusim.physics.collision.ground.heightfield import (
+    SAME_DEPTH,
+    CellWindow,
+    Clearance,
+    HeightField,
+)
 from gpusim.physics.collision.ground.point_contacts import MOST_CONTACTS, PointClouds
 from gpusim.physics.collision.ground.skin import skin
 from gpusim.physics.collision.pairs import Material, Pair, material
@@ -36,8 +41,8 @@ class _Candidate:
     index: Index
     geom: Geom
     surface: Material
-    window: Window  # for the whole geom
-    tip_window: Window
+    window: CellWindow  # for the whole geom
+    tip_window: CellWindow
     first_ball: Index  # of those along a capsule
     balls: Index
 
@@ -91,7 +96,7 @@ class _Probe:
     candidate: _Candidate
     origin: Vec3
 
-    def point(self, point: Vec3, wanted: Mask, reach: Scalar = 0.0) -> Hit:
+    def point(self, point: Vec3, wanted: Mask, reach: Scalar = 0.0) -> Clearance:
         c = self.candidate
         margin = c.surface.margin + reach
         return self.field.touch(self.origin + point, 0.0, margin, c.tip_window, wanted)[0]

@@ -7,7 +7,7 @@ import mujoco
 import numpy as np
 
 from gpusim.physics.algebra import Vec3
-from gpusim.physics.collision.ground.hull import polygons
+from gpusim.physics.collision.convex.hulls import polygons
 from gpusim.physics.model import Model
 
 _CYLINDER_LINES = 8
@@ -39,7 +39,7 @@ def skin(m: Model, geom: int, cell_size: float) -> list[Vec3]:
 def _hull_points(m: Model, mesh: int, spacing: float) -> list[Vec3]:
     """The vertices, and a lattice on each triangle that is larger than `spacing`."""
     points = {}
-    for _, outline in polygons(m, mesh):
+    for outline in (face.outline for face in polygons(m.mj, mesh)):
         for a, b, c in ((outline[0], *pair) for pair in pairwise(outline[1:])):
             steps = math.ceil(np.linalg.norm([b - a, c - a, c - b], axis=1).max() / spacing)
             for i, j in product(range(steps + 1), repeat=2):

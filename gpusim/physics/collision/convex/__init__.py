@@ -1,0 +1,1 @@
+"""Any two convex shapes, by their support functions. Start at `collider.py`."""

@@ -1,0 +1,195 @@
+"""The convex hulls of meshes, in tables from which each lane reads its own."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import mujoco
+import numpy as np
+
+from gpusim.codegen import (
+    Cell,
+    Mask,
+    Scalar,
+    SharedTable,
+    absolute,
+    break_unless,
+    loop,
+    to_real,
+    where,
+)
+from gpusim.physics.algebra import Vec3
+from gpusim.physics.collision.contact import MESH
+from gpusim.physics.collision.convex.support_map import cell_of, support_map
+from gpusim.physics.model import Model
+
+MOST_CORNERS = 32  # of a face that is clipped; a larger one is thinned out
+_IN_FACE = 3e-5  # m
+_LOWEST = -1e30
+
+
+@dataclass(frozen=True)
+class MeshFace:
+    normal: np.ndarray
+    vertices: np.ndarray  # their numbers in the mesh, anticlockwise
+    outline: np.ndarray  # and their positions
+
+
+@dataclass(frozen=True)
+class Span:
+    """Some rows of a table."""
+
+    first: Scalar = 0.0
+    count: Scalar = 0.0
+
+    def each(self, wanted: Mask, most: int) -> Iterator[tuple[Scalar, Mask]]:
+        """Each row, and the lanes of `wanted` that have it."""
+        for step in loop(most):
+            present = wanted & (to_real(step) < self.count)
+            if break_unless(present):
+                break
+            yield self.first + to_real(step), present
+
+
+@dataclass(frozen=True)
+class Hull:
+    """Where a mesh's support map lies."""
+
+    first_cell: Scalar = 0.0
+    resolution: Scalar = 1.0
+
+
+@dataclass(frozen=True)
+class HullVertex:
+    pos: Vec3 = Vec3()
+    corners: Span = Span()
+
+
+@dataclass(frozen=True)
+class Corner:
+    """A face where it meets one vertex."""
+
+    normal: Vec3 = Vec3()
+    outline: Span = Span()
+    next: Vec3 = Vec3()  # the far end of one of its two edges there
+    id: Scalar = 0.0  # counts through the meshes, their `polygons`, and their vertices
+
+
+class Hulls:
+    """The hulls of several meshes. `outlines` holds the corners of all their faces."""
+
+    def __init__(self, m: Model, meshes: tuple[int, ...]) -> None:
+        self._m, self.meshes = m, meshes
+        self._hulls: dict[int, Hull] = {}
+        self.outlines: list[np.ndarray] = []
+        self._rows: dict[str, list[np.ndarray]] = {"cells": [], "candidates": [], "corners": []}
+        for mesh in meshes:
+            self._add(mesh)
+        if meshes:
+            cells, candidates, corners = map(np.array, self._rows.values())
+            self._cells = SharedTable(Span(), cells)
+            self._candidates = SharedTable(HullVertex(), candidates)
+            self._corners = SharedTable(Corner(), corners)
+            self._most_candidates, self._most_corners = cells[:, 1].max(), candidates[:, 4].max()
+
+    @staticmethod
+    def of(m: Model, geoms: list[int]) -> "Hulls":
+        """Of the meshes among `geoms`."""
+        meshes = tuple(sorted({m.geom_dataid[g] for g in geoms if m.geom_type[g] == MESH}))
+        if (Hulls, meshes) not in m.memo:
+            m.memo[Hulls, meshes] = Hulls(m, meshes)
+        return m.memo[Hulls, meshes]
+
+    def __getitem__(self, geom: int) -> Hull:
+        is_mesh = self._m.geom_type[geom] == MESH
+        return self._hulls[self._m.geom_dataid[geom]] if is_mesh else Hull()
+
+    def _add(self, mesh: int) -> None:
+        cells, candidates = self._rows["cells"], self._rows["candidates"]
+        faces = list(polygons(self._m.mj, mesh))
+        spans = self._add_corners(faces)
+        ids, points = _hull_vertices(self._m.mj, mesh)
+        vertices = np.array(
+            [
+                [*point, *(spans.get(i) or spans[_face_under(faces, point).vertices[0]])]
+                for i, point in zip(ids.tolist(), points, strict=True)
+            ]
+        )
+        resolution, counts, listed = support_map(points)
+        self._hulls[mesh] = Hull(float(len(cells)), float(resolution))
+        cells.extend(np.column_stack([len(candidates) + np.cumsum(counts) - counts, counts]))
+        candidates.extend(vertices[listed])
+
+    def _add_corners(self, faces: list[MeshFace]) -> dict[int, tuple[int, int]]:
+        """Gives the span of each vertex's corners."""
+        corners, around = self._rows["corners"], dict[int, list[np.ndarray]]()
+        number = len(corners)
+        for face in faces:
+            count = len(face.outline)
+            kept = min(count, MOST_CORNERS)
+            span = len(self.outlines), kept
+            # MuJoCo measures depths from the last corner, and its faces aren't quite flat.
+            self.outlines.extend(face.outline[np.arange(kept) * count // kept - 1])
+            for k, vertex in enumerate(face.vertices.tolist()):
+                row = [*face.normal, *span, *face.outline[k - 1], number + k]
+                around.setdefault(vertex, []).append(np.array(row))
+            number += count
+        spans = {}
+        for vertex, rows in around.items():
+            spans[vertex] = len(corners), len(rows)
+            corners += rows
+        return spans
+
+    def support(self, hull: Hull, direction: Vec3, wanted: Mask) -> HullVertex:
+        """The vertex that lies furthest along `direction`."""
+        cell = self._cells.gather(hull.first_cell + cell_of(direction, hull.resolution))
+        best = Cell[tuple[Scalar, Scalar]]((_LOWEST, cell.first))
+        for row, present in cell.each(wanted, int(self._most_candidates)):
+            height = self._candidates.gather(row).pos.dot(direction)
+            best.value = where(present & (height > best.value[0]), (height, row), best.value)
+        return self._candidates.gather(best.value[1])
+
+    def facing(self, vertex: HullVertex, direction: Vec3, point: Vec3, wanted: Mask) -> Corner:
+        """Of the faces through `vertex` and `point`, the one that looks most along `direction`."""
+
+        def alignment(corner: Corner) -> Scalar:
+            misses = corner.normal.dot(point - vertex.pos) < -_IN_FACE
+            return corner.normal.dot(direction) - where(misses, 2.0, 0.0)
+
+        return self._best(vertex, alignment, wanted)
+
+    def across(self, vertex: HullVertex, direction: Vec3, wanted: Mask) -> Vec3:
+        """The far end of the edge from `vertex` that is most nearly square to `direction`."""
+
+        def squareness(corner: Corner) -> Scalar:
+            return -absolute((corner.next - vertex.pos).unit().dot(direction))
+
+        return self._best(vertex, squareness, wanted).next
+
+    def _best(self, vertex: HullVertex, score: Callable[[Corner], Scalar], wanted: Mask) -> Corner:
+        best = Cell[tuple[Scalar, Scalar]]((_LOWEST, vertex.corners.first))
+        for row, present in vertex.corners.each(wanted, int(self._most_corners)):
+            value = score(self._corners.gather(row))
+            best.value = where(present & (value > best.value[0]), (value, row), best.value)
+        return self._corners.gather(best.value[1])
+
+
+def polygons(mj: mujoco.MjModel, mesh: int) -> Iterator[MeshFace]:
+    """The faces of a mesh's hull."""
+    for poly in range(mj.mesh_polyadr[mesh], mj.mesh_polyadr[mesh] + mj.mesh_polynum[mesh]):
+        ids = mj.mesh_polyvert[mj.mesh_polyvertadr[poly] :][: mj.mesh_polyvertnum[poly]]
+        outline = mj.mesh_vert[mj.mesh_vertadr[mesh] + ids].astype(float)
+        yield MeshFace(mj.mesh_polynormal[poly], ids, outline)
+
+
+def _hull_vertices(mj: mujoco.MjModel, mesh: int) -> tuple[np.ndarray, np.ndarray]:
+    """Their numbers in the mesh, and their positions."""
+    ids = np.arange(mj.mesh_vertnum[mesh])
+    if mj.mesh_graphadr[mesh] >= 0:  # two counts, an address for each vertex, and then these
+        graph = mj.mesh_graph[mj.mesh_graphadr[mesh] :]
+        ids = np.sort(graph[2 + graph[0] :][: graph[0]])
+    return ids, mj.mesh_vert[mj.mesh_vertadr[mesh] + ids].astype(float)
+
+
+def _face_under(faces: list[MeshFace], point: np.ndarray) -> MeshFace:
+    """MuJoCo joins triangles that are nearly in one plane, which leaves vertices inside faces."""
+    return max(faces, key=lambda face: face.normal @ (point - face.outline[0]))

@@ -1,0 +1,160 @@
+"""The signed distance between two convex shapes, from their support points alone.
+
+Along a direction n, shapes A and B overlap by h(n) = max n . (a - b). The contact normal is the n
+of least overlap, and the distance is -h(n). GJK finds it for shapes that are apart, by moving a
+triangle in A - B towards the origin. For shapes that overlap, the same steps are aimed at h(n) n,
+the point of the best plane so far that is nearest to the origin. Either the triangle reaches that
+point, and n is a minimum, or it finds a better plane on the way. The idea is from Ross Nordby's
+depth refiner in Bepu Physics. It keeps only a triangle, which suits lanes. Near an edge the minimum
+may be a local one, so `polytope` then looks for a lower one.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+
+from gpusim.codegen import (
+    Cell,
+    Mask,
+    Scalar,
+    break_unless,
+    clamp,
+    loop,
+    maximum,
+    negate,
+    to_real,
+    where,
+)
+from gpusim.physics.algebra import TINY, Vec3, sign
+from gpusim.physics.collision.convex.polytope import least_overlap
+from gpusim.physics.collision.convex.solids import Solid
+from gpusim.physics.collision.shapes import face_gaps
+from gpusim.physics.collision.touch import FAR, Touch
+
+_ITERATIONS = 40
+_TOLERANCE = 3e-7  # m
+_SLIVER = 1e-9  # the squared sine of an angle below which a triangle has no plane
+
+
+@dataclass(frozen=True)
+class _Point:
+    """Of A - B."""
+
+    pos: Vec3
+    on_a: Vec3
+
+
+@dataclass(frozen=True)
+class _Nearest:
+    """The point of a triangle that is nearest to the target."""
+
+    squared_distance: Scalar
+    towards: Vec3  # the target, at any length
+    weights: tuple[Scalar, Scalar]  # of the second and the third corner
+    corners: tuple[_Point, _Point]  # those two
+
+
+@dataclass(frozen=True)
+class _Search:
+    normal: Vec3  # the best so far
+    overlap: Scalar
+    direction: Vec3  # the next to try
+    triangle: tuple[_Point, _Point, _Point]
+    on_a: Vec3
+
+    @staticmethod
+    def along(direction: Vec3) -> "_Search":
+        blank = _Point(Vec3(), Vec3())
+        return _Search(direction, FAR, direction, (blank, blank, blank), Vec3())
+
+
+def penetration(a: Solid, b: Solid, margin: Scalar, wanted: Mask) -> Touch:
+    """The deepest point. The search ends early for shapes that are over `margin` apart."""
+
+    def support(direction: Vec3, wanted: Mask) -> _Point:
+        on_a = a.support(direction, wanted)
+        return _Point(on_a - b.support(-direction, wanted), on_a)
+
+    radii = a.radius + b.radius
+    search, running = Cell(_Search.along(_first_direction(a, b))), Cell(wanted)
+    for attempt in loop(2):
+        _descend(support, search, margin + radii, running.value)
+        if break_unless(to_real(attempt) < 1.0):
+            break
+        found = search.value
+        seeds = [*(point.pos for point in found.triangle), a.pos - b.pos]
+        normal, overlap = least_overlap(
+            lambda direction, active: support(direction, active).pos,
+            seeds,
+            (found.normal, found.overlap),
+            wanted & negate(a.smooth | b.smooth),
+        )
+        running.value = better = overlap < found.overlap
+        if break_unless(better):
+            break
+        search.value = where(better, _Search.along(normal), found)
+    end = search.value
+    dist = -end.overlap - radii
+    return Touch(dist, end.on_a + end.normal * (a.radius + 0.5 * dist), end.normal)
+
+
+def _descend(
+    support: Callable[[Vec3, Mask], _Point], search: Cell[_Search], reach: Scalar, wanted: Mask
+) -> None:
+    """To a local minimum of the overlap, or to a gap that is wider than `reach`."""
+    running = Cell(wanted)
+    for _ in loop(_ITERATIONS):
+        old, active = search.value, running.value
+        new = support(old.direction, active)
+        tried = old.direction, old.direction.dot(new.pos)
+        normal, overlap = where(tried[1] < old.overlap, tried, (old.normal, old.overlap))
+        triangle = where(old.overlap < FAR, old.triangle, (new, new, new))
+        nearest = _nearest(new, triangle, normal * maximum(overlap, 0.0))
+        on_a = new.on_a
+        for weight, corner in zip(nearest.weights, nearest.corners, strict=True):
+            on_a += (corner.on_a - new.on_a) * weight
+        found = _Search(normal, overlap, nearest.towards.unit(), (new, *nearest.corners), on_a)
+        search.value = where(active, found, old)
+        reached = maximum(-overlap, 0.0) + _TOLERANCE
+        running.value = active & (nearest.squared_distance > reached * reached) & (overlap > -reach)
+        if break_unless(running.value):
+            break
+
+
+def _first_direction(a: Solid, b: Solid) -> Vec3:
+    """The axis of either bounding box along which the two overlap least."""
+    axes = zip(face_gaps(a.box, b.box), (*a.box.mat, *b.box.mat), strict=True)
+    axis = reduce(lambda p, q: where(q[0] > p[0], q, p), axes)[1]
+    return axis * sign(axis.dot(b.box.pos - a.box.pos))
+
+
+def _nearest(new: _Point, triangle: tuple[_Point, ...], target: Vec3) -> _Nearest:
+    """Among the three triangles that `new` makes with the edges of `triangle`."""
+    way, found = target - new.pos, []
+    for second, third in zip(triangle, (*triangle[1:], triangle[0]), strict=True):
+        u, v = second.pos - new.pos, third.pos - new.pos
+        on_edge, inside = _on_edge(u, way), _inside(u, v, way)
+        found.append(_Nearest(*where(inside[0] < FAR, inside, on_edge), (second, third)))
+    return reduce(lambda p, q: where(q.squared_distance < p.squared_distance, q, p), found)
+
+
+_Foot = tuple[Scalar, Vec3, tuple[Scalar, Scalar]]
+
+
+def _on_edge(edge: Vec3, way: Vec3) -> _Foot:
+    inverse = 1.0 / maximum(edge.dot(edge), TINY * TINY)
+    share = clamp(way.dot(edge) * inverse, 0.0, 1.0)
+    rest = way - edge * share
+    # Rounding leaves a part along the edge, which matters once the rest is far shorter than it.
+    square = rest - edge * where((share > 0.0) & (share < 1.0), rest.dot(edge) * inverse, 0.0)
+    return rest.dot(rest), square, (share, 0.0)
+
+
+def _inside(u: Vec3, v: Vec3, way: Vec3) -> _Foot:
+    """FAR unless the perpendicular lands inside the triangle."""
+    normal = u.cross(v)
+    size = normal.dot(normal)
+    inverse, height, across = 1.0 / maximum(size, TINY * TINY), normal.dot(way), normal.cross(way)
+    s, t = across.dot(v) * inverse, -across.dot(u) * inverse
+    lands = (s >= 0.0) & (t >= 0.0) & (s + t <= 1.0) & (size > _SLIVER * u.dot(u) * v.dot(v))
+    return where(lands, height * height * inverse, FAR), normal * (height * inverse), (s, t)
