@@ -24,7 +24,7 @@ def model_of(world, *geoms):
 def both_contacts(m, qpos):
     """Ours and MuJoCo's: rows of dist, pos, and the normal into the last geom, deepest first."""
     tree, data = kinematics(m, qpos.tolist()), mujoco.MjData(m.mj)
-    found = [c for c in Collisions(m).find(tree)]
+    found = list(Collisions(m).find(tree))
     ours = [[c.dist, *(tree.origin[c.side.link] + c.pos), *c.frame.x] for c in found]
     data.qpos = qpos
     mujoco.mj_fwdPosition(m.mj, data)

@@ -52,7 +52,7 @@ def contacts(model, qpos):
     """Rows of dist, pos and normal, deepest first."""
     m = Model(model)
     tree = kinematics(m, list(map(float, qpos)))
-    found = [c for c in Collisions(m).find(tree)]
+    found = list(Collisions(m).find(tree))
     rows = [[c.dist, *(tree.origin[c.side.link] + c.pos), *c.frame.x] for c in found]
     return np.array(sorted(rows)).reshape(-1, 7)
 
