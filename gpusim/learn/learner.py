@@ -7,7 +7,6 @@ import math
 from typing import Any
 
 import torch
-from rsl_rl.modules import MLP
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
@@ -51,6 +50,8 @@ class Learner:
             found = find_mirror(config, env)
             mirror = Mirror(found, env.device) if found else None
             config = config.replace(symmetry=bool(mirror))
+        if mirror and isinstance(config, PPOConfig) and (config.actor or config.critic):
+            config = _with_augmentation(config)
         self.env, self.config = env, config
         torch.manual_seed(seed)  # every rank starts from the same weights
         self.algorithm = algorithm = _make_algorithm(config, env, ranks, mirror)
@@ -88,7 +89,7 @@ class Learner:
         self.algorithm.threads = 1  # it compiles on one thread at a time
         for network in self.algorithm.networks:
             for part in network.modules():
-                if isinstance(part, MLP | ImageEncoder):
+                if part is network.mlp or isinstance(part, ImageEncoder):
                     part.compile()
 
     def iterate(self) -> None:
@@ -180,6 +181,15 @@ class Learner:
         """Drop the CUDA graphs. The env stays open."""
         self._graph.close()
         self.algorithm.close()
+
+
+def _with_augmentation(config: PPOConfig) -> PPOConfig:
+    if config.symmetry_method == "weights":
+        notice(
+            "your own network's weights can't be tied to their mirror image, so it learns from"
+            " mirrored samples, which doubles an update's work. algo.symmetry=false does without."
+        )
+    return config.replace(symmetry_method="augmentation")
 
 
 def _make_algorithm(

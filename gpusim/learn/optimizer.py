@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.optim.adam import adam
 
 from gpusim.config.algo import AlgoConfig
+from gpusim.learn.own.model import OwnModel
 from gpusim.learn.symmetry import TiedWeights
 
 MOMENTUM = 0.9  # of Muon, and of Adam
@@ -75,7 +76,7 @@ class Optimizer(torch.optim.Optimizer):
             rate = self.param_groups[0]["lr"] = self.rate.fill_(rate)
         self.symmetrize_gradients()
         for stack, momenta in self._stacks:
-            slopes = torch.stack([p.grad for p in stack if p.grad is not None])
+            slopes = torch.stack([torch.zeros_like(p) if p.grad is None else p.grad for p in stack])
             momenta.lerp_(slopes, 1 - MOMENTUM)
             directions = orthogonalized(slopes.lerp_(momenta, MOMENTUM))  # Nesterov's
             for p, direction in zip(stack, directions, strict=True):
@@ -123,17 +124,18 @@ class Optimizer(torch.optim.Optimizer):
         self.rate.fill_(saved["param_groups"][0]["lr"])
 
 
+def _hidden_matrices(network: MLPModel) -> list[Tensor]:
+    if isinstance(network, OwnModel):
+        return network.hidden_matrices()
+    return [layer.weight for layer in network.mlp if isinstance(layer, nn.Linear)][:-1]
+
+
 def make_optimizer(
     config: AlgoConfig, networks: Iterable[MLPModel], tied: Iterable[TiedWeights] = ()
 ) -> Optimizer:
     """With optimizer=muon, Muon takes the weight matrices of the hidden layers."""
     networks = list(networks)
-    hidden = [
-        layer.weight
-        for network in networks
-        for layer in network.mlp
-        if isinstance(layer, nn.Linear) and layer is not network.mlp.output_layer
-    ]
+    hidden = [matrix for network in networks for matrix in _hidden_matrices(network)]
     parameters = (p for network in networks for p in network.parameters())
     matrices = hidden if config.optimizer == "muon" else []
     return Optimizer(parameters, config.learning_rate, matrices, config.muon_gain, tied)

@@ -11,6 +11,7 @@ from gpusim.config.algo import AlgoConfig, AnyAlgo, DQNConfig, SACConfig
 from gpusim.env.base import Observations, VectorEnv
 from gpusim.errors import GpusimError
 from gpusim.learn.networks import Choice, Gaussian, ImageEncoder, MixedMLP, SharedEncoder
+from gpusim.learn.own.model import OwnModel
 from gpusim.learn.runs.layout import require_same_layout
 from gpusim.learn.runs.run import Run
 
@@ -64,12 +65,19 @@ def make_actor(algo: AnyAlgo, env: VectorEnv, groups: list[str] | None = None) -
             bounds = _bounded(env.action_range, algo.action_limit)
             distribution |= {"class_name": SquashedGaussianDistribution, "action_range": bounds}
     groups = groups or policy_groups(env)
+    if own := getattr(algo, "actor", None):
+        shape = groups, env.num_actions
+        return OwnModel("algo.actor", own, env, *shape, distribution_cfg=distribution).to(
+            env.device
+        )
     return _network(algo, env, groups, env.num_actions, distribution_cfg=distribution)
 
 
 def make_critic(algo: AlgoConfig, env: VectorEnv, actor: MLPModel) -> MLPModel:
     """A state's value. Where it sees the actor's images, it shares their encoders."""
     groups = critic_groups(env)
+    if own := getattr(algo, "critic", None):
+        return OwnModel("algo.critic", own, env, groups, 1).to(env.device)
     critic = _network(algo, env, groups, 1)
     if isinstance(actor, CNNModel) and groups == policy_groups(env):
         critic.cnns.update({name: SharedEncoder(cnn) for name, cnn in actor.cnns.items()})

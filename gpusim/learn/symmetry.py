@@ -17,7 +17,7 @@ from gpusim.learn.policy import batch
 
 def find_mirror(config: PPOConfig | SACConfig, env: VectorEnv) -> MirrorMap | None:
     """The task's mirror, if `config.symmetry` asks for it and it can be used."""
-    auto = config.symmetry in ("auto", "geometry")
+    auto = config.symmetry == "auto"
     if not config.symmetry or (auto and not env.has_mirror):
         return None
     try:
@@ -30,7 +30,7 @@ def find_mirror(config: PPOConfig | SACConfig, env: VectorEnv) -> MirrorMap | No
             raise GpusimError(f"{error} Set algo.symmetry=false.") from error
         notice(f"learning without symmetry, which takes more steps: {error}")
         return None
-    if mirror.asymmetry and config.symmetry == "auto":
+    if mirror.asymmetry and auto:
         notice(
             f"learning without symmetry, which takes more steps: {mirror.asymmetry}"
             " algo.symmetry=true ignores that."

@@ -11,6 +11,8 @@ from gpusim.errors import GpusimError, notice
 from gpusim.learn.algorithms.reward_scale import ReturnStatistics
 from gpusim.learn.networks import WeightedNormalization
 from gpusim.learn.optimizer import Optimizer
+from gpusim.learn.own.checks import check_network
+from gpusim.learn.own.model import OwnModel
 from gpusim.learn.policy import make_actor, make_critic
 
 _NETWORKS = ("actor_state_dict", "critic_state_dict")
@@ -22,11 +24,19 @@ def actor_and_critic(config: PPOConfig, env: VectorEnv, samples: int) -> list[ML
         raise GpusimError(
             f"algo.minibatches={config.minibatches} is more than the {samples} in a rollout."
         )
+    if config.rnn and (config.actor or config.critic):
+        raise GpusimError(
+            "algo.rnn doesn't go with algo.actor or algo.critic. Set algo.rnn=null, and give your"
+            " network a history, such as task.history.policy=5."
+        )
     actor = make_actor(config, env)
-    with torch.no_grad():  # it starts with its noise alone, whatever the observations' size
+    if not isinstance(actor, OwnModel):  # it starts with its noise alone, whatever it observes
         for weights in actor.mlp.output_layer.parameters():
-            weights *= 0.01
+            weights.detach().mul_(0.01)
     networks = [actor, make_critic(config, env, actor)]
+    for network in networks:
+        if isinstance(network, OwnModel):
+            check_network(network, env)
     if config.command_gain != 1.0:
         _amplify_commands(networks, env, config.command_gain)
     return networks

@@ -4,6 +4,7 @@ An iteration has static shapes and reads nothing back from the device.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -21,6 +22,7 @@ from gpusim.learn.algorithms.actor_critic import (
 from gpusim.learn.algorithms.base import Algorithm, Log, inherit
 from gpusim.learn.algorithms.reward_scale import ReturnStatistics
 from gpusim.learn.optimizer import make_optimizer
+from gpusim.learn.own.model import AuxiliaryLoss, OwnModel
 from gpusim.learn.policy import observed_groups, raw_output
 from gpusim.learn.ranks import Ranks
 from gpusim.learn.step import EnvStep
@@ -31,6 +33,7 @@ from gpusim.runtime.threads import run_together
 
 _RATES = (1e-5, 4e-3)  # the bounds of the adaptive learning rate
 _PRODUCTS_PER_THREAD = 4_000_000  # with fewer, the threads mostly wait for Python's lock
+_ROLES = ("actor", "critic")
 _KL_SAMPLES, _KL_IMAGES = 4096, 256
 
 Figures = dict[str, Tensor]
@@ -57,9 +60,15 @@ class PPO(Algorithm):
         actor: dict[MLPModel, Objective] = {self.policy: self._actor_loss}
         critic: dict[MLPModel, Objective] = {self.critic: self._critic_loss}
         shared = set(self.policy.parameters()) & set(self.critic.parameters())
-        self._parts = [actor | critic] if shared else [actor, critic]
+        own = {k: x for k, x in zip(_ROLES, self.networks, strict=True) if isinstance(x, OwnModel)}
+        # A user's networks may draw random numbers, whose order mustn't depend on threads.
+        self._parts = [actor | critic] if shared or own else [actor, critic]
+        self._auxiliary = nn.ModuleDict(
+            {role: AuxiliaryLoss(x, env) for role, x in own.items() if hasattr(x.mlp, "loss")}
+        )
 
-        self.storage = storage = Rollout(config, env, observed_groups(*self.networks))
+        self._groups = list(env.observe()) if self._auxiliary else observed_groups(*self.networks)
+        self.storage = storage = Rollout(config, env, self._groups)
         self.actions = (
             storage.table(dtype=torch.long) if env.discrete else storage.table(env.num_actions)
         )
@@ -87,7 +96,7 @@ class PPO(Algorithm):
     def act(self, t: int, obs: Observations) -> Tensor:
         @torch.no_grad()  # on another thread too
         def evaluate(network: MLPModel, table: Tensor) -> None:
-            table[t] = raw_output(network, obs)
+            table[t] = raw_output(network, obs).reshape(table.shape[1:])
 
         tables = (self.outputs, self.values.unsqueeze(2))
         jobs = [partial(evaluate, *pair) for pair in zip(self.networks, tables, strict=True)]
@@ -127,7 +136,7 @@ class PPO(Algorithm):
 
         That hardly changes the policy that collected it, whose output starts near zero.
         """
-        for network in self.networks:
+        for network in (*self.networks, *self._auxiliary.values()):
             self._update_normalizer(network)
         self._statistics.update(self._statistics.accumulate(self.rewards, self.storage.dones))
         self._statistics.returns.zero_()
@@ -143,7 +152,8 @@ class PPO(Algorithm):
         log: Log = {name: torch.stack([s[name] for s in steps]).mean() for name in sorted(steps[0])}
         # Ranks pool their statistics, and must do so in the same order.
         threads = self._threads(self.storage.size) if self._ranks.size == 1 else 1
-        run_together([partial(self._update_normalizer, n) for n in self.networks], threads)
+        normalized = (*self.networks, *self._auxiliary.values())
+        run_together([partial(self._update_normalizer, n) for n in normalized], threads)
         self._finish_log(log)
 
     @torch.no_grad()
@@ -199,12 +209,14 @@ class PPO(Algorithm):
         return figures
 
     def _backpropagate(self, part: dict[MLPModel, Objective], rows: Tensor, log: Figures) -> None:
-        obs = self.storage.observations(rows, observed_groups(*part))
+        groups = self._groups if self._auxiliary else observed_groups(*part)
+        obs = self.storage.observations(rows, groups)
         if self.augment:
             obs, rows = self.augment.with_mirrored(obs), rows.repeat(2)
         losses, figures = zip(*(objective(obs, rows) for objective in part.values()), strict=True)
-        torch.autograd.backward(losses)
-        log.update({name: x.detach() for found in figures for name, x in found.items()})
+        added = {f"loss/{role}_auxiliary": loss(obs) for role, loss in self._auxiliary.items()}
+        torch.autograd.backward([*losses, *added.values()])
+        log.update({name: x.detach() for found in (*figures, added) for name, x in found.items()})
 
     def _actor_loss(self, obs: Observations, rows: Tensor) -> tuple[Tensor, Figures]:
         """-E min(r A, clip(r) A), with r the ratio of new to old probability; less entropy."""
@@ -270,12 +282,16 @@ class PPO(Algorithm):
 
     def start_from(self, saved: dict[str, Any]) -> None:
         inherit(self.critic, saved.get("critic_state_dict"))
+        with suppress(RuntimeError):  # the groups that only a loss sees may have changed
+            self._auxiliary.load_state_dict(saved.get("auxiliary", {}))
 
     def save(self) -> dict[str, Any]:
-        return save_actor_critic(self.networks, self.optimizer, self._statistics)
+        saved = save_actor_critic(self.networks, self.optimizer, self._statistics)
+        return saved | ({"auxiliary": self._auxiliary.state_dict()} if self._auxiliary else {})
 
     def restore(self, saved: dict[str, Any]) -> None:
         restore_actor_critic(saved, self.networks, self.optimizer, self._statistics)
+        self._auxiliary.load_state_dict(saved.get("auxiliary", {}))
         self._calibrated = True
 
     def close(self) -> None:

@@ -1,0 +1,1 @@
+"""A user's own actor, critic and auxiliary loss, for PPO."""
