@@ -16,7 +16,13 @@ from gpusim.config.imports import import_owner, split_name
 from gpusim.env.base import Observations, VectorEnv
 from gpusim.errors import GpusimError, unknown
 
-_NOT_THEIRS = (str(Path(__file__).parents[2]), *map(sysconfig.get_path, ("stdlib", "purelib")), "<")
+# Where gpusim, PyTorch and its neighbours, and Python's own modules are.
+_NOT_THEIRS = (
+    str(Path(__file__).parents[2]),
+    str(Path(torch.__file__).parents[1]),
+    sysconfig.get_path("stdlib"),
+    "<",
+)
 _LEAST_HIDDEN = 16  # units. A narrower layer is taken for a head, which Muon would harm.
 
 
@@ -83,6 +89,9 @@ class OwnModel(MLPModel):
         for part in self.mlp.modules():
             part.training = mode and isinstance(part, nn.RNNBase)
         return self
+
+    def _get_latent_dim(self) -> int:
+        return 1  # for the MLP that the network replaces
 
     def get_latent(self, obs: Observations, *_: object) -> Observations:
         vectors = {name: self.obs_normalizer(obs[name]) for name in self.obs_groups}
