@@ -164,7 +164,7 @@ def test_events_schedules_and_curricula_resume_bit_for_bit():
         ("rewards.tilt.weight={steps:[0,5],value:[0,1]}", "mean task.rewards.tilt.weight.values"),
         ("randomize.friction={steps:[0,5],values:[[1,1],[2,1]]}", "friction.values is reversed"),
         ("randomize.friction={low:1,high:2}", "task.randomize.friction has too few values"),
-        ("rewards.swing.longest={steps:[0,5],values:[1,0]}", "longest.values must be above 0"),
+        ("rewards.idle_feet.longest={steps:[0,5],values:[1,0]}", "longest.values must be above 0"),
         ("commands.heading={steps:[0],values:[true]}", "only floats and ranges"),
     ],
 )
