@@ -62,7 +62,7 @@ clip_reward: true  # at zero, so that falling never pays
 fall_penalty: 4.0  # once, after the clip
 
 terminations:
-  body_contact: {}
+  body_contact: {against: ground}
   tilted: {}
   low: {}
 

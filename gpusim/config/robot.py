@@ -1,13 +1,14 @@
 """A robot's settings: what `robot.yaml` holds."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from gpusim.config.numbers import NonNegative, Point, Positive
+from gpusim.config.numbers import NonNegative, Point, Positive, Whole
 from gpusim.config.validation import Spec
 
 Axis = Literal["x", "-x", "y", "-y", "z", "-z"] | Point
+HullSize = Annotated[Whole, Field(ge=4)]
 PerJoint = Positive | dict[str, Positive]
 PerJointOrZero = NonNegative | dict[str, NonNegative]
 
@@ -35,12 +36,13 @@ class RobotSpec(Spec):
     speed: PerJoint | None = Field(None, description="rad/s: the most that a motor reaches")
     armature: PerJointOrZero | None = Field(None, description="kg m^2")
     action_scale: PerJoint | None = Field(None, description="rad per unit; for a wheel, rad/s")
-    fall_bodies: list[str] | None = Field(None, description="a contact on one ends the episode")
+    fall_bodies: list[str] | None = Field(None, description="those that must not hit the ground")
     max_tilt: Positive | None = Field(None, description="rad from upright; more ends the episode")
     min_height: NonNegative | None = Field(None, description="m; less ends the episode")
     mesh_scale: Positive | None = Field(None, description="for meshes with no scale of their own")
     packages: dict[str, str] | None = Field(None, description="the folders of package:// paths")
     self_collision: bool | None = Field(None, description="false is faster")
+    hull_vertices: HullSize | None = Field(None, description="the most that a mesh's hull keeps")
     exact: bool | None = Field(None, description="true keeps scenery, and links that overlap")
     objects: list[str] | None = Field(None, description="the file's other movable bodies to keep")
     visuals: bool | None = Field(None, description="false leaves out a URDF's visual meshes")

@@ -113,13 +113,17 @@ def _simulate(robot: Robot, *edits: Edit) -> _Trial:
         fall = _fall(robot, data)
     limit = np.where(model.actuator_forcelimited, model.actuator_forcerange[:, 1], np.inf)
     saturated = np.flatnonzero(np.abs(data.actuator_force) > 0.98 * limit)
-    touching = set(model.geom_bodyid[data.contact.geom].flat)
     return _Trial(
         data,
         fall or _unsettled(robot, data),
-        fell=bool(fall or touching & set(robot.fall_bodies)),
+        fell=bool(fall or _on_ground(model, data) & set(robot.fall_bodies)),
         saturated=[robot.driven[i] for i in saturated],
     )
+
+
+def _on_ground(model: mujoco.MjModel, data: mujoco.MjData) -> set[int]:
+    bodies = model.geom_bodyid[data.contact.geom]
+    return set(bodies[(model.body_weldid[bodies] == 0).any(axis=1)].flat)
 
 
 def _fall(robot: Robot, data: mujoco.MjData) -> str | None:
@@ -140,10 +144,7 @@ def _fall(robot: Robot, data: mujoco.MjData) -> str | None:
 def _unsettled(robot: Robot, data: mujoco.MjData) -> str | None:
     model = robot.model
     if robot.feet:
-        bodies = model.geom_bodyid[data.contact.geom]
-        on_ground = bodies[(model.body_weldid[bodies] == 0).any(axis=1)]
-        touching = set(on_ground.flat) | set(bodies.flat) & set(robot.fall_bodies)
-        if others := sorted(touching & set(robot.bodies) - set(robot.feet)):
+        if others := sorted(_on_ground(model, data) & set(robot.bodies) - set(robot.feet)):
             return f"it rests on {listing(model.body(body).name for body in others)}"
     else:
         error = np.abs(data.actuator_length - servo_lengths(model, robot.qpos))

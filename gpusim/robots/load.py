@@ -31,7 +31,8 @@ from gpusim.robots.walking.limbs import has_legs
 from gpusim.robots.walking.prepare import prepare_walking
 
 # What can't be done again to a model that has been prepared.
-_SET_ONCE = ("base", "up", "forward", "origin", "mesh_scale", "self_collision", "exact", "visuals")
+_FRAME = ("up", "forward", "origin")
+_SET_ONCE = ("base", *_FRAME, "mesh_scale", "hull_vertices", "self_collision", "exact", "visuals")
 
 
 def load_file(settings: RobotSpec) -> Robot:
@@ -101,7 +102,7 @@ def _thaw(path: Path, settings: RobotSpec, purpose: Purpose | None) -> Robot:
         return _prepare(RobotBuilder(settings, spec, []), purpose)
     upright = settings.replace(up="z", forward="x", origin=(0, 0, 0))
     robot = _prepare(RobotBuilder(upright, spec, []), purpose)
-    frame = manifest.properties.model_dump(include={"up", "forward", "origin"})
+    frame = manifest.properties.model_dump(include=set(_FRAME))
     return replace(robot, properties=robot.properties.model_copy(update=frame))
 
 

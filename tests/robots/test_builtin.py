@@ -1,38 +1,56 @@
+
 import mujoco
 import numpy as np
 import pytest
 
 from gpusim.config.robot import RobotSpec
 from gpusim.errors import GpusimError
-from gpusim.physics.collision.pairs import candidate_pairs
 from gpusim.physics.coverage import unsupported
-from gpusim.physics.model import Model
+from gpusim.robots.builtin import builtin_names
 from gpusim.robots.drop import stands
 from gpusim.robots.load import load_robot
 from gpusim.robots.names import match
-from gpusim.robots.robot import GROUND
 
 
 @pytest.mark.parametrize(
-    ("name", "mass", "feet", "height", "self_pairs"),
+    ("name", "mass", "feet", "height"),
     [
-        ("go1", 12.743, 4, 0.325, 0),
-        ("go2", 15.019, 4, 0.3235, 0),
-        ("anymal_c", 52.135, 4, 0.549, 0),
-        ("g1", 33.341, 2, 0.784, 16),
+        ("go1", 12.743, 4, 0.325),
+        ("go2", 15.019, 4, 0.3235),
+        ("anymal_c", 52.135, 4, 0.549),
+        ("g1", 33.341, 2, 0.784),
     ],
 )
-def test_published_figures(name, mass, feet, height, self_pairs, assert_same):
+def test_published_figures(name, mass, feet, height, assert_same):
     robot = load_robot(RobotSpec(source=name))
     model = robot.model
     assert model.body_mass.sum() == pytest.approx(mass, abs=1e-3)
     assert (model.nu, len(robot.feet), robot.changes) == (12, feet, [])
     assert robot.qpos[2] == pytest.approx(height, abs=1e-3)
     assert not unsupported(model) and not model.geom_margin.any()
-    pairs = candidate_pairs(Model(model))
-    assert sum(pair.geom1 != model.geom(GROUND).id for pair in pairs) == self_pairs
     assert stands(robot) and 20 <= robot.speed_limits.min() <= robot.speed_limits.max() <= 32
     assert_same(robot, load_robot(robot.config))
+
+
+@pytest.mark.parametrize("name", builtin_names())
+def test_all_shapes_that_can_meet_collide(name):
+    """Against the same model with every contact bit set, in poses out to the joints' limits."""
+    robot = load_robot(RobotSpec(source=name, exact=True))
+    ours, full = robot.model, robot.spec.copy()
+    for geom in full.geoms:
+        geom.contype = geom.conaffinity = 1
+    low, high = np.where(ours.jnt_limited[1:], ours.jnt_range[1:].T, [[-np.pi], [np.pi]])
+    poses = low + (high - low) * np.random.default_rng(0).beta(0.6, 0.6, (2000, len(low)))
+    found = []
+    for model in (ours, full.compile()):
+        data, counts = mujoco.MjData(model), []
+        data.qpos[2] = 5
+        for data.qpos[7:] in (robot.qpos[7:], *poses):
+            mujoco.mj_kinematics(model, data)
+            mujoco.mj_collision(model, data)
+            counts.append(data.ncon)
+        found.append(counts)
+    assert found[0] == found[1] and found[0][0] == 0 and sum(found[0]) > 100
 
 
 def test_the_right_leg_mirrors_the_left():

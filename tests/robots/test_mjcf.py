@@ -36,7 +36,7 @@ def test_the_physics_stays_the_files(mjcf, load, exact, assert_same):
     assert robot.model.geom("FL").bodyid == robot.feet[0]
     assert robot.qpos[7:].tolist() == [0.6, -1.2] * 4
     assert robot.model.actuator(0).name == "FL_hip_servo" and robot.model.key("home")
-    assert len(robot.changes) == 2 - exact and not unsupported(robot.model)
+    assert len(robot.changes) == 1 and not unsupported(robot.model)
     ends = []
     for model in (robot.model, original):
         data = mujoco.MjData(model)

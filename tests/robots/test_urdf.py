@@ -39,14 +39,8 @@ def test_everything_is_worked_out(urdf, load, assert_same, capfd):
     assert set(model.actuator_forcerange[:, 1]) == {30}
     assert set(robot.action_scale) == {0.25}
     assert stands(robot) and not unsupported(model)
-    assert re.search(r"kept self-collision of boxes: \d+ pairs, .* \d+%", robot.changes[-1])
     assert_same(robot, load_robot(robot.config))
     assert capfd.readouterr() == ("", "")
-
-
-def test_exact_keeps_every_collision(urdf, load):
-    assert "cylinder-box collision" in str(unsupported(load(urdf, exact=True).model))
-    assert not unsupported(load(urdf, exact=True, self_collision=False).model)
 
 
 def test_a_knee_bends_the_way_that_its_range_allows(urdf, load):

@@ -2,7 +2,6 @@
 
 import copy
 from importlib import resources
-from itertools import product
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -38,9 +37,9 @@ def _mirrored(limb: ElementTree.Element) -> ElementTree.Element:
     twin = copy.deepcopy(limb)
     for element in twin.iter():
         values = element.attrib
-        for key, (left, right) in product(("name", "childclass"), _RIGHT.items()):
-            if values.get(key, "").startswith(left):
-                values[key] = right + values[key].removeprefix(left)
+        for left, right in _RIGHT.items():
+            if values.get("name", "").startswith(left):
+                values["name"] = right + values["name"].removeprefix(left)
         for key in _MIRRORED.keys() & values.keys():
             numbers = enumerate(map(float, values[key].split()))
             values[key] = " ".join(str(-x if i in _MIRRORED[key] else x) for i, x in numbers)

@@ -5,19 +5,20 @@
   <compiler angle="radian"/>
   <default>
     <joint axis="0 1 0"/>
-    <geom type="capsule" contype="0" density="0" rgba="0.62 0.65 0.7 1"/>
+    <!-- Bit 1 meets the world, and bit 2 the legs. -->
+    <geom type="capsule" contype="2" conaffinity="3" density="0" rgba="0.62 0.65 0.7 1"/>
   </default>
   <worldbody>
     <body name="base">
       <freejoint name="root"/>
       <inertial mass="26.3732" pos="-0.0178 -0.0002 0.0085"
         fullinertia="0.2157 1.784 1.836 0.008224 0.05793 -0.001164"/>
-      <geom type="box" size="0.46 0.1 0.09" rgba="0.75 0.2 0.17 1"/>
+      <geom type="box" size="0.46 0.1 0.09" rgba="0.75 0.2 0.17 1" contype="0"/>
       <body name="LF_hip" pos="0.2999 0.104 0">
         <joint name="LF_HAA" axis="1 0 0"/>
         <inertial mass="2.781" pos="0.0567 0.0174 -0.0005"
           fullinertia="0.003295 0.004938 0.005833 -4.45e-05 -9.79e-05 0.0001358"/>
-        <geom type="sphere" size="0.06" pos="0.06 0.01 0"/>
+        <geom type="sphere" size="0.06" pos="0.06 0.01 0" contype="0"/>
         <body name="LF_thigh" pos="0.0599 0.08381 0">
           <joint name="LF_HFE"/>
           <inertial mass="3.071" pos="0 0.0308 -0.2457"
@@ -38,7 +39,7 @@
         <joint name="LH_HAA" axis="1 0 0"/>
         <inertial mass="2.781" pos="-0.0567 0.0174 -0.0005"
           fullinertia="0.003295 0.00494 0.005835 -4.5e-05 -0.0001 0.0001358"/>
-        <geom type="sphere" size="0.06" pos="-0.06 0.01 0"/>
+        <geom type="sphere" size="0.06" pos="-0.06 0.01 0" contype="0"/>
         <body name="LH_thigh" pos="-0.0599 0.08381 0">
           <joint name="LH_HFE"/>
           <inertial mass="3.071" pos="0 0.0308 -0.2457"

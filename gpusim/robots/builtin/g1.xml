@@ -6,17 +6,14 @@
   <compiler angle="radian"/>
   <default>
     <joint axis="0 1 0" frictionloss="0.3"/>
-    <geom type="capsule" contype="0" density="0" rgba="0.62 0.65 0.7 1"/>
-    <!-- Bit 1 is the ground. Bit 2 makes each leg collide with the other, but not with itself. -->
-    <default class="left_leg"><geom contype="2"/></default>
-    <default class="right_leg"><geom conaffinity="3"/></default>
+    <geom type="capsule" density="0" rgba="0.62 0.65 0.7 1"/>
   </default>
   <worldbody>
     <body name="pelvis">
       <freejoint name="root"/>
       <inertial mass="3.813" pos="0 0 -0.076" diaginertia="0.01055 0.009309 0.007918"/>
       <geom size="0.065" fromto="0 -0.05 -0.08 0 0.05 -0.08" rgba="0.25 0.26 0.3 1"/>
-      <body name="left_hip_pitch" pos="0 0.06445 -0.1027" childclass="left_leg">
+      <body name="left_hip_pitch" pos="0 0.06445 -0.1027">
         <joint name="left_hip_pitch_joint" range="-2.5307 2.8798"/>
         <inertial mass="1.35" pos="0.0027 0.0478 -0.0261"
           fullinertia="0.001811 0.001419 0.001281 3.68e-05 -3.44e-05 0.000171"/>
@@ -58,11 +55,14 @@
         <body name="left_arm" pos="0 0.10022 0.29178">
           <inertial mass="3.51907" pos="0.0025 0.0798 -0.1698"
             fullinertia="0.06474 0.06518 0.008474 -0.002144 0.009745 0.01369"/>
-          <!-- Only drawn: the arms collide with nothing. -->
-          <geom size="0.035" fromto="0 0.03 0 -0.024 0.083 -0.181" conaffinity="0"/>
-          <geom size="0.03" fromto="-0.024 0.083 -0.181 0.075 0.13 -0.4" conaffinity="0"/>
+          <geom size="0.035" fromto="0 0.03 0 -0.024 0.083 -0.181"/>
+          <geom size="0.03" fromto="-0.024 0.083 -0.181 0.075 0.13 -0.4"/>
         </body>
       </body>
     </body>
   </worldbody>
+  <contact> <!-- These capsules overlap where the real shells are shaped to clear each other. -->
+    <exclude body1="pelvis" body2="left_thigh"/>
+    <exclude body1="pelvis" body2="right_thigh"/>
+  </contact>
 </mujoco>

@@ -5,10 +5,7 @@
   <compiler angle="radian"/>
   <default>
     <joint axis="0 1 0" frictionloss="0.3"/>
-    <geom type="capsule" contype="0" density="0" rgba="0.62 0.65 0.7 1"/>
-    <!-- Bit 1 is the ground, and all that the trunk and arms meet. Bit 2 makes the legs collide. -->
-    <default class="left_leg"><geom contype="2"/></default>
-    <default class="right_leg"><geom conaffinity="3"/></default>
+    <geom type="capsule" density="0" rgba="0.62 0.65 0.7 1"/>
   </default>
   <worldbody>
     <body name="pelvis">
@@ -16,7 +13,7 @@
       <inertial mass="3.813" pos="0 0 -0.0761"
         fullinertia="0.01055 0.009309 0.007918 0 2.1e-06 0"/>
       <geom size="0.065" fromto="0 -0.05 -0.08 0 0.05 -0.08" rgba="0.25 0.26 0.3 1"/>
-      <body name="left_hip_pitch_link" pos="0 0.06445 -0.1027" childclass="left_leg">
+      <body name="left_hip_pitch_link" pos="0 0.06445 -0.1027">
         <joint name="left_hip_pitch_joint" range="-2.5307 2.8798"/>
         <inertial mass="1.35" pos="0.0027 0.0478 -0.0261"
           fullinertia="0.001811 0.001419 0.001281 3.68e-05 -3.44e-05 0.000171"/>
@@ -107,4 +104,11 @@
       </body>
     </body>
   </worldbody>
+  <contact> <!-- These capsules overlap where the real shells are shaped to clear each other. -->
+    <exclude body1="pelvis" body2="left_hip_yaw_link"/>
+    <exclude body1="pelvis" body2="right_hip_yaw_link"/>
+    <exclude body1="left_elbow_link" body2="left_wrist_yaw_link"/>
+    <exclude body1="right_elbow_link" body2="right_wrist_yaw_link"/>
+    <exclude body1="pelvis" body2="torso_link"/>
+  </contact>
 </mujoco>

@@ -22,7 +22,7 @@ from gpusim.robots.geometry import (
 from gpusim.robots.names import match, unused
 from gpusim.robots.pose import default_pose, neutral_pose, with_mimics
 from gpusim.robots.prepare import scene
-from gpusim.robots.prepare.contacts import simplify_contacts
+from gpusim.robots.prepare.contacts import prepare_contacts
 from gpusim.robots.prepare.ground import floors
 from gpusim.robots.prepare.keyframes import restore_keyframes
 from gpusim.robots.prepare.servos import add_servos, servo_properties
@@ -50,7 +50,7 @@ def prepare_arm(builder: RobotBuilder, original: mujoco.MjModel, root: int) -> R
     if not floors(original):
         _lower_ground(spec, model, data)
     servos = add_servos(builder, original, model, _ArmSizing(model, data), wheels={})
-    simplify_contacts(builder, data.qpos, feet=[])
+    prepare_contacts(builder, data.qpos, feet=[])
     restore_keyframes(spec, original, servos)
 
     model = spec.compile()

@@ -24,7 +24,7 @@ from gpusim.robots.geometry import (
 from gpusim.robots.names import listing, match, per_joint
 from gpusim.robots.pose import default_pose, neutral_pose, with_mimics
 from gpusim.robots.prepare import scene
-from gpusim.robots.prepare.contacts import simplify_contacts
+from gpusim.robots.prepare.contacts import prepare_contacts
 from gpusim.robots.prepare.keyframes import restore_keyframes
 from gpusim.robots.prepare.servos import add_servos, servo_properties
 from gpusim.robots.robot import Robot, RobotProperties
@@ -62,7 +62,7 @@ def prepare_walking(builder: RobotBuilder, original: mujoco.MjModel, root: int) 
     hips = data.xanchor[hip_joints(model, foot_ids), 2].mean() + qpos[2]
     sizing = _LegSizing(model.body(base).subtreemass[0] * 9.81 / len(feet), max(hips, 0.02))
     servos = add_servos(builder, original, model, sizing, wheels)
-    simplify_contacts(builder, qpos, feet)
+    prepare_contacts(builder, qpos, feet)
     restore_keyframes(spec, original, servos, moved)
 
     model = spec.compile()
