@@ -15,13 +15,14 @@ from gpusim.benchmarks.training import TrainingBenchConfig
 from gpusim.config import Count, Positive, build
 from gpusim.config.run import RunSpec
 from gpusim.config.task import TaskSpec
-from gpusim.deploy.onnx_policy import onnx_inputs, open_session, to_onnx
+from gpusim.deploy.onnx_policy import PolicyFunction, onnx_inputs
 from gpusim.env.base import Transition
 from gpusim.errors import GpusimError, import_extra, notice
 from gpusim.files import write_atomically
 from gpusim.learn.learner import Learner
 from gpusim.learn.policy import WrongActions, batch, float32_copy
 from gpusim.learn.set_up import set_up
+from gpusim.runtime.onnx_files import open_session
 
 _COLUMNS = {
     "task": ("task", ""),
@@ -120,7 +121,8 @@ def _predictions(training: RunSpec, learner: Learner) -> dict[str, Any]:
     """One observation at a time on the CPU, as a deployed policy gets them."""
     env = learner.env
     policy = float32_copy(training.algo, env, learner.algorithm.policy.state_dict())
-    onnx, recurrent_state = to_onnx(policy, env)
+    network = PolicyFunction(policy, env)
+    onnx, recurrent_state = network.onnx(), network.recurrent_state
     session, policy = open_session(onnx, threads=1), policy.cpu()
     obs = {name: value[:1].cpu() for name, value in env.observe().items()}
     inputs = onnx_inputs(env, obs) | {k: torch.zeros(shape) for k, shape in recurrent_state.items()}

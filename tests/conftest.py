@@ -1,6 +1,7 @@
 """Skip the tests marked `gpu` on a machine that has none, keep tests apart, and keep them quick."""
 
 import gc
+import logging
 import signal
 import sys
 from contextlib import suppress
@@ -45,3 +46,11 @@ def other_engines_unoptimised():
             import jax
 
             jax.config.update("jax_disable_most_optimizations", True)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def exporter_unlogged():
+    """pytest handles a logger that doesn't propagate, and PyTorch then logs each traced tensor."""
+    import torch  # noqa: F401
+
+    logging.getLogger("torch.__trace").propagate = True

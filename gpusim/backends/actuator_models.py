@@ -51,29 +51,66 @@ def joint_addresses(model: mujoco.MjModel, actuators: Sequence[int]) -> list[lis
     return [model.jnt_qposadr[joints].tolist(), model.jnt_dofadr[joints].tolist()]
 
 
+def control_range(model: mujoco.MjModel) -> Tensor:
+    """(2, nu): what MuJoCo clamps the controls to."""
+    clamps = not model.opt.disableflags & int(mujoco.mjtDisableBit.mjDSBL_CLAMPCTRL)
+    limited = clamps & model.actuator_ctrllimited
+    return torch.tensor(
+        np.where(limited, model.actuator_ctrlrange.T, [[-np.inf], [np.inf]])
+    ).float()
+
+
+def run_models(
+    models: Sequence[ActuatorModel],
+    places: Sequence[Tensor],
+    signals: Tensor,
+    settings: Tensor,
+    memory: Tensor,
+) -> tuple[Tensor, Tensor]:
+    """One substep, which changes `signals` and `memory`. Returns the controls and force ranges.
+
+    `signals` is (envs, nu, SIGNALS), and `places` has each model's `actuators` as a tensor.
+    """
+    parts = columns(models, "settings"), columns(models, "memory")
+    for model, ids, given, kept in zip(models, places, *parts, strict=True):
+        batch = len(signals) * len(ids)
+        changed, remembered = model.on_tensors(
+            signals[:, ids].flatten(0, 1),
+            settings[:, given].reshape(batch, model.settings),
+            memory[:, kept].reshape(batch, model.memory),
+        )
+        signals[:, ids] = changed.view(len(signals), len(ids), len(SIGNALS))
+        if model.memory:
+            memory[:, kept] = remembered.view(len(signals), -1)
+    _, _, target, low, high, torque = signals.unbind(2)
+    limits, torque = torch.stack([low, high], 2), torque.clamp(low, high)
+    for model, ids in zip(models, places, strict=True):
+        if model.sets_torque:
+            limits[:, ids] = torque[:, ids, None]
+    return target, limits
+
+
 class Substeps:
     """The models in PyTorch, between the substeps of an engine that can't run them itself."""
 
     def __init__(self, sim: "Simulator", models: Sequence[ActuatorModel]) -> None:
-        self._sim, self._models, model = sim, models, sim.model
+        self._sim, self._models, model, device = sim, models, sim.model, sim.device
         sizes = field_sizes(models)
-        sim.state[MEMORY] = torch.zeros(sim.num_envs, sizes[MEMORY], device=sim.device)
-        sim.params[SETTINGS] = torch.zeros(sim.num_envs, sizes[SETTINGS], device=sim.device)
-        self._places = [
-            torch.tensor([each.actuators, *joint_addresses(model, each.actuators)]).to(sim.device)
-            for each in models
-        ]
-        clamps = not model.opt.disableflags & int(mujoco.mjtDisableBit.mjDSBL_CLAMPCTRL)
-        limited = clamps & model.actuator_ctrllimited
-        ranges = np.where(limited, model.actuator_ctrlrange.T, [[-np.inf], [np.inf]])
-        self._ctrl_range = torch.tensor(ranges, dtype=torch.float32, device=sim.device)
+        sim.state[MEMORY] = torch.zeros(sim.num_envs, sizes[MEMORY], device=device)
+        sim.params[SETTINGS] = torch.zeros(sim.num_envs, sizes[SETTINGS], device=device)
+        self._places = [torch.tensor(each.actuators, device=device) for each in models]
+        self._qpos, self._qvel = torch.tensor(joint_addresses(model, range(model.nu))).to(device)
+        self._ctrl_range = control_range(model).to(device)
 
     def run(self, ctrl: Tensor, substeps: int, advance: Callable[[Tensor, int], None]) -> None:
         sim, ctrl = self._sim, ctrl.float().clamp(*self._ctrl_range)
         limits = sim.params.get("actuator_forcerange", ctrl.new_zeros(*ctrl.shape, 2))
         own, peak = limits.clone(), None
         for _ in range(substeps):
-            target, narrowed = self._apply(ctrl, own.float())
+            joint = sim.qpos[:, self._qpos], sim.qvel[:, self._qvel]
+            signals = torch.stack([*joint, ctrl, *own.unbind(2), torch.zeros_like(ctrl)], 2).float()
+            fields = sim.params[SETTINGS], sim.state[MEMORY]
+            target, narrowed = run_models(self._models, self._places, signals, *fields)
             limits.copy_(narrowed)
             advance(target, 1)
             if sim.tracks_contacts:
@@ -81,24 +118,3 @@ class Substeps:
         if peak is not None:
             sim.peak_contact.copy_(peak)
         limits.copy_(own)
-
-    def _apply(self, ctrl: Tensor, limits: Tensor) -> tuple[Tensor, Tensor]:
-        sim, models = self._sim, self._models
-        signals = torch.cat([ctrl[..., None], limits, torch.zeros_like(ctrl)[..., None]], 2)
-        parts = columns(models, "settings"), columns(models, "memory")
-        for model, (ids, qpos, qvel), given, kept in zip(models, self._places, *parts, strict=True):
-            joint = torch.stack([sim.qpos[:, qpos], sim.qvel[:, qvel]], 2).float()
-            batch, memory = sim.num_envs * len(ids), sim.state[MEMORY][:, kept]
-            changed, remembered = model.on_tensors(
-                torch.cat([joint, signals[:, ids]], 2).flatten(0, 1),
-                sim.params[SETTINGS][:, given].reshape(batch, model.settings),
-                memory.reshape(batch, model.memory),
-            )
-            signals[:, ids] = changed.view(sim.num_envs, len(ids), len(SIGNALS))[..., 2:]
-            memory.copy_(remembered.view(memory.shape))
-        target, low, high, torque = signals.unbind(2)
-        limits, torque = torch.stack([low, high], 2), torque.clamp(low, high)
-        for model, (ids, _, _) in zip(models, self._places, strict=True):
-            if model.sets_torque:
-                limits[:, ids] = torque[:, ids, None]
-        return target, limits

@@ -11,13 +11,14 @@ import torch
 from rsl_rl.models import MLPModel
 
 from gpusim.deploy import readings
-from gpusim.deploy.controller import Controller
+from gpusim.deploy.controller import ControllerFunction
 from gpusim.deploy.joint_order import JointOrder
-from gpusim.deploy.onnx_policy import onnx_inputs, open_session
+from gpusim.deploy.onnx_policy import onnx_inputs
 from gpusim.env.base import Observations, State, VectorEnv
 from gpusim.env.env import Env
 from gpusim.errors import GpusimError
 from gpusim.learn.policy import batch
+from gpusim.runtime.onnx_files import open_session
 
 RUNNER = Path(__file__).with_name("run_policy.py")
 TOLERANCE = 1e-4  # of actions and targets; relative, where they are above 1
@@ -71,10 +72,9 @@ def check_policy(
 
 
 @torch.no_grad()
-def check_controller(env: Env, policy: MLPModel, controller: Controller, onnx: bytes) -> Verdict:
+def check_controller(policy: MLPModel, controller: ControllerFunction, onnx: bytes) -> Verdict:
     """Give controller.onnx the env's raw readings, and let its actions drive the env."""
-    session, order, model = open_session(onnx, threads=1), controller.order, env.sim.model
-    limits = np.where(model.actuator_ctrllimited, model.actuator_ctrlrange.T, [[-np.inf], [np.inf]])
+    session, order, env = open_session(onnx, threads=1), controller.order, controller.recording.env
     obs, state = begin(env, controller.recording.start), controller.examples["state"].numpy()
     policy.reset()
     difference = 0.0
@@ -90,7 +90,7 @@ def check_controller(env: Env, policy: MLPModel, controller: Controller, onnx: b
         if seen and (term := _differing_term(env, seen[0][:, np.argsort(order.obs)], obs)):
             return {"passed": False, "reason": _DIFFERS.format(term, step)}
         obs, _, terminated, truncated, _ = env.step(torch.tensor(actions).to(expected.dtype))
-        ctrl = env.sim.ctrl.numpy().clip(*limits)[:, order.joints]
+        ctrl = env.sim.ctrl.clamp(*controller.limits).numpy()[:, order.servos]
         difference = max(gap(targets, ctrl), gap(actions, expected.numpy()), difference)
         if terminated or truncated:
             break
@@ -113,12 +113,13 @@ def _differing_term(env: Env, found: np.ndarray, obs: Observations) -> str | Non
     return None
 
 
-def has_example(controller: Controller) -> bool:
-    """Whether the example's `Sensors` give all of its inputs."""
+def has_example(controller: ControllerFunction) -> bool:
+    """Whether the example's `Sensors` give all of its inputs, and its servos are on joints."""
     kinds = ("base_", "joint_", "command", "imu_", "height_scan")
     others = ("state", "torque", "accelerometer", "foot_contact", "qpos", "qvel")
     given = all(name.startswith(kinds) or name in others for name in controller.examples)
-    return given and not controller.network.images
+    on_joints = len(controller.order.servos) == len(controller.order.joints)
+    return given and on_joints and not controller.network.images
 
 
 def drive(folder: Path, seconds: float | None = None) -> dict[str, Any]:
@@ -148,5 +149,9 @@ def check_example(env: Env, policy: MLPModel, start: State, folder: Path) -> Ver
     if not expected or len(driven) < len(expected):
         return {"passed": False, "reason": "the robot fell before it could be compared", **result}
     difference = float(np.abs(torch.tensor(driven)[:, env.parts.qpos].numpy() - expected).max())
-    claim = "its joints stay within {} rad of gpusim's"
-    return verdict(claim, difference, len(driven), _DRIVEN_TOLERANCE) | result
+    found = verdict(
+        "its joints stay within {} rad of gpusim's", difference, len(driven), _DRIVEN_TOLERANCE
+    )
+    if models := [term.key for term in env.terms.actuators.values()]:
+        found["reason"] += f", with the actuator models of {', '.join(models)}"
+    return found | result

@@ -6,45 +6,47 @@ import mujoco
 import numpy as np
 
 from gpusim.config import to_plain
-from gpusim.deploy.joint_order import JointOrder, has_action_per_joint
+from gpusim.config.task import TermTable
+from gpusim.deploy.joint_order import JointOrder
 from gpusim.deploy.onnx_policy import onnx_inputs
 from gpusim.env.base import VectorEnv
 from gpusim.env.env import Env
-from gpusim.env.kinds.actions import ACTION_LIMIT, Group
-from gpusim.env.terms.tables import Term
-from gpusim.tasks.common.commands import uniform
+from gpusim.env.kinds.actions import ACTION_LIMIT, damping_on_joints, servo_gains
 
 DEPLOY_VERSION = 2
 
 
-def policy_description(env: VectorEnv) -> dict[str, Any]:
+def of_policy(env: VectorEnv, order: JointOrder | None) -> dict[str, Any]:
     inputs = {
         name: {"shape": list(x.shape[1:]), "dtype": x.numpy().dtype.name}
         for name, x in onnx_inputs(env, env.observe()).items()
     }
-    ranges = None if env.action_range is None else env.action_range.T.tolist()
+    ranges = None
+    if env.action_range is not None:
+        bounds = env.action_range.numpy().T[order.actions if order else slice(None)]
+        ranges = np.where(np.isfinite(bounds), bounds.astype(object), None).tolist()
     return {
-        "version": 1,
+        "version": DEPLOY_VERSION,
         "task": env.config.name,
         "control_period": env.dt,
         "inputs": inputs,
         "cameras": to_plain(getattr(env.config, "cameras", {})),
         "num_actions": env.num_actions,
-        "action_range": ranges and [[x if np.isfinite(x) else None for x in r] for r in ranges],
+        "action_range": ranges,
     }
 
 
-def robot_description(env: Env, order: JointOrder) -> dict[str, Any]:
+def of_robot(env: Env, order: JointOrder) -> dict[str, Any]:
     """What a controller needs to drive the joints."""
-    robot, names, group = env.robot, env.parts.joint_names, env.observer.groups.get("policy")
-    groups = [_action_group(env, each) for each in env.actuators.groups]
-    if has_action_per_joint(env) and not order.is_the_envs:
-        groups = [_joined(groups, [names[joint] for joint in order.joints])]
-    lists = _per_joint(env, groups)
+    robot, names, group = env.robot, env.robot.driven, env.observer.groups.get("policy")
+    groups = _action_groups(env)
+    if (np.diff(order.actions) < 0).any():
+        groups = [_joined(groups, [names[joint] for joint in order.servos])]
+    lists, ranges = _per_joint(env, groups), command_ranges(env)
     terms = [
         {
             "name": name,
-            "func": function_name(term),
+            "func": _func(env.config.observations["policy"], name),
             "size": group.sizes[name],
             "scale": term.scale,
             "params": env.parameters(term),
@@ -52,35 +54,45 @@ def robot_description(env: Env, order: JointOrder) -> dict[str, Any]:
         for name, term in (group.terms if group else {}).items()
         if group
     ]
-    falls = {
-        "feet": [env.parts.body_names[foot] for foot in robot.feet],
-        "max_tilt": robot.max_tilt,
-        "min_height": robot.min_height,
-    }
-    ranges = policy_description(env)["action_range"]
+    commands = {name: value[0].tolist() for name, value in env.commands.items()}
+    falls = {}
+    if env.config.kind == "legged":
+        feet = [env.parts.body_names[foot] for foot in robot.feet]
+        falls = {"feet": feet, "max_tilt": robot.max_tilt, "min_height": robot.min_height}
+        if len(walk := ranges.get("velocity") or []) == 3:  # forwards, at half the top speed
+            commands["velocity"] = [walk[0][1] / 2, 0.0, 0.0]
     return {
-        # Version 1 has a position target for each joint, in order. Its readers can then go on.
-        "version": 1 if has_action_per_joint(env) and not robot.wheels else DEPLOY_VERSION,
         **{key: [values[joint] for joint in order.joints] for key, values in lists.items()},
-        "action_range": ranges and [ranges[column] for column in order.actions],
+        "tendon_servos": {key: values[len(order.joints) :] for key, values in lists.items()},
         "action_limit": ACTION_LIMIT,
         "actions": groups,
+        "actuator_models": [term.key for term in env.terms.actuators.values()],
         "wheels": [names[wheel] for wheel in robot.wheels],
         "substeps": env.scene.substeps,
         "observation": {"history": group.history if group else 1, "terms": terms},
-        "commands": {name: value[0].tolist() for name, value in env.commands.items()},
-        "command_ranges": {name: _ranges(env, term) for name, term in env.terms.commands.items()},
+        "commands": commands,
+        "command_ranges": ranges,
         "standing_qpos": env.scene.qpos.tolist(),
         "floating": robot.floating,
         "floor": env.scene.floor,
-        **(falls if env.config.kind == "legged" else {}),
+        **falls,
         "mjcf": _mjcf(env),
     }
 
 
+def command_ranges(env: Env) -> dict[str, list[list[float]] | None]:
+    """[low, high] for each value of each command, where its term declares them."""
+    ranges = {}
+    for name, term in env.terms.commands.items():
+        describe = term.declared.display.channels
+        channels = describe(env, **env.parameters(term)) if describe else []
+        ranges[name] = [list(channel.range) for channel in channels] or None
+    return ranges
+
+
 def _per_joint(env: Env, groups: list[dict[str, Any]]) -> dict[str, list[Any]]:
-    model, names = env.sim.model, env.parts.joint_names
-    kp, kd = 0.0 - model.actuator_biasprm[:, 1:3].T
+    model, names = env.sim.model, env.robot.driven
+    kp, kd = servo_gains(model)
     scales = dict(zip(names, env.robot.action_scale.tolist(), strict=True))
     for each in groups:
         scales.update(zip(each["joints"], each["scale"] or [], strict=False))
@@ -90,48 +102,49 @@ def _per_joint(env: Env, groups: list[dict[str, Any]]) -> dict[str, list[Any]]:
 
     return {
         "joint_names": names,
-        "default_pose": env.parts.default_pose.tolist(),
+        "default_pose": env.robot.targets.tolist(),
         "action_scale": list(scales.values()),
         "drive": np.select([kp > 0, kd > 0], ["position", "velocity"], "torque").tolist(),
         "kp": kp.tolist(),
         "kd": kd.tolist(),
+        "joint_damping": damping_on_joints(model).tolist(),
         "torque_range": ranges(model.actuator_forcelimited, model.actuator_forcerange),
         "target_range": ranges(model.actuator_ctrllimited, model.actuator_ctrlrange),
     }
 
 
-def _ranges(env: Env, term: Term) -> list[list[float]] | None:
-    """[low, high] for each of a command's values, where its term says."""
-    values = term.values | env.parameters(term)
-    if channels := term.declared.display.channels:
-        return [list(channel.range) for channel in channels(env, **env.parameters(term))]
-    return np.reshape(values["range"], (-1, 2)).tolist() if term.function is uniform else None
+def _func(table: TermTable | None, name: str) -> str:
+    """A term's function, as the task names it. Only the default action isn't in its table."""
+    entry = (table or {}).get(name)
+    return "servo_target" if entry is None else entry.get("func", name)
 
 
-def _action_group(env: Env, group: Group) -> dict[str, Any]:
-    """A user's term has no `offset` and `scale` that gpusim knows of."""
-    linear = env.actuators.describe(group)
-    return {
-        "func": function_name(group.term),
-        "joints": [env.parts.joint_names[joint] for joint in group.actuators],
-        "columns": [group.columns.start, group.columns.stop],
-        "offset": linear and linear.offset.tolist(),
-        "scale": linear and linear.scale.tolist(),
-        "relative": bool(linear and linear.relative),
-    }
+def _action_groups(env: Env) -> list[dict[str, Any]]:
+    """A term that doesn't declare itself linear has no `offset` and `scale`."""
+    groups = []
+    for name, group in zip(env.terms.actions, env.actuators.groups, strict=True):
+        linear = env.actuators.describe(group)
+        groups.append(
+            {
+                "func": _func(env.config.actions, name),
+                "joints": [env.robot.driven[joint] for joint in group.actuators],
+                "columns": [group.columns.start, group.columns.stop],
+                "offset": linear and linear.offset.tolist(),
+                "scale": linear and linear.scale.tolist(),
+                "relative": bool(linear and linear.relative),
+            }
+        )
+    return groups
 
 
 def _joined(groups: list[dict[str, Any]], joints: list[str]) -> dict[str, Any]:
-    """Groups of position targets as one, whose columns follow `joints`."""
+    """The groups as one, whose columns follow `joints`."""
     own = [name for each in groups for name in each["joints"]]
-    whole = {key: [x for each in groups for x in each[key]] for key in ("offset", "scale")}
-    ordered = {key: [values[own.index(name)] for name in joints] for key, values in whole.items()}
-    return groups[0] | ordered | {"joints": joints, "columns": [0, len(joints)]}
-
-
-def function_name(term: Term) -> str:
-    function = term.function
-    return function.__name__ if term.built_in else f"{function.__module__}.{function.__name__}"
+    joined = groups[0] | {"joints": joints, "columns": [0, len(joints)]}
+    for key in ("offset", "scale"):
+        values = [x for each in groups for x in each[key] or []]
+        joined[key] = [values[own.index(name)] for name in joints] if values else None
+    return joined
 
 
 def _mjcf(env: Env) -> str:
@@ -144,6 +157,8 @@ def _mjcf(env: Env) -> str:
         body.explicitinertial, body.mass, body.inertia = True, own.mass[0], own.inertia
         body.ipos, body.iquat, body.fullinertia = own.ipos, own.iquat, [np.nan] * 6
     spec.compiler.inertiafromgeom = False
+    for joint in env.robot.joints[damping_on_joints(model) > 0]:  # `kd` has it
+        spec.joints[joint].damping[0] = 0.0
     solid = [g for g in spec.geoms if g.contype or g.conaffinity or g.id in paired]
     hulls = {}
     for geom in solid:

@@ -1,8 +1,10 @@
-"""The task as it is exported: the robot's own model on flat ground, with no noise."""
+"""The task as it is exported: the robot's own model on flat ground, with no noise, and one clip."""
 
 from gpusim.config.task import ResetConfig, TaskSpec
-from gpusim.env.env import Env
+from gpusim.errors import GpusimError, notice
+from gpusim.robots.names import listing
 from gpusim.tasks.short_forms import task_terms
+from gpusim.tasks.tracking.files import clip_paths
 
 
 def nominal(task: TaskSpec) -> TaskSpec:
@@ -13,17 +15,26 @@ def nominal(task: TaskSpec) -> TaskSpec:
         observations={"policy": quiet},
         history={name: frames for name, frames in task.history.items() if name == "policy"},
         reset=task.reset and ResetConfig(),
-        randomize={},
+        randomize={"latency": task.randomize.get("latency")},
         per_env=[*task.per_env, *task_terms(task).per_env()],  # which a privileged term may read
-        actuators={},
-        motor=None,
         terrain=None,
+        fuse=False,
     )
 
 
-def steady_commands(env: Env, names: list[str]) -> dict[str, list[float]]:
-    """A walk forwards at half the top speed, and any other command as it was drawn."""
-    values = {name: env.commands[name][0].tolist() for name in names}
-    if "velocity" in values and (env.config.commands or {}).get("forward"):
-        values["velocity"] = [env.get("commands.forward")[1] / 2, 0.0, 0.0]
-    return values
+def with_one_clip(task: TaskSpec, clip: int) -> TaskSpec:
+    """The others aren't loaded, so they can't get into the files. It starts at its first frame."""
+    paths = clip_paths(task.motion)
+    names = [path.stem for path in paths]
+    if clip >= len(paths):
+        raise GpusimError(f"`clip` must be from 0 to {len(paths) - 1}, not {clip}.")
+    if len(paths) > 1:
+        notice(f"the export plays {names[clip]}. `clip` counts from 0 in {listing(names)}.")
+    # A number that the task's own events give for a clip counted in all of them.
+    unset = {
+        name: term | {"clip": None} for name, term in task.events.items() if term and "clip" in term
+    }
+    start = {"func": "start_on_clip", "when": "reset"}
+    return task.replace(
+        motion=str(paths[clip]), events=task.events | unset | {"start_of_export": start}
+    )

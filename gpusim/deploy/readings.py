@@ -1,6 +1,7 @@
 """The raw readings that an exported controller may take, and how terms come to see them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor
@@ -8,34 +9,45 @@ from torch import Tensor
 from gpusim.deploy.kinematics import body_frames
 from gpusim.deploy.tape import Tape
 from gpusim.env.env import Env
-from gpusim.env.kinds.observations import Source
 from gpusim.env.state.frames import rotation_matrix, to_world
+from gpusim.errors import notice
 from gpusim.robots.names import unused
-from gpusim.tasks.common import observations
 
 PER_JOINT = ("joint_pos", "joint_vel", "torque")
 _OF_THE_BASE = ("base_quat", "base_ang_vel", "base_lin_vel", "base_pos", "base_height")
+# What an IMU, the joints' drives or the operator give.
 _ON_BOARD = ("base_quat", "base_ang_vel", "accelerometer", "imu_", "command", *PER_JOINT)
-# These terms stand for a sensor. The simulator works them out from what a robot doesn't know.
-_SENSOR_TERMS = (observations.accelerometer, observations.imu, observations.height_scan)
-
-
-def is_measured(name: str) -> bool:
-    """Whether an IMU, the joints' drives or the operator give this reading."""
-    return name.startswith(_ON_BOARD)
 
 
 def command_input(command: str) -> str:
     return "command" if command == "velocity" else f"command_{command}"
 
 
-def sensor_terms(env: Env) -> dict[Source, str]:
-    """Each with the name of its input."""
-    names: dict[Source, str] = {}
-    for source in env.observer.sources:
-        if source.term.function in _SENSOR_TERMS:
-            parts = [source.term.function.__name__, source.term.params.get("site")]
-            names[source] = unused("_".join(filter(None, parts)), set(names.values()))
+def tell_of_unmeasured(needs: Mapping[str, list[str]]) -> dict[str, list[str]]:
+    """`needs` has each term's readings. Returns those that a robot doesn't have on board."""
+    beyond = {term: [x for x in own if not x.startswith(_ON_BOARD)] for term, own in needs.items()}
+    beyond = {term: own for term, own in beyond.items() if own}
+    terms = [x if own == [x] else f"{x} (from {', '.join(own)})" for x, own in beyond.items()]
+    if terms:
+        notice(
+            f"a real robot's IMU and joints can't measure these terms: {', '.join(terms)}. Supply"
+            " them from an estimator or further sensors, or train without them, as task=sim2real"
+            " does."
+        )
+    return beyond
+
+
+def terms_as_inputs(env: Env) -> dict[str, str]:
+    """By key, the inputs that stand for terms: sensors' readings, and an operator's commands."""
+    names = {
+        term.key: command_input(name)
+        for name, term in env.terms.commands.items()
+        if not term.declared.display.ghost  # no operator gives a pose to imitate
+    }
+    for term in (source.term for source in env.observer.sources):
+        if term.declared.sensor:
+            parts = filter(None, [term.declared.sensor, term.params.get("site")])
+            names[term.key] = unused("_".join(parts), set(names.values()))
     return names
 
 
@@ -53,11 +65,13 @@ def measure(env: Env) -> dict[str, Tensor]:
     env.read_state()
     found = _fields(env) | {name: getattr(env.state, name) for name in _of_the_state(env)}
     found |= {command_input(name): value for name, value in env.commands.items()}
-    found |= {name: source.call() for source, name in sensor_terms(env).items()}
+    names = terms_as_inputs(env)
+    found |= {names[x.term.key]: x.call() for x in env.observer.sources if x.term.key in names}
     return {name: value.to(torch.float32, copy=True) for name, value in found.items()}
 
 
-def substitute(env: Env, tape: Tape, readings: Mapping[str, Tensor]) -> None:
+@contextmanager
+def substituted(env: Env, tape: Tape, readings: Mapping[str, Tensor]) -> Iterator[None]:
     """Inside `tape`: make `readings` its inputs, and all that the env shows terms follow them."""
     sim, parts = env.sim, env.parts
     given = {name: tape.input(name, value) for name, value in readings.items()}
@@ -74,5 +88,13 @@ def substitute(env: Env, tape: Tape, readings: Mapping[str, Tensor]) -> None:
     for body, frame in enumerate(body_frames(sim.model, sim.qpos.float(), sim.qvel.float())):
         for name, field in vars(sim.bodies).items():
             field[:, body] = getattr(frame, name)
-    env.read_state()
-    vars(env.state).update({name: given[name] for name in _of_the_state(env)})
+
+    def read_state() -> None:
+        type(env).read_state(env)
+        vars(env.state).update({name: given[name] for name in _of_the_state(env)})
+
+    vars(env)["read_state"] = read_state
+    try:
+        yield
+    finally:
+        del env.read_state

@@ -1,4 +1,4 @@
-"""Drive a robot in plain C MuJoCo from `controller.onnx` and `deploy.json`, and nothing else.
+"""Drive a robot in plain C MuJoCo from the files of an export, and nothing else.
 
     python run_policy.py FOLDER --command 0.5 0 0 --seconds 10
 
@@ -32,6 +32,23 @@ class Controller:
             ["targets", "next_state"], inputs | {"state": self.state}
         )
         return targets[0]
+
+
+class Motors:
+    """The actuator models of the training. A real robot has its real motors instead."""
+
+    def __init__(self, folder: Path) -> None:
+        self.session = onnxruntime.InferenceSession(folder / "actuators.onnx")
+        self.state = np.zeros(self.session.get_inputs()[-1].shape, np.float32)
+
+    def __call__(self, model: mujoco.MjModel, data: mujoco.MjData, targets: np.ndarray) -> None:
+        """Set the controls and the torques' ranges for one substep."""
+        joints = model.actuator_trnid[:, 0]
+        pos, vel = data.qpos[model.jnt_qposadr[joints]], data.qvel[model.jnt_dofadr[joints]]
+        given = {"joint_pos": pos, "joint_vel": vel, "targets": targets}
+        inputs = {name: x[None].astype(np.float32) for name, x in given.items()}
+        [data.ctrl], low, high, self.state = self.session.run(None, inputs | {"state": self.state})
+        model.actuator_forcerange = np.concatenate([low, high]).T
 
 
 class Sensors:
@@ -101,11 +118,11 @@ class Sensors:
 def build_model(deploy: dict[str, Any]) -> mujoco.MjModel:
     """The stored model has no actuators: the servos are made from the listed gains."""
     spec = mujoco.MjSpec.from_string(deploy["mjcf"])
-    for name, drive, kp, kd, limits in zip(
-        *(deploy[key] for key in ("joint_names", "drive", "kp", "kd", "torque_range")), strict=True
-    ):
+    keys = ("joint_names", "drive", "kp", "kd", "joint_damping", "torque_range")
+    for name, drive, kp, kd, on_joint, limits in zip(*(deploy[k] for k in keys), strict=True):
+        spec.joint(name).damping[0] += on_joint  # this part of kd was trained as the joint's own
         servo = spec.add_actuator(target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
-        servo.set_to_position(kp=kp, kv=kd)
+        servo.set_to_position(kp=kp, kv=kd - on_joint)
         servo.gainprm[0] = {"position": kp, "velocity": kd, "torque": 1.0}[drive]
         servo.gear[0] = 1.0
         servo.forcelimited, servo.forcerange = limits is not None, limits or [0, 0]
@@ -132,6 +149,7 @@ def drive(
     data = mujoco.MjData(model)
     data.qpos, data.qvel = qpos or deploy["start"]["qpos"], deploy["start"]["qvel"]
     sensors, controller = Sensors(model, deploy), Controller(folder)
+    motors = Motors(folder) if deploy["actuator_models"] else None
     commands = {f"command_{name}": value for name, value in deploy["commands"].items()}
     commands["command"] = command = command or deploy["commands"].get("velocity")
     walks = command is not None and "max_tilt" in deploy
@@ -142,8 +160,10 @@ def drive(
             errors.append(np.linalg.norm(now["base_lin_vel"][:2] - commands["command"][:2]))
             if fell := now["tilt"] > deploy["max_tilt"] or data.qpos[2] < deploy["min_height"]:
                 break
-        data.ctrl = controller(now | commands)
+        data.ctrl = targets = controller(now | commands)
         for _ in range(deploy["substeps"]):
+            if motors:
+                motors(model, data, targets)
             mujoco.mj_step(model, data)
             sensors.after_substep(data)
         path.append(data.qpos.tolist())

@@ -22,39 +22,53 @@ _CONSTANT = -1  # in place of a number: the tensor's real value holds for good
 _MOVING = ("clone", "cat", "stack", "index", "index_select", "repeat", "flip", "roll")
 _READING = ("_local_scalar_dense", "nonzero", "equal", "masked_select")
 _FILLING = ("zero_", "fill_")
-# The exporter knows these by the names that PyTorch's users call.
-_PUBLIC: dict[str, Callable[..., Any]] = {
-    "_softmax": lambda x, dim, half_to_float: x.softmax(dim),
-    "_log_softmax": lambda x, dim, half_to_float: x.log_softmax(dim),
+
+
+def _where(condition: Tensor, first: Tensor, second: Tensor) -> Tensor:
+    if torch.result_type(first, second) == torch.bool:
+        return (condition & first) | (~condition & second)
+    return torch.where(condition, first, second)
+
+
+# In place of operations that the exporter or onnxruntime lacks.
+_REWRITTEN: dict[str, Callable[..., Any]] = {
     "hypot": lambda a, b: (a * a + b * b).sqrt(),
-    "expm1": lambda x: x.exp() - 1,
+    "where": _where,
 }
 
 
 @dataclass(frozen=True, eq=False)
-class Value:
+class Taped:
     """A tensor, as the numbers of its entries."""
 
     ids: np.ndarray
     dtype: torch.dtype
 
-    def part(self, mask: np.ndarray) -> "Value":
-        return Value(self.ids[mask], self.dtype)
+    def __getitem__(self, index: Any) -> "Taped":
+        return Taped(np.asarray(self.ids[index]), self.dtype)
 
 
 @dataclass(frozen=True, eq=False)
 class _Node:
-    result: Value
+    result: Taped
     function: Callable[..., Any] | None  # None for an input
     arguments: Any
     pointwise: bool
     name: str
-    operands: list[Value]
+    operands: list[Taped]
 
 
 def take(tensor: Tensor, places: np.ndarray) -> Tensor:
-    """`tensor[..., places.ravel()]`. The exporter can't follow an index that comes from NumPy."""
-    return tensor.index_select(-1, torch.tensor(places.ravel().tolist(), dtype=torch.long))
+    """`tensor[..., places.ravel()]`, in one operation or none, as each slows the exporter."""
+    if np.array_equal(places.ravel(), np.arange(tensor.shape[-1])):
+        return tensor
+    with unwatched():
+        index = torch.tensor(places.ravel(), dtype=torch.long)
+    return tensor.index_select(-1, index)
+
+
+def _reshaped(tensor: Tensor, shape: tuple[int, ...]) -> Tensor:
+    return tensor if tensor.shape == shape else tensor.reshape(shape)
 
 
 def _single(dtype: torch.dtype) -> torch.dtype:
@@ -79,7 +93,7 @@ class Tape(DispatchMode):
 
     def __init__(self) -> None:
         super().__init__()
-        self.inputs: dict[str, Value] = {}
+        self.inputs: dict[str, Taped] = {}
         self.examples: dict[str, Tensor] = {}  # the inputs' values as they were recorded
         self._nodes: list[_Node] = []
         self._starts = [0]  # each node's first number, and then the next one's
@@ -93,13 +107,13 @@ class Tape(DispatchMode):
         self._write(tensor, self.inputs[name].ids)
         return tensor
 
-    def read(self, tensor: Tensor) -> Value:
+    def read(self, tensor: Tensor) -> Taped:
         ids = self._ids(tensor)
         if (ids == _CONSTANT).any():
             with unwatched():
-                constant = self._add(tensor, self._literal(tensor).clone)
+                constant = self._add(tensor, lambda x: x, ((self._literal(tensor),), {}))
             ids = np.where(ids == _CONSTANT, constant.ids, ids)
-        return Value(ids, _single(tensor.dtype))
+        return Taped(ids, _single(tensor.dtype))
 
     def _ids(self, tensor: Tensor) -> np.ndarray:
         held = self._held.get(tensor.untyped_storage())
@@ -126,10 +140,10 @@ class Tape(DispatchMode):
         arguments: Any = ((), {}),
         pointwise: bool = False,
         name: str = "",
-    ) -> Value:
+    ) -> Taped:
         first = self._starts[-1]
         ids = np.arange(first, first + like.numel()).reshape(like.shape)
-        result, operands = Value(ids, _single(like.dtype)), _found(Value, arguments)
+        result, operands = Taped(ids, _single(like.dtype)), _found(Taped, arguments)
         self._nodes.append(_Node(result, function, arguments, pointwise, name, operands))
         self._starts.append(first + like.numel())
         return result
@@ -156,8 +170,9 @@ class Tape(DispatchMode):
             result = func(*args, **options)
             self._write(result, self._converted(value, source, result.dtype).ids)
             return result
-        if name in _MOVING and (ids := self._moved(func, args, options)) is not None:
-            self._write(result := func(*args, **options), ids)
+        if name in _MOVING and not self._any_varies(args[1:]):
+            result = func(*args, **options)
+            self._write(result, self._moved(func, args, options, result.dtype))
             return result
         if name == "index_put_" and not any(args[3:]) and not self._any_varies(args[1]):
             places, values = (torch.from_numpy(self.read(x).ids.copy()) for x in args[:3:2])
@@ -165,18 +180,18 @@ class Tape(DispatchMode):
             return func(*args)
         return self._computed(func, args, kwargs or {})
 
-    def _converted(self, value: Value, like: Tensor, dtype: torch.dtype) -> Value:
+    def _converted(self, value: Taped, like: Tensor, dtype: torch.dtype) -> Taped:
         if value.dtype == _single(dtype):
             return value
         return self._add(like.to(dtype), Tensor.to, ((value, _single(dtype)), {}), True)
 
-    def _moved(self, func: Any, args: Any, options: dict[str, Any]) -> np.ndarray | None:
-        """The operation on the numbers themselves, unless the places vary or the types differ."""
-        mixed = len({_single(tensor.dtype) for tensor in _found(Tensor, args[0])}) > 1
-        if mixed or self._any_varies(args[1:]):
-            return None
-        ids = tree_map_only(Tensor, lambda x: torch.from_numpy(self.read(x).ids), args[0])
-        return func(ids, *args[1:], **options).numpy()
+    def _moved(self, func: Any, args: Any, options: dict[str, Any], dtype: torch.dtype) -> Any:
+        """The operation on the numbers themselves."""
+
+        def numbers(tensor: Tensor) -> Tensor:
+            return torch.from_numpy(self._converted(self.read(tensor), tensor, dtype).ids)
+
+        return func(tree_map_only(Tensor, numbers, args[0]), *args[1:], **options).numpy()
 
     def _computed(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         options = {key: value for key, value in kwargs.items() if key != "out"}
@@ -185,7 +200,7 @@ class Tape(DispatchMode):
         )
         arguments = tree_map_only(torch.dtype, _single, arguments)
         name = func.overloadpacket.__name__.removesuffix("_")
-        function = _PUBLIC.get(name) or getattr(torch.ops.aten, name)
+        function = _REWRITTEN.get(name) or getattr(torch.ops.aten, name)
         pointwise = torch.Tag.pointwise in func.tags or func is torch.ops.aten.where.self_out
         result = func(*args, **kwargs)
         if isinstance(result, Tensor):
@@ -207,24 +222,26 @@ class Tape(DispatchMode):
                     needed[np.broadcast_to(own, used.shape)[used] if node.pointwise else own] = True
         return needed
 
-    def replay(self, inputs: Mapping[str, Tensor]) -> Callable[[Value], Tensor]:
+    def replay(self, inputs: Mapping[str, Tensor]) -> Callable[[Taped], Tensor]:
         """What gives any value for these inputs. One that is missing when needed is zero."""
-        done: dict[int, Tensor] = {}
+        done: dict[int, Tensor] = {}  # by node
+        known: dict[tuple[tuple[int, ...], bytes], Tensor] = {}  # by shape and numbers
 
-        def owners(value: Value) -> np.ndarray:
+        def owners(value: Taped) -> np.ndarray:
             return np.searchsorted(self._starts, value.ids, side="right") - 1
 
-        def gathered(value: Value) -> Tensor:
+        def gathered(value: Taped) -> Tensor:
             if not value.ids.size:
                 return torch.zeros(value.ids.shape, dtype=value.dtype)
-            nodes = np.unique(owners(value)).tolist()
-            whole = np.concatenate([self._nodes[k].result.ids.ravel() for k in nodes])
-            if len(nodes) == 1 and np.array_equal(self._nodes[nodes[0]].result.ids, value.ids):
-                return done[nodes[0]]
-            flat = torch.cat([done[k].reshape(-1) for k in nodes])
-            return take(flat, np.searchsorted(whole, value.ids)).reshape(value.ids.shape)
+            if (key := (value.ids.shape, value.ids.tobytes())) not in known:
+                nodes = np.unique(owners(value)).tolist()
+                whole = np.concatenate([self._nodes[k].result.ids.ravel() for k in nodes])
+                parts = [_reshaped(done[k], (done[k].numel(),)) for k in nodes]
+                flat = torch.cat(parts) if len(parts) > 1 else parts[0]
+                known[key] = _reshaped(take(flat, np.searchsorted(whole, value.ids)), key[0])
+            return known[key]
 
-        def evaluate(value: Value) -> Tensor:
+        def evaluate(value: Taped) -> Tensor:
             pending, order = [value], set[int]()
             while pending:
                 fresh = set(owners(pending.pop()).ravel().tolist()) - order - done.keys()
@@ -232,13 +249,17 @@ class Tape(DispatchMode):
                 pending += [operand for k in fresh for operand in self._nodes[k].operands]
             for k in sorted(order):
                 node = self._nodes[k]
-                args, options = tree_map_only(Value, gathered, node.arguments)
+                args, options = tree_map_only(Taped, gathered, node.arguments)
                 if node.function:
                     result = node.function(*args, **options)
                 else:
-                    result = inputs.get(node.name, torch.zeros_like(self.examples[node.name]))
+                    given = node.name in inputs
+                    result = (
+                        inputs[node.name] if given else torch.zeros_like(self.examples[node.name])
+                    )
                 dtype = node.result.dtype
                 done[k] = result if result.dtype == dtype else result.to(dtype)
+                known[node.result.ids.shape, node.result.ids.tobytes()] = done[k]
             return gathered(value)
 
         return evaluate

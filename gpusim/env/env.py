@@ -63,7 +63,7 @@ class Env(EnvCore):
         require_memory(num_envs, BYTES_PER_ENV, resolve_device(device, backend))
         super().__init__(config, scene, num_envs, seed)
         self.terms = terms
-        self._actuator_terms = ActuatorTerms(self, terms.actuators, resolve_device(device, backend))
+        self.actuator_terms = ActuatorTerms(self, terms.actuators, resolve_device(device, backend))
         sim = make_sim(
             scene.spec,
             num_envs,
@@ -75,7 +75,7 @@ class Env(EnvCore):
             contacts=config.contacts,
             nconmax=config.nconmax,
             njmax=config.njmax,
-            actuator_models=self._actuator_terms.models,
+            actuator_models=self.actuator_terms.models,
         )
         self.capturable = config.fuse and sim.capturable
         self._attach(sim)
@@ -109,7 +109,7 @@ class Env(EnvCore):
         self.runner = runner = TermRunner(self, self._fuser)
         with self.memory.trial():
             self.commands.bind(self, terms.commands, runner)
-            self.actuators.bind(runner, self._actuator_terms.bind(runner, self.actuators.strength))
+            self.actuators.bind(runner, self.actuator_terms.bind(runner, self.actuators.strength))
             self._events = Events(self, terms.events, runner)
             self.episodes.bind(terms.terminations, runner)
             self._rewards = Rewards(self, terms.rewards, runner)

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._python_dispatch import _disable_current_modes as unwatched
 from torch.utils._pytree import tree_map_only
 
-__all__ = ["DispatchMode", "named_arguments", "quiet_onnx_exporter", "tree_map_only", "unwatched"]
+__all__ = ["DispatchMode", "named_arguments", "tree_map_only", "unwatched"]
 
 
 class DispatchMode(TorchDispatchMode):
@@ -24,8 +23,3 @@ def named_arguments(func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> d
     parameters = func._schema.arguments
     defaults = {p.name: p.default_value for p in parameters if p.default_value is not None}
     return defaults | {p.name: arg for p, arg in zip(parameters, args, strict=False)} | kwargs
-
-
-def quiet_onnx_exporter() -> None:
-    """Or it would print its whole graph before it raises an error."""
-    torch._C._jit_set_onnx_log_enabled(False)

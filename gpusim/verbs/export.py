@@ -17,6 +17,7 @@ NAMES = (
     "controller.onnx",
     "actuators.onnx",
     "run_policy.py",
+    "motion.npz",
     "exported/policy.onnx",
     "params/deploy.yaml",
 )
@@ -38,7 +39,7 @@ def export(request: Request) -> tuple[dict[str, Any], Path]:
     run = Run(Path(config.run).expanduser(), config.checkpoint, config.task)
     out = folder_for(config.out, run, "export")
     with results(out, NAMES):
-        return exporting.export(run, out, {}, config.target, config.joint_order, config.clip), out
+        return exporting.export(run, out, config.target, config.joint_order, config.clip), out
 
 
 def require_passed(summary: dict[str, Any], out: Path) -> None:

@@ -1,5 +1,6 @@
 """controller.onnx, against the env whose terms it carries."""
 
+import functools
 import json
 import re
 
@@ -8,19 +9,22 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
-from small_envs import arm, go1, term
+from small_envs import ARM, arm, go1, term
 from small_runs import algo_config, refused, train
 
 import gpusim
 from gpusim.cli import main
-from gpusim.deploy import check
-from gpusim.deploy.controller import Controller, unmeasured
-from gpusim.deploy.joint_order import JointOrder
+from gpusim.deploy import check, description
+from gpusim.deploy.controller import ControllerFunction
+from gpusim.deploy.joint_order import env_order, named_order
 from gpusim.deploy.kinematics import body_frames
-from gpusim.deploy.onnx_policy import Network
-from gpusim.deploy.recording import Recording, Unrecordable
+from gpusim.deploy.onnx_policy import PolicyFunction
+from gpusim.deploy.readings import tell_of_unmeasured
+from gpusim.deploy.recording import Recording
 from gpusim.env.sensors import Sensor
 from gpusim.learn.policy import make_actor
+from gpusim.runtime.onnx_files import NotExportable
+from gpusim.tasks.common import observations
 
 
 def filtered_speeds(env, share: float = 0.3):
@@ -89,6 +93,53 @@ def test_a_users_stateful_terms_run_from_raw_readings_in_any_order(run, tmp_path
         obs, _, fell, _, _ = env.step(policy(obs))
         assert not fell
         np.testing.assert_allclose(targets, env.sim.ctrl[:, order], atol=1e-4)
+    for file in tmp_path.glob("*.onnx"):
+        assert b"test_controller.py" not in file.read_bytes()
+
+
+@functools.wraps(observations.joint_pos)
+def clipped(env):
+    return observations.joint_pos(env).clamp(-1, 1)
+
+
+def side_by_side(env):
+    return torch.cat([env.state.gravity, env.state.joint_vel.tanh(), 2 * env.previous_action], 1)
+
+
+@gpusim.term("observation", columns="joints")
+def declared(env):
+    return env.state.joint_vel / env.state.joint_vel.norm(dim=1, keepdim=True)
+
+
+def test_the_columns_of_a_users_terms_follow_the_joints():
+    own = {"a": "clipped", "b": "side_by_side", "c": "filtered_speeds", "d": "declared"}
+    keys = [f"observations.policy.{name}={{func:{__name__}.{func}}}" for name, func in own.items()]
+    env = go1(*keys, "history.policy=2", num_envs=1)
+    joints = np.random.default_rng(1).permutation(12)
+    order = named_order(Recording(env), [env.parts.joint_names[joint] for joint in joints])
+    blocks = [np.arange(12), joints, joints, joints, joints, np.arange(3), *[joints] * 4] * 2
+    firsts = np.cumsum([0, *map(len, blocks)])
+    assert order.obs.tolist() == np.concatenate(list(map(np.add, blocks, firsts))).tolist()
+    assert order.actions.tolist() == joints.tolist()
+
+
+def hips(env):
+    return env.state.joint_vel[:, ::3]
+
+
+def normalised(env):
+    return declared(env)
+
+
+def by_the_time(env):
+    return env.constant(np.eye(12))[env.steps.long() % 12]
+
+
+@pytest.mark.parametrize("function", [hips, normalised, by_the_time])
+def test_a_term_whose_columns_cannot_be_told_is_refused_in_another_order(function):
+    env = go1(term("observations.policy.mine", function), num_envs=1)
+    with pytest.raises(gpusim.GpusimError, match=r"policy\.mine stand for which joint.*columns="):
+        named_order(Recording(env), env.parts.joint_names[::-1])
 
 
 @pytest.mark.parametrize(
@@ -115,10 +166,12 @@ def test_an_order_that_is_ignored_gets_a_notice(tmp_path, caplog):
     assert "joint_order is ignored" in caplog.text
 
 
-def checked(env):
+def checked(env, names=None):
     policy = make_actor(algo_config("ppo", hidden_dims=[8], precision="float32"), env).eval()
-    controller = Controller(env, Recording(env), Network(policy, env), JointOrder.of(env))
-    return controller, check.check_controller(env, policy, controller, controller.onnx())
+    recording = Recording(env)
+    order = named_order(recording, names) if names else env_order(env)
+    controller = ControllerFunction(recording, PolicyFunction(policy, env), order)
+    return controller, check.check_controller(policy, controller, controller.onnx())
 
 
 def joint_acceleration(env):
@@ -138,7 +191,7 @@ def test_it_says_which_terms_a_robot_cannot_measure():
     built_in = "{scan:{func:height_scan,points:[2,2],spacing:0.1},air_time:{},accelerometer:{}}"
     controller, result = checked(go1(*own, f"observations.policy={built_in}", num_envs=1))
     assert result["passed"]
-    assert unmeasured(controller.recording) == {
+    assert tell_of_unmeasured(controller.recording.needs) == {
         "base_lin_vel": ["base_lin_vel"],
         "slip": ["base_lin_vel"],
         "load": ["contact_force"],
@@ -153,6 +206,19 @@ def test_an_arm_finds_its_tip_from_its_joints(tmp_path):
     assert set(controller.examples) == {"joint_pos", "joint_vel", "command_target", "state"}
 
 
+def test_a_servo_on_a_tendon_follows_the_joints(tmp_path):
+    tendon = '<tendon><fixed name="t"><joint joint="elbow" coef="2"/></fixed></tendon>'
+    servos = '<position joint="yaw"/><position joint="shoulder"/><position name="pull" tendon="t"/>'
+    model = ARM.replace("</mujoco>", f"{tendon}<actuator>{servos}</actuator></mujoco>")
+    (tmp_path / "arm.xml").write_text(model)
+    env = go1(f"robot={tmp_path / 'arm.xml'}", task="reach", num_envs=1)
+    controller, result = checked(env, ["shoulder", "yaw"])
+    assert result["passed"] and controller.order.servos.tolist() == [1, 0, 2]
+    deploy = description.of_robot(env, controller.order)
+    assert deploy["tendon_servos"]["joint_names"] == ["pull"] and len(deploy["kp"]) == 2
+    assert deploy["actions"][0]["joints"] == ["shoulder", "yaw", "pull"]
+
+
 def in_python(env):
     return env.state.gravity * (2.0 if env.state.gravity[0, 0] > 0 else 1.0)
 
@@ -162,7 +228,7 @@ def through_numpy(env):
 
 
 def test_a_term_that_cannot_be_carried_is_named():
-    with pytest.raises(Unrecordable, match=r"task\.observations\.policy\.mine .* in Python"):
+    with pytest.raises(NotExportable, match=r"task\.observations\.policy\.mine .* in Python"):
         checked(go1(term("observations.policy.mine", in_python), num_envs=1))
     _, result = checked(go1(term("observations.policy.mine", through_numpy), num_envs=1))
     assert not result["passed"] and "task.observations.policy.mine differs" in result["reason"]

@@ -12,11 +12,12 @@ from small_runs import SMALL_TERRAIN, train
 
 import gpusim
 from gpusim.cli import main
-from gpusim.deploy import check
+from gpusim.deploy import check, run_policy
 from gpusim.deploy.nominal import nominal
 from gpusim.deploy.recording import Recording
 from gpusim.learn.policy import batch, load_policy
 from gpusim.tasks import make_env
+from gpusim.verbs.export import NAMES
 
 SENSORS = [
     f"task.observations.policy.{name}={{}}"
@@ -52,15 +53,6 @@ def test_the_files_drive_the_robot_as_gpusim_does(tmp_path, settings):
     assert json.loads((out / "summary.json").read_text())["difference"] < 1e-3
 
 
-def test_the_onnx_file_holds_the_normaliser(tmp_path):
-    run = train(tmp_path, "backend=mujoco")
-    session = onnxruntime.InferenceSession(exported(run) / "policy.onnx")
-    policy, obs = load_policy(run, gpusim.make("go1_flat", 1, backend="mujoco")), torch.randn(5, 48)
-    assert policy.obs_normalizer.mean.abs().max() > 0.5
-    expected = policy(batch({"policy": obs})).detach()
-    np.testing.assert_allclose(session.run(None, {"obs": obs.numpy()})[0], expected, atol=1e-5)
-
-
 def test_shuffled_actuators_with_different_gains_and_a_mesh(tmp_path):
     spec = gpusim.make("go1_flat", 1, backend="mujoco").robot.spec.copy()
     joints = (
@@ -82,18 +74,67 @@ def test_shuffled_actuators_with_different_gains_and_a_mesh(tmp_path):
         tmp_path / "run", "backend=mujoco", "task=velocity", f"robot={tmp_path / 'robot.xml'}"
     )
     out = exported(run)
+    env, obs = make_env(nominal(run.task()), 1, backend="mujoco"), torch.randn(5, 48)
+    policy, session = load_policy(run, env), onnxruntime.InferenceSession(out / "policy.onnx")
+    assert policy.obs_normalizer.mean.abs().max() > 0.5  # which the file must hold
+    actions = policy(batch({"policy": obs})).detach()
+    np.testing.assert_allclose(session.run(None, {"obs": obs.numpy()})[0], actions, atol=1e-5)
+
     deploy = json.loads((out / "deploy.json").read_text())
     expected = [gains[joint] for joint in deploy["joint_names"]]
     np.testing.assert_allclose(np.transpose([deploy["kp"], deploy["kd"]]), expected)
 
-    env = make_env(nominal(run.config().task), 1, backend="mujoco")
     start = Recording(env).start
     deploy["start"]["qpos"] = start["sim"]["qpos"][0].tolist()
     env.commands.hold(deploy["commands"]["velocity"])
     for passes in (True, False):  # the check must notice a mix-up
         (out / "deploy.json").write_text(json.dumps(deploy))
-        assert check.check_example(env, load_policy(run, env), start, out)["passed"] == passes
+        assert check.check_example(env, policy, start, out)["passed"] == passes
         deploy["kp"].reverse()
+
+
+def test_the_files_and_their_check_have_the_motors_of_the_training(tmp_path):
+    spec = gpusim.make("go1_flat", 1, backend="mujoco").robot.spec.copy()
+    for servo in spec.actuators:
+        servo.set_to_position(kp=35, kv=0.25)
+        spec.joint(servo.target).damping[0] = 1.0
+    (tmp_path / "robot.xml").write_text(spec.to_xml())
+    models = "task.actuators={dc_motor:{no_load_speed:{.*:6,FL.*:3}},delay:{seconds:[0.02,0.06]}}"
+    keys = ["backend=mujoco", "task=velocity", f"robot={tmp_path / 'robot.xml'}", models]
+    run, out = train(tmp_path / "run", *keys, iterations=1), tmp_path / "out"
+    names = ",".join(servo.target for servo in reversed(spec.actuators))
+    assert main(["export", f"run={run.folder}", f"out={out}", f"joint_order=[{names}]"]) == 0
+    assert "task.actuators.dc_motor" in json.loads((out / "summary.json").read_text())["reason"]
+    assert {str(path.relative_to(out)) for path in out.iterdir()} <= set(NAMES)
+    deploy = json.loads((out / "deploy.json").read_text())
+    assert deploy["kd"] == [1.25] * 12
+    assert not mujoco.MjModel.from_xml_string(deploy["mjcf"]).dof_damping.any()
+
+    model, motors = run_policy.build_model(deploy), run_policy.Motors(out)
+    data, arrived = mujoco.MjData(model), []
+    data.qvel[6:] = 1.5
+    for substep in range(12):
+        motors(model, data, np.full(12, substep / 100))
+        arrived.append(round(100 * data.ctrl[0]))
+    assert arrived == [0] * 9 + [1, 2, 3]  # 40 ms late
+    shares = [0.5 if name.startswith("FL") else 0.75 for name in deploy["joint_names"]]
+    highest = np.array(deploy["torque_range"])[:, 1] * shares
+    np.testing.assert_allclose(model.actuator_forcerange[:, 1], highest, rtol=1e-6)
+
+
+def test_the_files_hold_no_other_clip(tmp_path):
+    (tmp_path / "clips").mkdir()
+    frames = np.tile(gpusim.make("go1_flat", 1, backend="mujoco").robot.qpos, (9, 1))
+    for name, angle in (("a_private", -1.4321), ("b_public", -1.8765)):
+        frames[:, -1] = angle
+        np.savetxt(tmp_path / f"clips/{name}.csv", frames, delimiter=",")
+    keys = ["task=tracking", "robot=go1", f"task.motion={tmp_path / 'clips'}", "backend=mujoco"]
+    run, out = train(tmp_path / "run", *keys, "task.quat_order=wxyz", iterations=1), tmp_path / "x"
+    assert main(["export", f"run={run.folder}", f"out={out}", "clip=2"]) == 2
+    assert main(["export", f"run={run.folder}", f"out={out}", "clip=1"]) == 0
+    held = b"".join(path.read_bytes() for path in out.iterdir())
+    assert np.float32(-1.8765).tobytes() in held and b"b_public" in held
+    assert np.float32(-1.4321).tobytes() not in held and b"a_private" not in held
 
 
 def test_the_example_imports_neither_torch_nor_gpusim():

@@ -125,7 +125,7 @@ class Branching(Plain):
         (Plain, ",wdth:3", "unexpected keyword argument 'wdth'"),
         (Unreduced, "", "from its loss, which must be one number"),
         (Detached, "", "depends on no parameter"),
-        (Unsupported, "", "can't be exported as ONNX: UnsupportedOperatorError"),
+        (Unsupported, "", "an operation can't be written as ONNX"),
         (Branching, "", "the file gives other outputs"),
     ],
 )

@@ -35,7 +35,7 @@ def _tell_of_order(key: str) -> None:
 
 def claim_actuators(robot: Robot, terms: Mapping[str, ActionTerm]) -> dict[str, list[int]]:
     """The actuators of each term."""
-    names = ["" if joint < 0 else robot.model.joint(joint).name for joint in robot.joints]
+    names = robot.driven
     claims: dict[str, list[int]] = {}
     owners: dict[int, ActionTerm] = {}
     for name, term in terms.items():
@@ -82,8 +82,14 @@ def damping_on_joints(model: mujoco.MjModel) -> np.ndarray:
     return damping
 
 
+def servo_gains(model: mujoco.MjModel) -> np.ndarray:
+    """(2, nu): the kp and kd that a real motor needs, to move as the model's joint does."""
+    kp, kd = 0.0 - model.actuator_biasprm[:, 1:3].T
+    return np.stack([kp, kd + damping_on_joints(model)])
+
+
 @dataclass(frozen=True)
-class Group:
+class ActionGroup:
     term: ActionTerm
     actuators: list[int]
     columns: slice  # of the action
@@ -95,7 +101,7 @@ class Actuators:
     def __init__(self, env: EnvCore, terms: Mapping[str, ActionTerm]) -> None:
         self._env = env
         memory, joints = env.memory, len(env.parts.joint_names)
-        self.groups: list[Group] = []
+        self.groups: list[ActionGroup] = []
         self.size = 0
         for name, actuators in claim_actuators(env.robot, terms).items():
             term = terms[name]
@@ -104,7 +110,7 @@ class Actuators:
                 raise GpusimError(f"{term.key} has no joint to drive.")
             if term.choices and len(terms) > 1:
                 raise GpusimError(f"{term.key} has `choices`, so it must be the only action term.")
-            self.groups.append(Group(term, actuators, slice(self.size, self.size + size)))
+            self.groups.append(ActionGroup(term, actuators, slice(self.size, self.size + size)))
             self.size += size
         self.choices = self.groups[0].term.choices
 
@@ -130,7 +136,7 @@ class Actuators:
         driven = {actuator for group in self.groups for actuator in group.actuators}
         self._idle = [i for i in range(self._env.sim.model.nu) if i not in driven]
 
-    def describe(self, group: Group) -> Linear | None:
+    def describe(self, group: ActionGroup) -> Linear | None:
         describe = group.term.declared.linear
         return describe(self._env, **self._runner.values(group.term)) if describe else None
 
@@ -144,11 +150,7 @@ class Actuators:
 
     def resting_control(self) -> np.ndarray:
         """(nu,): the default pose for a position servo, and zero for any other actuator."""
-        parts, model = self._env.parts, self._env.sim.model
-        ids, control = parts.actuator_ids, np.zeros(model.nu)
-        is_servo = model.actuator_biasprm[ids, 1] < 0
-        control[ids] = is_servo * parts.default_pose * model.actuator_gear[ids, 0]
-        return control
+        return (self._env.sim.model.actuator_biasprm[:, 1] < 0) * self._env.robot.targets
 
     def apply(self, actions: Tensor) -> None:
         env = self._env

@@ -111,10 +111,7 @@ class _Binding:
 
     def __init__(self, env: EnvCore, term: ActuatorTerm, device: torch.device) -> None:
         self._env, self.term, robot = env, term, env.robot
-        names = [
-            robot.model.joint(joint).name if joint >= 0 else f"actuator {i}"
-            for i, joint in enumerate(robot.joints)
-        ]
+        names = [name or f"actuator {i}" for i, name in enumerate(robot.driven)]
         self.actuators = np.flatnonzero(robot.joints >= 0).tolist()
         if term.joints is not None:
             self.actuators = match(f"driven joint in {term.key}.joints", term.joints, names)
@@ -122,6 +119,7 @@ class _Binding:
         if not self.actuators:
             raise GpusimError(f"{term.key} has no joint to drive.")
         self.places: dict[str, slice] = {}
+        self.lots = (0.0, 1.0)  # the range of `joint.lot`
         self.made: dict[object, Any] = {}
         self.sets_limits = self.sets_torque = self.caps_numbers = False
 
@@ -203,7 +201,7 @@ class _Binding:
         target = settings.unflatten(1, (count, self._settings))
 
         def write() -> None:
-            assign(lot, env.memory.uniform(1, 0.0, 1.0), env.steps == 0)
+            assign(lot, env.memory.uniform(1, *self.lots), env.steps == 0)
             own_strength = strength[:, env.parts.index(self.actuators)]
             entries = [lot, env.constant(self._effort), own_strength]
             for name, highest in self._highest.items():
@@ -240,6 +238,11 @@ class ActuatorTerms:
                     " their `joints`."
                 )
         self.models = [binding.model() for binding in self._bindings]
+
+    def hold_lots(self, lot: float) -> None:
+        """Give every episode this `joint.lot`. It takes effect only in an env that isn't fused."""
+        for binding in self._bindings:
+            binding.lots = (lot, lot)
 
     def bind(self, runner: TermRunner, strength: Tensor) -> list[Callable[[], None]]:
         """The calls to make before each step."""

@@ -5,12 +5,12 @@ from importlib.util import find_spec
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from gpusim.env.base import Observations, VectorEnv
 from gpusim.errors import GpusimError, notice
 from gpusim.learn.own.model import AuxiliaryLoss, OwnModel, blaming
-from gpusim.runtime.onnx_files import open_session, save_onnx
+from gpusim.runtime.onnx_files import NotExportable, open_session, to_onnx
 
 _BATCHES = (7, 3)  # two sizes, so that neither can be mistaken for another axis
 _TOLERANCE = 1e-3
@@ -80,35 +80,30 @@ def _check_loss(model: OwnModel, env: VectorEnv, obs: Observations) -> None:
     _require_gradient(model, loss, "loss")
 
 
-class _Positional(nn.Module):
-    def __init__(self, model: OwnModel, groups: list[str]) -> None:
-        super().__init__()
-        self.model, self._groups = model, groups
-
-    def forward(self, *inputs: Tensor) -> Tensor:
-        return self.model.mlp(self.model.get_latent(dict(zip(self._groups, inputs, strict=True))))
-
-
 def _check_export(model: OwnModel, env: VectorEnv) -> None:
     """The exporter traces one batch, so the file is tried on others."""
     if not getattr(model.mlp, "exportable", True):
         return
-    if not (find_spec("onnx") and find_spec("onnxruntime")):
+    if not (find_spec("onnxscript") and find_spec("onnxruntime")):
         notice(f"without gpusim's export extra, {model.subject} isn't tried as ONNX.")
         return
     groups = [*model.obs_groups, *model.obs_groups_2d]
-    module = _Positional(model, groups)
+
+    def network(*inputs: Tensor) -> Tensor:
+        return model.mlp(model.get_latent(dict(zip(groups, inputs, strict=True))))
+
     traced, *others = (
         {name: obs[name] for name in groups}
         for obs in (_made_up(env, count, "cpu") for count in (*_BATCHES, 1))
     )
     try:
         with blaming(model.subject, "can't be exported as ONNX"):
-            session = open_session(save_onnx(module, traced, ["outputs"], batched=True), threads=1)
+            onnx = to_onnx(network, traced, ["outputs"], model, batched=True)
+            session = open_session(onnx, threads=1)
             used = [entry.name for entry in session.get_inputs()]
             for obs in others:
                 [found] = session.run(None, {name: obs[name].numpy() for name in used})
-                expected = module(*obs.values()).detach().numpy()
+                expected = network(*obs.values()).detach().numpy()
                 if found.shape != expected.shape or not np.allclose(
                     found, expected, _TOLERANCE, _TOLERANCE, equal_nan=True
                 ):
@@ -118,4 +113,5 @@ def _check_export(model: OwnModel, env: VectorEnv) -> None:
                         " len() of a batch, for which x.shape[0] works."
                     )
     except GpusimError as error:
-        raise GpusimError(f"{error} To train it anyway, give it `exportable = False`.") from error
+        reason = f"in {model.subject}, {error}" if isinstance(error, NotExportable) else error
+        raise GpusimError(f"{reason} To train it anyway, give it `exportable = False`.") from error
