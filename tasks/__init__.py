@@ -9,7 +9,7 @@ from gpusim.config.task import TaskSpec
 from gpusim.env.env import Env
 from gpusim.errors import require_count
 from gpusim.tasks.scenes import build_scene
-from gpusim.tasks.short_forms import task_terms
+from gpusim.tasks.specs import changed, task_terms
 from gpusim.tasks.standard.classic import CartPole, Pendulum
 from gpusim.tasks.standard.gymnasium_env import GymnasiumEnv
 from gpusim.tasks.standard.kernel_env import KernelEnv
@@ -43,7 +43,7 @@ def try_task(config: TaskSpec) -> None:
     """Read all the files and terms that a task names, with no env made."""
     if config.has_scene:
         has_file = config.terrain and config.terrain.file  # generated terrain reads nothing
-        robot = build_scene(config if has_file else config.replace(terrain=None)).robot
+        robot = build_scene(config if has_file else changed(config, {"terrain": None})).robot
         if config.motion:
             read_clips(config, robot)
 

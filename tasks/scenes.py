@@ -17,9 +17,10 @@ from gpusim.robots.drop import stands
 from gpusim.robots.load import load_file, load_robot
 from gpusim.robots.prepare.servos import set_drive
 from gpusim.robots.robot import GROUND, Robot
-from gpusim.tasks import short_forms
+from gpusim.robots.freeze import read_spec
 from gpusim.tasks.locomotion.gait import FootReadings, Gait
 from gpusim.tasks.locomotion.terrain_curriculum import Progress
+from gpusim.tasks.specs import task_terms
 from gpusim.tasks.standard import pixels
 from gpusim.terrain import make_terrain
 
@@ -27,14 +28,13 @@ _CONTROL_PERIOD = 0.02  # s, unless the task gives `substeps`
 
 
 def build_scene(config: TaskSpec, terms: Terms | None = None) -> Scene:
-    terms = terms or short_forms.task_terms(config)
+    terms = terms or task_terms(config)
     robot = _load(config)
     spec = robot.spec.copy()
     spec.option.timestep = config.timestep or spec.option.timestep
     spec.option.iterations = config.iterations or spec.option.iterations
     _set_drives(spec, robot, config, terms)
     move_limits_to_actuators(spec, robot)
-    curriculum = short_forms.built_in_curriculum(config)
     scene = Scene(
         robot=robot,
         spec=spec,
@@ -42,7 +42,7 @@ def build_scene(config: TaskSpec, terms: Terms | None = None) -> Scene:
         substeps=config.substeps or max(1, round(_CONTROL_PERIOD / spec.option.timestep)),
         floor=_floor(robot.model),
         terrain=make_terrain(config.terrain) if config.terrain else None,
-        start_level=curriculum.start_level if curriculum.enabled else None,
+        start_level=config.start_level,
         per_env=_per_env_fields(config, terms, robot.model),
     )
     if scene.terrain:
@@ -129,7 +129,7 @@ def _add_objects(spec: mujoco.MjSpec, robot: Robot, objects: dict[str, ObjectCon
         return robot.qpos
     for name, given in objects.items():
         try:
-            own = mujoco.MjSpec.from_file(str(Path(given.source).expanduser()))
+            own = read_spec(Path(given.source).expanduser())
             if len(own.worldbody.bodies) != 1:
                 raise ValueError("the file must have exactly one body in its <worldbody>")
             [body] = own.worldbody.bodies

@@ -11,6 +11,7 @@ from manual import DOCS, PAGES, blocks, prose, write_files
 from small_runs import ITERATION, TINY
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+import gpusim
 from gpusim.cli import main
 from gpusim.tasks.library import LIBRARY
 
@@ -21,6 +22,27 @@ def test_the_python_example_runs():
     names = {}
     exec(blocks(TASKS, "python")[0], names)
     assert names["env"].terms.rewards["tilt"].weight == -5
+
+
+def test_the_examples_of_training_from_python_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    train, evaluate = gpusim.train, gpusim.evaluate
+    tiny = {"num_envs": 4, "total_steps": 64, "eval_episodes": 2, "backend": "mujoco", "threads": 1}
+    short = ["episode_seconds=0.1", "fuse=false"]
+
+    def briefly(task, overrides=(), **keys):
+        return train(task, overrides=[*overrides, *short], **keys | tiny)
+
+    monkeypatch.setattr(gpusim, "train", briefly)
+    monkeypatch.setattr(
+        gpusim, "evaluate", lambda run, **_: evaluate(run, backend="mujoco", episodes=2)
+    )
+    names, runs = {}, []
+    for block in blocks(DOCS / "python.md", "python"):
+        exec(block, names)
+        runs.append(names["run"].config())
+    assert runs[0].algo.epochs == 3 and "crouch" in runs[1].task.rewards
+    assert Path("policy/controller.onnx").exists()
 
 
 def test_a_task_and_term_from_the_users_folder(tmp_path, monkeypatch):

@@ -8,6 +8,7 @@ from typing import Any
 from tabulate import tabulate
 
 from gpusim.config import build
+from gpusim.tasks.specs import task_spec
 from gpusim.verbs.request import Request
 
 Figures = dict[str, Any]
@@ -89,7 +90,8 @@ def run_serve(request: Request) -> None:
     from gpusim.service.serve import ServeConfig, serve
     from gpusim.service.server import Server
 
-    config = build(ServeConfig, request.with_robot())
+    values = request.with_robot()
+    config = build(ServeConfig, values | {"task": task_spec(values["task"])})
 
     def ready(server: Server) -> None:
         print(

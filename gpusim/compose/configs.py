@@ -21,7 +21,7 @@ from omegaconf import OmegaConf, open_dict
 from gpusim import conf
 from gpusim.compose.boxing import boxed, boxed_text
 from gpusim.compose.overrides import in_task, key_of, listed, plain, plain_errors, quoted, unquoted
-from gpusim.config import build, merged, value_at
+from gpusim.config import merged, value_at
 from gpusim.config.imports import add_folder, name_of
 from gpusim.config.paths import input_paths, is_path_key
 from gpusim.errors import GpusimError, notice, unknown
@@ -178,10 +178,10 @@ class Configs:
 
     def task(self, task: Any, overrides: Sequence[str] = (), patch: Any = None) -> "TaskSpec":
         """A task, with `overrides` as on the command line and then a dict of changes."""
-        from gpusim.config.task import TaskSpec  # `gpusim --help` needn't wait for MuJoCo
+        from gpusim.tasks.specs import task_spec  # `gpusim --help` needn't wait for PyTorch
 
         values = self._task_values("make", [f"task={self.choose('task', task)}"], overrides)
-        return build(TaskSpec, merged(values, patch or {}), "task")
+        return task_spec(merged(values, patch or {}))
 
     def changes(self, overrides: Sequence[str]) -> dict[str, Any]:
         """`overrides` of a task, as `task` takes them, as a dict of changes to a stored one."""

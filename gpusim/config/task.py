@@ -7,6 +7,7 @@ from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, mod
 from gpusim.config.camera import CameraConfig
 from gpusim.config.numbers import (
     Count,
+    Natural,
     NonNegative,
     Point,
     Positive,
@@ -18,7 +19,6 @@ from gpusim.errors import GpusimError
 
 # A term's name, then its own keys and parameters. None switches an inherited term off.
 TermTable = dict[str, dict[str, Any] | None]
-Scheduled = dict[str, Any]  # `steps` and `values`, which are checked when the term is made
 QuatOrder = Literal["wxyz", "xyzw"]
 Jumps = Literal["split", "keep"]
 Kind = Literal[
@@ -32,17 +32,6 @@ Kind = Literal[
     "pendulum",
     "gymnasium",
 ]
-
-
-class ResetConfig(Spec):
-    joint_pos: NonNegative | Scheduled = 0.0
-    base_vel: NonNegative | Scheduled = 0.0
-    spread: NonNegative | Scheduled = 0.0
-
-
-class MotorConfig(Spec):
-    no_load_speed: Positive | Scheduled
-    stall_torque: Positive | Scheduled
 
 
 class ObjectConfig(Spec):
@@ -60,16 +49,18 @@ class MotionConfig(Spec):
     quat_order: QuatOrder | None = None  # of CSV files
 
 
+NO_SCENE = ("cartpole", "pendulum", "gymnasium")
 _OF_EVERY_KIND = {"name", "kind", "tuned", "episode_steps"}
 _OF_ONE_KIND = {
     "legged": {"blind"},
     "tracking": {*MotionConfig.model_fields, "bodies", "anchor", "end_bodies"},
-    "cartpole_pixels": {"state_for_critic"},
     "gymnasium": {"id", "kwargs"},
 }
 
 
 class TaskSpec(MotionConfig):
+    """A task with its short forms expanded. `gpusim.tasks.task_spec` makes one."""
+
     name: str
     kind: Kind = "legged"
     tuned: dict[str, Any] = Field(default_factory=dict)
@@ -78,6 +69,7 @@ class TaskSpec(MotionConfig):
     own_actuators: bool = False  # true simulates the file as it is, and adds no servos
     objects: dict[str, ObjectConfig | None] = Field(default_factory=dict)
     terrain: TerrainConfig | None = None
+    start_level: Natural | None = None  # the highest level of the terrain that envs start on
     cameras: dict[str, CameraConfig | None] = Field(default_factory=dict)
 
     timestep: Positive | None = None
@@ -92,9 +84,9 @@ class TaskSpec(MotionConfig):
 
     actions: TermTable = Field(default_factory=dict)
     actuators: TermTable = Field(default_factory=dict)
-    commands: dict[str, Any] | None = Field(default_factory=dict)  # terms, and short forms
+    commands: TermTable = Field(default_factory=dict)
     events: TermTable = Field(default_factory=dict)
-    curriculum: dict[str, Any] = Field(default_factory=dict)  # terms, and short forms
+    curriculum: TermTable = Field(default_factory=dict)
     observations: dict[str, TermTable | None] = Field(default_factory=dict)
     history: dict[str, Count] = Field(default_factory=dict)
     rewards: TermTable = Field(default_factory=dict)
@@ -105,11 +97,6 @@ class TaskSpec(MotionConfig):
     metrics: TermTable = Field(default_factory=dict)
     evaluation: dict[str, Any] = Field(default_factory=dict)  # changes, for a trained policy
 
-    # Short forms of built-in events.
-    reset: ResetConfig | None = ResetConfig()
-    randomize: dict[str, Any] = Field(default_factory=dict)
-    motor: MotorConfig | None = None
-
     fuse: bool = True
     nconmax: Count | None = None
     njmax: Count | None = None
@@ -119,19 +106,23 @@ class TaskSpec(MotionConfig):
     bodies: list[str] | None = None
     anchor: str | None = None
     end_bodies: list[str] | None = None
-    state_for_critic: bool = False  # the state is the group "critic"
     id: str | None = None
     kwargs: dict[str, Any] = Field(default_factory=dict)
 
     @property
     def has_scene(self) -> bool:
         """Whether it is made of a MuJoCo model and terms."""
-        return self.kind not in ("cartpole", "pendulum", "gymnasium")
+        return self.kind not in NO_SCENE
 
     @property
     def has_mirror(self) -> bool:
         """Whether left and right are meant to be alike."""
         return self.kind in ("legged", "tracking")
+
+    @property
+    def walks(self) -> bool:
+        """Whether it has the velocity command of `commands.forward`."""
+        return (self.commands.get("velocity") or {}).get("section") == "commands"
 
     def episode_length(self, dt: float) -> int:
         """In control steps."""

@@ -29,8 +29,8 @@ _POLL_SECONDS = 1.0  # the loop aims to look at the clock and at Ctrl-C at least
 def iterations_per_log(learner: Learner) -> int:
     """Curricula run on the log, so where there are some, the device has no say in this."""
     env = learner.env
-    if (log_interval := getattr(env, "log_interval", None)) is not None:
-        return -(-log_interval // learner.config.steps_per_env)
+    if env.log_interval is not None:
+        return -(-env.log_interval // learner.config.steps_per_env)
     return -(-_STEPS_PER_LOG[env.device.type, bool(learner.replay)] // learner.steps_per_iteration)
 
 
@@ -63,9 +63,7 @@ def learn(
                     done += 1
                 log = learner.read_log()
                 # An extra log at the end would run the curricula once more than an unbroken run.
-                if logs := done % per_log == 0 or (
-                    done == last and getattr(env, "log_interval", None) is None
-                ):
+                if logs := done % per_log == 0 or (done == last and env.log_interval is None):
                     env_log = env.pop_log()
                     [env_log["episode/diverged"]] = ranks.sum(env_log["episode/diverged"])
                     record["diverged"] += int(env_log["episode/diverged"])

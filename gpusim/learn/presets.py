@@ -6,6 +6,7 @@ from gpusim.backends.devices import resolve_device
 from gpusim.config import build, merged
 from gpusim.config.run import RunSpec
 from gpusim.errors import GpusimError, unknown
+from gpusim.tasks.specs import run_spec
 
 _OF_THE_RUN = ("num_envs", "total_steps")  # tuned with the algorithm, but not keys of it
 _MAY_BE_NULL = ["rnn", "desired_kl", "codec_level", "action_limit", "max_grad_norm"]
@@ -33,4 +34,4 @@ def train_config(values: dict[str, Any], inherited: dict[str, Any] | None = None
     chosen = merged(chosen, {k: v for k, v in (inherited or {}).items() if k in chosen}, given)
     sizes = {name: chosen.pop(name, None) for name in _OF_THE_RUN}
     sizes |= {name: values[name] for name in _OF_THE_RUN if values.get(name) is not None}
-    return build(RunSpec, values | sizes | {"algo": algo | chosen})
+    return run_spec(values | sizes | {"algo": algo | chosen})

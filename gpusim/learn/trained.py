@@ -3,6 +3,7 @@
 import torch
 
 from gpusim.config import to_plain, value_at
+from gpusim.config.expand import collapse
 from gpusim.config.task import TaskSpec
 from gpusim.env.base import State, VectorEnv
 from gpusim.env.env import Env
@@ -34,7 +35,7 @@ def load_progress(run: Run, state: State, env: Env) -> bool:
     """
     if not state:
         return False
-    trained, asked = to_plain(run.config().task), to_plain(env.config)
+    trained, asked = (collapse(to_plain(task)) for task in (run.config().task, env.config))
     given = run.changes, trained.get("evaluation")
 
     def kept(key: str) -> bool:

@@ -9,8 +9,6 @@ import torch
 from torch import Tensor
 
 from gpusim.backends.devices import resolve_device
-from gpusim.config import build
-from gpusim.config.task import TaskSpec
 from gpusim.env.base import Observations, State, Transition, VectorEnv
 from gpusim.env.mirror import MirrorMap
 from gpusim.errors import GpusimError, require_count
@@ -19,6 +17,7 @@ from gpusim.service.channel import Channel, ServerLost
 from gpusim.service.shared import Attachment
 from gpusim.service.wire import Message
 from gpusim.tasks import make_env
+from gpusim.tasks.specs import task_spec
 
 __all__ = ["ServedEnv", "ServerLost", "connect", "status"]
 
@@ -64,7 +63,7 @@ class ServedEnv(VectorEnv):
         self._ended: GpusimError | None = None
         greeting = _accepted(channel.receive())
         spec = greeting["spec"]
-        self.config = build(TaskSpec, spec["task"], "task")
+        self.config = task_spec(spec["task"])
         self.num_envs, self.num_actions = spec["num_envs"], spec["num_actions"]
         self.backend, self.dt, self.seed = spec["backend"], spec["dt"], spec["seed"]
         self.max_episode_steps = spec["max_episode_steps"]

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from gpusim.errors import GpusimError
 
-PROTOCOL = 1
+PROTOCOL = 2
 SESSION, STATUS = "/gpusim.Env/Session", "/gpusim.Env/Status"
 PROTOCOL_KEY, TOKEN_KEY = "gpusim-protocol", "gpusim-token-bin"
 ALIGNMENT = 64  # bytes

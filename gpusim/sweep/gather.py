@@ -13,6 +13,7 @@ from tabulate import tabulate
 from gpusim.benchmarks import report
 from gpusim.benchmarks.report import Row
 from gpusim.config import Spec, to_plain
+from gpusim.config.expand import collapse
 from gpusim.errors import GpusimError, unknown
 from gpusim.files import (
     SUMMARY_VERSION,
@@ -112,13 +113,18 @@ def _read(folder: Path, numbered: bool) -> tuple[Record, dict[str, float]]:
         elif summary.exists():
             record.status = "done"
         if not (is_job and numbered) and (folder / "config.yaml").exists():
-            record.settings = dict(_leaves(to_plain(Run(folder).config())))
+            record.settings = dict(_leaves(_as_typed(Run(folder))))
         if record.status == "done" and summary.exists():
             figures = _leaves(read_versioned(summary, SUMMARY_VERSION))
             return record, {name: x for name, x in figures if isinstance(x, int | float)}
     except GpusimError as error:
         record.status, record.error = "failed", str(error)
     return record, {}
+
+
+def _as_typed(run: Run) -> dict[str, Any]:
+    values = to_plain(run.config())
+    return values | {"task": collapse(values["task"])}
 
 
 def _leaves(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -40,8 +40,7 @@ class Evaluator:
 
     def judge_gait(self, figures: Figures, out: Path) -> Figures:
         """Nothing, unless the task is to follow the velocity command."""
-        task = self.run.task()
-        if task.kind != "legged" or not (task.commands or {}).get("forward"):
+        if not self.run.task().walks:
             return {}
         with self.env(gait_report.ENVS) as env:
             assert isinstance(env, Env)

@@ -14,6 +14,7 @@ from gpusim.files import folder_name, output_folder, results
 from gpusim.learn.runs.run import Run
 from gpusim.render.video import write_video
 from gpusim.tasks import make_env
+from gpusim.tasks.specs import changed
 from gpusim.verbs.request import Request, folder_for, pop_text
 from gpusim.viewer import commands, drivers, live
 from gpusim.viewer.playback import Playback
@@ -68,7 +69,7 @@ def _show(config: PlayConfig, run: Run | None, task: TaskSpec, out: Path) -> Pat
     elif run and not config.policy:
         run.load()  # only the viewer can wait for a first checkpoint
     if task.terrain:  # stay on the tile that was asked for
-        task = task.replace(curriculum=task.curriculum | {"enabled": False})
+        task = changed(task, {"curriculum": {"enabled": False}})
     env = make_env(task, 1, config.seed, config.backend, config.device, threads=1)
     _choose_tile(env, config.level, config.column)
     held = commands.by_name(env, config.command)

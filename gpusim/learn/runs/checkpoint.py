@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from typing import Any
 
+from gpusim.compat.checkpoint import upgrade_checkpoint
 from gpusim.errors import GpusimError
 from gpusim.learn.learner import Learner
 from gpusim.learn.ranks import Ranks
@@ -29,8 +30,8 @@ class Checkpoints:
             self._ranks.by_leader(lambda: self._run.save(steps, state, self._keep))
 
     def restore(self) -> None:
-        checkpoint, folder = self._run.load(), self._run.folder
-        states = [checkpoint, *checkpoint.get("other_ranks", [])]
+        checkpoint, folder = upgrade_checkpoint(self._run.load()), self._run.folder
+        states = [checkpoint, *checkpoint["other_ranks"]]
         if len(states) != self._ranks.size:
             raise GpusimError(
                 f"{folder} was trained by {len(states)} ranks, and this job has {self._ranks.size}."

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import torch
-
+from gpusim.compat.checkpoint import replay_segments
 from gpusim.errors import notice
 from gpusim.learn.runs.run import Run
 from gpusim.learn.runs.tensor_files import read_tensors, write_tensors
@@ -41,7 +40,7 @@ class ReplayFiles:
 
     def restore(self, state: dict[str, Any]) -> None:
         """Load the files of a rank's checkpoint, from after the last that is lost."""
-        names = list(state.get("replay", [self._name(state["env_steps"])]))
+        names = list(state["replay"])
         found: dict[str, list[Segment]] = {}
         for name in reversed(names):
             path = self._folder / name
@@ -52,7 +51,7 @@ class ReplayFiles:
                 and read_tensors(path, mapped=True)
             ):
                 break
-            found[name] = _from_version_1(content) if content["version"] == 1 else [content]
+            found[name] = replay_segments(content)
         if not found:
             notice("this checkpoint has no replay buffer, so the warm-up is repeated.")
         elif len(found) < len(names):
@@ -65,21 +64,3 @@ class ReplayFiles:
 
     def _name(self, env_steps: int) -> str:
         return f"replay_{env_steps:012d}_{self._rank}.pt"
-
-
-def _from_version_1(ring: dict[str, Any]) -> list[Segment]:
-    """That stored the whole ring, with its cursor."""
-
-    def images(saved: dict[str, Any], slots: slice) -> dict[str, Any]:
-        pool = saved["pool"]
-        if "main" in pool:
-            pool = {"frames": torch.cat([pool["main"], pool["overflow"]])}
-        return {"codec": saved["layout"]["codec"], "ids": saved["ids"][slots], "pool": pool}
-
-    return [
-        {
-            "tables": {name: table[slots] for name, table in ring["tables"].items()},
-            "frames": {name: images(saved, slots) for name, saved in ring["frames"].items()},
-        }
-        for slots in (slice(ring["step"], None), slice(ring["step"]))
-    ]

@@ -6,10 +6,12 @@ from typing import Any
 
 import torch
 
-from gpusim.config import build, to_plain, value_at
+from gpusim.config import to_plain, value_at
+from gpusim.config.expand import collapse
 from gpusim.config.run import RunSpec
 from gpusim.errors import GpusimError, unknown
 from gpusim.learn.runs.run import Run
+from gpusim.tasks.specs import run_spec
 
 _MAY_CHANGE = ["total_steps", "max_seconds", "threads", "checkpoint_seconds", "eval_episodes"]
 _MAY_CHANGE += ["compile", "address", "ca", "algo.save_replay", "algo.replay_device"]
@@ -21,6 +23,7 @@ def resumed_config(run: Run, asked: dict[str, Any], typed: list[str]) -> RunSpec
     """The stored config. `typed` are the keys of `asked` that the user gave."""
     values = to_plain(run.config())
     values |= {"max_seconds": None, "ca": None}  # these are for one command
+    values["task"] = collapse(values["task"])  # to compare it with what was typed
     if not _is_here(values["device"]):
         values["device"] = "auto"
     _require_typed(run, values, typed)
@@ -39,7 +42,7 @@ def resumed_config(run: Run, asked: dict[str, Any], typed: list[str]) -> RunSpec
                 f"can't resume with {key}={new}: the run has {old}. Leave it out; a resume may"
                 f" change {', '.join(_MAY_CHANGE)}."
             )
-    return build(RunSpec, values)
+    return run_spec(values)
 
 
 def _require_typed(run: Run, values: dict[str, Any], typed: list[str]) -> None:

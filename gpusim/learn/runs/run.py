@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from gpusim.compat.config import upgrade_config
-from gpusim.config import build, merged, to_plain, to_yaml, value_at
+from gpusim.config import merged, to_plain, to_yaml, value_at
+from gpusim.config.expand import collapse
 from gpusim.config.imports import refuse_code_from
 from gpusim.config.paths import input_paths
 from gpusim.config.run import RunSpec
@@ -18,6 +19,8 @@ from gpusim.errors import GpusimError, notice_once
 from gpusim.files import require_version, write_bytes, writing
 from gpusim.learn.runs.inputs import Inputs
 from gpusim.learn.runs.tensor_files import read_tensors, write_tensors
+from gpusim.tasks.specs import run_spec, task_spec
+from gpusim.robots.freeze import SUFFIX as FROZEN
 from gpusim.text_files import read_text, read_yaml
 
 CONFIG_VERSION = 2
@@ -75,7 +78,7 @@ class Run:
         require_version(path, values.get("version"), CONFIG_VERSION)
         refuse_code_from(self.folder, values)
         try:
-            return build(RunSpec, upgrade_config(values))
+            return run_spec(upgrade_config(values))
         except GpusimError as error:
             raise GpusimError(f"{path}: {error}") from error
 
@@ -83,18 +86,18 @@ class Run:
         """The task to judge a policy on, with `changes` and `more`: envs spread over all levels."""
         changes = merged(self.changes, more or {})
         values = self.inputs.applied(to_plain(self.config()), not value_at(changes, "robot.source"))
-        trained = values["task"]
+        trained = collapse(values["task"])
         if "curriculum" in trained:
             trained["curriculum"] = {"enabled": False}
         task = merged(_amended(trained, trained.pop("evaluation", {})), changes)
         self._check_inputs({"task": task}, {"task": changes})
-        return build(TaskSpec, task, "task")
+        return task_spec(task)
 
     def with_inputs(self, config: RunSpec) -> RunSpec:
         """For a resume: `config` with the run's copies of its files."""
         values = self.inputs.applied(to_plain(config))
         self._check_inputs(values | {"task": values["task"] | {"evaluation": {}}}, {})
-        return build(RunSpec, values)
+        return run_spec(values)
 
     def _check_inputs(self, values: Values, typed: Values) -> None:
         """A run decides nothing about files outside its folder, unless it never had copies."""
@@ -109,6 +112,11 @@ class Run:
             if not path.exists():
                 raise GpusimError(f"{self} needs {path}. Say where it is with {setting}=FILE.")
             if path.resolve().is_relative_to(self.folder.resolve()):
+                if key[-1] == "source" and path.suffix != FROZEN and self.inputs.has_copies():
+                    raise GpusimError(  # any other model file may name further ones
+                        f"{self} names {path}, which isn't a model as gpusim stores one. To use"
+                        f" that file, give it yourself as {setting}=FILE."
+                    )
                 continue
             if self.inputs.has_copies():
                 raise GpusimError(
