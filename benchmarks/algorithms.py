@@ -21,7 +21,7 @@ from gpusim.errors import GpusimError, import_extra, notice
 from gpusim.files import write_atomically
 from gpusim.learn.learner import Learner
 from gpusim.learn.policy import WrongActions, batch, float32_copy
-from gpusim.learn.set_up import set_up
+from gpusim.learn.training.set_up import set_up
 from gpusim.runtime.onnx_files import open_session
 
 _COLUMNS = {

@@ -21,7 +21,7 @@ from gpusim.errors import GpusimError
 from gpusim.learn.evaluate import evaluate
 from gpusim.learn.learner import Learner
 from gpusim.learn.policy import float32_copy
-from gpusim.learn.set_up import set_up
+from gpusim.learn.training.set_up import set_up
 from gpusim.reports import Row, grouped, plotting, table
 from gpusim.tasks import make_env
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from gpusim.config.run import RunSpec
-from gpusim.learn.set_up import set_up
+from gpusim.learn.training.set_up import set_up
 from gpusim.reports import Row
 from gpusim.runtime import count_launches
 from gpusim.runtime.torch_internals import DispatchMode

@@ -8,7 +8,7 @@ from gpusim.config import Count, Seed, Spec, to_plain
 from gpusim.config.run import RunSpec
 from gpusim.config.task import TaskSpec
 from gpusim.errors import GpusimError, unknown
-from gpusim.learn.presets import train_config
+from gpusim.learn.training.presets import train_config
 
 
 class TrainingBenchConfig(Spec):

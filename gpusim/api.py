@@ -12,11 +12,11 @@ from gpusim.compose.configs import Configs
 from gpusim.deploy.policy import Policy
 from gpusim.env.env import Env
 from gpusim.errors import GpusimError
-from gpusim.learn.loop import OnIteration
 from gpusim.learn.policy import load_policy
 from gpusim.learn.runs.run import Run
 from gpusim.learn.torch_settings import torch_settings_kept
 from gpusim.learn.trained import trained_env
+from gpusim.learn.training.loop import OnIteration
 from gpusim.tasks import make_env
 from gpusim.verbs import evaluate as eval_verb
 from gpusim.verbs import train as train_verb

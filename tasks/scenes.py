@@ -14,10 +14,10 @@ from gpusim.env.scene import Scene
 from gpusim.env.terms.tables import Terms
 from gpusim.errors import GpusimError, notice
 from gpusim.robots.drop import stands
+from gpusim.robots.freeze import read_spec
 from gpusim.robots.load import load_file, load_robot
 from gpusim.robots.prepare.servos import set_drive
 from gpusim.robots.robot import GROUND, Robot
-from gpusim.robots.freeze import read_spec
 from gpusim.tasks.locomotion.gait import FootReadings, Gait
 from gpusim.tasks.locomotion.terrain_curriculum import Progress
 from gpusim.tasks.specs import task_terms

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import torch
 
 import gpusim
-from gpusim.service.listener import Listener
+from gpusim.service.endpoint import Endpoint
 from gpusim.service.server import Server
 
 TOKEN = "a secret of the tests' own"
@@ -30,7 +30,7 @@ def random_actions(env, generator=None):
 @contextmanager
 def on_a_thread(address, make=None, max_message_mb=256, **tls):
     """Yields the address that the server listens on."""
-    listener, started = Listener(address, TOKEN, **tls), queue.SimpleQueue()
+    listener, started = Endpoint(address, TOKEN, **tls), queue.SimpleQueue()
 
     def run():
         try:

@@ -4,8 +4,8 @@ import torch
 
 from gpusim.cli import main
 from gpusim.compose.configs import BUILT_IN
-from gpusim.learn.presets import train_config
 from gpusim.learn.runs.run import Run
+from gpusim.learn.training.presets import train_config
 from gpusim.text_files import read_yaml
 
 ITERATION = 32 * 8

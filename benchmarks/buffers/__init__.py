@@ -24,10 +24,10 @@ from gpusim.config.task import TaskSpec
 from gpusim.env.base import Observations, VectorEnv
 from gpusim.errors import GpusimError, notice
 from gpusim.learn.policy import batch, load_policy
-from gpusim.learn.presets import train_config
 from gpusim.learn.runs.run import Run
 from gpusim.learn.storage.codecs import Codec, make_codec
-from gpusim.learn.train import train
+from gpusim.learn.training.presets import train_config
+from gpusim.learn.training.train import train
 from gpusim.reports import Row
 from gpusim.tasks import make_env
 from gpusim.tasks.scenes import build_scene

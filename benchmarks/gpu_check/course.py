@@ -20,9 +20,9 @@ from gpusim.benchmarks.timer import Worker
 from gpusim.config import Count, Natural, Positive, Spec, build, to_plain
 from gpusim.config.task import TaskSpec
 from gpusim.errors import GpusimError, import_extra, unknown
-from gpusim.learn.presets import train_config
 from gpusim.learn.runs.run import Run
-from gpusim.learn.train import train
+from gpusim.learn.training.presets import train_config
+from gpusim.learn.training.train import train
 
 _PEERS = ("mjwarp", "mjx")
 _KERNEL_COLUMNS = {

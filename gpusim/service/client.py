@@ -13,7 +13,7 @@ from gpusim.env.base import Observations, State, Transition, VectorEnv
 from gpusim.env.mirror import MirrorMap
 from gpusim.errors import GpusimError, require_count
 from gpusim.service import final_obs, wire
-from gpusim.service.channel import Channel, ServerLost
+from gpusim.service.connection import Connection, ServerLost
 from gpusim.service.shared import Attachment
 from gpusim.service.wire import Message
 from gpusim.tasks import make_env
@@ -36,7 +36,7 @@ def connect(
     variables GPUSIM_TOKEN and GPUSIM_CA. Tensors arrive on `device`. "auto" is the server's device
     over a socket, and over TCP this machine's GPU if it has one.
     """
-    channel = Channel(wire.SESSION, address, token, ca)
+    channel = Connection(wire.SESSION, address, token, ca)
     try:
         return ServedEnv(channel, device)
     except BaseException:
@@ -50,14 +50,14 @@ def status(
     ca: str | os.PathLike[str] | None = None,
 ) -> Message:
     """A server's `spec`, `health`, `fps`, `steps`, `clients` and `busy`, whoever holds it."""
-    with closing(Channel(wire.STATUS, address, token, ca)) as channel:
+    with closing(Connection(wire.STATUS, address, token, ca)) as channel:
         return channel.receive()
 
 
 class ServedEnv(VectorEnv):
     """Made by `connect`. `seed` is the one that the server builds its envs with."""
 
-    def __init__(self, channel: Channel, device: str | torch.device) -> None:
+    def __init__(self, channel: Connection, device: str | torch.device) -> None:
         self._channel = channel
         self._shared: Attachment | None = None
         self._ended: GpusimError | None = None

@@ -12,7 +12,7 @@ from pydantic import Field
 from gpusim.backends.devices import resolve_threads
 from gpusim.config import Count, Natural, Real, Spec
 from gpusim.config.task import TaskSpec
-from gpusim.service.listener import Listener
+from gpusim.service.endpoint import Endpoint
 from gpusim.service.server import Server
 from gpusim.tasks import make_env
 
@@ -32,7 +32,7 @@ class ServeConfig(Spec):
 
 def serve(config: ServeConfig, ready: Callable[[Server], None], token: str | None = None) -> None:
     """Call `ready` once clients can connect, and serve them until SIGTERM or Ctrl-C."""
-    listener = Listener(config.address, token, config.cert, config.key)
+    listener = Endpoint(config.address, token, config.cert, config.key)
     threads = resolve_threads(config.threads)
     torch.set_num_threads(threads)
     make = partial(

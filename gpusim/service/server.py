@@ -19,7 +19,7 @@ from gpusim.errors import notice
 from gpusim.service import final_obs, wire
 from gpusim.service.address import TOKEN_VARIABLE, Socket
 from gpusim.service.batch import Batch
-from gpusim.service.listener import Listener
+from gpusim.service.endpoint import Endpoint
 from gpusim.service.shared import Offer
 from gpusim.service.wire import Message
 
@@ -48,7 +48,7 @@ class Server:
     def __init__(
         self,
         make: Callable[[], VectorEnv],
-        listener: Listener,
+        listener: Endpoint,
         seed: int,
         max_message_mb: float = 256,
     ) -> None:

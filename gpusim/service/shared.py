@@ -23,7 +23,7 @@ from gpusim.backends.devices import synchronize
 from gpusim.env.base import VectorEnv
 from gpusim.errors import GpusimError
 from gpusim.service import cuda_ipc, wire
-from gpusim.service.wire import Field, Layout, Message
+from gpusim.service.wire import Layout, Message, TensorSlot
 
 # Slot 0 is copied from. The others are lent to the caller for as long as it holds their tensors.
 _SLOTS = 6
@@ -32,12 +32,12 @@ _PIPE_BYTES = 65536
 _POLL_MS = 200
 
 
-def action_field(env: VectorEnv) -> Field:
+def action_field(env: VectorEnv) -> TensorSlot:
     """The actions that `env` takes, at the start of the memory."""
     count, width = env.num_envs, env.num_actions
     if env.discrete:
-        return Field(("actions",), torch.int64, (count,), (1,), 0, 8 * count)
-    return Field(("actions",), torch.float32, (count, width), (width, 1), 0, 4 * count * width)
+        return TensorSlot(("actions",), torch.int64, (count,), (1,), 0, 8 * count)
+    return TensorSlot(("actions",), torch.float32, (count, width), (width, 1), 0, 4 * count * width)
 
 
 def _slot(env: VectorEnv, size: int, number: int) -> slice:

@@ -30,7 +30,7 @@ _DTYPES = {str(dtype): dtype for dtype in (*_INTEGERS, *_FLOATS)}
 
 
 @dataclass(frozen=True)
-class Field:
+class TensorSlot:
     """Where a tensor lies among a message's buffers."""
 
     path: tuple[str, ...]  # its keys in the message
@@ -81,11 +81,11 @@ def header_of(layout: Layout) -> bytes:
 
 
 @lru_cache(maxsize=8)  # every step has the same header
-def fields(header: bytes) -> tuple[Field, ...]:
+def fields(header: bytes) -> tuple[TensorSlot, ...]:
     return tuple(_fields(json.loads(header)[1]))
 
 
-def _fields(listed: list[Any]) -> Iterator[Field]:
+def _fields(listed: list[Any]) -> Iterator[TensorSlot]:
     end = 0
     for path, name, shape, axes in listed:
         if name not in _DTYPES:
@@ -98,7 +98,7 @@ def _fields(listed: list[Any]) -> Iterator[Field]:
             strides[axis], count = count, count * shape[axis]
         start = aligned(end)
         end = start + count * _DTYPES[name].itemsize
-        yield Field(tuple(path), _DTYPES[name], tuple(shape), tuple(strides), start, end)
+        yield TensorSlot(tuple(path), _DTYPES[name], tuple(shape), tuple(strides), start, end)
 
 
 @lru_cache(maxsize=8)

@@ -75,7 +75,7 @@ def _show(config: PlayConfig, run: Run | None, task: TaskSpec, out: Path) -> Pat
     held = commands.by_name(env, config.command)
     driver = _driver(config, run, env)  # a checkpoint brings the ranges that it was trained on
     for name, values in held.items():
-        commands.Command(env, name).hold_given(values, limited=config.live)
+        commands.SteeredCommand(env, name).hold_given(values, limited=config.live)
     playback = Playback(env, driver, config.seed)
     if "velocity" in env.commands and (config.live or held):
         playback.lift_time_limit()

@@ -3,15 +3,15 @@
 from pathlib import Path
 
 from gpusim.files import folder_name, output_folder, require_free, write_json
-from gpusim.learn import train as training
-from gpusim.learn.loop import OnIteration
-from gpusim.learn.presets import train_config
 from gpusim.learn.ranks import joined
 from gpusim.learn.runs import folder
-from gpusim.learn.runs.fine_tuning import inherited_keys
 from gpusim.learn.runs.resume import resumed_config
 from gpusim.learn.runs.run import Run
-from gpusim.learn.served import with_served_task
+from gpusim.learn.training import train as training
+from gpusim.learn.training.fine_tuning import inherited_keys
+from gpusim.learn.training.loop import OnIteration
+from gpusim.learn.training.presets import train_config
+from gpusim.learn.training.served import with_served_task
 from gpusim.verbs.evaluate import Evaluator
 from gpusim.verbs.request import Request, pop_text
 

@@ -14,7 +14,7 @@ _MOST_CHANNELS = 12  # more make a trajectory, which nobody sets by hand
 _DRAWS = 200  # to find the range of a term that doesn't state it
 
 
-class Command:
+class SteeredCommand:
     """Making one may reset the env."""
 
     def __init__(self, env: Env, name: str) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from gpusim.env.declaration import Channel
 from gpusim.viewer import readouts
-from gpusim.viewer.commands import Command
+from gpusim.viewer.commands import SteeredCommand
 
 
 class Inbox:
@@ -35,7 +35,7 @@ class Inbox:
         return handled
 
 
-class Number:
+class NumberInput:
     """A box and a slider for one value, which stays in its range.
 
     The box is for text, and the slider is the kind that has no box of its own: viser's boxes for
@@ -98,9 +98,9 @@ class Number:
 class CommandControls:
     """The task draws the command, until the user sets one of its values."""
 
-    def __init__(self, gui: Any, inbox: Inbox, command: Command) -> None:
+    def __init__(self, gui: Any, inbox: Inbox, command: SteeredCommand) -> None:
         self.command, self.channels = command, command.channels()
-        self._numbers = [Number(gui, inbox, channel, self._hold) for channel in self.channels]
+        self._numbers = [NumberInput(gui, inbox, channel, self._hold) for channel in self.channels]
         self._drawn = gui.add_checkbox("as in training", True)
         self._drawn.on_update(inbox.deliver(lambda on: command.hold(None) if on else self._hold()))
 

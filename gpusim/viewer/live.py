@@ -7,7 +7,7 @@ import time
 from collections.abc import Mapping
 
 from gpusim.errors import GpusimError, import_extra, notice
-from gpusim.viewer.commands import Command, steerable
+from gpusim.viewer.commands import SteeredCommand, steerable
 from gpusim.viewer.panel import Panel
 from gpusim.viewer.playback import Playback
 
@@ -50,10 +50,12 @@ def show_live(
     address: tuple[str, int | None],
     seconds: float | None,
 ) -> None:
-    from gpusim.viewer.scene import Scene  # its trimesh is slow to import, and a video needs none
+    from gpusim.viewer.scene import (
+        BrowserScene,  # its trimesh is slow to import, and a video needs none
+    )
 
     viser, env = import_extra("viser", "play", "the live viewer"), playback.env
-    commands, (host, port) = [Command(env, name) for name in steerable(env)], address
+    commands, (host, port) = [SteeredCommand(env, name) for name in steerable(env)], address
     if host not in ("127.0.0.1", "localhost", "::1"):
         notice(f"anyone who can reach {host} can see and steer this viewer.")
     server = viser.ViserServer(host, _USUAL_PORT if port is None else port, "gpusim", verbose=False)
@@ -67,7 +69,7 @@ def show_live(
         for name, values in held.items():
             panel.controls[name].set(values)
         playback.reset()
-        scene = Scene(server, env.sim.model, playback.qpos, playback.ghost is not None)
+        scene = BrowserScene(server, env.sim.model, playback.qpos, playback.ghost is not None)
         shown = f"[{host}]" if ":" in host else host
         print(f"Open http://{shown}:{server.get_port()} in a browser. Ctrl-C stops it.", flush=True)
         timers = map(_Timer, (_SCENE_PERIOD, _PANEL_PERIOD, _CHECKPOINT_PERIOD))

@@ -8,8 +8,8 @@ import numpy as np
 
 from gpusim.env.declaration import Channel
 from gpusim.viewer import readouts
-from gpusim.viewer.commands import Command
-from gpusim.viewer.controls import CommandControls, Inbox, Number
+from gpusim.viewer.commands import SteeredCommand
+from gpusim.viewer.controls import CommandControls, Inbox, NumberInput
 from gpusim.viewer.playback import Playback
 
 _MEAN_SECONDS, _GAIT_SECONDS = 1.0, 2.0
@@ -20,7 +20,7 @@ class Panel:
     """All browser tabs share it. `about` has the first rows of its status table."""
 
     def __init__(
-        self, gui: Any, playback: Playback, commands: list[Command], about: Mapping[str, str]
+        self, gui: Any, playback: Playback, commands: list[SteeredCommand], about: Mapping[str, str]
     ) -> None:
         self._gui, self._playback, self._about = gui, playback, about
         self.inbox, self.paused = Inbox(), False
@@ -44,7 +44,7 @@ class Panel:
                 self.controls[command.name] = CommandControls(gui, self.inbox, command)
         if env.parts.base_qvel is not None:
             with gui.add_folder("Disturb"):
-                speed = Number(gui, self.inbox, _PUSH, lambda: None)
+                speed = NumberInput(gui, self.inbox, _PUSH, lambda: None)
                 speed.set(1.0)
                 self._button("Push", lambda: playback.push(speed.value))
         with gui.add_folder(f"Foot contacts, last {_GAIT_SECONDS:g} s", visible=bool(self._feet)):

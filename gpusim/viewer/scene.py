@@ -20,7 +20,7 @@ _TERRAIN_REACH = 12.0  # m around the robot: a whole map is millions of triangle
 _SETTLING = 0.05  # the share of a change of height that the view takes up in a frame
 
 
-class Scene:
+class BrowserScene:
     """The world is shifted so that the robot stays in the middle, wherever the user looks from."""
 
     def __init__(self, server: Any, model: mujoco.MjModel, qpos: np.ndarray, ghost: bool) -> None:

@@ -11,12 +11,12 @@ from torch.testing import assert_close
 import gpusim
 from gpusim.cli import main
 from gpusim.learn.policy import batch
-from gpusim.learn.runs import replay_files
 from gpusim.learn.runs.run import Run
 from gpusim.learn.runs.tensor_files import read_tensors
 from gpusim.learn.step import EnvStep
 from gpusim.learn.storage import images
 from gpusim.learn.storage.replay import Replay
+from gpusim.learn.training import replay_files
 from gpusim.tasks import make_env
 
 DQN = ["algo=dqn", "algo.warmup_steps=256", "algo.replay_size=900", "algo.batch_size=16"]

@@ -13,11 +13,11 @@ from small_runs import refused
 
 import gpusim
 from gpusim.errors import GpusimError
-from gpusim.service import channel, wire
+from gpusim.service import connection, wire
 from gpusim.service.address import parse_address
-from gpusim.service.channel import Channel
 from gpusim.service.client import ServerLost, status
-from gpusim.service.listener import Listener
+from gpusim.service.connection import Connection
+from gpusim.service.endpoint import Endpoint
 
 
 def assert_serves(address, **options):
@@ -27,7 +27,7 @@ def assert_serves(address, **options):
 
 def bare_session(address):
     """A client with none of `connect`'s own checks."""
-    session = Channel(wire.SESSION, address, None, None)
+    session = Connection(wire.SESSION, address, None, None)
     session.receive()
     return closing(session)
 
@@ -40,7 +40,7 @@ def test_a_wrong_or_missing_token(monkeypatch):
         with pytest.raises(GpusimError, match="TCP needs a token"):
             gpusim.connect(address, token="")
         with monkeypatch.context() as patch:
-            patch.setattr(channel, "require_token", lambda _: b"")
+            patch.setattr(connection, "require_token", lambda _: b"")
             with pytest.raises(GpusimError, match="the token is wrong"):
                 gpusim.connect(address)
         assert status(address)["clients"] == 0
@@ -50,7 +50,7 @@ def test_a_wrong_or_missing_token(monkeypatch):
 def test_another_protocol_version(anywhere, monkeypatch):
     with on_a_thread(anywhere) as address:
         with monkeypatch.context() as patch:
-            patch.setattr(channel, "wire", type("Newer", (), vars(wire) | {"PROTOCOL": 99}))
+            patch.setattr(connection, "wire", type("Newer", (), vars(wire) | {"PROTOCOL": 99}))
             with pytest.raises(GpusimError, match="protocol version 1, and the client 99"):
                 gpusim.connect(address)
         assert_serves(address)
@@ -153,7 +153,7 @@ def test_only_loopback_goes_without_tls():
     hosts = {"localhost": True, "[::1]": True, "[::]": False, "127.0.0.1.invalid": False}
     assert {host: parse_address(f"{host}:1").loopback for host in hosts} == hosts
     with pytest.raises(GpusimError, match="beyond loopback, so it needs TLS"):
-        Listener("0.0.0.0:0")  # which binds nothing yet
+        Endpoint("0.0.0.0:0")  # which binds nothing yet
     with on_a_thread(ANY_PORT) as address, pytest.raises(GpusimError, match="needs TLS"):
         gpusim.connect(address.replace("127.0.0.1", "0.0.0.0"))
 
@@ -170,7 +170,7 @@ def test_tls(tmp_path):
 
     own, other = certificate("own"), certificate("other")
     with pytest.raises(GpusimError, match="doesn't open"):
-        Listener(ANY_PORT, cert=own["cert"], key=other["key"])
+        Endpoint(ANY_PORT, cert=own["cert"], key=other["key"])
     with on_a_thread(ANY_PORT, **own) as address:
         for ca in (None, other["cert"]):
             with pytest.raises(ServerLost, match="GPUSIM_CA"):

@@ -15,7 +15,7 @@ from gpusim.cli import main
 from gpusim.env.declaration import Channel
 from gpusim.learn.runs.run import Run
 from gpusim.viewer import drivers
-from gpusim.viewer.commands import Command, by_name, steerable
+from gpusim.viewer.commands import SteeredCommand, by_name, steerable
 from gpusim.viewer.playback import Playback
 
 RELEASED = Path(__file__).parents[1] / "data/released"
@@ -77,7 +77,7 @@ def test_controls_come_from_any_command_term(own_terms):
     height = "commands.height={func:uniform,range:[0.2,0.3],unit:m,measured:base_height}"
     env = go1(height, *own_terms, "commands.forward=[0,2]")
     assert steerable(env) == ["velocity", "height", "spin"]
-    velocity, height, spin = (Command(env, name) for name in steerable(env))
+    velocity, height, spin = (SteeredCommand(env, name) for name in steerable(env))
     assert velocity.channels()[0] == Channel("forward", "m/s", (0, 2))
     env.set("commands.forward", [-3, 3])
     assert velocity.channels()[0].range == (-3, 3)
@@ -86,7 +86,7 @@ def test_controls_come_from_any_command_term(own_terms):
     np.testing.assert_allclose([c.range for c in spin.channels()], [(2, 3), (2, 12)], atol=0.3)
     assert by_name(env, {"height": 0.25}) == {"height": [0.25]}
     with pytest.raises(gpusim.GpusimError, match="Did you mean base_height"):
-        Command(go1("commands.h={func:uniform,range:[0,1],measured:base_hieght}"), "h")
+        SteeredCommand(go1("commands.h={func:uniform,range:[0,1],measured:base_hieght}"), "h")
 
 
 def test_falls_are_counted_and_time_outs_are_not():

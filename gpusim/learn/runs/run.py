@@ -19,8 +19,8 @@ from gpusim.errors import GpusimError, notice_once
 from gpusim.files import require_version, write_bytes, writing
 from gpusim.learn.runs.inputs import Inputs
 from gpusim.learn.runs.tensor_files import read_tensors, write_tensors
-from gpusim.tasks.specs import run_spec, task_spec
 from gpusim.robots.freeze import SUFFIX as FROZEN
+from gpusim.tasks.specs import run_spec, task_spec
 from gpusim.text_files import read_text, read_yaml
 
 CONFIG_VERSION = 2

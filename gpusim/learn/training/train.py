@@ -11,18 +11,18 @@ from gpusim.files import SUMMARY_VERSION, write_json
 from gpusim.learn.algorithms.distill import with_teacher
 from gpusim.learn.evaluate import evaluate
 from gpusim.learn.learner import Learner
-from gpusim.learn.loop import OnIteration, learn
 from gpusim.learn.memory import short_of_memory
 from gpusim.learn.policy import load_policy
 from gpusim.learn.ranks import ALONE, Ranks
 from gpusim.learn.runs import folder
-from gpusim.learn.runs.checkpoint import Checkpoints
-from gpusim.learn.runs.fine_tuning import start_from
 from gpusim.learn.runs.progress import plot_learning_curves
 from gpusim.learn.runs.run import Run
-from gpusim.learn.set_up import set_up
 from gpusim.learn.torch_settings import torch_settings_kept
 from gpusim.learn.trained import trained_env
+from gpusim.learn.training.checkpoint import Checkpoints
+from gpusim.learn.training.fine_tuning import start_from
+from gpusim.learn.training.loop import OnIteration, learn
+from gpusim.learn.training.set_up import set_up
 
 
 @torch_settings_kept()

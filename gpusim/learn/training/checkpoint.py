@@ -7,8 +7,8 @@ from gpusim.compat.checkpoint import upgrade_checkpoint
 from gpusim.errors import GpusimError
 from gpusim.learn.learner import Learner
 from gpusim.learn.ranks import Ranks
-from gpusim.learn.runs.replay_files import ReplayFiles
 from gpusim.learn.runs.run import Run
+from gpusim.learn.training.replay_files import ReplayFiles
 
 
 class Checkpoints:

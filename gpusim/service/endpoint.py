@@ -12,7 +12,7 @@ from gpusim.errors import GpusimError
 from gpusim.service.address import Socket, Tcp, parse_address, read_pem, require_strong_token
 
 
-class Listener:
+class Endpoint:
     """Checks all that it can when it is made, which is before the env takes its time to build."""
 
     def __init__(

@@ -33,7 +33,7 @@ _REFUSALS = (
 )
 
 
-class Channel:
+class Connection:
     """One call of `method`, which streams both ways. The server speaks first."""
 
     def __init__(

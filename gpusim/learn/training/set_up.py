@@ -13,7 +13,7 @@ from gpusim.learn.fused.choice import best_precision
 from gpusim.learn.learner import Learner
 from gpusim.learn.memory import Sizes, require_training_room, training_bytes
 from gpusim.learn.ranks import ALONE, Ranks
-from gpusim.learn.served import served_env
+from gpusim.learn.training.served import served_env
 from gpusim.tasks import make_env
 
 _USUAL_SIZES = Sizes(actor=150, critic=150, stored=300, images=(), actions=12, simulator=6000)

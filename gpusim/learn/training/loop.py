@@ -6,12 +6,12 @@ from contextlib import ExitStack
 
 from gpusim.config.run import RunSpec
 from gpusim.errors import GpusimError, ServerLost
-from gpusim.learn.interrupts import deferred_interrupts
 from gpusim.learn.learner import Learner
 from gpusim.learn.ranks import Ranks
-from gpusim.learn.runs.checkpoint import Checkpoints
 from gpusim.learn.runs.progress import Progress
 from gpusim.learn.runs.run import Run
+from gpusim.learn.training.checkpoint import Checkpoints
+from gpusim.learn.training.interrupts import deferred_interrupts
 
 # Given the env steps so far and the latest log. It may return True to stop and save.
 OnIteration = Callable[[int, dict[str, float]], bool | None]
