@@ -85,6 +85,6 @@ def test_a_task_that_was_stored_by_its_kind_gets_the_terms_it_had():
 
 def test_an_algorithm_of_the_first_release_keeps_its_behaviour():
     algo = with_later_keys({"name": "ppo", "symmetry": "auto"})
-    assert (algo["optimizer"], algo["final_rate"], algo["symmetry"]) == ("adam", 1, "geometry")
+    assert (algo["optimizer"], algo["final_rate"], algo["clip_values"]) == ("adam", 1, True)
     assert with_later_keys({"name": "ppo", "optimizer": "muon"})["optimizer"] == "muon"
     assert upgrade_config({"version": 2, "algo": {"name": "ppo"}}) == {"algo": {"name": "ppo"}}

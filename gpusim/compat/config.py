@@ -77,6 +77,5 @@ def with_costs_in_seconds(task: Values) -> Values:
 
 
 def with_later_keys(algo: Values) -> Values:
-    """The first release also stored `symmetry: auto`, which looked at the geometry alone."""
-    algo = _FIRST_ALGO | _FIRST_BY_ALGO.get(str(algo.get("name")), {}) | algo
-    return algo | {"symmetry": "geometry"} if algo.get("symmetry") == "auto" else algo
+    """Each key that the first release lacked gets the value that describes what it did."""
+    return _FIRST_ALGO | _FIRST_BY_ALGO.get(str(algo.get("name")), {}) | algo

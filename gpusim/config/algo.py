@@ -9,8 +9,7 @@ from gpusim.config.validation import Spec
 from gpusim.errors import GpusimError
 
 Activation = Literal["elu", "relu", "lrelu", "tanh", "swish", "gelu"]
-# "geometry" is "auto" with no look at masses, limits or gains.
-Symmetry = bool | Literal["auto", "geometry"]
+Symmetry = bool | Literal["auto"]
 SymmetryMethod = Literal["weights", "augmentation"]
 
 

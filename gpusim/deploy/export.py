@@ -22,6 +22,7 @@ from gpusim.learn.policy import load_policy
 from gpusim.learn.runs.run import Run
 from gpusim.learn.trained import trained_env
 from gpusim.runtime.onnx_files import NotExportable
+from gpusim.tasks.specs import changed
 from gpusim.tasks.tracking.files import write_clip
 from gpusim.tasks.tracking.reference import Motions
 
@@ -122,7 +123,7 @@ def _export_robot(
     if check.has_example(controller) and _write_actuators(env, order, out):
         write_bytes(out / check.RUNNER.name, check.RUNNER.read_bytes())
         # Events may push the robot or change its model, and the example has none.
-        with closing(_robot_env(run, env.config.replace(events={}))) as plain:
+        with closing(_robot_env(run, changed(env.config, {"events": None}))) as plain:
             for name, values in deploy["commands"].items():
                 if readings.command_input(name) in shapes:
                     plain.commands.hold(values, name)

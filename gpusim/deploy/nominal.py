@@ -1,9 +1,11 @@
 """The task as it is exported: the robot's own model on flat ground, with no noise, and one clip."""
 
-from gpusim.config.task import ResetConfig, TaskSpec
+from gpusim.config import to_plain
+from gpusim.config.expand import collapse
+from gpusim.config.task import TaskSpec
 from gpusim.errors import GpusimError, notice
 from gpusim.robots.names import listing
-from gpusim.tasks.short_forms import task_terms
+from gpusim.tasks.specs import task_spec, task_terms
 from gpusim.tasks.tracking.files import clip_paths
 
 
@@ -11,13 +13,16 @@ def nominal(task: TaskSpec) -> TaskSpec:
     """Its own events stay, as they may choose the start, or set up what a term reads."""
     terms = task.observations.get("policy") or {}
     quiet = {name: None if term is None else term | {"noise": 0.0} for name, term in terms.items()}
-    return task.replace(
+    short = collapse(to_plain(task))
+    calm = {
+        "reset": None if short.get("reset") is None else {},
+        "randomize": {"latency": short.get("randomize", {}).get("latency")},
+        "terrain": None,
+    }
+    return task_spec(short | calm).replace(
         observations={"policy": quiet},
         history={name: frames for name, frames in task.history.items() if name == "policy"},
-        reset=task.reset and ResetConfig(),
-        randomize={"latency": task.randomize.get("latency")},
         per_env=[*task.per_env, *task_terms(task).per_env()],  # which a privileged term may read
-        terrain=None,
         fuse=False,
     )
 

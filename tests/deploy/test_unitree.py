@@ -15,6 +15,8 @@ from small_runs import refused, train
 
 import gpusim
 from gpusim.cli import main
+from gpusim.config import to_plain
+from gpusim.config.expand import collapse
 from gpusim.deploy.nominal import nominal
 from gpusim.deploy.recording import Recording
 from gpusim.deploy.unitree.motors import find_motors
@@ -22,6 +24,7 @@ from gpusim.deploy.unitree.terms import match_terms
 from gpusim.learn.policy import batch, load_policy
 from gpusim.tasks import make_env
 from gpusim.tasks.common import actions, observations
+from gpusim.tasks.specs import changed
 
 GO2_SDK = [f"{a}_{b}_joint" for a in ("FR", "FL", "RR", "RL") for b in ("hip", "thigh", "calf")]
 G1_LEG = ("hip_pitch", "hip_roll", "hip_yaw", "knee", "ankle_pitch", "ankle_roll")
@@ -149,7 +152,12 @@ def test_the_controller_gives_gpusims_targets_and_gains_to_the_sdks_motors(tmp_p
     assert main(["export", f"run={run.folder}", f"out={out}", "target=unitree"]) == 0
     assert json.loads((out / "summary.json").read_text())["unmeasured"] == {}
     task = run.task()
-    env = make_env(nominal(task).replace(terminations={}, reset=task.reset), 1, backend="mujoco")
+    reset = collapse(to_plain(task))["reset"]
+    env = make_env(
+        changed(nominal(task), {"terminations": dict.fromkeys(task.terminations), "reset": reset}),
+        1,
+        backend="mujoco",
+    )
     policy, (obs, _), model = load_policy(run, env), env.reset(3), env.sim.model
     present = [number for number, name in enumerate(sdk) if name]
     joints = [model.joint(sdk[number]) for number in present]

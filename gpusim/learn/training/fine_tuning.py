@@ -17,6 +17,8 @@ _OF_THE_WEIGHTS = (
     "cnn",
     "critic_bins",
     "command_gain",
+    "actor",
+    "critic",
 )
 
 

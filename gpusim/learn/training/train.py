@@ -6,6 +6,7 @@ from typing import Any
 from gpusim.config.algo import DistillConfig
 from gpusim.config.run import RunSpec
 from gpusim.env.base import VectorEnv
+from gpusim.env.env import Env
 from gpusim.errors import import_extra, notice
 from gpusim.files import SUMMARY_VERSION, write_json
 from gpusim.learn.algorithms.distill import with_teacher
@@ -23,6 +24,7 @@ from gpusim.learn.training.checkpoint import Checkpoints
 from gpusim.learn.training.fine_tuning import start_from
 from gpusim.learn.training.loop import OnIteration, learn
 from gpusim.learn.training.set_up import set_up
+from gpusim.robots.drop import require_standing
 
 
 @torch_settings_kept()
@@ -47,6 +49,8 @@ def train(
             config = with_teacher(config, config.algo)
         config, learner = _set_up_resumed(config, run, ranks) if resume else set_up(config, ranks)
         env = stack.enter_context(closing(learner.env))
+        if not resume and isinstance(env, Env):
+            _require_standing(env)
         checkpoints = Checkpoints(learner, run, ranks, config.keep_checkpoints)
         if resume and ranks.by_leader(run.checkpoints):
             checkpoints.restore()
@@ -92,6 +96,12 @@ def train(
             summary["eval"] = _final_evaluation(config, run, env)
             write_json(run.folder / "summary.json", summary)
         return summary
+
+
+def _require_standing(env: Env) -> None:
+    """The drop test holds a pose with position servos, so it says nothing of other drives."""
+    if not {"velocity", "torque"} & {term.drive for term in env.terms.actions.values()}:
+        require_standing(env.robot, env.sim.model.opt)
 
 
 def _lock(run: Run, stack: ExitStack) -> None:
