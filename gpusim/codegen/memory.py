@@ -199,18 +199,22 @@ class SharedTable(Generic[T]):
     """Rows of `Shared` floats, each of which is read as a tree like `like`."""
 
     def __init__(self, like: T, rows: np.ndarray) -> None:
-        self._like, self._width = like, len(leaves(like))
-        self._floats = Shared.of(np.reshape(rows, (-1, self._width)).astype(float))
-        self._last = np.size(rows) / self._width - 1.0
+        self._like, self._count = like, len(leaves(like))
+        rows = np.reshape(rows, (-1, self._count)).astype(float)
+        rows = np.pad(rows, [(0, 0), (0, -self._count % 4)])
+        self._floats, self._last, self._width = Shared.of(rows), len(rows) - 1.0, rows.shape[1]
 
     def gather(self, index: Scalar) -> T:
         """A different row in each lane."""
         start, place = in_bounds(index, self._last) * float(self._width), self._floats.place
         if isinstance(place, np.ndarray):
             assert not isinstance(start, Expr)
-            return rebuild(self._like, place[int(start) : int(start) + self._width].tolist())
-        columns = range(place, place + self._width)
-        return rebuild(self._like, [pure("gather_shared", SHARED, k, start) for k in columns])
+            return rebuild(self._like, place[int(start) :][: self._count].tolist())
+        values = []
+        for k in range(self._count):
+            four = pure("gather_four", SHARED, place + k - k % 4, start, kind="Four")
+            values.append(pure("column", four, k % 4))
+        return rebuild(self._like, values)
 
 
 class Stack(Generic[T]):

@@ -9,7 +9,10 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 # An "int" counts loops and is the same in all lanes. The others hold a value per lane.
-Kind = Literal["real", "mask", "f64", "i8", "u8", "i16", "i32", "u32", "i64", "u64", "int", "void"]
+# "Four" is four reals.
+Kind = Literal[
+    "real", "mask", "f64", "i8", "u8", "i16", "i32", "u32", "i64", "u64", "int", "Four", "void"
+]
 
 # The C type of one lane's value in memory.
 CTYPES: dict[Kind, str] = {

@@ -15,6 +15,7 @@ from typing import Any
 
 from gpusim.codegen.program import CTYPES, Kind, Parameter, Program, Statement, Storage
 from gpusim.codegen.scratch import SCRATCH, Scratch
+from gpusim.codegen.transpose import gather_four
 
 _ONE_LANE = """\
 typedef bool mask;
@@ -81,6 +82,8 @@ _VALUES = ARITHMETIC | {
     "load": "{}",
     "gather": "EACH(real, {})",
     "gather_lanes": "EACH(real, ((const float*)&{})[lane])",
+    "gather_four": "GATHER_FOUR({} + {}, {})",
+    "column": "{}.column[{}]",
     "gather_shared": "EACH(real, ({} + {})[(int)LANE({})])",
 }
 _EFFECTS = {
@@ -111,11 +114,12 @@ def render(program: Program, lanes: int, contract: bool = True) -> Source:
     statements, arrays = reachable(program)
     names = {array: f"a{number}" for number, array in enumerate(arrays)}
     scratch = Scratch(arrays, lanes)
-    lines = [_prelude(lanes), *scratch.declaration(names)]
+    counts = Counter(statement.op for statement in statements)
+    prelude = _prelude(lanes) + (gather_four(lanes) if counts["gather_four"] else "")
+    lines = [prelude, *scratch.declaration(names)]
     lines += [_declaration(array, names[array], lanes) for array in arrays if array not in scratch]
     uses = Counter(arg for statement in statements for arg in statement.args)
     lines += _Printer(statements, uses, names, scratch).block(program.body)
-    counts = Counter(statement.op for statement in statements)
     used = sorted((arg for arg in uses if isinstance(arg, Parameter)), key=lambda arg: arg.name)
     used += [SCRATCH] if scratch.bytes else []
     return Source(
@@ -231,6 +235,6 @@ class _Printer:
             element = self.scratch.element(array, self.names[array], place)
             return [element, *(_operand(leaf, array.kind) for leaf in value)]
         kinds: list[Kind] = ["int" if statement.kind == "int" else "real"] * len(statement.args)
-        if statement.op == "gather_shared":
+        if statement.op in ("gather_shared", "gather_four", "column"):
             kinds[1] = "int"
         return [_operand(arg, kind) for arg, kind in zip(statement.args, kinds, strict=True)]

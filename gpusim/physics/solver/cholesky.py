@@ -1,21 +1,22 @@
 """The solver's Hessian as a matrix, for when contacts join branches of the tree.
 
 It is factored as L' D L from the leaves to the roots. Which entries are zero depends on what
-touches, so that is found as the kernel runs, and they are skipped if they are zero in all lanes.
-A hand's fingers then cost no more than separate trees until they meet.
+touches, so that is found as the kernel runs: a row is skipped if it is zero in all lanes. A hand's
+fingers then cost little more than separate trees until they meet.
 """
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations_with_replacement
+from itertools import accumulate, combinations_with_replacement
 
-from gpusim.codegen import Array, Cell, Index, Scalar, Table, absolute, loop, maximum, plus, when
+from gpusim.codegen import Array, Index, Scalar, Table, absolute, dot, loop, maximum, plus, when
 from gpusim.physics.algebra import Vec3
 from gpusim.physics.dynamics import MassMatrix
 from gpusim.physics.kinematics import Tree, Vector
 from gpusim.physics.model import Model
 from gpusim.physics.spatial import Mat6, Motion
 
+_LEAST_BAND, _MOST_BANDS = 4, 6  # narrow bands waste less work, and take more code
 _LEAST_PIVOT = 1e-7  # as a share of its diagonal entry; below that, only rounding is left of it
 
 
@@ -26,7 +27,6 @@ class Couplings:
         m = tree.m
         self.dofs = _order(m)
         self.row_of = {dof: row for row, dof in enumerate(self.dofs)}
-        self.starts = Table([row * (row + 1) // 2 for row in range(m.nv)])
         self._axes = Table([tree.cdof[dof] for dof in self.dofs])
         spans, entries = {}, list[tuple[int, float]]()
         for key, links in pairs.items():
@@ -64,14 +64,15 @@ class Cholesky:
     ) -> None:
         tree, m = mass.tree, mass.tree.m
         self._pairs, self._size = pairs, m.nv
-        entries = m.nv * (m.nv + 1) // 2
-        self._lower: Array[Scalar] = Array.empty(0.0, entries)  # the triangle, row by row
-        self._columns: Array[Index] = Array.empty(0, entries)  # of those that aren't zero
-        self._counts: Array[Index] = Array.empty(0, m.nv)
-        self._inverse: Array[Scalar] = Array.empty(0.0, m.nv)
-        self.inverse: list[Scalar] = []
-        for entry in loop(entries):
-            self._lower[entry] = 0.0
+        # The lower triangle, row by row. A band of rows has one width, so one loop serves it.
+        band = max(_LEAST_BAND, m.nv // _MOST_BANDS)
+        self._bands = [range(first, min(first + band, m.nv)) for first in range(0, m.nv, band)]
+        widths = [rows.stop for rows in self._bands for _ in rows]
+        *starts, size = accumulate(widths, initial=0)
+        self._starts = Table[Index](starts)
+        self._lower: Array[Scalar] = Array.empty(0.0, size)
+        self.inverse: list[Scalar] = [0.0] * m.nv
+        unset = set(range(size))
         beyond = dict.fromkeys(range(-1, m.nv), Mat6())
         beyond |= {m.last_dof(link): matrix for link, matrix in stiffness.items()}
         for dof, parent in reversed(m.dof_tree.items()):
@@ -81,10 +82,13 @@ class Cholesky:
             while ancestor >= 0:
                 place = self._place(pairs.row_of[dof], pairs.row_of[ancestor])
                 self._lower[place] = tree.cdof[ancestor].dot(force) + extra
+                unset.discard(place)
                 ancestor, extra = m.dof_tree[ancestor], 0.0
+        for place in sorted(unset):
+            self._lower[place] = 0.0
 
     def _place(self, row: Index, column: Index) -> Index:
-        return plus(self._pairs.starts[row], column)
+        return plus(self._starts[row], column)
 
     def add_pair(self, key: Index, stiffness: Mat6, at: Vec3, offset: Vec3) -> None:
         """J' K J, for a `stiffness` between two links that is taken about the point `at`."""
@@ -102,56 +106,38 @@ class Cholesky:
             place = self._place(places[dofs[j]], places[dofs[i]])
             self._lower[place] += stiffness * row[i] * row[j]
 
-    def _rows(self, from_leaves: bool) -> Table[tuple[Index, Index]]:
-        rows = range(self._size)[:: -1 if from_leaves else 1]
-        return Table([(row, self._pairs.starts[row]) for row in rows])
+    def _row(self, row: int) -> list[Scalar]:
+        """Its entries before the diagonal."""
+        return [self._lower[self._place(row, column)] for column in range(row)]
 
     def factor(self) -> None:
-        lower, columns = self._lower, self._columns
-        for row, start in self._rows(from_leaves=False):
-            self._inverse[row] = _LEAST_PIVOT * lower[plus(start, row)]  # until its turn comes
-        for row, start in self._rows(from_leaves=True):
-            pivot = maximum(lower[plus(start, row)], self._inverse[row])
-            self._inverse[row] = inverse = 1.0 / pivot
-            self._counts[row] = count = self._pack(row, start)
-            for k in loop(count):
-                target = self._pairs.starts[columns[plus(start, k)]]
-                share = lower[plus(start, k)] * inverse
-                for entry in loop(plus(k, 1), start=start):
-                    lower[plus(target, columns[entry])] -= share * lower[entry]
-            for entry in loop(count, start=start):
-                lower[entry] *= inverse
-        self.inverse = self._by_dof(self._inverse)
-
-    def _pack(self, row: Index, start: Index) -> Index:
-        """Move the entries that aren't zero to the front of their row, and count them."""
-        count: Cell[Index] = Cell(0)
-        for column in loop(row):
-            value = self._lower[plus(start, column)]
-            for _ in when(absolute(value) > 0.0):
-                place = plus(start, count.value)
-                self._lower[place], self._columns[place] = value, column
-                count.value = plus(count.value, 1)
-        return count.value
-
-    def _by_dof(self, values: Array[Scalar]) -> list[Scalar]:
-        return [values[self._pairs.row_of[dof]] for dof in range(self._size)]
+        """Each row is left as it was when it was eliminated, which is its row of D L."""
+        lower = self._lower
+        floors = [_LEAST_PIVOT * lower[self._place(row, row)] for row in range(self._size)]
+        for pivot in reversed(range(self._size)):
+            inverse = 1.0 / maximum(lower[self._place(pivot, pivot)], floors[pivot])
+            self.inverse[self._pairs.dofs[pivot]] = inverse
+            for band in self._bands:
+                entries = self._row(pivot)[: band.stop]
+                for row in loop(len(entries) - band.start, start=band.start):
+                    share = lower[self._place(pivot, row)] * inverse
+                    for _ in when(absolute(share) > 0.0):
+                        for column, entry in enumerate(entries):
+                            lower[self._place(row, column)] -= share * entry
 
     def eliminate(self, qfrc: Vector) -> list[Scalar]:
         """L'^-1 `qfrc`."""
-        net = Array([qfrc[dof] for dof in self._pairs.dofs])
-        for row, start in self._rows(from_leaves=True):
-            force = net[row]
-            for entry in loop(self._counts[row], start=start):
-                net[self._columns[entry]] -= self._lower[entry] * force
-        return self._by_dof(net)
+        net, dofs = list(qfrc), self._pairs.dofs
+        for row, dof in reversed(list(enumerate(dofs))):
+            share = net[dof] * self.inverse[dof]
+            for other, entry in zip(dofs, self._row(row), strict=False):
+                net[other] -= entry * share
+        return net
 
     def substitute(self, net: Vector) -> list[Scalar]:
         """L^-1 D^-1 `net`."""
-        x = Array([net[dof] * self.inverse[dof] for dof in self._pairs.dofs])
-        for row, start in self._rows(from_leaves=False):
-            total = Cell(x[row])
-            for entry in loop(self._counts[row], start=start):
-                total.value -= self._lower[entry] * x[self._columns[entry]]
-            x[row] = total.value
-        return self._by_dof(x)
+        x, dofs = list(net), self._pairs.dofs
+        for row, dof in enumerate(dofs):
+            earlier = dot(self._row(row), [x[other] for other in dofs[:row]])
+            x[dof] = (net[dof] - earlier) * self.inverse[dof]
+        return x

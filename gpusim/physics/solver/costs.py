@@ -37,6 +37,10 @@ class Stiffness:
             product = [value + entry * share for value, entry in zip(product, v, strict=True)]
         return product
 
+    @property
+    def trace(self) -> Scalar:
+        return sum((weight * dot(v, v) for weight, v in self.outer), sum(self.diagonal, 0.0))
+
     def matrix(self) -> Matrix:
         def entry(i: int, j: int) -> Scalar:
             start = self.diagonal[i] if i == j else 0.0

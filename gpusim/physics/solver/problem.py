@@ -6,7 +6,19 @@ cost(qacc) = (qacc - qacc_smooth)' M (qacc - qacc_smooth) / 2 + sum of cost_i(J_
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from gpusim.codegen import Array, Cell, Index, Mask, Scalar, Stack, dot, maximum, when, where
+from gpusim.codegen import (
+    Array,
+    Cell,
+    Index,
+    Mask,
+    Scalar,
+    Stack,
+    dot,
+    maximum,
+    negate,
+    when,
+    where,
+)
 from gpusim.physics.dynamics import ArticulatedInertia, MassMatrix
 from gpusim.physics.kinematics import Vector, add_scaled
 from gpusim.physics.solver.cholesky import Cholesky, Couplings
@@ -62,10 +74,6 @@ class Problem:
         self._all = self._listed + self._friction + self._dense
         self._coupling = [rows for rows in self._listed if not rows.like.jacobian.keeps_tree]
         self._couplings = Couplings(self.tree, constraints.link_pairs)
-        # Trees that can touch are there to do so, and would seldom let all lanes skip the matrix.
-        roots = [map(self.tree.m.ancestors, pair) for pair in constraints.link_pairs.values()]
-        apart = any(len(a) > 1 and len(b) > 1 and a[1] != b[1] for a, b in roots)
-        self._always_coupled = bool(self._coupling) and apart
         self._forces = Sums(Array([0.0] * len(qacc)), Array(dict.fromkeys(self.links, Force())))
         self._stiffness = Sums[Mat6](
             Array([0.0] * len(qacc)), Array(dict.fromkeys(self.links, Mat6()))
@@ -105,19 +113,21 @@ class Problem:
             tree = ArticulatedInertia(self.mass, diagonal, {k: stiffness.link[k] for k in links})
             return self._respond(tree, tree.eliminate(qfrc, {k: forces.link[k] for k in links}))
 
-        def on_matrix() -> tuple[list[Scalar], Scalar]:
-            matrix = self._matrix(diagonal, {k: stiffness.link[k] for k in links})
+        def on_matrix(wanted: Mask) -> tuple[list[Scalar], Scalar]:
+            matrix = self._matrix(diagonal, {k: stiffness.link[k] for k in links}, wanted)
             loads = self.tree.project({k: forces.link[k] for k in links})
             return self._respond(matrix, matrix.eliminate(add_scaled(qfrc, loads, 1.0)))
 
-        coupled = self._always_coupled or self._coupled()
-        if isinstance(coupled, bool):
-            step = on_matrix() if coupled else on_tree()
-        else:
-            chosen = Cell(on_tree())
-            for _ in when(active & coupled):
-                chosen.value = where(active & coupled, on_matrix(), chosen.value)
+        if self._coupling:
+            coupled = self._coupled()
+            chosen = Cell[tuple[list[Scalar], Scalar]](([0.0] * len(qfrc), 0.0))
+            for _ in when(active & negate(coupled)):
+                chosen.value = where(active, on_tree(), chosen.value)
+            for _ in when(wanted := active & coupled):
+                chosen.value = where(wanted, on_matrix(wanted), chosen.value)
             step = chosen.value
+        else:
+            step = on_tree()
         self._clear_sums()
         return step
 
@@ -132,7 +142,7 @@ class Problem:
         )
         return hessian.respond(net, [rows.applied[i][0] for rows, i, _ in dense])
 
-    def _matrix(self, diagonal: Vector, on_links: dict[int, Mat6]) -> Cholesky:
+    def _matrix(self, diagonal: Vector, on_links: dict[int, Mat6], wanted: Mask) -> Cholesky:
         """The contacts between two bodies enter as one stiffness, however many they are."""
         matrix = Cholesky(self.mass, diagonal, on_links, self._couplings)
         for rows in self._coupling:
@@ -145,9 +155,15 @@ class Problem:
             for first, contacts in listed.groups(lambda contact: contact.jacobian.pair):
                 # About a point among them, float32 keeps what is soft beside what is stiff.
                 at, total = first.jacobian.rows.pos, Cell(Mat6())
+                acts = Cell[Mask](False)
                 for i, contact in contacts:
-                    total.value += contact.jacobian.rows.stiffness(rows.stiffness[i].matrix(), at)
-                matrix.add_pair(first.jacobian.pair, total.value, at, first.jacobian.offset)
+                    own = rows.stiffness[i]
+                    for _ in when(stiff := wanted & (own.trace > 0.0)):
+                        total.value += contact.jacobian.rows.stiffness(own.matrix(), at)
+                        acts.value |= stiff
+                for _ in when(acts.value):
+                    stiffness = where(acts.value, total.value, Mat6())
+                    matrix.add_pair(first.jacobian.pair, stiffness, at, first.jacobian.offset)
         matrix.factor()
         return matrix
 
@@ -168,11 +184,9 @@ class Problem:
 
     def _coupled(self) -> Mask:
         """The lanes whose Hessian doesn't fit the tree."""
-        if not self._coupling:
-            return False
         total = Cell[Scalar](0.0)
         for rows, i, _ in _each(self._coupling):
-            total.value += sum(row[k] for k, row in enumerate(rows.stiffness[i].matrix()))
+            total.value += rows.stiffness[i].trace
         return total.value > 0.0
 
     def aim(self, search: Movement) -> None:

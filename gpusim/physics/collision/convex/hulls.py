@@ -1,5 +1,6 @@
 """The convex hulls of meshes, in tables from which each lane reads its own."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -61,7 +62,7 @@ class Hull:
 @dataclass(frozen=True)
 class HullVertex:
     pos: Vec3 = Vec3()
-    corners: Span = Span()
+    id: Scalar = 0.0
 
 
 @dataclass(frozen=True)
@@ -81,15 +82,16 @@ class Hulls:
         self._m, self.meshes = m, meshes
         self._hulls: dict[int, Hull] = {}
         self.outlines: list[np.ndarray] = []
-        self._rows: dict[str, list[np.ndarray]] = {"cells": [], "candidates": [], "corners": []}
+        self._rows: dict[str, list[np.ndarray]] = defaultdict(list)
         for mesh in meshes:
             self._add(mesh)
         if meshes:
-            cells, candidates, corners = map(np.array, self._rows.values())
-            self._cells = SharedTable(Span(), cells)
-            self._candidates = SharedTable(HullVertex(), candidates)
-            self._corners = SharedTable(Corner(), corners)
-            self._most_candidates, self._most_corners = cells[:, 1].max(), candidates[:, 4].max()
+            rows = {name: np.array(own) for name, own in self._rows.items()}
+            self._cells = SharedTable(Span(), rows["cells"])
+            self._candidates = SharedTable(HullVertex(), rows["candidates"])
+            self._around = SharedTable(Span(), rows["around"])  # each vertex's corners
+            self._corners = SharedTable(Corner(), rows["corners"])
+            self._longest = int(max(rows[name][:, 1].max() for name in ("cells", "around")))
 
     @staticmethod
     def of(m: Model, geoms: list[int]) -> "Hulls":
@@ -104,16 +106,13 @@ class Hulls:
         return self._hulls[self._m.geom_dataid[geom]] if is_mesh else Hull()
 
     def _add(self, mesh: int) -> None:
-        cells, candidates = self._rows["cells"], self._rows["candidates"]
+        cells, candidates, around = (self._rows[name] for name in ("cells", "candidates", "around"))
         faces = list(polygons(self._m.mj, mesh))
         spans = self._add_corners(faces)
         ids, points = _hull_vertices(self._m.mj, mesh)
-        vertices = np.array(
-            [
-                [*point, *(spans.get(i) or spans[_face_under(faces, point).vertices[0]])]
-                for i, point in zip(ids.tolist(), points, strict=True)
-            ]
-        )
+        vertices = np.column_stack([points, len(around) + np.arange(len(ids))])
+        for i, point in zip(ids.tolist(), points, strict=True):
+            around.append(np.array(spans.get(i) or spans[_face_under(faces, point).vertices[0]]))
         resolution, counts, listed = support_map(points)
         self._hulls[mesh] = Hull(float(len(cells)), float(resolution))
         cells.extend(np.column_stack([len(candidates) + np.cumsum(counts) - counts, counts]))
@@ -142,11 +141,12 @@ class Hulls:
     def support(self, hull: Hull, direction: Vec3, wanted: Mask) -> HullVertex:
         """The vertex that lies furthest along `direction`."""
         cell = self._cells.gather(hull.first_cell + cell_of(direction, hull.resolution))
-        best = Cell[tuple[Scalar, Scalar]]((_LOWEST, cell.first))
-        for row, present in cell.each(wanted, int(self._most_candidates)):
-            height = self._candidates.gather(row).pos.dot(direction)
-            best.value = where(present & (height > best.value[0]), (height, row), best.value)
-        return self._candidates.gather(best.value[1])
+        best = Cell[tuple[Scalar, HullVertex]]((_LOWEST, HullVertex()))
+        for row, present in cell.each(wanted, self._longest):
+            vertex = self._candidates.gather(row)
+            height = vertex.pos.dot(direction)
+            best.value = where(present & (height > best.value[0]), (height, vertex), best.value)
+        return best.value[1]
 
     def facing(self, vertex: HullVertex, direction: Vec3, point: Vec3, wanted: Mask) -> Corner:
         """Of the faces through `vertex` and `point`, the one that looks most along `direction`."""
@@ -166,8 +166,9 @@ class Hulls:
         return self._best(vertex, squareness, wanted).next
 
     def _best(self, vertex: HullVertex, score: Callable[[Corner], Scalar], wanted: Mask) -> Corner:
-        best = Cell[tuple[Scalar, Scalar]]((_LOWEST, vertex.corners.first))
-        for row, present in vertex.corners.each(wanted, int(self._most_corners)):
+        corners = self._around.gather(vertex.id)
+        best = Cell[tuple[Scalar, Scalar]]((_LOWEST, corners.first))
+        for row, present in corners.each(wanted, self._longest):
             value = score(self._corners.gather(row))
             best.value = where(present & (value > best.value[0]), (value, row), best.value)
         return self._corners.gather(best.value[1])

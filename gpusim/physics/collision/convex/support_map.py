@@ -10,7 +10,7 @@ import numpy as np
 from gpusim.codegen import Scalar, absolute, clamp, floor, maximum, where
 from gpusim.physics.algebra import TINY, Vec3
 
-_CELLS_PER_VERTEX = 4
+_CELLS_PER_VERTEX = 10
 _FINEST = 64  # cells along an edge of the cube
 _QUARTERS = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
 
