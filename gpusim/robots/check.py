@@ -9,9 +9,8 @@ from tabulate import tabulate
 from gpusim.physics.coverage import unsupported
 from gpusim.robots.drop import Drop
 from gpusim.robots.geometry import (
-    at_pose,
+    at_qpos,
     chain,
-    joint_positions,
     moments,
     scalar_joints,
     solid_geoms,
@@ -78,7 +77,7 @@ def _legged_facts(robot: Robot) -> dict[str, str]:
 
 def _arm_facts(robot: Robot) -> dict[str, str]:
     model = robot.model
-    site, data = model.site(robot.tip), at_pose(model, joint_positions(model, robot.qpos))
+    site, data = model.site(robot.tip), at_qpos(model, robot.qpos)
     points = [*data.xanchor[chain(model, site.bodyid[0])], data.site_xpos[site.id]]
     length = np.linalg.norm(np.diff(points, axis=0), axis=1).sum()
     place = ", ".join(f"{round(x, 3) + 0.0:g}" for x in points[-1])

@@ -2,15 +2,15 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import mujoco
 import numpy as np
 
 from gpusim.errors import GpusimError
-from gpusim.robots.geometry import chain, lowest, place, servo_lengths, solid_geoms
+from gpusim.robots.editing import mujoco_warnings
+from gpusim.robots.geometry import at_qpos, chain, lowest, servo_lengths, solid_geoms
 from gpusim.robots.names import listing
 from gpusim.robots.robot import Robot, driven_joints
 
@@ -49,7 +49,7 @@ def stands(robot: Robot) -> Drop:
     Balancing on two feet is the policy's job, so a biped's base is kept upright over its starting
     point. Its legs still carry all of its weight.
     """
-    with _no_warnings():
+    with mujoco_warnings(lambda _: None):  # the verdict says it
         trial = _simulate(robot)
         qpos = trial.data.qpos.copy()
         if trial.symptom:
@@ -57,7 +57,7 @@ def stands(robot: Robot) -> Drop:
             cause = _wrong_pose(robot) or _cause_by_trials(robot, trial)
             return Drop(False, f"It does not {verb}: {trial.symptom}. {cause}.", qpos, trial.fell)
     if not robot.feet:
-        start = _at_start(robot).site_xpos[robot.tip]
+        start = at_qpos(robot.model, robot.qpos).site_xpos[robot.tip]
         sag = 1000 * np.linalg.norm(trial.data.site_xpos[robot.tip] - start)
         return Drop(True, f"It holds its pose: the tip settles {sag:.0f} mm away.", qpos)
     how = ", when kept upright as a policy would keep it" if len(robot.feet) <= 2 else ""
@@ -76,24 +76,6 @@ def require_standing(robot: Robot, options: mujoco.MjOption) -> None:
             f"{robot.settings.source} fails the drop test of `gpusim check`. {drop.verdict}"
             " To train it as it is, set task.robot.drop_test=false."
         )
-
-
-@contextmanager
-def _no_warnings() -> Iterator[None]:
-    """The verdict says what MuJoCo would print."""
-    previous = mujoco.get_mju_user_warning()
-    mujoco.set_mju_user_warning(lambda _: None)
-    try:
-        yield
-    finally:
-        mujoco.set_mju_user_warning(previous)
-
-
-def _at_start(robot: Robot) -> mujoco.MjData:
-    data = mujoco.MjData(robot.model)
-    data.qpos[:] = robot.qpos
-    place(robot.model, data)
-    return data
 
 
 def _simulate(robot: Robot, *edits: Edit) -> _Trial:
@@ -162,7 +144,7 @@ def _wrong_pose(robot: Robot) -> str | None:
     """What no servo could make up for."""
     if not robot.feet:
         return None
-    model, data, near = robot.model, _at_start(robot), 0.05 * robot.qpos[2]
+    model, data, near = robot.model, at_qpos(robot.model, robot.qpos), 0.05 * robot.qpos[2]
     bodies = np.unique(model.geom_bodyid[solid_geoms(model)])
     gaps = {body: lowest(model, data, solid_geoms(model, [body])) for body in bodies}
     sole = min(gaps[foot] for foot in robot.feet)

@@ -23,7 +23,7 @@ def editable_yaml(robot: Robot) -> str:
         "# Names may be regular expressions; where two match, the later wins.",
         f"version: {VERSION}",
     ]
-    usual = {"joints": joints, "mesh_scale": 1.0, "objects": [], "visuals": True}
+    usual = {"mesh_scale": 1.0, "objects": [], "visuals": True}
     for key, field in RobotSpec.model_fields.items():
         comment = f"{field.description}{'; guessed' if key in robot.guesses else ''}"
         value = to_plain(getattr(settings, key))

@@ -1,9 +1,12 @@
 """Edits that MjSpec has no single call for."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import mujoco
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gpusim.robots.geometry import Frame, compose, inverse
 
@@ -13,6 +16,16 @@ _CONTENTS = ("body", "joint", "geom", "site", "camera", "light", "frame")
 _REFERRERS = ("pairs", "excludes", "equalities", "tendons", "actuators")
 
 
+@contextmanager
+def mujoco_warnings(handler: Callable[[str], None]) -> Iterator[None]:
+    previous = mujoco.get_mju_user_warning()
+    mujoco.set_mju_user_warning(handler)
+    try:
+        yield
+    finally:
+        mujoco.set_mju_user_warning(previous)
+
+
 def delete_geom(spec: mujoco.MjSpec, geom: mujoco.MjsGeom) -> None:
     for pair in spec.pairs:
         if geom.name in (pair.geomname1, pair.geomname2):
@@ -20,7 +33,7 @@ def delete_geom(spec: mujoco.MjSpec, geom: mujoco.MjsGeom) -> None:
     spec.delete(geom)
 
 
-def set_pose(element: Any, pos: np.ndarray, quat: np.ndarray) -> None:
+def set_pose(element: Any, pos: ArrayLike = (0, 0, 0), quat: ArrayLike = (1, 0, 0, 0)) -> None:
     """This overrides a `fromto` or an `euler`, which may come from the file's <default>."""
     element.pos, element.quat = pos, quat
     element.alt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT

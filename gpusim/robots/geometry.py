@@ -69,7 +69,8 @@ def place(model: mujoco.MjModel, data: mujoco.MjData) -> None:
     mujoco.mj_comPos(model, data)
 
 
-def _transmitted(model: mujoco.MjModel, qpos: np.ndarray) -> mujoco.MjData:
+def at_qpos(model: mujoco.MjModel, qpos: np.ndarray) -> mujoco.MjData:
+    """With the lengths of tendons and actuators too."""
     data = at_pose(model, joint_positions(model, qpos))
     mujoco.mj_tendon(model, data)
     mujoco.mj_transmission(model, data)
@@ -78,7 +79,7 @@ def _transmitted(model: mujoco.MjModel, qpos: np.ndarray) -> mujoco.MjData:
 
 def moments(model: mujoco.MjModel, qpos: np.ndarray) -> np.ndarray:
     """(ntendon, nv): the derivatives of the tendons' lengths."""
-    dense, sparse = np.zeros((model.ntendon, model.nv)), _transmitted(model, qpos).ten_J
+    dense, sparse = np.zeros((model.ntendon, model.nv)), at_qpos(model, qpos).ten_J
     mujoco.mju_sparse2dense(
         dense, sparse, model.ten_J_rownnz, model.ten_J_rowadr, model.ten_J_colind
     )
@@ -87,7 +88,7 @@ def moments(model: mujoco.MjModel, qpos: np.ndarray) -> np.ndarray:
 
 def servo_lengths(model: mujoco.MjModel, qpos: np.ndarray) -> np.ndarray:
     """(nu,): the length of each position servo, and zero for any other actuator."""
-    return np.where(model.actuator_biasprm[:, 1] < 0, _transmitted(model, qpos).actuator_length, 0)
+    return np.where(model.actuator_biasprm[:, 1] < 0, at_qpos(model, qpos).actuator_length, 0)
 
 
 def solid_geoms(model: mujoco.MjModel, bodies: Iterable[int] | None = None) -> np.ndarray:

@@ -15,10 +15,11 @@ from gpusim.errors import GpusimError
 from gpusim.robots import freeze
 from gpusim.robots.builder import RobotBuilder
 from gpusim.robots.builtin import builtin_names, builtin_spec
+from gpusim.robots.editing import mujoco_warnings
 from gpusim.robots.formats.inertia import list_implausible
 from gpusim.robots.formats.meshes import check_units
 from gpusim.robots.formats.read import compile_repairing, read_model, use_training_options
-from gpusim.robots.formats.visuals import add_visuals, set_aside_for_show
+from gpusim.robots.formats.visuals import add_visuals
 from gpusim.robots.freeze import Purpose
 from gpusim.robots.geometry import at_pose, scalar_joints
 from gpusim.robots.names import per_joint
@@ -30,8 +31,8 @@ from gpusim.robots.sources import model_file, resolve
 from gpusim.robots.walking.limbs import has_legs
 from gpusim.robots.walking.prepare import prepare_walking
 
-# What can't be done again to a model that has been prepared.
 _FRAME = ("up", "forward", "origin")
+# What can't be done again to a model that has been prepared.
 _SET_ONCE = ("base", *_FRAME, "mesh_scale", "hull_vertices", "self_collision", "exact", "visuals")
 
 
@@ -69,19 +70,17 @@ def _prepare(builder: RobotBuilder, purpose: Purpose | None) -> Robot:
     check_units(model, np.flatnonzero(model.body_rootid == root).tolist(), builder.mesh_files)
     list_implausible(model, root, builder.changes)
     if purpose is None:
-        purpose = (
-            "walking" if settings.feet or (not settings.tip and has_legs(model, root)) else "arm"
-        )
+        walks = settings.feet or (not settings.tip and has_legs(model, root))
+        purpose = "walking" if walks else "arm"
     builder.keyframe = keyframes.choose_keyframe(builder, model, root, purpose == "walking")
     if builder.keyframe is not None and model.nmocap:
         keyframes.place_mocap_bodies(builder.spec, model, builder.keyframe)
         model = builder.spec.compile()
     prepare = {"file": _as_it_is, "arm": prepare_arm, "walking": prepare_walking}[purpose]
-    with set_aside_for_show(builder.spec) as set_aside:
-        robot = prepare(builder, model, root)
-    if not set_aside and not builder.visuals:
+    robot = prepare(builder, model, root)
+    if not builder.visuals:
         return robot
-    model = add_visuals(builder, robot.model) if builder.visuals else builder.spec.compile()
+    model = add_visuals(builder, robot.model)
     tip = None if robot.tip is None else model.site(robot.model.site(robot.tip).name).id
     return replace(robot, model=model, tip=tip)
 
@@ -131,14 +130,10 @@ def _blaming(source: str, changes: list[str]) -> Iterator[None]:
         if (line := f"MuJoCo warns: {message}") not in changes:
             changes.append(line)
 
-    previous = mujoco.get_mju_user_warning()
-    mujoco.set_mju_user_warning(note)
     try:
-        with warnings.catch_warnings():
+        with mujoco_warnings(note), warnings.catch_warnings():
             warnings.showwarning = note  # type: ignore[assignment]
             yield
     except (ValueError, mujoco.FatalError) as error:
         message = re.sub(r"^(XML )?Error: ", "", str(error).strip()).replace("\n", "; ")
         raise GpusimError(f"{source}: {message}") from error
-    finally:
-        mujoco.set_mju_user_warning(previous)

@@ -52,8 +52,8 @@ def per_joint(
 
 
 def listing(names: Iterable[str], most: int = 8) -> str:
-    """Names as a message gives them."""
-    names = list(names)
+    """Names as a message gives them, each once."""
+    names = list(dict.fromkeys(names))
     more = f" and {len(names) - most} more" if len(names) > most + 1 else ""
     return ", ".join(names[:most] if more else names) + more
 

@@ -15,9 +15,8 @@ from gpusim.config import Point, Spec
 from gpusim.config.robot import Axis, RobotSpec
 from gpusim.physics.model import FREE
 from gpusim.robots.geometry import (
-    at_pose,
+    at_qpos,
     chain,
-    joint_positions,
     lowest,
     servo_lengths,
     solid_geoms,
@@ -175,7 +174,7 @@ class Robot:
         The rectangles have room for the noise in a starting pose.
         """
         model, points = self.model, [(0.0, 0.0)]
-        data, room = at_pose(model, joint_positions(model, self.qpos)), 0.1 * self.qpos[2]
+        data, room = at_qpos(model, self.qpos), 0.1 * self.qpos[2]
         for foot in self.feet:
             geoms = solid_geoms(model, [foot])
             x, y = (

@@ -11,7 +11,7 @@ from gpusim.errors import GpusimError, import_extra
 from gpusim.physics.collision.contact import MESH
 from gpusim.physics.coverage import label
 from gpusim.robots.editing import delete_geom
-from gpusim.robots.geometry import solid_geoms
+from gpusim.robots.geometry import at_pose, solid_geoms
 from gpusim.robots.names import listing
 
 NATIVE = (".stl", ".obj", ".msh")
@@ -141,9 +141,7 @@ def scale_meshes(spec: mujoco.MjSpec, scale: float, changes: list[str]) -> None:
 
 def check_units(model: mujoco.MjModel, bodies: list[int], files: Mapping[str, str]) -> None:
     """Compare the collision meshes of `bodies` with their distances. `files` is by mesh name."""
-    data = mujoco.MjData(model)
-    mujoco.mj_kinematics(model, data)
-    span = np.ptp(data.xpos[bodies], axis=0).max()
+    span = np.ptp(at_pose(model, {}).xpos[bodies], axis=0).max()
     if span > 20:
         body = bodies[np.linalg.norm(model.body_pos[bodies], axis=1).argmax()]
         raise GpusimError(

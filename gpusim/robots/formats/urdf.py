@@ -113,7 +113,7 @@ def _read_limits(root: ElementTree.Element, changes: list[str]) -> None:
         elif len(given) == 1:
             low, high = (low, math.inf) if given == ["lower"] else (-math.inf, high)
             found[f"limited {{}} on one side, as the file gives only `{given[0]}`"].append(name)
-        elif low > high:
+        elif low > high:  # MuJoCo's parser would drop them
             low, high = high, low
             found["swapped the limits of {}, as the lower was above the upper"].append(name)
         elif low == high:

@@ -35,15 +35,8 @@ _ATTRIBUTES = {
     "mesh": ("filename", "scale"),
 }
 # Meant for other programs, and with no bearing on a simulation.
-_HARMLESS: tuple[str, ...] = (
-    "gazebo",
-    "transmission",
-    "ros2_control",
-    "sensor",
-    "calibration",
-    "safety_controller",
-)
-_HARMLESS += ("joint_properties", "self_collision_checking")
+_HARMLESS = {"gazebo", "transmission", "ros2_control", "sensor", "calibration", "safety_controller"}
+_HARMLESS |= {"joint_properties", "self_collision_checking"}
 
 
 def correct_names(root: Element, changes: list[str]) -> None:

@@ -1,11 +1,9 @@
-"""Meshes that are only for show.
+"""A URDF's visual meshes.
 
-They are large, and a spec is compiled many times as it is prepared. So until the end an MJCF's are
-tetrahedra, and a URDF's are sites, which follow their links through every change.
+They are slow to convert and a spec is compiled many times, so until the end they are sites, which
+follow their links through every change.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element
@@ -17,58 +15,29 @@ from gpusim.errors import GpusimError
 from gpusim.physics.collision.contact import MESH
 from gpusim.robots.builder import RobotBuilder, VisualMesh
 from gpusim.robots.formats.assets import find_mesh, places
-from gpusim.robots.formats.meshes import compile_mending_meshes, role, set_file
+from gpusim.robots.formats.meshes import compile_mending_meshes, set_file
 from gpusim.robots.names import listing
 from gpusim.robots.robot import COVERED_GROUP, VISUAL, VISUAL_GROUP
 
 _GREY = "0.7 0.7 0.7 1"
-_TETRAHEDRON = 0.01 * np.eye(4, 3)  # m
-
-
-@contextmanager
-def set_aside_for_show(spec: mujoco.MjSpec) -> Iterator[bool]:
-    """Yields whether there are any."""
-    shown = {geom.meshname for geom in spec.geoms if geom.type == MESH}
-    shown -= {g.meshname for g in spec.geoms if g.meshname and (g.type != MESH or role(spec, g))}
-    weighed = spec.compiler.inertiafromgeom == mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_TRUE
-    if weighed or spec.compiler.discardvisual:
-        shown = set()
-    files = {mesh.name: mesh.file for mesh in spec.meshes if mesh.name in shown and mesh.file}
-    for name in files:
-        mesh = spec.mesh(name)
-        mesh.file, mesh.uservert = "", (_TETRAHEDRON / mesh.scale).ravel()
-    yield bool(files)
-    for name, file in files.items():
-        spec.mesh(name).file, spec.mesh(name).uservert = file, []
 
 
 def mark_visuals(builder: RobotBuilder, root: Element, folder: Path) -> None:
-    spec, settings, missing = builder.spec, builder.settings, 0
+    spec, packages, missing = builder.spec, builder.settings.packages or {}, 0
     colours = {m.get("name"): m.find("color") for m in root.iterfind(".//material[color]")}
     for link in root.iterfind("link"):
-        body, first = spec.body(link.attrib["name"]), len(builder.visuals)
+        body = spec.body(link.attrib["name"])
         for visual in link.iterfind("visual"):
             for mesh in visual.iterfind("geometry/mesh"):
-                looked = places(
-                    mesh.get("filename", ""), folder, spec.meshdir, settings.packages or {}
-                )
-                path = find_mesh(list(looked)) if settings.visuals else None
+                looked = list(places(mesh.get("filename", ""), folder, spec.meshdir, packages))
+                path = find_mesh(looked) if builder.settings.visuals else None
                 missing += not (path and _mark(builder, body, visual, path, colours))
-        for i, geom in enumerate(body.geoms if len(builder.visuals) > first else ()):
-            geom.name = geom.name or f"{body.name}/collision{i}"
-            builder.visuals[first].covers.append(geom.name)
     if missing:
-        why = "that are missing or malformed" if settings.visuals else "as `visuals` is false"
+        why = "that are missing or malformed" if builder.settings.visuals else "on request"
         builder.changes.append(f"left out {missing} visual meshes {why}; only pictures need them")
 
 
-def _mark(
-    builder: RobotBuilder,
-    body: mujoco.MjsBody,
-    visual: Element,
-    path: Path,
-    colours: dict[Any, Any],
-) -> bool:
+def _mark(builder: RobotBuilder, body: Any, visual: Element, path: Path, colours: Any) -> bool:
     """False if its numbers can't be read. `colours` has the file's materials, by name."""
     colour = visual.find("material/color")
     if colour is None and (material := visual.find("material")) is not None:
@@ -84,7 +53,9 @@ def _mark(
     site = body.add_site(name=f"{VISUAL}{len(builder.visuals)}", pos=pos, quat=quat)
     if (np.abs(scale) == 1).all():
         scale = scale * (builder.settings.mesh_scale or 1.0)
-    builder.visuals.append(VisualMesh(site.name, path, scale, rgba, []))
+    for i, geom in enumerate(body.geoms):
+        geom.name = geom.name or f"{body.name}/collision{i}"
+    builder.visuals.append(VisualMesh(site.name, path, scale, rgba, [g.name for g in body.geoms]))
     return True
 
 
@@ -127,7 +98,5 @@ def add_visuals(builder: RobotBuilder, model: mujoco.MjModel) -> mujoco.MjModel:
         for covered in filter(None, map(spec.geom, visual.covers)):
             covered.group = COVERED_GROUP
     if unreadable:
-        builder.changes.append(
-            f"left out visual meshes that can't be used: {listing(dict.fromkeys(unreadable))}"
-        )
+        builder.changes.append(f"left out visual meshes that can't be used: {listing(unreadable)}")
     return spec.compile()

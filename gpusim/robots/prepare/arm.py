@@ -117,7 +117,7 @@ def _make_tip(spec: mujoco.MjSpec, model: mujoco.MjModel, name: str | None) -> s
             return name
         body, pos = bodies.index(name), np.zeros(3)
     site = spec.bodies[body].add_site(name=unused("tip", set(sites)), group=4)
-    set_pose(site, pos, np.array([1.0, 0, 0, 0]))
+    set_pose(site, pos)
     return str(site.name)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpusim.errors import GpusimError
 from gpusim.robots.builder import RobotBuilder
-from gpusim.robots.geometry import robot_root
+from gpusim.robots.geometry import at_qpos, robot_root
 from gpusim.robots.names import listing
 from gpusim.robots.robot import GROUND
 
@@ -58,9 +58,7 @@ def _exclude_overlaps(
     builder: RobotBuilder, model: mujoco.MjModel, own: np.ndarray, qpos: np.ndarray
 ) -> None:
     """Links that overlap in the default pose were not meant to collide, which URDF can't say."""
-    data, depth = mujoco.MjData(model), 0.0 if builder.is_urdf else _DEEP
-    data.qpos[:] = qpos
-    mujoco.mj_kinematics(model, data)
+    data, depth = at_qpos(model, qpos), 0.0 if builder.is_urdf else _DEEP
     mujoco.mj_collision(model, data)
     listed = {frozenset(geoms) for geoms in zip(model.pair_geom1, model.pair_geom2, strict=True)}
     overlaps = {

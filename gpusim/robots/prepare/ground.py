@@ -19,7 +19,7 @@ def supply_floor(spec: mujoco.MjSpec, changes: list[str]) -> None:
     missing = [name for name in named if spec.geom(name) is None]
     if len(missing) == 1 and not any(geom.type == PLANE for geom in spec.geoms):
         floor = spec.worldbody.add_geom(name=missing[0], type=PLANE, size=[0, 0, 1])
-        set_pose(floor, np.zeros(3), np.array([1.0, 0, 0, 0]))
+        set_pose(floor)
         changes.append(f"added the floor that the file's contact pairs name, {missing[0]}")
 
 
@@ -43,7 +43,7 @@ def lay_ground(builder: RobotBuilder, model: mujoco.MjModel, root: int, walking:
         if placed.xpos[2] != height or placed.xmat[8] < 1 - 1e-12:
             builder.changes.append(f"made the ground level, at height {height:g}")
     ground = spec.worldbody.add_geom(type=PLANE, size=[0, 0, 1], group=0)
-    set_pose(ground, np.array([0, 0, height]), np.array([1.0, 0, 0, 0]))
+    set_pose(ground, np.array([0, 0, height]))
     for field in (*SURFACE, "contype", "conaffinity", "material", "rgba"):
         setattr(ground, field, getattr(source, field))
     if (namesake := spec.geom(GROUND)) is not None:

@@ -52,29 +52,24 @@ def isolate(builder: RobotBuilder, model: mujoco.MjModel, root: int, walking: bo
     kept = objects
     if walking or settings.objects is not None:
         kept = [objects[i] for i in match("object", settings.objects or [], objects)]
-    _remove_others(
-        spec, model.body(root).name, objects, kept, settings.exact or not walking, changes
-    )
+    keeps_scenery = settings.exact or not walking
+    _remove_others(builder, [model.body(root).name, *kept], objects, keeps_scenery)
     for name in kept:
         if model.body(name).id < root:
             move_last(spec, spec.body(name), model.body(name))
-    if builder.is_urdf:
-        _stiffen_contacts(spec)
+    if builder.is_urdf:  # with the defaults a light foot sinks by its whole radius, and creeps
+        for geom in spec.geoms:
+            geom.solref[0], geom.solimp[:2] = 0.01, (0.95, 0.99)
         changes.append("made contacts stiffer than MuJoCo's default: solref 0.01, solimp 0.95 0.99")
     return kept
 
 
 def _remove_others(
-    spec: mujoco.MjSpec,
-    robot: str,
-    objects: list[str],
-    kept: list[str],
-    scenery: bool,
-    changes: list[str],
+    builder: RobotBuilder, kept: list[str], objects: list[str], scenery: bool
 ) -> None:
-    removed = []
+    spec, removed = builder.spec, []
     for body in spec.worldbody.bodies:
-        if body.name not in (robot, *kept) and (body.name in objects or not scenery):
+        if body.name not in kept and (body.name in objects or not scenery):
             removed += [body.name] if body.find_all("geom") else []
             spec.delete(body)
     for geom in [] if scenery else spec.worldbody.geoms:
@@ -84,13 +79,7 @@ def _remove_others(
     if removed:
         hints = "; `objects` keeps what moves" if set(removed) & set(objects) else ""
         hints += "; `exact: true` keeps what is fixed" if set(removed) - set(objects) else ""
-        changes.append(f"removed what is not the robot or the ground: {listing(removed)}{hints}")
-
-
-def _stiffen_contacts(spec: mujoco.MjSpec) -> None:
-    """With MuJoCo's defaults a light foot sinks by its whole radius as it lands, and creeps."""
-    for geom in spec.geoms:
-        geom.solref[0], geom.solimp[:2] = 0.01, (0.95, 0.99)
+        builder.changes.append(f"removed from the scene: {listing(removed)}{hints}")
 
 
 def float_base(spec: mujoco.MjSpec, base: mujoco.MjsBody, changes: list[str]) -> None:

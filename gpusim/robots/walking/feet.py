@@ -164,8 +164,7 @@ def join_shins_to_feet(spec: mujoco.MjSpec, feet: list[str], changes: list[str])
             _move_geom(spec, model, geoms[geom], geom, spec.body(foot.name), offset)
             enclosed.append(foot.name)
     if enclosed:
-        names = listing(dict.fromkeys(enclosed))
-        changes.append(f"counted as part of {names} the shin's shapes, which reach as far")
+        changes.append(f"counted the shapes that enclose a foot as part of it: {listing(enclosed)}")
 
 
 def _cut(spec: mujoco.MjSpec, model: mujoco.MjModel, tip: LimbEnd, geoms: dict[int, Any]) -> None:

@@ -135,7 +135,7 @@ def _fuse_fixed_bodies(spec: mujoco.MjSpec, keep: list[str], changes: list[str])
     free = [name for name in own if not spec.body(name).joints and spec.site(name) is None]
     for name in free:
         site = spec.body(name).add_site(name=name, group=5)
-        set_pose(site, np.zeros(3), np.array([1.0, 0, 0, 0]))
+        set_pose(site)
     spec.fuse_static()
     left = {body.name for body in spec.bodies}
     for name in left.intersection(free):
