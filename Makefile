@@ -43,5 +43,5 @@ install: $(READY)
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[dev,codecs,collada,export,gym,menagerie,mjwarp,mjx,play,sb3,slurm,wandb]"
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[dev,codecs,collada,export,gym,menagerie,mjwarp,mjx,play,sb3,serve,slurm,wandb]"
 	touch $@

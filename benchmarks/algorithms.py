@@ -18,10 +18,10 @@ from gpusim.config.task import TaskSpec
 from gpusim.deploy.onnx_policy import PolicyFunction, onnx_inputs
 from gpusim.env.base import Transition
 from gpusim.errors import GpusimError, import_extra, notice
-from gpusim.files import write_atomically
 from gpusim.learn.learner import Learner
 from gpusim.learn.policy import WrongActions, batch, float32_copy
 from gpusim.learn.training.set_up import set_up
+from gpusim.reports import plotting
 from gpusim.runtime.onnx_files import open_session
 
 _COLUMNS = {
@@ -160,16 +160,13 @@ def run(values: dict[str, Any], tasks: list[TaskSpec], out: Path) -> None:
 
 
 def _plot(rows: list[report.Row], path: Path) -> None:
-    from matplotlib.figure import Figure
-
     rates = {key: heading for key, (heading, _) in _COLUMNS.items() if key.endswith("_per_s")}
-    figure = Figure(figsize=(13, 1.4 + 0.4 * len(rows)), layout="constrained")
-    labels = [
-        f"{r['algo']} on {r['task']}, {r['num_envs']:,} envs".replace("$", r"\$") for r in rows
-    ]
-    for axes, key in zip(figure.subplots(1, len(rates), sharey=True), rates, strict=True):
-        axes.bar_label(axes.barh(labels, [row[key] for row in rows]), fmt=" {:,.0f}", fontsize=8)
-        axes.set(title=rates[key], xticks=[])
-        axes.margins(x=0.45)
-    axes.invert_yaxis()
-    write_atomically(path, lambda file: figure.savefig(file, format="png", dpi=110))
+    with plotting(path, (13, 1.4 + 0.4 * len(rows))) as figure:
+        labels = [f"{r['algo']} on {r['task']}, {r['num_envs']:,} envs" for r in rows]
+        for axes, key in zip(figure.subplots(1, len(rates), sharey=True), rates, strict=True):
+            axes.bar_label(
+                axes.barh(labels, [row[key] for row in rows]), fmt=" {:,.0f}", fontsize=8
+            )
+            axes.set(title=rates[key], xticks=[])
+            axes.margins(x=0.45)
+        axes.invert_yaxis()

@@ -10,13 +10,9 @@ from gpusim.env.env import Env
 from gpusim.errors import require_count
 from gpusim.tasks.scenes import build_scene
 from gpusim.tasks.specs import changed, task_terms
-from gpusim.tasks.standard.classic import CartPole, Pendulum
 from gpusim.tasks.standard.gymnasium_env import GymnasiumEnv
-from gpusim.tasks.standard.kernel_env import KernelEnv
 from gpusim.tasks.tracking.files import read_clips, write_clips
 from gpusim.tasks.tracking.reference import Motions
-
-_SYSTEMS = {"cartpole": CartPole(), "pendulum": Pendulum()}
 
 
 def make_env(
@@ -33,8 +29,6 @@ def make_env(
     if config.kind == "gymnasium":
         return GymnasiumEnv(config, num_envs, seed, backend, device)
     setup = (num_envs, seed, backend, device, threads)
-    if not config.has_scene:
-        return KernelEnv(config, _SYSTEMS[config.kind], *setup)
     terms = task_terms(config)
     return Env(config, build_scene(config, terms), terms, *setup)
 

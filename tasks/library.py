@@ -26,7 +26,7 @@ from gpusim.tasks.locomotion import metrics as leg_metrics
 from gpusim.tasks.locomotion import observations as leg_observations
 from gpusim.tasks.locomotion import rewards as leg_rewards
 from gpusim.tasks.manipulation import reach
-from gpusim.tasks.standard import pixels, walkers
+from gpusim.tasks.standard import classic, walkers
 from gpusim.tasks.tracking import errors, starts, targets
 from gpusim.tasks.tracking import observations as clip_observations
 
@@ -49,7 +49,7 @@ _COMMON = (
     terrain_curriculum,
     reach,
     walkers,
-    pixels,
+    classic,
     clip_observations,
     errors,
     starts,

@@ -21,7 +21,7 @@ from gpusim.robots.robot import GROUND, Robot
 from gpusim.tasks.locomotion.gait import FootReadings, Gait
 from gpusim.tasks.locomotion.terrain_curriculum import Progress
 from gpusim.tasks.specs import task_terms
-from gpusim.tasks.standard import pixels
+from gpusim.tasks.standard import classic
 from gpusim.terrain import make_terrain
 
 _CONTROL_PERIOD = 0.02  # s, unless the task gives `substeps`
@@ -51,6 +51,8 @@ def build_scene(config: TaskSpec, terms: Terms | None = None) -> Scene:
         scene.terrain.replace_ground(spec, GROUND)
         if any(event.built_in and "geom_friction" in event.per_env for event in terms.events):
             scene = replace(scene, yielding_geoms=_yield_friction(spec, len(scene.terrain.boxes)))
+    if config.kind in ("cartpole", "pendulum") and not config.physics:
+        return replace(scene, kinematics=False)
     if config.kind == "legged":
         graded = {"progress": Progress} if scene.terrain and "velocity" in terms.commands else {}
         return replace(scene, readings=FootReadings, sensors={"gait": Gait, **graded})
@@ -74,8 +76,9 @@ def _yield_friction(spec: mujoco.MjSpec, boxes: int) -> tuple[int, int]:
 
 
 def _load(config: TaskSpec) -> Robot:
-    if config.kind == "cartpole_pixels":  # a run mustn't store the path of an installed file
-        return replace(load_file(RobotSpec(source=str(pixels.MODEL))), settings=config.robot)
+    if config.kind in classic.MODELS:  # a run mustn't store the path of an installed file
+        model = RobotSpec(source=str(classic.MODELS[config.kind]))
+        return replace(load_file(model), settings=config.robot)
     legged = config.kind == "legged"
     if legged and config.own_actuators:
         raise GpusimError("task.own_actuators is for kind: generic. A legged task needs servos.")

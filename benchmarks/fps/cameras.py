@@ -69,7 +69,8 @@ def with_look(task: TaskSpec, look: Look) -> TaskSpec:
     if not task.has_scene:
         return task
     if look.render == "none" and task.kind == "cartpole_pixels":
-        return TaskSpec(name=task.name, kind="cartpole", episode_steps=task.episode_steps or 500)
+        seen = {"observations": {"policy": {"cart_state": {}}}, "state_for_critic": False}
+        return task.replace(kind="cartpole", cameras={}, **seen)
     if look.render == "none":
         return task.replace(cameras={})
     changed = {name: c.replace(**look.settings()) for name, c in own_cameras(task).items()}
@@ -79,9 +80,7 @@ def with_look(task: TaskSpec, look: Look) -> TaskSpec:
 def follower(env: VectorEnv, look: Look, threads: int) -> Camera:
     """A camera that keeps the robot in view, from its front right."""
     if env.sim is None:
-        raise GpusimError(
-            f"{env.config.name} has no model to draw. Use render=none, or task=cartpole_pixels."
-        )
+        raise GpusimError(f"{env.config.name} has no model to draw. Use render=none.")
     model = env.sim.model
     data, base = mujoco.MjData(model), model.jnt_bodyid[0]
     mujoco.mj_kinematics(model, data)

@@ -5,6 +5,7 @@ A check returns its figures, and raises if they are wrong. None needs Warp or py
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import Any
 
 import mujoco
@@ -14,6 +15,7 @@ from mujoco.batch import Batch
 from torch import Tensor
 from torch.testing import assert_close
 
+from gpusim import conf
 from gpusim.backends.factory import make_sim
 from gpusim.benchmarks.fps.point import random_actions
 from gpusim.codegen.random import philox
@@ -25,8 +27,8 @@ from gpusim.render.factory import make_camera
 from gpusim.runtime.graph import EAGER_CALLS, Graph
 from gpusim.tasks import make_env
 from gpusim.tasks.scenes import build_scene
-from gpusim.tasks.standard.classic import CartPole
-from gpusim.tasks.standard.kernel_env import KernelEnv
+from gpusim.tasks.specs import task_spec
+from gpusim.text_files import read_yaml
 from gpusim.tracing import Fuser
 
 Figures = dict[str, Any]
@@ -137,13 +139,13 @@ def camera(task: TaskSpec, device: torch.device, seed: int) -> Figures:
 
 
 def classic_task(task: TaskSpec, device: torch.device, seed: int) -> Figures:
-    """CartPole's kernel against its equations on Python's floats."""
-    config, system = TaskSpec(name="cartpole", kind="cartpole", episode_steps=500), CartPole()
-    env = KernelEnv(config, system, _ENVS, seed, "fused", device, None)
-    before, actions = env.observe()["policy"], random_actions(env, seed)[0]
-    pairs = zip(before.tolist(), actions.tolist(), strict=True)
-    expected = [system.advance(state, action)[0] for state, action in pairs]
-    assert_close(env.step(actions)[0]["policy"], _like(expected, before))
+    """CartPole's one kernel against its terms in PyTorch, on the CPU."""
+    config = task_spec(read_yaml(Path(conf.__file__).parent / "task/cartpole.yaml"))
+    env = make_env(config, _ENVS, seed, "fused", device)
+    plain = make_env(config.replace(fuse=False), _ENVS, seed, "mujoco", "cpu")
+    actions = random_actions(env, seed)[0]
+    expected = plain.step(actions.cpu())[0]["policy"]
+    assert_close(env.step(actions)[0]["policy"], expected.to(device))
     return {}
 
 

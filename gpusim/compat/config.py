@@ -11,6 +11,8 @@ from gpusim.config import merged
 
 Values = dict[str, Any]
 
+_PROGRAMS = ("ant", "humanoid", "cartpole", "cartpole_pixels", "pendulum")
+
 # What the first release did, before these keys existed.
 _FIRST_ALGO: Values = {
     "cnn": [],
@@ -48,8 +50,8 @@ def upgrade_config(values: Values) -> Values:
 
 
 def with_standard_terms(task: Values) -> Values:
-    """Ant, Humanoid and cartpole_pixels were programs, and a run stored only their `kind`."""
-    if task.get("actions") or task.get("kind") not in ("ant", "humanoid", "cartpole_pixels"):
+    """The standard tasks were programs, and a run stored only their `kind`."""
+    if task.get("actions") or task.get("kind") not in _PROGRAMS:
         return task
     tasks = yaml.safe_load(files(__package__).joinpath("standard_tasks.yaml").read_bytes())
     return merged(tasks[task["kind"]], task)

@@ -73,3 +73,37 @@ cartpole_pixels:
     constant: {weight: 1.0}
   terminations:
     cart_failed: {}
+
+cartpole:
+  own_actuators: true
+  physics: false
+  contacts: false
+  actions:
+    push_cart: {choices: 2}
+  reset: null
+  events:
+    uniform_start: {pos: 0.05, vel: 0.05}
+  observations:
+    policy:
+      cart_state: {}
+  reward_per_second: false
+  rewards:
+    constant: {weight: 1.0}
+  terminations:
+    cart_failed: {}
+
+pendulum:
+  own_actuators: true
+  physics: false
+  contacts: false
+  actions:
+    swing_pendulum: {}
+  reset: null
+  events:
+    uniform_start: {pos: 3.141592653589793, vel: 1.0}
+  observations:
+    policy:
+      pendulum_state: {}
+  reward_per_second: false
+  rewards:
+    pendulum_cost: {weight: -1.0}

@@ -49,7 +49,8 @@ class MotionConfig(Spec):
     quat_order: QuatOrder | None = None  # of CSV files
 
 
-NO_SCENE = ("cartpole", "pendulum", "gymnasium")
+NO_SCENE = ("gymnasium",)
+_WITHOUT_ROBOT = ("cartpole", "cartpole_pixels", "pendulum", "gymnasium")
 _OF_EVERY_KIND = {"name", "kind", "tuned", "episode_steps"}
 _OF_ONE_KIND = {
     "legged": {"blind"},
@@ -141,7 +142,7 @@ class TaskSpec(MotionConfig):
 
     @model_validator(mode="after")
     def _check_kind(self) -> Self:
-        if self.robot.source and (self.kind == "cartpole_pixels" or not self.has_scene):
+        if self.robot.source and self.kind in _WITHOUT_ROBOT:
             raise GpusimError(
                 f"{self.name} takes no robot. Leave robot= out, or use task=velocity or task=reach."
             )
@@ -152,8 +153,6 @@ class TaskSpec(MotionConfig):
                 raise GpusimError(f"task.{key} isn't a key of a {self.kind} task. Leave it out.")
         if self.kind == "gymnasium" and not self.id:
             raise GpusimError("task.id must be set.")
-        if self.kind in ("cartpole", "pendulum") and not self.episode_steps:
-            raise GpusimError("task.episode_steps must be set.")
         if self.kind == "cartpole_pixels" and not self.cameras.get("policy"):
             raise GpusimError("task.cameras.policy must be set: it is all that the policy sees.")
         return self

@@ -30,7 +30,7 @@ class EnvCore(VectorEnv):
 
     def __init__(self, config: TaskSpec, scene: Scene, num_envs: int, seed: int) -> None:
         self.config, self.scene, self.num_envs, self.seed = config, scene, num_envs, seed
-        self.robot, self.dt = scene.robot, scene.dt
+        self.robot, self.dt, self.kinematics = scene.robot, scene.dt, scene.kinematics
         self.max_episode_steps = config.episode_length(self.dt)
 
     def _attach(self, sim: Simulator) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import torch
 from torch import Tensor
 
-from gpusim.backends.devices import require_memory, resolve_device, resolve_threads
+from gpusim.backends.devices import resolve_device, resolve_threads
 from gpusim.backends.factory import make_sim
 from gpusim.backends.simulator import Simulator, assign
 from gpusim.config.task import TaskSpec
@@ -37,8 +37,6 @@ from gpusim.tracing import Fuser
 
 T = TypeVar("T")
 
-BYTES_PER_ENV = 6_000  # the simulator, the env's tensors and a step's temporaries, for 12 joints
-
 
 class Env(EnvCore):
     """A batch of scenes, and the terms of a task. Made by `gpusim.make`.
@@ -60,7 +58,6 @@ class Env(EnvCore):
         device: str | torch.device = "auto",
         threads: int | None = None,
     ) -> None:
-        require_memory(num_envs, BYTES_PER_ENV, resolve_device(device, backend))
         super().__init__(config, scene, num_envs, seed)
         self.terms = terms
         self.actuator_terms = ActuatorTerms(self, terms.actuators, resolve_device(device, backend))
@@ -211,8 +208,14 @@ class Env(EnvCore):
             )
         return tensor.expand(like.shape)
 
-    def set_state(self, qpos: Any, qvel: Any) -> None:
-        """Put all envs in this state, as Gymnasium's `set_state` does. Their episodes go on."""
+    def set_state(self, qpos: Any, qvel: Any = None) -> None:
+        """Put all envs in this state, as Gymnasium's `set_state` does. Their episodes go on.
+
+        A single array, as CartPole's `state` is, has each joint's position and then its velocity.
+        """
+        if qvel is None:
+            state = as_tensor("state", qpos, self.device)
+            qpos, qvel = state[..., 0::2], state[..., 1::2]
         self.write_state(torch.ones_like(self.terminated), qpos, qvel)
 
     # Between steps

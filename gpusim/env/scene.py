@@ -23,6 +23,7 @@ class Scene:
     yielding_geoms: tuple[int, int] = (0, 0)
     start_level: int | None = None  # the highest level of the terrain that envs start on
     per_env: Sequence[str] = ()  # the fields of the model that events change
+    kinematics: bool = True  # false, without physics, makes a step one kernel, and poses unknown
     # What a kind of task adds for its terms to read: more of `env.state`, and `env.NAME`.
     readings: type[Readings] = Readings
     sensors: Mapping[str, type] = field(default_factory=dict)

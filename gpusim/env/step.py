@@ -47,13 +47,17 @@ class Step:
         self._terminated, self._truncated = (memory.scratch(dtype=torch.bool) for _ in range(2))
         self.final_qpos = memory.scratch(sim.model.nq) if any(env.config.cameras.values()) else None
 
-        self._actions_stage = fuser.stage("actions", self.apply_actions, [(self._actuators.size,)])
-        self._rewards_stage = fuser.stage("rewards", self.compute_rewards)
+        self.run: Callable[[Tensor], Transition] = self._run
+        if fuser.enabled and not env.scene.kinematics and self.final_qpos is None:
+            self._whole_stage = fuser.stage("step", self._without_engine, [(actuators.size,)])
+            self.run = self._run_whole
+        else:
+            self._actions_stage = fuser.stage("actions", self.apply_actions, [(actuators.size,)])
+            self._rewards_stage = fuser.stage("rewards", self.compute_rewards)
         self._resets_stage = fuser.stage("resets", self.start_episodes, where=sim.reset_mask)
         self.observe = fuser.stage("observations", self.compute_observations)
-        self.run: Callable[[Tensor], Transition] = self._run
         if env.device.type == "cuda" and env.capturable and not fuser.complete:
-            self.run = GraphedStep(self._run, sim)
+            self.run = GraphedStep(self.run, sim)
 
     def _run(self, actions: Tensor) -> Transition:
         env, sim = self._env, self._env.sim
@@ -65,6 +69,20 @@ class Step:
         env.clock.tick()
         self._rewards_stage()
         return self.reset_and_observe()
+
+    def _run_whole(self, actions: Tensor) -> Transition:
+        self._env.clock.tick()
+        return self._whole_stage(actions)
+
+    def _without_engine(self, actions: Tensor) -> Transition:
+        """All the stages at once. As in `reset_envs`, only the envs that end draw new starts."""
+        self.apply_actions(actions)
+        self.compute_rewards()
+        drawn = self._env.memory.random.drawn
+        before = drawn.clone()
+        self.start_episodes()
+        assign(drawn, before, ~self._env.sim.reset_mask)
+        return self.compute_observations()
 
     def reset_and_observe(self) -> Transition:
         """Start anew in the envs of `sim.reset_mask`, and observe all."""

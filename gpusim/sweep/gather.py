@@ -2,16 +2,11 @@
 
 import html
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from statistics import fmean
-from typing import Any, TypeVar
+from typing import Any
 
-from matplotlib.figure import Figure
-from tabulate import tabulate
-
-from gpusim.benchmarks import report
-from gpusim.benchmarks.report import Row
 from gpusim.config import Spec, to_plain
 from gpusim.config.expand import collapse
 from gpusim.errors import GpusimError, unknown
@@ -19,15 +14,14 @@ from gpusim.files import (
     SUMMARY_VERSION,
     output_folder,
     results,
-    write_atomically,
     write_bytes,
     write_json,
 )
 from gpusim.learn.runs.progress import History, plot_learning_curves
 from gpusim.learn.runs.run import Run
+from gpusim.reports import Row, cell, grouped, plotting, table, write_csv
 from gpusim.sweep.record import RECORD_NAME, Record, read_versioned
 
-T = TypeVar("T")
 TABLE_VERSION = 1
 NAMES = ("results.json", "results.csv", "results.html", "sweep.png", "curves.png")
 _MOST_KEYS = 6
@@ -58,7 +52,7 @@ def gather(config: GatherConfig) -> Path:
     rows: list[Row] = [
         {
             "job": int(folder.name) if numbered else folder.relative_to(sweep).as_posix(),
-            **{key: _cell(record.settings.get(key)) for key in varied},
+            **{key: _flat(record.settings.get(key)) for key in varied},
             "status": record.status,
             "starts": record.starts,
             **{name: found.get(name) for name in figures},
@@ -68,21 +62,18 @@ def gather(config: GatherConfig) -> Path:
     ]
 
     out = output_folder(config.out, sweep / "gather")
+    keys = [key for key in varied if key != "seed"]
+    if len(keys) > _MOST_KEYS:  # as in runs of different tasks, whose keys would fill every label
+        keys = ["job"]
+    groups = grouped(zip(rows, folders, strict=True), lambda run: _label(run[0], keys))
+    curves = {label: [_history(folder) for _, folder in runs] for label, runs in groups.items()}
+    content = {"version": TABLE_VERSION, "sweep": str(sweep), "rows": rows}
     with results(out, NAMES):
-        write_json(
-            out / "results.json", {"version": TABLE_VERSION, "sweep": str(sweep), "rows": rows}
-        )
-        report.write_csv(out / "results.csv", rows)
-        keys = [key for key in varied if key != "seed"]
-        # Runs of different tasks or algorithms differ in many keys, which would fill every label.
-        if len(keys) > _MOST_KEYS:
-            keys = ["job"]
-        labels = [_label(row, keys) for row in rows]
-        _plot(_grouped(labels, rows), metric, out / "sweep.png")
-        plot_learning_curves(
-            _grouped(labels, map(_history, folders)), str(sweep), out / "curves.png"
-        )
-        pictures = [path.name for path in (out / "sweep.png", out / "curves.png") if path.exists()]
+        write_json(out / "results.json", content)
+        write_csv(out / "results.csv", rows)
+        _plot(grouped(rows, lambda row: _label(row, keys)), metric, out / "sweep.png")
+        plot_learning_curves(curves, str(sweep), out / "curves.png")
+        pictures = [name for name in ("sweep.png", "curves.png") if (out / name).exists()]
         write_bytes(out / "results.html", _page(str(sweep), rows, pictures).encode())
     shown = [
         "job",
@@ -90,8 +81,7 @@ def gather(config: GatherConfig) -> Path:
         "status",
         *([metric] if metric in figures else []),
     ]
-    texts = [{key: _text(value) for key, value in row.items()} for row in rows]
-    print(report.table(texts, {key: (key, "") for key in shown}))
+    print(table(rows, shown))
     return out
 
 
@@ -143,14 +133,7 @@ def _history(folder: Path) -> History:
 
 
 def _label(row: Row, keys: list[str]) -> str:
-    return ", ".join(f"{key}={_text(row[key]) or 'null'}" for key in keys) or "all runs"
-
-
-def _grouped(labels: list[str], items: Iterable[T]) -> dict[str, list[T]]:
-    groups: dict[str, list[T]] = {}
-    for label, item in zip(labels, items, strict=True):
-        groups.setdefault(label, []).append(item)
-    return groups
+    return ", ".join(f"{key}={cell(row[key]) or 'null'}" for key in keys) or "all runs"
 
 
 def _varied(settings: list[dict[str, Any]]) -> list[str]:
@@ -160,12 +143,8 @@ def _varied(settings: list[dict[str, Any]]) -> list[str]:
     ]
 
 
-def _cell(value: Any) -> Any:
+def _flat(value: Any) -> Any:
     return json.dumps(value) if isinstance(value, list | dict) else value
-
-
-def _text(value: Any) -> str:
-    return "" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
 def _page(title: str, rows: list[Row], pictures: list[str]) -> str:
@@ -174,31 +153,25 @@ def _page(title: str, rows: list[Row], pictures: list[str]) -> str:
             f'<!doctype html><meta charset="utf-8"><title>{html.escape(title)}</title>',
             "<style>body{font:14px sans-serif} td,th{padding:2px 10px;text-align:left}</style>",
             *(f'<p><img src="{name}" alt="{name}">' for name in pictures),
-            _table(rows, list(rows[0]), "html"),
+            table(rows, list(rows[0]), "html"),
         ]
     )
-
-
-def _table(rows: list[Row], columns: list[str], style: str) -> str:
-    cells = [[_text(row[key]) for key in columns] for row in rows]
-    return tabulate(cells, columns, style, disable_numparse=True)
 
 
 def _plot(groups: dict[str, list[Row]], metric: str | None, path: Path) -> None:
     """A line per setting, with a dot for each of its runs and a bar for their mean."""
     size = (6 + 0.08 * min(max(map(len, groups)), 200), 1.2 + 0.35 * len(groups))
-    figure = Figure(figsize=size, layout="constrained")
-    axes = figure.subplots()
-    for y, runs in enumerate(groups.values()):
-        if values := [run[metric] for run in runs if metric and run.get(metric) is not None]:
-            axes.barh(y, fmean(values), 0.6, color="#b9d3ea")
-            axes.plot(values, [y] * len(values), "o", color="#1f4e79", markersize=4)
-        statuses = [run["status"] for run in runs]
-        lost = [f"{statuses.count(s)} {s}" for s in ("failed", "unfinished") if s in statuses]
-        beside = axes.get_yaxis_transform()
-        axes.text(1.01, y, ", ".join(lost), transform=beside, va="center", color="#b00020")
-    axes.set_yticks(range(len(groups)), list(groups), parse_math=False)
-    axes.set_ylim(len(groups) - 0.5, -0.5)
-    axes.set_xlabel(f"{metric}: each run, and their mean" if metric else "", parse_math=False)
-    axes.grid(axis="x", alpha=0.3)
-    write_atomically(path, lambda file: figure.savefig(file, format="png", dpi=110))
+    with plotting(path, size) as figure:
+        axes = figure.subplots()
+        for y, runs in enumerate(groups.values()):
+            if values := [run[metric] for run in runs if metric and run.get(metric) is not None]:
+                axes.barh(y, fmean(values), 0.6, color="#b9d3ea")
+                axes.plot(values, [y] * len(values), "o", color="#1f4e79", markersize=4)
+            statuses = [run["status"] for run in runs]
+            lost = [f"{statuses.count(s)} {s}" for s in ("failed", "unfinished") if s in statuses]
+            beside = axes.get_yaxis_transform()
+            axes.text(1.01, y, ", ".join(lost), transform=beside, va="center", color="#b00020")
+        axes.set_yticks(range(len(groups)), list(groups))
+        axes.set_ylim(len(groups) - 0.5, -0.5)
+        axes.set_xlabel(f"{metric}: each run, and their mean" if metric else "")
+        axes.grid(axis="x", alpha=0.3)

@@ -1,89 +1,90 @@
-"""The equations of Gymnasium's CartPole-v1 and Pendulum-v1, on floats or on symbols."""
+"""Gymnasium's CartPole-v1 and Pendulum-v1. Their action terms hold Gymnasium's equations.
+
+MuJoCo's models of them only name the joints and give the picture.
+"""
 
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any
+from pathlib import Path
 
-from gpusim.codegen import Mask, Scalar, absolute, clamp, floor, sincos
+import numpy as np
+import torch
+from torch import Tensor
 
-Values = Sequence[Scalar]
+from gpusim.config import NonNegative
+from gpusim.env.declaration import term
+from gpusim.env.env import Env
+from gpusim.env.kinds.actions import Linear
 
+MODELS = {  # by kind of task
+    "cartpole": Path(__file__).with_name("cartpole.xml"),
+    "cartpole_pixels": Path(__file__).with_name("cartpole.xml"),
+    "pendulum": Path(__file__).with_name("pendulum.xml"),
+}
 
-class System(ABC):
-    """A few equations of motion, with one number for an action."""
+_CART_GRAVITY = 9.8  # m/s^2
+_POLE_MASS, _MASS = 0.1, 1.1  # kg: the pole, and the pole with the cart
+_ARM = 0.5  # m from the hinge to the pole's centre
+_PUSH = 10.0  # N
+_TRACK, _MAX_TILT = 2.4, math.radians(12)  # m to each side, and rad
 
-    dt: float  # s
-    start: tuple[float, ...]  # each variable starts uniformly within this distance of zero
-    choices: int | None = None  # None: the action is continuous, within `max_action` of zero
-    max_action: float
-
-    @abstractmethod
-    def advance(self, state: Values, action: Scalar) -> tuple[Values, Scalar, Mask]:
-        """The next state, the reward, and whether the episode has terminated."""
-
-    def observe(self, state: Values) -> Values:
-        return state
-
-
-class CartPole(System):
-    """The state is the cart's position and speed, then the pole's angle and its rate.
-
-    Action 0 pushes to the left, and 1 to the right.
-    """
-
-    dt = 0.02
-    start = (0.05,) * 4
-    choices = 2
-
-    gravity = 9.8  # m/s^2
-    pole_mass, mass = 0.1, 1.1  # kg: the pole, and the pole with the cart
-    arm = 0.5  # m from the hinge to the pole's centre
-    push = 10.0  # N
-    track = 2.4  # m to each side
-    max_tilt = math.radians(12)
-
-    def accelerations(self, sin: Any, cos: Any, spin: Any, action: Any) -> tuple[Any, Any]:
-        """Of the cart and of the pole, whose angle has this sine and cosine. Tensors work too."""
-        share = self.pole_mass / self.mass
-        # The cart's acceleration if the pole's rate of turn didn't change.
-        drive = (2 * action - 1) * (self.push / self.mass) + share * self.arm * spin * spin * sin
-        spin_rate = (self.gravity * sin - drive * cos) / (self.arm * (4 / 3 - share * cos * cos))
-        return drive - share * self.arm * spin_rate * cos, spin_rate
-
-    def advance(self, state: Values, action: Scalar) -> tuple[Values, Scalar, Mask]:
-        x, speed, tilt, spin = state
-        acceleration, spin_rate = self.accelerations(*sincos(tilt), spin, action)
-        rates = (speed, acceleration, spin, spin_rate)
-        x, speed, tilt, spin = (v + self.dt * rate for v, rate in zip(state, rates, strict=True))
-        fallen = (absolute(x) > self.track) | (absolute(tilt) > self.max_tilt)
-        return (x, speed, tilt, spin), 1.0, fallen
+_ROD_GRAVITY = 10.0  # m/s^2
+_INERTIA = 1 / 3  # kg m^2 about the hinge, of a rod of 1 kg and 1 m
+_MAX_TORQUE, _MAX_SPIN = 2.0, 8.0  # N m, rad/s
 
 
-class Pendulum(System):
-    """A rod of 1 kg and 1 m. The state is its angle from upright, and that angle's rate."""
-
-    dt = 0.05
-    start = (math.pi, 1.0)
-    max_action = 2.0  # N m
-
-    gravity = 10.0  # m/s^2
-    inertia = 1 / 3  # kg m^2, about the hinge
-    max_spin = 8.0  # rad/s
-
-    def advance(self, state: Values, action: Scalar) -> tuple[Values, Scalar, Mask]:
-        # Whole turns are dropped from the state too, or float32 would lose the angle's precision.
-        angle, spin = _within_a_turn(state[0]), state[1]
-        torque = clamp(action, -self.max_action, self.max_action)
-        cost = angle * angle + 0.1 * spin * spin + 0.001 * torque * torque
-        spin += (self.gravity / 2 * sincos(angle)[0] + torque) * (self.dt / self.inertia)
-        spin = clamp(spin, -self.max_spin, self.max_spin)
-        return (angle + self.dt * spin, spin), -cost, False
-
-    def observe(self, state: Values) -> Values:
-        sin, cos = sincos(state[0])
-        return cos, sin, state[1]
+@term("event", when="reset")
+def uniform_start(env: Env, mask: Tensor, pos: NonNegative, vel: NonNegative) -> None:
+    """Each hinge and slide starts within these half-widths of zero."""
+    noise = env.memory.uniform(2 * env.sim.model.nq, -1.0, 1.0)
+    env.write_state(mask, pos * noise[:, 0::2], vel * noise[:, 1::2])
 
 
-def _within_a_turn(angle: Scalar) -> Scalar:
-    return angle - math.tau * floor(angle / math.tau + 0.5)
+@term("observation", columns="other")
+def cart_state(env: Env) -> Tensor:
+    """The cart's place and speed, then the pole's angle and its rate."""
+    return torch.stack([env.state.qpos, env.state.qvel], 2).flatten(1)
+
+
+@term("action")
+def push_cart(env: Env, action: Tensor) -> None:
+    """One step of explicit Euler, after a push to the left (0) or to the right (1)."""
+    qpos, qvel, share = env.state.qpos, env.state.qvel, _POLE_MASS / _MASS
+    sin, cos, spin = qpos[:, 1].sin(), qpos[:, 1].cos(), qvel[:, 1]
+    # The cart's acceleration if the pole's rate of turn didn't change.
+    drive = (2 * action[:, 0] - 1) * (_PUSH / _MASS) + share * _ARM * spin * spin * sin
+    spin_rate = (_CART_GRAVITY * sin - drive * cos) / (_ARM * (4 / 3 - share * cos * cos))
+    qacc = torch.stack([drive - share * _ARM * spin_rate * cos, spin_rate], 1)
+    env.write_state(torch.ones_like(env.terminated), qpos + env.dt * qvel, qvel + env.dt * qacc)
+
+
+@term("termination")
+def cart_failed(env: Env) -> Tensor:
+    return (env.state.qpos.abs() > env.constant([_TRACK, _MAX_TILT])).any(1)
+
+
+@term("observation", columns="other")
+def pendulum_state(env: Env) -> Tensor:
+    """The cosine and sine of the angle from upright, and that angle's rate."""
+    return torch.cat([env.state.qpos.cos(), env.state.qpos.sin(), env.state.qvel], 1)
+
+
+def _torque_range(env: Env) -> Linear:
+    return Linear(np.zeros(1), np.ones(1), np.array([[-_MAX_TORQUE], [_MAX_TORQUE]]))
+
+
+@term("action", size=1, linear=_torque_range)
+def swing_pendulum(env: Env, action: Tensor) -> None:
+    """One step of semi-implicit Euler, under this torque (N m)."""
+    # Whole turns are dropped, or float32 would lose the angle's precision.
+    angle = env.state.qpos - math.tau * (env.state.qpos / math.tau + 0.5).floor()
+    torque = _ROD_GRAVITY / 2 * angle.sin() + action.clamp(-_MAX_TORQUE, _MAX_TORQUE)
+    spin = (env.state.qvel + torque * (env.dt / _INERTIA)).clamp(-_MAX_SPIN, _MAX_SPIN)
+    env.write_state(torch.ones_like(env.terminated), angle + env.dt * spin, spin)
+
+
+@term("reward")
+def pendulum_cost(env: Env) -> Tensor:
+    """angle² + 0.1 rate² + 0.001 torque², of the state before the step."""
+    angle = env.state.qpos - env.dt * env.state.qvel
+    torque = env.action.clamp(-_MAX_TORQUE, _MAX_TORQUE)
+    return (angle.square() + 0.1 * env.previous_qvel.square() + 0.001 * torque.square())[:, 0]

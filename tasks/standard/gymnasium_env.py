@@ -10,8 +10,8 @@ from gpusim.backends.devices import resolve_device
 from gpusim.config.task import TaskSpec
 from gpusim.env.base import Observations, State, Transition, VectorEnv
 from gpusim.env.choices import as_choices, require_choices
+from gpusim.env.kinds.episodes import episode_log
 from gpusim.errors import GpusimError, import_extra, notice, unknown
-from gpusim.tasks.standard.episodes import TOTALS, episode_log
 
 _DEFAULT_EPISODE_STEPS = 1000
 
@@ -50,7 +50,7 @@ class GymnasiumEnv(VectorEnv):
         size = self._gym.spaces.flatdim(self._observation_space)
         self._obs = np.zeros((num_envs, size), np.float32)
         self._steps, self._returns = np.zeros(num_envs, np.int64), np.zeros(num_envs)
-        self._totals = np.zeros(len(TOTALS))
+        self._totals = np.zeros(5)  # for `episode_log`
         self._generator = torch.Generator()
         self.reset(seed)
 

@@ -77,7 +77,6 @@ def test_names_stay_text():
         ("", "sweep must be set"),
         ("sweep=nowhere", "holds no runs"),
         ("sweep=sweep metric=eval.retrun", "Did you mean eval.return"),
-        ("sweep=sweep out=sweep/0", "already holds a run"),
     ],
 )
 def test_bad_keys(keys, hint, capsys):

@@ -28,7 +28,7 @@ def oracles(task):
 
 
 def align(env, theirs):
-    if env.sim is None:
+    if not hasattr(theirs[0], "data"):
         return env.set_state(np.array([other.state for other in theirs]))
     qpos, qvel = (np.array([getattr(o.data, name) for o in theirs]) for name in ("qpos", "qvel"))
     env.set_state(qpos, qvel)

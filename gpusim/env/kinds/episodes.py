@@ -1,7 +1,7 @@
 """When episodes end, and totals for the log that stay on the device until they are asked for."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor
@@ -58,13 +58,19 @@ class Episodes:
 
     def pop_log(self) -> tuple[dict[str, float], float]:
         """Means since the last call, and the number of env steps that they cover."""
-        steps, episodes, fell, diverged, returns, lengths = pop_sums(self._totals)
-        log = {"episode/diverged": diverged}
-        if episodes:
-            log["episode/return"] = returns / episodes
-            log["episode/seconds"] = lengths / episodes * self._env.dt
-            log["episode/survival"] = 1 - fell / episodes
-        return log, steps
+        steps, *totals = pop_sums(self._totals)
+        return episode_log(totals, self._env.dt), steps
+
+
+def episode_log(totals: Sequence[float], dt: float) -> dict[str, float]:
+    """From sums over the episodes that have ended."""
+    episodes, terminated, diverged, returns, steps = totals
+    log = {"episode/diverged": diverged}
+    if episodes:
+        log["episode/return"] = returns / episodes
+        log["episode/seconds"] = steps / episodes * dt
+        log["episode/survival"] = 1 - terminated / episodes
+    return log
 
 
 def pop_sums(totals: Tensor) -> list[float]:

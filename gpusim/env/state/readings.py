@@ -28,6 +28,7 @@ class Simulated(Protocol):
     robot: Robot
     parts: ModelIndices
     ground: Ground
+    kinematics: bool
 
     def constant(self, values: Any) -> Tensor: ...
 
@@ -62,6 +63,8 @@ class Readings:
         return self.bodies_at(self._env.parts.bodies(patterns))
 
     def bodies_at(self, index: Index | int) -> Frame:
+        if not self._env.kinematics:
+            raise GpusimError("this task doesn't compute its bodies' poses. Read state.qpos.")
         own = self._env.sim.bodies
         fields = (own.pos, own.quat, own.lin_vel, own.ang_vel)
         return Frame(*(field[:, index].float() for field in fields))
