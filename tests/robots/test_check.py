@@ -5,6 +5,7 @@ import matplotlib.image
 import numpy as np
 import pytest
 
+import gpusim
 from gpusim.config.robot import RobotSpec
 from gpusim.errors import GpusimError
 from gpusim.render.picture import draw
@@ -115,3 +116,13 @@ CORNERS = [(0.06, 0.03), (0.06, -0.03), (-0.06, 0.03), (-0.06, -0.03)]
 )
 def test_fingers_are_not_legs(load, text, feet):
     assert len(load(text, walking=None).feet) == feet
+
+
+def test_train_stops_for_a_robot_that_fails_the_drop_test(tmp_path):
+    keys = {"num_envs": 2, "total_steps": 32, "backend": "mujoco", "threads": 1, "eval_episodes": 0}
+    overrides = ["task.robot.kp=2", "task.fuse=false"]
+    with pytest.raises(GpusimError, match=r"raise `kp`.*drop_test=false"):
+        gpusim.train("go1_flat", out=tmp_path / "a", overrides=overrides, **keys)
+    assert not (tmp_path / "a").exists()
+    overrides.append("task.robot.drop_test=false")
+    assert gpusim.train("go1_flat", out=tmp_path / "a", overrides=overrides, **keys).summary
