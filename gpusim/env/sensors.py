@@ -18,7 +18,7 @@ class Sensor:
     """A subclass takes its tensors from `env.memory` as it is made, and changes them in place."""
 
     def __init__(self, env: EnvCore) -> None:
-        self.env = env
+        self.env: Any = env  # the whole `Env`, which is defined on top of this module
 
     def before_step(self) -> None:
         """Just before the physics, after the events and actions."""

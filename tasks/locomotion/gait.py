@@ -43,9 +43,12 @@ class FootReadings(Readings):
 
     @cached_property
     def base_height(self) -> Tensor:
-        """(envs,), above the ground beneath the base; or over a gap, above where the feet are."""
-        height = Readings.base_height.func(self)
-        return height.minimum(self.base_pos[:, 2] - self._footing) if self._on_terrain else height
+        """(envs,), above the ground beneath the base; or the lowest under a foot, if that is higher."""
+        ground = self._env.ground.height(self.base_pos[:, :2])
+        if self._on_terrain:
+            under_feet = self._bridged(self._soles_and_ground[1])
+            ground = ground.maximum(under_feet.amin((1, 2)))
+        return self.base_pos[:, 2] - ground
 
     @cached_property
     def foot_height(self) -> Tensor:

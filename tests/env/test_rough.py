@@ -183,7 +183,7 @@ def test_parameters_stay_within_their_ranges():
 
 def test_a_randomised_env_matches_a_model_compiled_with_its_values():
     env = gpusim.make(
-        "go1_flat", 4, device="cpu", overrides=[*RANDOM[:-2], "randomize.base_mass=[0,3]"]
+        "go1_flat", 4, device="cpu", overrides=[*RANDOM[:-1], "randomize.base_mass=[0,3]"]
     )
     for _ in range(10):
         env.step(torch.rand(4, 12))

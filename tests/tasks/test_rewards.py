@@ -71,7 +71,11 @@ class Oracle:
         for foot, speed in zip(feet, foot_speeds, strict=True):
             mujoco.mj_objectVelocity(model, data, body, foot, speed, 0)
         spin, velocity, upright = local[:3], local[3:], data.xmat[robot.base][8]
-        height = above_ground(model, data, data.qpos[:3])
+        bottoms = data.xpos[feet, 2] - 0.023
+        grounds = np.array([p[2] - above_ground(model, data, p) for p in data.xpos[feet]])
+        footing = min(bottoms.min(), grounds.max())
+        grounds[grounds < footing - robot.qpos[2]] = footing
+        height = min(above_ground(model, data, data.qpos[:3]), data.qpos[2] - grounds.min())
         command = env.command[self.index].numpy()
         moving, (low, high) = np.linalg.norm(command) > 0.1, model.jnt_range[1:].T
         inner = np.clip(data.qpos[7:], low + 0.4 * (high - low), high - 0.4 * (high - low))
@@ -79,7 +83,7 @@ class Oracle:
         alone = contact.sum() == 1 and unchanged.min() <= 0.41
         sideways = np.sum(on_feet[:, :2] ** 2, 1) > 4 * on_feet[:, 2] ** 2 + 1
 
-        soles = np.array([above_ground(model, data, data.xpos[foot]) - 0.023 for foot in feet])
+        soles = bottoms - grounds
         size, jerk = robot.qpos[2], action - previous - self.change
         beat, apex = np.sqrt(size / 9.81), 0.2 * size
         air, down = self.air / (1.28 * beat), self.down / (1.23 * 1.28 * beat)

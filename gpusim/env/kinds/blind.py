@@ -73,7 +73,7 @@ class _Probe:
         """A few steps with no physics, which leave the env as it was."""
         env, sim = self.env, self.env.sim
         moving = [sim.qpos, sim.qvel, sim.bodies.pos, sim.bodies.lin_vel]
-        before = [tensor.clone() for tensor in [*moving, *env.memory.per_env]]
+        before = [(tensor, tensor.clone()) for tensor in [*moving, *env.memory.per_env]]
         self.runner.require_values(self.term, self.runner.run(self.term), columns=True)
         env.steps.fill_(100)  # a term may hide its reading early in an episode
         change = shift * env.constant(_DIRECTION)
@@ -87,8 +87,8 @@ class _Probe:
             value = self.runner.run(self.term).clone()
         memory = [tensor.clone() for tensor in env.memory.of(self.term.key).values()]
         read_hidden = not vars(env.state).keys().isdisjoint(["base_lin_vel", "base_height"])
-        for k, tensor in enumerate([*moving, *env.memory.per_env]):
-            tensor.copy_(before[k] if k < len(before) else 0)
+        for tensor, old in before:  # the env's trial clears what the term has added
+            tensor.copy_(old)
         env.read_state()
         return _Outcome(value, memory, read_hidden)
 
