@@ -27,7 +27,7 @@ rewards:
   joint_limits: {weight: -1.0}
 
 actuators:
-  dc_motor: {no_load_speed: 30}  # rad/s: set your motors' own
+  dc_motor: {}  # torque falls to zero at each joint's speed limit: its file's, or robot.speed
 
 randomize:
   link_mass: [0.9, 1.1]

@@ -28,6 +28,9 @@ observations:
     joint_vel: {scale: 0.1}
     last_action: {}
 
+actuators:
+  dc_motor: {}  # torque falls to zero at each joint's speed limit: its file's, or robot.speed
+
 randomize:
   friction: [0.4, 1.25]
   com: [-0.02, 0.02]

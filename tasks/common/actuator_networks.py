@@ -1,6 +1,5 @@
 """An actuator network, from the user's own module or from weights alone."""
 
-import importlib
 import inspect
 import zipfile
 from pathlib import Path
@@ -10,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from gpusim.config.imports import import_owner, split_name
 from gpusim.errors import GpusimError, unknown
 from gpusim.robots.names import listing
 
@@ -96,21 +96,14 @@ def _take_linear_layers(left: dict[str, Tensor]) -> list[nn.Linear]:
 
 def _users_module(name: str) -> nn.Module:
     """Only a module's class, so that a stored config can't name just any callable."""
-    path, _, name = name.replace(":", ".").rpartition(".")
-    try:
-        found = vars(importlib.import_module(path))
-    except (ModuleNotFoundError, ValueError) as error:
-        raise GpusimError(
-            f"`module` must be PYTHON_FILE.CLASS, and there is no module {path!r}. Install it, or"
-            " pass its folder with --config-dir."
-        ) from error
+    found, (path, name) = vars(import_owner(name, "module")), split_name(name)
     kinds = {k: v for k, v in found.items() if isinstance(v, type) and issubclass(v, nn.Module)}
     if name not in kinds:
         raise unknown(f"torch.nn.Module in {path}:", name, kinds)
     return kinds[name]()
 
 
-class Network:
+class ActuatorNetwork:
     """(batch, 2 * history) to a torque, with any recurrent state as tensors of batch first."""
 
     def __init__(

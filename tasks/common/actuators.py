@@ -1,5 +1,7 @@
 """Actuator terms. Each runs at every physics substep, and changes its `joint`."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -7,13 +9,16 @@ from gpusim.config import Count, NonNegative, NonNegativeRange, Positive
 from gpusim.env.declaration import term
 from gpusim.env.env import Env
 from gpusim.env.kinds.actuators import Joint
-from gpusim.errors import GpusimError
-from gpusim.tasks.common.actuator_networks import Activation, Network
+from gpusim.errors import GpusimError, notice_once
+from gpusim.robots.names import listing
+from gpusim.tasks.common.actuator_networks import Activation, ActuatorNetwork
 
 PerJoint = Positive | dict[str, Positive]
 Span = NonNegative | NonNegativeRange | None
 
 _LONGEST_DELAY = 256  # substeps
+_LEAST_RISE = 0.8  # substeps: the shortest time constant of a motor's speed that is simulated
+_USUAL_SPEED = 30.0  # rad/s, as the motors of small quadrupeds have
 
 
 @term("actuator")
@@ -58,15 +63,51 @@ def _depth(span: Tensor) -> int:
 
 @term("actuator")
 def dc_motor(
-    env: Env, joint: Joint, no_load_speed: PerJoint, stall_torque: PerJoint | None = None
+    env: Env,
+    joint: Joint,
+    no_load_speed: PerJoint | None = None,
+    stall_torque: PerJoint | None = None,
 ) -> None:
     """The torque stays within stall_torque * (+-1 - speed / no_load_speed), by back-EMF.
 
-    The default `stall_torque` is the joint's torque limit.
+    The defaults are the robot's limits on each joint's speed and torque.
     """
     stall = joint.effort if stall_torque is None else torch.as_tensor(stall_torque)
-    share = joint.vel / torch.as_tensor(no_load_speed)
+    if no_load_speed is None:
+        joint.once(lambda: _tell_of_unknown_speeds(env, joint.actuators))
+        top = torch.where(joint.speed < math.inf, joint.speed, _USUAL_SPEED)
+    else:
+        top = torch.as_tensor(no_load_speed)
+    joint.once(lambda: _add_rotor_inertia(env, joint, stall / top))
+    share = joint.vel / top
     joint.limit(stall * (-1.0 - share), stall * (1.0 - share))
+
+
+def _add_rotor_inertia(env: Env, joint: Joint, slope: Tensor) -> None:
+    """Back-EMF is an explicit damping of `slope`, so a joint much lighter than slope * dt chatters.
+
+    No real motor reaches its speed so fast: a slow one is highly geared, and its rotor is heavy.
+    """
+    model, joints = env.robot.model, env.robot.joints[joint.actuators]
+    dofs = model.jnt_dofadr[joints]
+    lacking = _LEAST_RISE * joint.dt * slope.cpu().numpy() - 1 / model.dof_invweight0[dofs]
+    for own, armature in zip(
+        joints[lacking > 0], (model.dof_armature[dofs] + lacking)[lacking > 0], strict=True
+    ):
+        env.scene.spec.joints[own].armature = armature
+    if names := [model.joint(own).name for own in joints[lacking > 0]]:
+        notice_once(
+            f"raised the armature of {listing(names, 3)}, as motors so slow and so strong have"
+            " heavy rotors. Set robot.armature to your motors' own."
+        )
+
+
+def _tell_of_unknown_speeds(env: Env, actuators: list[int]) -> None:
+    if names := [env.robot.driven[i] for i in actuators if env.robot.speed_limits[i] == math.inf]:
+        notice_once(
+            f"the robot's file has no speed limit for {listing(names, 3)}, so their motors get a"
+            f" no-load speed of {_USUAL_SPEED:g} rad/s. Set robot.speed to your motors' own."
+        )
 
 
 @term("actuator")
@@ -85,10 +126,10 @@ def network(
     The error is target - position. The newest comes first, and before the episode they are zero.
     """
 
-    def load() -> Network:
+    def load() -> ActuatorNetwork:
         if any(env.scene.spec.actuators[i].biasprm[1] >= 0 for i in joint.actuators):
             raise GpusimError("a network needs position targets. Narrow its `joints`.")
-        return Network(weights, module, activation, history, joint.pos.device)
+        return ActuatorNetwork(weights, module, activation, history, joint.pos.device)
 
     net, (per_error, per_speed) = joint.once(load), input_scale
     now = torch.stack([(joint.target - joint.pos) * per_error, joint.vel * per_speed], 1)[..., None]

@@ -92,6 +92,22 @@ def test_the_order_of_a_delay_and_a_network_makes_no_difference(tmp_path):
         arm(tmp_path, network, f"actuators.second={{func:network,weights:{tmp_path}/servo.npz}}")
 
 
+@pytest.mark.parametrize("speed", [1, 3])
+def test_the_tasks_for_hardware_obey_the_robots_speed_limits(speed):
+    free = ["terminations={body_contact:null,tilted:null,low:null}", "randomize=null", "substeps=1"]
+    env, speeds = go1("robot=go2", f"robot.speed={speed}", *free, task="sim2real"), []
+    env.set_state(env.scene.qpos + 9 * np.eye(19)[2], np.zeros(18))  # in the air
+    for step in range(30):
+        env.step(idle(env) + 4 * (-1) ** (step // 15))
+        speeds.append(env.state.joint_vel.abs().clone())
+    assert 0.9 * speed < torch.stack(speeds).median() < torch.stack(speeds).max() < 1.6 * speed
+
+
+def test_motor_takes_the_place_of_the_default_dc_motor():
+    env = go1("robot=go2", "motor={no_load_speed:50,stall_torque:30}", task="sim2real")
+    assert "dc_motor" not in env.terms.actuators and env.get("motor.no_load_speed") == 50
+
+
 def test_a_stored_state_with_a_latency_and_a_motor_is_upgraded(tmp_path):
     env = arm(tmp_path, "randomize.latency=[0,2]", "motor={no_load_speed:5,stall_torque:20}")
     old = env.state_dict()

@@ -23,7 +23,7 @@ from gpusim.tracing.scalars import call_on_scalars
 from gpusim.tracing.value import Untraceable
 
 T = TypeVar("T")
-_OWN_SETTINGS = 3  # `lot`, `effort` and the motor's strength, before the term's numbers
+_OWN_SETTINGS = 4  # `lot`, `effort`, `speed` and the motor's strength, before the term's numbers
 
 
 class Joint:
@@ -34,8 +34,9 @@ class Joint:
     def __init__(self, owner: "_Binding", signals: Tensor, own: Tensor, memory: Tensor) -> None:
         self._owner, self._stored = owner, memory
         self._pos, self._vel, self.target, self._low, self._high, self._torque = signals.unbind(1)
-        # `lot` is uniform in [0, 1), per env and episode. `effort` is the nominal torque limit.
-        self.lot, self.effort, self._strength = own.unbind(1)
+        # `lot` is uniform in [0, 1), per env and episode. `effort` and `speed` are the robot's
+        # limits on torque and speed, and the latter is infinite if it has none.
+        self.lot, self.effort, self.speed, self._strength = own.unbind(1)
         self.actuators, self.dt = owner.actuators, owner.timestep
         self._taken: dict[str, Tensor] = {}
 
@@ -127,8 +128,8 @@ class _Binding:
         self._highest = {name: self._per_joint(name, value) for name, value in term.values.items()}
         self._highest = {name: x for name, x in self._highest.items() if x is not None}
         self._effort = np.abs(robot.model.actuator_forcerange[self.actuators]).min(1)
-        count = len(self.actuators)
-        own = np.stack([np.zeros(count), self._effort, np.ones(count)], 1)
+        self._speed, count = robot.speed_limits[self.actuators], len(self.actuators)
+        own = np.stack([np.zeros(count), self._effort, self._speed, np.ones(count)], 1)
         settings = np.hstack([own, *(x.reshape(count, -1) for x in self._highest.values())])
         self._settings = settings.shape[1]
         given = np.zeros((count, len(SIGNALS))), settings, np.zeros((count, 0))
@@ -203,7 +204,7 @@ class _Binding:
         def write() -> None:
             assign(lot, env.memory.uniform(1, *self.lots), env.steps == 0)
             own_strength = strength[:, env.parts.index(self.actuators)]
-            entries = [lot, env.constant(self._effort), own_strength]
+            entries = [lot, env.constant(self._effort), env.constant(self._speed), own_strength]
             for name, highest in self._highest.items():
                 entries += _flat(
                     numbers[name].tensors() if name in numbers else env.constant(highest)
