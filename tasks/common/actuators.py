@@ -2,6 +2,8 @@
 
 import math
 
+import mujoco
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -17,7 +19,6 @@ PerJoint = Positive | dict[str, Positive]
 Span = NonNegative | NonNegativeRange | None
 
 _LONGEST_DELAY = 256  # substeps
-_LEAST_RISE = 0.8  # substeps: the shortest time constant of a motor's speed that is simulated
 _USUAL_SPEED = 30.0  # rad/s, as the motors of small quadrupeds have
 
 
@@ -84,21 +85,23 @@ def dc_motor(
 
 
 def _add_rotor_inertia(env: Env, joint: Joint, slope: Tensor) -> None:
-    """Back-EMF is an explicit damping of `slope`, so a joint much lighter than slope * dt chatters.
+    """Back-EMF is an explicit damping of `slope`, which chatters if M⁻¹ slope dt has a gain over 2.
 
-    No real motor reaches its speed so fast: a slow one is highly geared, and its rotor is heavy.
+    No real motor reaches its speed within a substep: a slow one is geared down, so its rotor is
+    heavy. An armature of slope * dt keeps that gain below 1 in any pose.
     """
     model, joints = env.robot.model, env.robot.joints[joint.actuators]
-    dofs = model.jnt_dofadr[joints]
-    lacking = _LEAST_RISE * joint.dt * slope.cpu().numpy() - 1 / model.dof_invweight0[dofs]
-    for own, armature in zip(
-        joints[lacking > 0], (model.dof_armature[dofs] + lacking)[lacking > 0], strict=True
-    ):
-        env.scene.spec.joints[own].armature = armature
-    if names := [model.joint(own).name for own in joints[lacking > 0]]:
+    dofs, needed = model.jnt_dofadr[joints], joint.dt * slope.cpu().numpy()
+    data, response = mujoco.MjData(model), np.zeros((len(dofs), model.nv))
+    data.qpos = env.robot.qpos
+    mujoco.mj_fwdPosition(model, data)
+    mujoco.mj_solveM(model, data, response, np.eye(model.nv)[dofs])
+    if np.linalg.eigvals(response[:, dofs] * needed).real.max() > 2:
+        for own, armature in zip(joints, np.maximum(model.dof_armature[dofs], needed), strict=True):
+            env.scene.spec.joints[own].armature = armature
         notice_once(
-            f"raised the armature of {listing(names, 3)}, as motors so slow and so strong have"
-            " heavy rotors. Set robot.armature to your motors' own."
+            "raised the joints' armature, as motors so slow and so strong have heavy rotors. Set"
+            " robot.armature to your motors' own."
         )
 
 

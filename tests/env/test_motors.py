@@ -113,6 +113,7 @@ def test_a_stored_state_with_a_latency_and_a_motor_is_upgraded(tmp_path):
     old = env.state_dict()
     old["env"] = {name: x for name, x in old["env"].items() if not name.endswith("/lot")}
     old["env"] |= {"latency": torch.ones(4, 1), "actions": torch.arange(36.0).view(4, 3, 3)}
+    old["format"]["version"] = torch.tensor(2)
     old["sim"]["actuator_memory"] = torch.zeros(4, 0)
     old["params"]["actuator_forcerange"] *= 0.1
     env.load_state_dict(old)
