@@ -97,7 +97,7 @@ def _one_sided_term(env: EnvCore, terms: Terms, symmetry: Symmetry) -> str | Non
     chosen: dict[tuple[str, object, str], tuple[Term, set[int]]] = {}
     for term in (*terms.rewards.values(), *terms.terminations.values()):
         for kind, names in (("joints", env.parts.joint_names), ("bodies", env.parts.body_names)):
-            if term.built_in and (patterns := term.params.get(kind)):
+            if term.declared.kinds and isinstance(patterns := term.params.get(kind), list):
                 key = kind, term.function, str(getattr(term, "weight", None))
                 chosen.setdefault(key, (term, set()))[1].update(match(kind, patterns, names))
     for (kind, *_), (term, ids) in chosen.items():

@@ -28,7 +28,7 @@ def measurable(
     for name, term in terms.items():
         measured = term.declared.measured
         if measured is None and env.device.type != "meta":
-            measured = _Probe(env, term, runner, shared).is_measured()
+            measured = _MovedScene(env, term, runner, shared).is_measured()
         if measured is not False:
             kept[name] = term
     if terms and not kept:
@@ -44,7 +44,7 @@ class _Outcome:
 
 
 @dataclass(frozen=True)
-class _Probe:
+class _MovedScene:
     env: EnvCore
     term: ObservationTerm
     runner: TermRunner

@@ -19,7 +19,7 @@ _COPIES = 6  # of a group: its frames, their final ones, and two steps' results
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class ObservationCall:
     """A term's call. Terms with the same function and parameters have one between them."""
 
     term: ObservationTerm
@@ -34,7 +34,7 @@ class ObservationGroup:
         self,
         name: str,
         terms: dict[str, ObservationTerm],
-        sources: dict[str, Source],
+        sources: dict[str, ObservationCall],
         history: int,
         memory: TermMemory,
     ) -> None:
@@ -47,7 +47,7 @@ class ObservationGroup:
         self._frames = memory.zeros(f"frames/{name}", history, width)
         self._final = memory.scratch(history, width)
 
-    def _frame(self, values: Mapping[Source, Tensor]) -> Tensor:
+    def _frame(self, values: Mapping[ObservationCall, Tensor]) -> Tensor:
         parts = []
         for i, (key, source) in enumerate(self.sources.items()):
             value = values[source]
@@ -61,17 +61,19 @@ class ObservationGroup:
         newest = frame[:, None]
         return newest if self.history == 1 else torch.cat([self._frames[:, 1:], newest], 1)
 
-    def finish(self, values: Mapping[Source, Tensor], mask: Tensor, diverged: Tensor) -> None:
+    def finish(
+        self, values: Mapping[ObservationCall, Tensor], mask: Tensor, diverged: Tensor
+    ) -> None:
         frames = self._with(self._frame(values)).masked_fill(diverged[:, None, None], 0.0)
         assign(self._final, frames, mask)
 
-    def advance(self, values: Mapping[Source, Tensor], fresh: Tensor) -> None:
+    def advance(self, values: Mapping[ObservationCall, Tensor], fresh: Tensor) -> None:
         frame = self._frame(values)
         self._frames.copy_(self._with(frame))
         if self.history > 1:
             assign(self._frames, frame[:, None], fresh)
 
-    def amend(self, values: Mapping[Source, Tensor], mask: Tensor) -> None:
+    def amend(self, values: Mapping[ObservationCall, Tensor], mask: Tensor) -> None:
         assign(self._frames[:, -1], self._frame(values), mask)
 
     def command_columns(self) -> list[bool]:
@@ -104,22 +106,22 @@ class Observer:
         self, env: EnvCore, groups: Mapping[str, dict[str, ObservationTerm]], runner: TermRunner
     ) -> None:
         self._memory = env.memory
-        self.sources: list[Source] = []
+        self.sources: list[ObservationCall] = []
         self.groups: dict[str, ObservationGroup] = {}
         for name, terms in groups.items():
             sources = {key: self._source(term, runner) for key, term in terms.items()}
             history = env.config.history.get(name, 1)
             self.groups[name] = ObservationGroup(name, terms, sources, history, env.memory)
 
-    def _source(self, term: ObservationTerm, runner: TermRunner) -> Source:
+    def _source(self, term: ObservationTerm, runner: TermRunner) -> ObservationCall:
         for source in self.sources:
             if source.term.function is term.function and source.term.values == term.values:
                 runner.share(source.term, term)
                 return source
-        self.sources.append(Source(term, *runner.bind_values(term, columns=True)))
+        self.sources.append(ObservationCall(term, *runner.bind_values(term, columns=True)))
         return self.sources[-1]
 
-    def _evaluate(self, remember: bool) -> dict[Source, Tensor]:
+    def _evaluate(self, remember: bool) -> dict[ObservationCall, Tensor]:
         values = {}
         for source in self.sources:
             with nullcontext() if remember else self._memory.protected(source.term.key):
