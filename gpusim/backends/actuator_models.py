@@ -6,15 +6,12 @@ change, as a force at its limit has no implicit damping.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import mujoco
 import numpy as np
 import torch
 from torch import Tensor
-
-if TYPE_CHECKING:
-    from gpusim.backends.simulator import Simulator
 
 SIGNALS = ("pos", "vel", "target", "low", "high", "torque")
 MEMORY, SETTINGS = "actuator_memory", "actuator_settings"  # in `sim.state` and `sim.params`
@@ -90,10 +87,20 @@ def run_models(
     return target, limits
 
 
+class SimulatorFields(Protocol):
+    """What `Substeps` needs of the `Simulator` that owns it."""
+
+    model: mujoco.MjModel
+    device: torch.device
+    num_envs: int
+    state: dict[str, Tensor]
+    params: dict[str, Tensor]
+
+
 class Substeps:
     """The models in PyTorch, between the substeps of an engine that can't run them itself."""
 
-    def __init__(self, sim: "Simulator", models: Sequence[ActuatorModel]) -> None:
+    def __init__(self, sim: SimulatorFields, models: Sequence[ActuatorModel]) -> None:
         self._sim, self._models, model, device = sim, models, sim.model, sim.device
         sizes = field_sizes(models)
         sim.state[MEMORY] = torch.zeros(sim.num_envs, sizes[MEMORY], device=device)
@@ -107,14 +114,14 @@ class Substeps:
         limits = sim.params.get("actuator_forcerange", ctrl.new_zeros(*ctrl.shape, 2))
         own, peak = limits.clone(), None
         for _ in range(substeps):
-            joint = sim.qpos[:, self._qpos], sim.qvel[:, self._qvel]
+            joint = sim.state["qpos"][:, self._qpos], sim.state["qvel"][:, self._qvel]
             signals = torch.stack([*joint, ctrl, *own.unbind(2), torch.zeros_like(ctrl)], 2).float()
             fields = sim.params[SETTINGS], sim.state[MEMORY]
             target, narrowed = run_models(self._models, self._places, signals, *fields)
             limits.copy_(narrowed)
             advance(target, 1)
-            if sim.tracks_contacts:
-                peak = sim.peak_contact.clone() if peak is None else peak.maximum(sim.peak_contact)
+            if (latest := sim.state.get("peak_contact")) is not None:
+                peak = latest.clone() if peak is None else peak.maximum(latest)
         if peak is not None:
-            sim.peak_contact.copy_(peak)
+            sim.state["peak_contact"].copy_(peak)
         limits.copy_(own)

@@ -42,7 +42,7 @@ def generate(view: View, layout: Placements, lanes: int) -> codegen.Source:
         direction = Vec3(x, y, -1.0)  # so that a distance along it is a depth
         scene, overview = _Scene(view, layout), layout.overview()
         nothing = Surface(config.far, normal=-direction)
-        seen = scene.cast(_Search(Ray(Vec3(), direction), config.near, Cell(nothing), (x, y)))
+        seen = scene.cast(_NearestHit(Ray(Vec3(), direction), config.near, Cell(nothing), (x, y)))
         normal = seen.normal.unit()
         sun = maximum(normal.dot(overview.light), 0.0)
         if config.shadows and {"rgb", "grey"} & set(config.outputs):
@@ -50,14 +50,16 @@ def generate(view: View, layout: Placements, lanes: int) -> codegen.Source:
             u, v = (point.dot(axis) for axis in overview.across)
             blocker = Cell(Surface(where((seen.geom >= 0.0) & (sun > 0.0), config.far, -1.0)))
             for _ in when(blocker.value.depth > 0.0):
-                scene.cast(_Search(Ray(point, overview.light), 0.0, blocker, (u, v), shadow=True))
+                scene.cast(
+                    _NearestHit(Ray(point, overview.light), 0.0, blocker, (u, v), shadow=True)
+                )
             sun = where(blocker.value.geom < 0.0, sun, 0.0)
         _store(view, seen, shading.shade(view, layout.appearance(), seen, direction, sun))
     return render_pixels(program, lanes, config.height, config.width)
 
 
 @dataclass(frozen=True)
-class _Search:
+class _NearestHit:
     """A ray in the camera's frame, and the nearest surface so far."""
 
     ray: Ray
@@ -85,7 +87,7 @@ class _Scene:
         self._props = {kind: scenery.props(model, geoms) for kind, geoms in layout.scenery.items()}
         self._reliefs = {geom: Relief(model, geom) for geom in self._geoms(_HEIGHT_FIELD)}
 
-    def cast(self, search: _Search) -> Surface:
+    def cast(self, search: _NearestHit) -> Surface:
         for _ in when(search.crosses(self._layout.overview().windows)):
             self._cast_solids(search)
             self._cast_meshes(search)
@@ -105,7 +107,7 @@ class _Scene:
     def _paint(self, geom: Scalar, colour: Vec3) -> Vec3:
         return shading.paint(self._view.config, self._layout.appearance(), geom, colour)
 
-    def _cast_solids(self, search: _Search) -> None:
+    def _cast_solids(self, search: _NearestHit) -> None:
         layout = self._layout
         for kind, solid in SOLIDS.items():
             for row, geom, size, colour in Table(list(map(self._entry, self._geoms(kind)))):
@@ -114,7 +116,7 @@ class _Scene:
                     hit = solid.cast(placed.ray(search.ray), size)
                     search.keep_nearest(placed, hit, geom, self._paint(geom, colour))
 
-    def _cast_meshes(self, search: _Search) -> None:
+    def _cast_meshes(self, search: _NearestHit) -> None:
         if not self._meshes:
             return
         layout, model, by_asset = self._layout, self._view.model, self._meshes.by_asset
@@ -131,7 +133,7 @@ class _Scene:
                 hit = self._meshes.cast(mesh, ray, search.near, far, one_sided=housed)
                 search.keep_nearest(placed, hit, geom, self._paint(geom, colour))
 
-    def _cast_scenery(self, search: _Search) -> None:
+    def _cast_scenery(self, search: _NearestHit) -> None:
         for kind, tree in self._props.items():
             world = self._layout.placed(self._layout.rows["world"].start)
             ray, [root] = world.ray(search.ray), tree.roots
@@ -140,7 +142,7 @@ class _Scene:
                 hit = Hit(hit.distance, prop.axes @ hit.normal)
                 search.keep_nearest(world, hit, prop.geom, self._paint(prop.geom, prop.colour))
 
-    def _cast_grounds(self, search: _Search) -> None:
+    def _cast_grounds(self, search: _NearestHit) -> None:
         """A plane casts no shadow."""
         for ground in self._geoms(_HEIGHT_FIELD, *([] if search.shadow else [_PLANE])):
             row, geom, size, colour = self._entry(ground)

@@ -147,7 +147,7 @@ def _place(view: View, layout: Placements, qpos: list[Scalar]) -> None:
 
 
 @dataclass(frozen=True)
-class _Bounds:
+class _PaddedBox:
     """A box in a geom's frame, and a margin around it."""
 
     half: Vec3
@@ -158,12 +158,12 @@ class _Bounds:
         return Vec3(*map(absolute, axis)).dot(self.half) + self.margin
 
 
-def _bounds(m: Model, geom: int) -> _Bounds | None:
+def _bounds(m: Model, geom: int) -> _PaddedBox | None:
     if m.geom_type[geom] in MESHES:
         box = m.geom_aabb[geom]
-        return _Bounds(Vec3(*box[3:]), centre=Vec3(*box[:3]))
+        return _PaddedBox(Vec3(*box[3:]), centre=Vec3(*box[:3]))
     solid = SOLIDS.get(m.geom_type[geom])
-    return _Bounds(*solid.bounds(Vec3(*m.geom_size[geom]))) if solid else None
+    return _PaddedBox(*solid.bounds(Vec3(*m.geom_size[geom]))) if solid else None
 
 
 def _project(centre: Vec3, reach: Vec3, near: float) -> Window:

@@ -104,16 +104,16 @@ def box(ray: Ray, size: Vec3) -> Hit:
 
 
 @dataclass(frozen=True)
-class Solid:
+class CastShape:
     cast: Callable[[Ray, Vec3], Hit]
     # From its size: a box's half-lengths, and a margin around that box, that contain the shape.
     bounds: Callable[[Vec3], tuple[Vec3, Scalar]]
 
 
 SOLIDS = {
-    int(mjtGeom.mjGEOM_BOX): Solid(box, lambda size: (size, 0.0)),
-    int(mjtGeom.mjGEOM_SPHERE): Solid(sphere, lambda size: (Vec3(), size.x)),
-    int(mjtGeom.mjGEOM_CAPSULE): Solid(capsule, lambda size: (Z * size.y, size.x)),
-    int(mjtGeom.mjGEOM_ELLIPSOID): Solid(ellipsoid, lambda size: (size, 0.0)),
-    int(mjtGeom.mjGEOM_CYLINDER): Solid(cylinder, lambda s: (Vec3(s.x, s.x, s.y), 0.0)),
+    int(mjtGeom.mjGEOM_BOX): CastShape(box, lambda size: (size, 0.0)),
+    int(mjtGeom.mjGEOM_SPHERE): CastShape(sphere, lambda size: (Vec3(), size.x)),
+    int(mjtGeom.mjGEOM_CAPSULE): CastShape(capsule, lambda size: (Z * size.y, size.x)),
+    int(mjtGeom.mjGEOM_ELLIPSOID): CastShape(ellipsoid, lambda size: (size, 0.0)),
+    int(mjtGeom.mjGEOM_CYLINDER): CastShape(cylinder, lambda s: (Vec3(s.x, s.x, s.y), 0.0)),
 }

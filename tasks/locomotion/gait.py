@@ -43,7 +43,7 @@ class FootReadings(Readings):
 
     @cached_property
     def base_height(self) -> Tensor:
-        """(envs,), above the ground beneath the base; or the lowest under a foot, if that is higher."""
+        """(envs,), above the higher of the ground beneath it and the lowest under a foot."""
         ground = self._env.ground.height(self.base_pos[:, :2])
         if self._on_terrain:
             under_feet = self._bridged(self._soles_and_ground[1])

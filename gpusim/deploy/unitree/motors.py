@@ -70,14 +70,14 @@ class HeldMotor:
 
 
 @dataclass(frozen=True)
-class Motors:
+class MotorLayout:
     joints: list[str]  # the driven ones, in the order of their motors
     numbers: list[int]  # of those motors
     held: dict[int, HeldMotor]  # the others, by their numbers
     torso: str | None = None  # the driven joint between the base and the IMU
 
 
-def find_motors(env: Env, given: list[str] | None) -> Motors:
+def find_motors(env: Env, given: list[str] | None) -> MotorLayout:
     """`given` is `joint_order`, which only a robot that isn't known here needs."""
     own = {_plain(name): name for name in env.parts.joint_names}
     robot = next((robot for robot in _ROBOTS if _is(robot, list(own))), None)
@@ -105,7 +105,7 @@ def find_motors(env: Env, given: list[str] | None) -> Motors:
         for number, (name, gains) in enumerate(table.items())
         if gains and name not in own
     }
-    return Motors(joints, numbers, held, _checked_torso(env, own.get("torso")))
+    return MotorLayout(joints, numbers, held, _checked_torso(env, own.get("torso")))
 
 
 def _plain(name: str) -> str:
@@ -123,7 +123,7 @@ def _is(robot: str, own: list[str]) -> bool:
     )
 
 
-def _as_given(env: Env, given: list[str] | None) -> Motors:
+def _as_given(env: Env, given: list[str] | None) -> MotorLayout:
     if given is None:
         raise GpusimError(
             "target=unitree knows the joints of the Go2, G1, H1 and H1-2 by Unitree's names, and"
@@ -133,7 +133,7 @@ def _as_given(env: Env, given: list[str] | None) -> Motors:
     kp, kd = (statistics.median(gains) for gains in servo_gains(env.sim.model).tolist())
     numbers = [number for number, name in enumerate(given) if name != UNUSED]
     held = {k: HeldMotor(f"motor {k}", (kp, kd)) for k in range(len(given)) if k not in numbers}
-    return Motors([given[number] for number in numbers], numbers, held)
+    return MotorLayout([given[number] for number in numbers], numbers, held)
 
 
 def _checked_torso(env: Env, name: str | None) -> str | None:

@@ -27,7 +27,7 @@ _CURVES = {
 _IN_BAR = {"metric/lin_vel_error": "tracking error {:.2f} m/s", "episode/return": "return {:.1f}"}
 
 
-class Progress:
+class ProgressLog:
     def __init__(self, config: RunSpec, run: Run, history: History, done: int, total: int) -> None:
         self.history = history
         self._loggers: list[TensorBoard | WeightsAndBiases] = [TensorBoard(run.folder, done)]

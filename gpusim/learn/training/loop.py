@@ -8,7 +8,7 @@ from gpusim.config.run import RunSpec
 from gpusim.errors import GpusimError, ServerLost
 from gpusim.learn.learner import Learner
 from gpusim.learn.ranks import Ranks
-from gpusim.learn.runs.progress import Progress
+from gpusim.learn.runs.progress import ProgressLog
 from gpusim.learn.runs.run import Run
 from gpusim.learn.training.checkpoint import Checkpoints
 from gpusim.learn.training.interrupts import deferred_interrupts
@@ -52,7 +52,7 @@ def learn(
     finished, interrupted, env_log = done >= last, 0.0, {}
     with ExitStack() as stack:
         if ranks.leads:
-            progress = Progress(config, run, record["history"], learner.env_steps, last * each)
+            progress = ProgressLog(config, run, record["history"], learner.env_steps, last * each)
             stack.callback(progress.close)
         signalled = stack.enter_context(deferred_interrupts())
         started = saved = polled = time.monotonic()
