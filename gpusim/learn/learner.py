@@ -22,6 +22,7 @@ from gpusim.learn.algorithms.sac import SAC
 from gpusim.learn.fused.choice import runs_fused
 from gpusim.learn.fused.ppo import FusedPPO
 from gpusim.learn.fused.recording import StepRecording
+from gpusim.learn.fused.sac import FusedSAC
 from gpusim.learn.networks import ImageEncoder
 from gpusim.learn.policy import require_fitting_actions
 from gpusim.learn.precision import tensor_cores
@@ -109,7 +110,7 @@ class Learner:
     @torch.no_grad()
     def _roll_out(self) -> None:
         algorithm, precision, obs = self.algorithm, self.config.precision, self.env.observe()
-        step_env = self.recording.step if algorithm.fused else self.env.step
+        step_env = self.recording.step if isinstance(algorithm, FusedPPO) else self.env.step
         for t in range(self.config.steps_per_env):
             with tensor_cores(precision):
                 actions = algorithm.act(t, obs)
@@ -202,6 +203,8 @@ def _make_algorithm(
             return RecurrentPPO(config, env, ranks)
         case PPOConfig():
             return PPO(config, env, ranks, mirror)
+        case SACConfig() if runs_fused(config, env):
+            return FusedSAC(config, env, ranks, mirror, torch.get_num_threads())
         case SACConfig():
             return SAC(config, env, ranks, mirror)
         case DQNConfig():

@@ -147,6 +147,52 @@ def test_ppos_gradients_and_steps_are_pytorchs(seed):
     compare_an_iteration_of_ppo(seed)
 
 
+@pytest.mark.parametrize("seed", range(16))
+def test_sacs_steps_are_rsl_rls(seed, monkeypatch):
+    rng, shared = random.Random(seed), ("hidden_dims", "activation", "symmetry_method", "optimizer")
+    keys = {name: random_ppo(seed)[0][name] for name in (*shared, "symmetry")}
+    tied = keys["symmetry"] and keys["symmetry_method"] == "weights"
+    keys |= {
+        "critic_bins": rng.choice([1, 11, 51]),
+        "batch_size": rng.choice([20, 64, 75]),
+        "gradient_steps": 3,
+        "warmup_steps": 0,
+        "steps_per_env": 3,
+        "replay_size": 1000,
+        "alpha": 0.1,
+        "max_grad_norm": None if tied else 0.1,  # rsl-rl clips before the gradient is tied
+    }
+    learners = fused_and_oracle("sac", keys, lambda: NoiseEnv(seed))
+    ours, oracle = (learner.algorithm for learner in learners)
+    oracle.storage.load(ours.storage.export(9))
+    for learner in learners:
+        torch.manual_seed(1)
+        learner.collect()
+    assert_close(ours.storage.export(3), oracle.storage.export(3), atol=1e-5, rtol=1e-5)
+
+    # The oracle gets the same samples and the same noise.
+    drawn, size = ours.storage.sample(3 * keys["batch_size"], 3), keys["batch_size"]
+    monkeypatch.setattr(ours.storage, "sample", lambda *_: drawn)
+    learners[0].update()
+    rounds, now = iter(range(3)), {}
+
+    def same_samples(*_, **__):
+        now["round"] = k = next(rounds)
+        return type(drawn)(**{name: x[k * size :][:size] for name, x in vars(drawn).items()})
+
+    def same_noise(means):
+        use = 0 if means.requires_grad else 1
+        return ours.learning.noise[use, now["round"], :, : len(means)].T
+
+    monkeypatch.setattr(oracle.storage, "sample", same_samples)
+    monkeypatch.setattr(torch, "randn_like", same_noise)
+    learners[1].update()
+    assert_close(ours.save(), oracle.save(), atol=1e-5, rtol=1e-5)
+    found, expected = (learner.read_log() for learner in learners)
+    del found["learner/mean_policy_std"], expected["learner/mean_policy_std"]  # of other samples
+    assert found == pytest.approx(expected, abs=1e-5, rel=1e-5)
+
+
 @pytest.mark.parametrize("lanes", [4, 16])
 def test_other_vector_widths_give_the_same(lanes, monkeypatch):
     monkeypatch.setattr(occupancy, "register_lanes", lambda: lanes)

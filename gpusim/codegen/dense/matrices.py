@@ -122,6 +122,11 @@ def index_sum(first: Index, second: Index, times: int = 1) -> Index:
     return pure("exact", f"{{}} + {{}} * {times}", first, second, kind="int")
 
 
+def as_index(whole: Scalar) -> Expr:
+    """A real with a whole value, as an index in each lane."""
+    return pure("exact", "CAST(i32, {})", whole, kind="i32")
+
+
 def as_number(value: Expr) -> Number:
     """An "int", or an entry of `Indices`, with an integer's arithmetic in each lane."""
     node = Number("exact", ("(i32){}", value), "i32")

@@ -23,7 +23,7 @@ from gpusim.learn.step import EnvStep
 from gpusim.learn.storage.replay import Replay, make_replay
 from gpusim.learn.symmetry import Mirror, TiedWeights, invariant, unsigned
 
-_LARGEST_VALUE = 5.0  # rewards are scaled so that values stay within this, as the critics' bins do
+LARGEST_VALUE = 5.0  # rewards are scaled so that values stay within this, as the critics' bins do
 _RUNAWAY_ALPHA = 1.0  # beyond this, the entropy bonus drowns those rewards
 _LONGEST_HOLD = 16  # steps
 _OPTIMIZERS = [f"{name}_optimizer_state_dict" for name in ("actor", "critic", "alpha")]
@@ -61,7 +61,7 @@ class SAC(Algorithm):
             target_entropy_std=config.target_std,
             critic_loss_type="mse" if config.critic_bins == 1 else "categorical",
             num_bins=config.critic_bins,
-            value_range=(-_LARGEST_VALUE, _LARGEST_VALUE),
+            value_range=(-LARGEST_VALUE, LARGEST_VALUE),
             reward_normalization=False,
             use_cuda_graph=env.device.type == "cuda" and self.capturable,
             device=str(env.device),
@@ -92,11 +92,14 @@ class SAC(Algorithm):
 
     def act(self, t: int, obs: Observations) -> Tensor:
         distribution = self.policy.distribution
-        distribution.update(raw_output(self.policy, obs))
+        distribution.update(self._actor_outputs(obs))
         actions = distribution.sample(noise=self._noise.draw())
         uniform = torch.rand_like(actions).mul_(2).sub_(1)
         uniform = torch.addcmul(distribution.range_offset, distribution.range_scale, uniform)
         return torch.where(self._steps * len(actions) < self._config.warmup_steps, uniform, actions)
+
+    def _actor_outputs(self, obs: Observations) -> Tensor:
+        return raw_output(self.policy, obs)
 
     def record(self, t: int, step: EnvStep) -> None:
         self.storage.add(step)
@@ -114,7 +117,7 @@ class SAC(Algorithm):
         self._statistics.update(returns)
         self._largest_return.clamp_(min=self._ranks.max(returns.abs().max()))
         spread = self._statistics.spread.std[0] + 1e-8
-        self.storage.reward_unit.copy_(spread.clamp(min=self._largest_return / _LARGEST_VALUE))
+        self.storage.reward_unit.copy_(spread.clamp(min=self._largest_return / LARGEST_VALUE))
 
     def update(self, progress: float) -> Log:
         try:

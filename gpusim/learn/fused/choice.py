@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 from itertools import pairwise
 
-from gpusim.config.algo import AnyAlgo, PPOConfig
+from gpusim.config.algo import AnyAlgo, PPOConfig, SACConfig
 from gpusim.env.base import VectorEnv
 from gpusim.errors import notice
 from gpusim.learn.precision import Precision, fastest_precision
@@ -13,7 +13,7 @@ _WEIGHTS_FOR_BFLOAT16 = 250_000
 
 
 def _asked(config: AnyAlgo, env: VectorEnv) -> bool:
-    return isinstance(config, PPOConfig) and config.fuse and env.device.type == "cpu"
+    return isinstance(config, PPOConfig | SACConfig) and config.fuse and env.device.type == "cpu"
 
 
 def _obstacle(config: AnyAlgo, env: VectorEnv) -> str | None:

@@ -90,5 +90,8 @@ class Gradient:
         """Of these figures in `total`."""
         return self.network.size + np.array(figures, int) * vector_width()
 
+    def figures(self, count: int) -> np.ndarray:
+        return self.total.numpy()[self.network.size :: vector_width()][:count].copy()
+
     def copy_figures(self, figures: list[int] | range, out: Block) -> Call:
         return SparseMap.picking(self.places(figures)).call(Block.of(self.total), out)

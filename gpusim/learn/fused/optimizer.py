@@ -11,9 +11,10 @@ from gpusim.learn.fused.basis import SparseMap, plain_matrix
 from gpusim.learn.fused.gradient import Gradient
 from gpusim.learn.fused.network import PackedLayer
 from gpusim.learn.optimizer import ADAM_EPS, MOMENTUM, NEWTON_SCHULZ_STEPS, QUINTIC, Optimizer
+from gpusim.learn.ranks import Ranks
 from gpusim.runtime.plans.blocks import ROUND, Block, Word, aligned_zeros
 from gpusim.runtime.plans.calls import Call, padded, product, vector_width
-from gpusim.runtime.plans.plan import Job, Stage
+from gpusim.runtime.plans.plan import CallPlan, Job, Stage
 
 _ONE = Block.of(np.ones(1, np.float32))
 _CLIP_EPS = 1e-6  # as in torch.nn.utils.clip_grad_norm_
@@ -33,10 +34,9 @@ class TrainedTensor:
 
 def trained_layers(gradient: Gradient) -> list[TrainedTensor]:
     found = []
-    for k, layer in enumerate(gradient.network.layers):
+    for layer in gradient.network.layers:
         weight, bias = layer.plain_gradients()
-        # Nothing goes backward through the first layer of a network while it is learning.
-        pack = [layer.pack_forward, *(layer.pack_backward if k else ())]
+        pack = [layer.pack_forward, *layer.pack_backward]
         found.append(TrainedTensor(layer.linear.weight, gradient.total, weight, pack, layer))
         found.append(TrainedTensor(layer.linear.bias, gradient.total, bias, [layer.pack_bias]))
     return found
@@ -48,14 +48,14 @@ def blend(count: int, y: Block, keep: float, x: Block, gain: float, factor: Bloc
 
 
 class FusedOptimizer:
-    """Each of `groups` has its gradient clipped by itself. A plan takes up to `steps` steps."""
+    """Each of `groups` has its gradient clipped by itself. A plan takes `steps` steps at a go."""
 
     def __init__(
         self,
         optimizer: Optimizer,
         groups: Sequence[Sequence[TrainedTensor]],
         max_grad_norm: float | None,
-        steps: int,
+        steps: int = 1,
     ) -> None:
         self._optimizer, self._groups, self._max_norm = optimizer, groups, max_grad_norm
         parameters = [trained.parameter for group in groups for trained in group]
@@ -63,16 +63,18 @@ class FusedOptimizer:
         states = [optimizer.state[p] for p in parameters]
         self._counts = [state["step"].numpy() for state in states if "step" in state]
         self._corrections = np.zeros((steps, 2), np.float32)
+        self._step_number: Word = ROUND if steps > 1 else 0
 
-    def count_steps(self, steps: int) -> None:
-        """Before the plan runs, for the steps that it will take."""
+    def count_steps(self) -> None:
+        """Before the plan takes its steps."""
+        steps = len(self._corrections)
         taken = float(self._counts[0]) + np.arange(1, steps + 1)
-        self._corrections[:steps, 0] = 1 / (1 - MOMENTUM**taken)
-        self._corrections[:steps, 1] = 1 / np.sqrt(1 - self._optimizer.beta2**taken)
+        self._corrections[:, 0] = 1 / (1 - MOMENTUM**taken)
+        self._corrections[:, 1] = 1 / np.sqrt(1 - self._optimizer.beta2**taken)
         for count in self._counts:
             count += steps
 
-    def stages(self, step: Word = ROUND) -> list[Stage]:
+    def stages(self) -> list[Stage]:
         """A task for each parameter. Clipping needs all the gradients first, in a stage before."""
         gradients: list[tuple[int, list[Call]]] = []
         steps = []
@@ -84,17 +86,18 @@ class FusedOptimizer:
                 if self._max_norm:
                     gradients.append((size, [*calls, _squares(flat, squares.at(k))]))
                     calls = _rescale(flat, squares, self._max_norm, _CLIP_EPS, 1.0)
-                steps.append((size, [*calls, *self._step(trained, step), *trained.pack]))
+                steps.append((size, [*calls, *self._step(trained), *trained.pack]))
         return [_largest_first(gradients), _largest_first(steps)]
 
-    def _step(self, trained: TrainedTensor, step: Word) -> list[Call]:
+    def _step(self, trained: TrainedTensor) -> list[Call]:
         optimizer, parameter = self._optimizer, trained.parameter
         size, state = parameter.numel(), optimizer.state[parameter]
         weights, rate = Block.of(parameter), Block.of(optimizer.rate)
         gradient = Block.of(self.gradients[parameter])
         if "momentum_buffer" not in state:
             moments = Block.of(state["exp_avg"]), Block.of(state["exp_avg_sq"])
-            settings = rate, Block.of(self._corrections).at(step), 1 - MOMENTUM, 1 - optimizer.beta2
+            corrections = Block.of(self._corrections).at(self._step_number)
+            settings = rate, corrections, 1 - MOMENTUM, 1 - optimizer.beta2
             return [kernels.adam(size, weights, gradient, *moments, *settings, ADAM_EPS)]
         assert trained.layer is not None
         momentum, direction = Block.of(state["momentum_buffer"]), Block.of(aligned_zeros(size))
@@ -105,6 +108,45 @@ class FusedOptimizer:
             *_orthogonalize(trained.layer, direction),
             blend(size, weights, 1.0, direction, -optimizer.muon_gain(parameter), rate),
         ]
+
+
+class GradientStep:
+    """`backward` fills the chunks of `gradients`. They are summed, and the optimisers step.
+
+    `extra` jobs may read the sums. Between the two halves, ranks average their gradients.
+    """
+
+    def __init__(
+        self,
+        backward: Stage,
+        gradients: Sequence[Gradient],
+        optimizers: Sequence[FusedOptimizer],
+        ranks: Ranks,
+        threads: int,
+        extra: Stage = (),
+    ) -> None:
+        self._gradients, self._optimizers, self._ranks = gradients, optimizers, ranks
+        learning = [backward, [job for gradient in gradients for job in gradient.sum_chunks()]]
+        clipping, stepping = (
+            [job for stage in stages for job in stage]
+            for stages in zip(*(optimizer.stages() for optimizer in optimizers), strict=True)
+        )
+        steps = [clipping, [*stepping, *extra]]
+        halves = [[*learning, *steps]] if ranks.size == 1 else [learning, steps]
+        self._plans = [CallPlan(stages, threads) for stages in halves]
+
+    def run(self, first_round: int = 0, rounds: int = 1) -> None:
+        """`rounds` is the optimisers' number of steps."""
+        for optimizer in self._optimizers:
+            optimizer.count_steps()
+        if self._ranks.size == 1:
+            self._plans[0].run(first_round, rounds)
+            return
+        for k in range(first_round, first_round + rounds):
+            self._plans[0].run(k)
+            for gradient in self._gradients:
+                self._ranks.mean(gradient.total)
+            self._plans[1].run(k)
 
 
 def _largest_first(tasks: list[tuple[int, list[Call]]]) -> Stage:

@@ -11,6 +11,7 @@ from gpusim.config.algo import PPOConfig
 from gpusim.env.base import Observations, VectorEnv
 from gpusim.learn.algorithms.base import Log
 from gpusim.learn.algorithms.ppo import PPO
+from gpusim.learn.fused.inference import Inference
 from gpusim.learn.fused.network import PackedMLP
 from gpusim.learn.fused.ppo_rollout import PPORollout
 from gpusim.learn.fused.ppo_update import PPOUpdate
@@ -39,6 +40,8 @@ class FusedPPO(PPO):
         ]
         self._rollout = PPORollout(self, self.packed, env, tied, threads)
         self.learning = PPOUpdate(config, self, self.packed, tied, ranks, threads)
+        self._latest: Inference | None = None
+        self._threads_to_use = threads
 
     def act(self, t: int, obs: Observations) -> Tensor:
         return self._rollout.act(t, obs)
@@ -71,4 +74,7 @@ class FusedPPO(PPO):
         self._finish_log(log)
 
     def _latest_outputs(self, count: int) -> Tensor:
-        return self._rollout.latest_outputs(count)
+        if self._latest is None:
+            table = self.storage.all_vectors()[self.policy.obs_groups[0]][-count:]
+            self._latest = Inference(self.packed[0], table, self._threads_to_use)
+        return self._latest()

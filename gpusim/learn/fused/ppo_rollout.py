@@ -14,13 +14,13 @@ from gpusim.learn.fused import kernels, ppo_kernels
 from gpusim.learn.fused.basis import SparseMap
 from gpusim.learn.fused.gradient import TILE, worthwhile_threads
 from gpusim.learn.fused.network import Activations, PackedMLP
-from gpusim.learn.fused.recording import StepRecording, block_size, in_blocks
+from gpusim.learn.fused.recording import StepRecording, block_size
 from gpusim.learn.fused.statistics import TableStatistics
 from gpusim.learn.step import EnvStep
 from gpusim.learn.symmetry import Mirror
 from gpusim.runtime.plans.blocks import ITEM, ROUND, STEP, Block, Word, aligned_zeros, per_thread
 from gpusim.runtime.plans.calls import Call
-from gpusim.runtime.plans.plan import CallPlan, Job
+from gpusim.runtime.plans.plan import CallPlan, Job, in_blocks
 
 
 class PPORollout:
@@ -50,24 +50,21 @@ class PPORollout:
             storage.vectors[name] = table[: self._size].view(storage.vectors[name].shape)
             mirror = tied and tied.map.observations[name]
             self.statistics[name] = TableStatistics(table[: self._size], mirror)
-        self._numbers = Block.of(np.arange(max(TILE, 64), dtype=np.int32))
+        self._numbers = Block.of(np.arange(TILE, dtype=np.int32))
         self._terminated, self._truncated = (storage.table(dtype=torch.bool) for _ in range(2))
         self._values, self._key = aligned_zeros(rows), torch.zeros(2, dtype=torch.int32)
 
         self._block = block_size(self._envs, threads)
-        self._actor, self._critic = (
-            Activations(x, max(TILE, self._block), threads) for x in networks
-        )
+        self._actor, self._critic = (Activations(x, TILE, threads) for x in networks)
         self._blocks_of_noise = 1 if env.discrete else -(-self._count // WORDS_PER_BLOCK)
         self._noise = per_thread(threads, self._blocks_of_noise * WORDS_PER_BLOCK, self._block)
         self._packing = [Job(calls) for network in networks for calls in network.pack()]
         self._pack = CallPlan([self._packing])
         acting = in_blocks(self._envs, self._block, partial(self._act, ROUND))
         self._acting = CallPlan([acting], worthwhile_threads(threads, networks[0], self._envs))
-        self._threads_for_all = worthwhile_threads(threads, networks[1], self._size)
-        self._valuing = CallPlan([self._valuing_jobs()], self._threads_for_all)
+        for_values = worthwhile_threads(threads, networks[1], self._size)
+        self._valuing = CallPlan([self._valuing_jobs()], for_values)
         self._whole: tuple[object, CallPlan] | None = None
-        self._latest: tuple[Tensor, CallPlan] | None = None
 
     def _forward(self, tile: Activations, first: Word, rows: int) -> list[Call]:
         table = Block.of(self._tables[tile.network.model.obs_groups[0]])
@@ -159,16 +156,3 @@ class PPORollout:
         ppo.last_values.numpy()[:] = values[self._size : self._finals]
         timeouts[:] = 0.0
         timeouts[late] = values[self._finals : end]
-
-    def latest_outputs(self, count: int) -> Tensor:
-        """What the actor gives now for the rollout's last samples."""
-        if self._latest is None:
-            outputs, copy = torch.zeros(count, self._count), SparseMap.picking(range(self._count))
-
-            def calls(first: Word, rows: int) -> list[Call]:
-                forward = self._forward(self._actor, first + (self._size - count), rows)
-                return [*forward, copy.call(self._actor.outputs, Block.of(outputs).at(first), rows)]
-
-            self._latest = outputs, CallPlan([in_blocks(count, TILE, calls)], self._threads_for_all)
-        self._latest[1].run()
-        return self._latest[0]

@@ -12,13 +12,13 @@ from gpusim.learn.fused import ppo_kernels
 from gpusim.learn.fused.basis import SparseMap
 from gpusim.learn.fused.gradient import Chunks, Gradient, worthwhile_threads
 from gpusim.learn.fused.network import PackedMLP
-from gpusim.learn.fused.optimizer import FusedOptimizer, TrainedTensor, trained_layers
+from gpusim.learn.fused.optimizer import FusedOptimizer, GradientStep, TrainedTensor, trained_layers
 from gpusim.learn.fused.ppo_kernels import ACTOR_FIGURES
 from gpusim.learn.ranks import Ranks
 from gpusim.learn.symmetry import Mirror
 from gpusim.runtime.plans.blocks import ROUND, Block, per_thread
 from gpusim.runtime.plans.calls import Call, padded
-from gpusim.runtime.plans.plan import CallPlan, Job
+from gpusim.runtime.plans.plan import Job
 
 _FIGURES = (*ACTOR_FIGURES, "loss/value")
 _TILES_PER_CHUNK = 2  # with more, many threads would lack tasks; with fewer, the chunks' sum grows
@@ -36,7 +36,7 @@ class PPOUpdate:
         ranks: Ranks,
         threads: int,
     ) -> None:
-        self._config, self._ppo, self._ranks = config, ppo, ranks
+        self._config, self._ppo = config, ppo
         self._rounds, self._sides = config.epochs * config.minibatches, 2 if ppo.augment else 1
         samples = self._sides * -(-ppo.storage.size // config.minibatches)
         self._chunks = chunks = Chunks.of(samples, least_tiles=_TILES_PER_CHUNK)
@@ -47,7 +47,6 @@ class PPOUpdate:
         figures = len(ACTOR_FIGURES) + (0 if self._stds is None else len(self._stds))
         actor = Gradient(networks[0], chunks, figures, threads)
         critic = Gradient(networks[1], chunks, 1, threads)
-        self.gradients = [actor, critic]
         groups = [trained_layers(actor) + self._trained_stds(actor, tied), trained_layers(critic)]
         self.optimizer = FusedOptimizer(ppo.optimizer, groups, config.max_grad_norm, self._rounds)
 
@@ -61,11 +60,9 @@ class PPOUpdate:
             chunks.job([*self._forward(actor), *self._actor_loss(actor), *actor.backward()]),
             chunks.job([*self._forward(critic), self._critic_loss(critic), *critic.backward()]),
         ]
-        learning = [backward, [*actor.sum_chunks(), *critic.sum_chunks()]]
-        *clipping, stepping = self.optimizer.stages()
-        steps = [*clipping, [*stepping, Job(logging)]]
-        parts = [learning + steps] if ranks.size == 1 else [learning, steps]
-        self._plans = [CallPlan(stages, threads) for stages in parts]
+        self._step = GradientStep(
+            backward, [actor, critic], [self.optimizer], ranks, threads, [Job(logging)]
+        )
 
     def _lay_out_minibatches(self) -> None:
         """`_slots` has, for each row of each tile, its place in the shuffled order."""
@@ -145,14 +142,6 @@ class PPOUpdate:
             self._mirrored_actions.flatten(0, 1).copy_(
                 ppo.augment.actions(ppo.actions.flatten(0, 1))
             )
-        self.optimizer.count_steps(self._rounds)
-        if self._ranks.size == 1:
-            self._plans[0].run(rounds=self._rounds)
-        else:
-            for k in range(self._rounds):
-                self._plans[0].run(k)
-                for gradient in self.gradients:
-                    self._ranks.mean(gradient.total)
-                self._plans[1].run(k)
+        self._step.run(rounds=self._rounds)
         log = dict(zip(_FIGURES, self._figures.mean(0).tolist(), strict=True))
         return {name: x for name, x in log.items() if ppo.augment or name != "loss/symmetry"}

@@ -4,7 +4,6 @@ Envs are independent, so a thread can take a block of them through a whole rollo
 included, while their state stays in its cache. This is the CPU's counterpart of a CUDA graph.
 """
 
-import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -15,9 +14,8 @@ from gpusim.env.base import Transition, VectorEnv
 from gpusim.env.env import Env
 from gpusim.runtime.graph import Graph, drop_with_graphs
 from gpusim.runtime.launches import Launch, count_launches, watching
-from gpusim.runtime.plans.blocks import ITEM, STEP, Block, Word
+from gpusim.runtime.plans.blocks import STEP, Block, Word
 from gpusim.runtime.plans.calls import Call, vector_width
-from gpusim.runtime.plans.plan import Job
 
 _BLOCKS_PER_THREAD = 16  # so that the last one to finish keeps the others waiting only a little
 _BLOCK_SIZES = (64, 32, 16)  # envs. With fewer, two threads would write the same cache lines.
@@ -26,17 +24,6 @@ _BLOCK_SIZES = (64, 32, 16)  # envs. With fewer, two threads would write the sam
 def block_size(num_envs: int, threads: int) -> int:
     enough = (size for size in _BLOCK_SIZES if num_envs >= size * threads * _BLOCKS_PER_THREAD)
     return max(next(enough, _BLOCK_SIZES[-1]), vector_width())
-
-
-def in_blocks(
-    count: int, size: int, calls: Callable[[Word, int], list[Call]], steps: int = 1
-) -> list[Job]:
-    """The jobs that make `calls(first, length)` for each block of `count` things."""
-    whole, rest = divmod(count, size)
-    # Kernels prefetch the next block's memory, so those that run together should lie apart.
-    stride = next(k for k in range(int(0.38 * whole), whole + 2) if math.gcd(k, whole) == 1)
-    jobs = [Job(calls(ITEM * size, size), [k * stride % whole for k in range(whole)], steps)]
-    return jobs + ([Job(calls(whole * size, rest), steps=steps)] if rest else [])
 
 
 class StepRecording:

@@ -6,15 +6,16 @@ and never for another thread, so one that has lost its core holds up only the ta
 """
 
 import ctypes
+import math
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from gpusim.codegen.entry import ENTRY
-from gpusim.runtime.plans.blocks import aligned_zeros, terms_of
+from gpusim.runtime.plans.blocks import ITEM, Word, aligned_zeros, terms_of
 from gpusim.runtime.plans.calls import Call, compiled
 from gpusim.runtime.threads import on_each_thread
 
@@ -68,6 +69,17 @@ class Job:
 
 
 Stage = Sequence[Job]
+
+
+def in_blocks(
+    count: int, size: int, calls: Callable[[Word, int], list[Call]], steps: int = 1
+) -> list[Job]:
+    """The jobs that make `calls(first, length)` for each block of `count` things."""
+    whole, rest = divmod(count, size)
+    # Kernels prefetch the next block's memory, so those that run together should lie apart.
+    stride = next(k for k in range(int(0.38 * whole), whole + 2) if math.gcd(k, whole) == 1)
+    jobs = [Job(calls(ITEM * size, size), [k * stride % whole for k in range(whole)], steps)]
+    return jobs + ([Job(calls(whole * size, rest), steps=steps)] if rest else [])
 
 
 class CallPlan:
