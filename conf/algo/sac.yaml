@@ -14,6 +14,7 @@ preset:
   batch_size: 256
   actor_interval: 2  # the actor learns at every nth gradient step
   learning_rate: 1e-3
+  final_rate: 1  # the rate falls linearly to this share of itself by total_steps
   optimizer: adam  # or muon, for the hidden layers' matrices
   muon_gain: 3.3  # Muon's rate, as a multiple of learning_rate
   max_grad_norm: 10.0

@@ -53,9 +53,6 @@ class PPOConfig(AlgoConfig):
     symmetry_method: SymmetryMethod
     mirror_loss_coef: NonNegative
 
-    def annealed_rate(self, progress: float) -> float:
-        return self.learning_rate * (1 - progress * (1 - self.final_rate))
-
 
 class DistillConfig(AlgoConfig):
     name: Literal["distill"]
@@ -93,10 +90,15 @@ class SACConfig(ReplayConfig):
     alpha: Positive
     learn_alpha: bool
     target_std: Positive
+    final_rate: Fraction = 1.0
     actor_interval: Count
     critic_bins: Count
     symmetry: Symmetry
     symmetry_method: SymmetryMethod
+
+
+def annealed_rate(config: PPOConfig | SACConfig, progress: float) -> float:
+    return config.learning_rate * (1 - progress * (1 - config.final_rate))
 
 
 class DQNConfig(ReplayConfig):

@@ -26,7 +26,7 @@ def test_the_example_trains_resumes_starts_another_and_exports(tmp_path):
     assert main(["train", f"resume={parts.folder}", steps, *EXAMPLES]) == 0
     assert same_weights(whole, parts) and whole.config().algo.symmetry_method == "augmentation"
 
-    keys += [f"init={whole.folder}", actor, "algo.learning_rate=1e-9"]
+    keys += [f"init={whole.folder}", "algo.learning_rate=1e-9"]
     tuned = train(tmp_path / "tuned", *keys, *EXAMPLES, iterations=1)
     before, after = (run.load()["policy"]["mlp.estimator.weight"] for run in (whole, tuned))
     torch.testing.assert_close(before, after)

@@ -12,7 +12,7 @@ import torch
 from rsl_rl.models import MLPModel
 from torch import Tensor, nn
 
-from gpusim.config.algo import PPOConfig
+from gpusim.config.algo import PPOConfig, annealed_rate
 from gpusim.env.base import Observations, VectorEnv
 from gpusim.learn.algorithms.actor_critic import (
     actor_and_critic,
@@ -124,7 +124,7 @@ class PPO(Algorithm):
 
     def update(self, progress: float) -> Log:
         if not self._config.desired_kl:
-            self.optimizer.rate.fill_(self._config.annealed_rate(progress))
+            self.optimizer.rate.fill_(annealed_rate(self._config, progress))
         if not self._calibrated:
             self._calibrate()
         (self._graph if self.capturable else self._learn)()

@@ -7,7 +7,7 @@ from rsl_rl import algorithms
 from rsl_rl.storage import RolloutStorage
 from torch import Tensor
 
-from gpusim.config.algo import PPOConfig
+from gpusim.config.algo import PPOConfig, annealed_rate
 from gpusim.env.base import Observations, VectorEnv
 from gpusim.learn.algorithms.actor_critic import (
     actor_and_critic,
@@ -85,7 +85,7 @@ class RecurrentPPO(Algorithm):
             self._calibrated = True
             return {}
         if not self._config.desired_kl:
-            self._ppo.learning_rate = self._config.annealed_rate(progress)
+            self._ppo.learning_rate = annealed_rate(self._config, progress)
             self._ppo.optimizer.rate.fill_(self._ppo.learning_rate)
         return rsl_rl_log(*self._ppo.update())
 

@@ -11,7 +11,7 @@ from rsl_rl.models import MLPModel
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from gpusim.config.algo import SACConfig
+from gpusim.config.algo import SACConfig, annealed_rate
 from gpusim.env.base import Observations, VectorEnv
 from gpusim.errors import notice
 from gpusim.learn.algorithms.base import Algorithm, Log, inherit, rsl_rl_log
@@ -120,6 +120,14 @@ class SAC(Algorithm):
         self.storage.reward_unit.copy_(spread.clamp(min=self._largest_return / LARGEST_VALUE))
 
     def update(self, progress: float) -> Log:
+        rate = annealed_rate(self._config, progress)
+        if self._config.final_rate < 1:
+            for optimizer in self.optimizers[:2]:
+                optimizer.rate.fill_(rate)
+        rates = {"actor": rate, "critic": rate, "alpha": self.optimizers[2].rate}
+        return self._learn() | {f"learner/{name}_learning_rate": x for name, x in rates.items()}
+
+    def _learn(self) -> Log:
         try:
             with nullcontext() if self._device.type == "cpu" else _NoReadBack():
                 losses, statistics = self.sac.update()
@@ -130,7 +138,7 @@ class SAC(Algorithm):
             notice(f"the update can't be captured as a CUDA graph, so it runs eagerly ({cause}).")
             self.close()
             self.sac.use_cuda_graph = False
-            return self.update(progress)
+            return self._learn()
         losses.pop("symmetry", None)
         return rsl_rl_log(losses, statistics)
 

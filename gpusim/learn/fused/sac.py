@@ -69,7 +69,7 @@ class FusedSAC(SAC):
             super().finish(obs)
 
     @torch.no_grad()
-    def update(self, progress: float) -> Log:
+    def _learn(self) -> Log:
         config, sac, learning = self._config, self.sac, self.learning
         log: Log = {}
         if self.storage.size >= config.warmup_steps:
@@ -87,9 +87,6 @@ class FusedSAC(SAC):
             log |= zip(ACTOR_FIGURES, np.mean(of_actor, 0).tolist(), strict=True)
             log |= zip(CRITIC_FIGURES, np.mean(of_critics, 0).tolist(), strict=True)
         return log | {
-            "learner/actor_learning_rate": config.learning_rate,
-            "learner/critic_learning_rate": config.learning_rate,
-            "learner/alpha_learning_rate": config.learning_rate * config.learn_alpha,
             "learner/alpha": sac.log_alpha.exp(),
             "learner/mean_policy_std": self.policy.output_std.mean(),
         }
