@@ -133,7 +133,9 @@ def _unsettled(robot: Robot, data: mujoco.MjData) -> str | None:
         error = np.minimum(error, np.abs(data.actuator_length - robot.targets))
         if error.max() > _HELD:
             return f"{robot.driven[error.argmax()]} is {error.max():.2f} off"
-    speed = np.abs(data.qvel) * np.isin(model.dof_bodyid, robot.bodies)
+    # A pendulum on an arm may swing for ever, but all of a standing robot must come to rest.
+    own = np.isin(model.dof_bodyid, robot.bodies)
+    speed = np.abs(data.qvel) * (own if robot.feet else np.isin(model.dof_jntid, robot.joints))
     if speed.max() > _AT_REST:
         joint = model.joint(model.dof_jntid[speed.argmax()]).name
         return f"{joint} still shakes after {data.time:.0f} s"

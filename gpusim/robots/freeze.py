@@ -3,6 +3,7 @@
 import json
 import posixpath
 import tempfile
+import warnings
 import zipfile
 from pathlib import Path
 from typing import Literal
@@ -58,7 +59,8 @@ def freeze_object(source: str, folder: Path, name: str) -> str:
 
 def _write(spec: mujoco.MjSpec, path: Path, manifest: object = None) -> None:
     spec.compiler.savecompiled = False  # compiled inertias would come back a little different
-    with tempfile.TemporaryDirectory() as scratch:
+    # Import has listed MuJoCo's warnings already.
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
         unfinished = Path(scratch, f"model{SUFFIX}")
         try:
             _clear_names_in_classes(spec)
@@ -111,7 +113,8 @@ def read_spec(path: Path) -> mujoco.MjSpec:
 
 def _files_outside(root: ElementTree.Element, members: list[str]) -> list[str]:
     """What MuJoCo would look for on the disk, or parse as a further model."""
-    outside = [name for name in members if _leaves_folder(name) or name.count(".xml")]
+    members = [posixpath.normpath(name) for name in members]
+    outside = [name for name in members if _leaves_folder(name) or name.lower().endswith(".xml")]
     outside.remove(_MODEL)
     folders = {""}
     for compiler in root.iter("compiler"):

@@ -66,7 +66,7 @@ def _load(settings: RobotSpec, purpose: Purpose | None) -> Robot:
 
 def _prepare(builder: RobotBuilder, purpose: Purpose | None) -> Robot:
     settings, model = builder.settings, compile_repairing(builder)
-    root = scene.find_base(model, settings.base)
+    root = scene.find_base(model, settings.base, needs_servos=purpose != "file")
     check_units(model, np.flatnonzero(model.body_rootid == root).tolist(), builder.mesh_files)
     list_implausible(model, root, builder.changes)
     if purpose is None:

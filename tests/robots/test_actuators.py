@@ -117,3 +117,23 @@ def test_a_task_drives_the_tendons(tmp_path, func):
     for _ in range(40):
         env.step(action[None].float())
     assert env.state.qpos[0, 1:5].numpy() == pytest.approx([0.3, 0.1, 0.035, 0.035], abs=0.005)
+
+
+def test_a_drone_flies_on_its_own_actuators(tmp_path):
+    (tmp_path / "drone.xml").write_text(
+        """<mujoco><worldbody><body><freejoint/><geom size="0.1" mass="1"/><site name="rotor"/>
+        </body></worldbody><actuator><motor site="rotor" gear="0 0 10.81"/></actuator></mujoco>"""
+    )
+    task = {
+        "kind": "generic",
+        "robot": {"source": str(tmp_path / "drone.xml")},
+        "own_actuators": True,
+        "episode_seconds": 1,
+        "rewards": {"alive": {"weight": 1}},
+        "observations": {"policy": {"last_action": {}}},
+    }
+    env = gpusim.make(task, 1, backend="mujoco", threads=1)
+    env.reset()
+    before = float(env.state.qvel[0, 2])
+    env.step(torch.ones(1, 1))
+    assert float(env.state.qvel[0, 2]) - before == pytest.approx(env.dt, rel=1e-3)

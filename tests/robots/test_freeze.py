@@ -72,6 +72,17 @@ def test_its_gains_can_change_and_its_frame_cannot(source, tmp_path):
         load_robot(config)
 
 
+@pytest.mark.parametrize("meshdir", [".", "../files/a/..", "FILES"])
+def test_it_reopens_wherever_its_meshes_were(source, tmp_path, meshdir):
+    (tmp_path / "files/arm.xml").write_text(
+        f"""<mujoco><compiler meshdir="{meshdir.replace("FILES", str(tmp_path / "files"))}"/>
+        <asset><mesh file="a/paw.stl"/></asset>
+        <worldbody><body><joint/><geom type="mesh" mesh="paw"/></body></worldbody></mujoco>"""
+    )
+    robot = load_file(RobotSpec(source=str(tmp_path / "files/arm.xml")))
+    assert arrays(load_file(frozen(robot, tmp_path)).model) == arrays(robot.model)
+
+
 def test_an_object(source, tmp_path):
     (tmp_path / "files/cube.xml").write_text(
         """<mujoco><asset><mesh file="a/paw.stl"/></asset>

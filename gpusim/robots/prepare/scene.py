@@ -4,7 +4,7 @@ import mujoco
 import numpy as np
 
 from gpusim.errors import GpusimError
-from gpusim.physics.model import FREE
+from gpusim.physics.model import HINGE, SLIDE
 from gpusim.robots.builder import RobotBuilder
 from gpusim.robots.editing import delete_geom, move_last
 from gpusim.robots.names import listing, match, unused
@@ -21,11 +21,13 @@ def name_elements(spec: mujoco.MjSpec) -> None:
                 element.name = unused(f"{kind}{i}", taken)
 
 
-def find_base(model: mujoco.MjModel, name: str | None) -> int:
+def find_base(model: mujoco.MjModel, name: str | None, needs_servos: bool) -> int:
     """The root of the tree that holds the body `name`, or else of the one with the most joints."""
-    roots = model.body_rootid[model.jnt_bodyid[model.jnt_type != FREE]]
-    if not len(roots):
-        raise GpusimError("found no legs, and no arm: the model has no hinge or slide joint.")
+    scalar = np.isin(model.jnt_type, (HINGE, SLIDE))
+    if not (scalar.any() if needs_servos else model.njnt):
+        hint = " To keep its own actuators, set task.own_actuators=true." if model.nu else ""
+        raise GpusimError(f"found no legs, and no arm: it has no hinge or slide joint.{hint}")
+    roots = model.body_rootid[model.jnt_bodyid[scalar if scalar.any() else slice(None)]]
     if name is None:
         return int(np.bincount(roots).argmax())
     bodies = [model.body(body).name for body in range(1, model.nbody)]
