@@ -9,8 +9,8 @@ from gpusim.config import build
 from gpusim.config.robot import RobotSpec
 from gpusim.config.task import MotionConfig
 from gpusim.files import SUMMARY_VERSION, output_folder, results, write_bytes, write_json
-from gpusim.render import picture
-from gpusim.render.video import write_video
+from gpusim.render.filming import picture
+from gpusim.render.filming.video import write_video
 from gpusim.robots import check as robot_report
 from gpusim.robots.drop import stands
 from gpusim.robots.editable_yaml import editable_yaml

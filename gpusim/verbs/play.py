@@ -12,7 +12,7 @@ from gpusim.env.state.ground import RoughGround
 from gpusim.errors import GpusimError, notice
 from gpusim.files import folder_name, output_folder, results
 from gpusim.learn.runs.run import Run
-from gpusim.render.video import write_video
+from gpusim.render.filming.video import write_video
 from gpusim.tasks import make_env
 from gpusim.tasks.specs import changed
 from gpusim.verbs.request import Request, folder_for, pop_text

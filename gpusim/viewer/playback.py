@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from gpusim.env.env import Env
-from gpusim.render.shots import Outline
+from gpusim.render.filming.shots import Outline
 from gpusim.viewer.drivers import Zero
 
 _FOR_EVER = 2**31 - 1  # steps

@@ -15,7 +15,7 @@ from gpusim.errors import GpusimError
 from gpusim.files import results, write_bytes
 from gpusim.learn.runs import loggers
 from gpusim.learn.runs.folder import copy_run
-from gpusim.render.video import write_video
+from gpusim.render.filming.video import write_video
 from gpusim.tasks import make_env
 from gpusim.viewer.drivers import Trained
 

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from gpusim.errors import GpusimError
 from gpusim.physics.coverage import unsupported
-from gpusim.render.picture import draw
+from gpusim.render.filming.picture import draw
 from gpusim.robots.load import load_robot
 
 PAW = '<sphere radius="0.02"/>'

@@ -8,7 +8,7 @@ import pytest
 import gpusim
 from gpusim.config.robot import RobotSpec
 from gpusim.errors import GpusimError
-from gpusim.render.picture import draw
+from gpusim.render.filming.picture import draw
 from gpusim.robots.check import describe, summary
 from gpusim.robots.drop import stands
 from gpusim.robots.editable_yaml import editable_yaml

@@ -13,8 +13,8 @@ from PIL import Image
 from gpusim.backends.devices import resolve_threads
 from gpusim.config.camera import CameraConfig
 from gpusim.errors import notice
+from gpusim.render.filming.shots import FOV, Shot
 from gpusim.render.fused import FusedCamera
-from gpusim.render.shots import FOV, Shot
 from gpusim.render.view import View, shown_colour, shown_geoms
 
 GHOST_COLOUR, GHOST_OPACITY = (0.1, 0.75, 0.45), 0.55

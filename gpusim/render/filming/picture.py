@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 
 from gpusim.errors import GpusimError
 from gpusim.files import write_atomically
-from gpusim.render.film import Film
-from gpusim.render.shots import stills
+from gpusim.render.filming.film import Film
+from gpusim.render.filming.shots import stills
 
 
 def draw(

@@ -12,8 +12,8 @@ from tqdm import tqdm
 
 from gpusim.errors import GpusimError, import_extra
 from gpusim.files import write_bytes, writing
-from gpusim.render.film import Film
-from gpusim.render.shots import following
+from gpusim.render.filming.film import Film
+from gpusim.render.filming.shots import following
 
 _ENCODING = "-c:v libx264 -crf 15 -pix_fmt yuv420p"
 

@@ -1,0 +1,1 @@
+"""Pictures and videos for people to watch."""
