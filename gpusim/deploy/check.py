@@ -122,10 +122,9 @@ def has_example(controller: ControllerFunction) -> bool:
     return given and on_joints and not controller.network.images
 
 
-def drive(folder: Path, seconds: float | None = None) -> dict[str, Any]:
+def drive(folder: Path) -> dict[str, Any]:
     """Run the example on the files, in a process of its own. `qpos` has a row after each step."""
-    command = [sys.executable, "-P", str(folder / RUNNER.name), str(folder)]
-    command += ["--trace", *(["--seconds", str(seconds)] if seconds else [])]
+    command = [sys.executable, "-P", str(folder / RUNNER.name), str(folder), "--trace"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
         raise GpusimError(

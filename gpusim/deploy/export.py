@@ -102,7 +102,7 @@ def _export_robot(
     checks = [found, unitree.write(deploy, out)] if unitree else [found]
     write_bytes(out / "controller.onnx", onnx)
     checks.append(targets := check.check_controller(policy, controller, onnx))
-    unmeasured = readings.tell_of_unmeasured(recording.needs)
+    unmeasured = readings.tell_of_unmeasured(env, recording.needs)
     shapes = {name: list(x.shape) for name, x in controller.examples.items()}
     deploy["controller"] = {
         "version": CONTROLLER_VERSION,

@@ -15,17 +15,18 @@ from gpusim.robots.names import unused
 
 PER_JOINT = ("joint_pos", "joint_vel", "torque")
 _OF_THE_BASE = ("base_quat", "base_ang_vel", "base_lin_vel", "base_pos", "base_height")
-# What an IMU, the joints' drives or the operator give.
-_ON_BOARD = ("base_quat", "base_ang_vel", "accelerometer", "imu_", "command", *PER_JOINT)
+_ON_BOARD = {"base_quat", "base_ang_vel", *PER_JOINT}  # from an IMU and the joints' drives
 
 
 def command_input(command: str) -> str:
     return "command" if command == "velocity" else f"command_{command}"
 
 
-def tell_of_unmeasured(needs: Mapping[str, list[str]]) -> dict[str, list[str]]:
+def tell_of_unmeasured(env: Env, needs: Mapping[str, list[str]]) -> dict[str, list[str]]:
     """`needs` has each term's readings. Returns those that a robot doesn't have on board."""
-    beyond = {term: [x for x in own if not x.startswith(_ON_BOARD)] for term, own in needs.items()}
+    absent = {x.term.key for x in env.observer.sources if not x.term.declared.measured}
+    on_board = {name for key, name in terms_as_inputs(env).items() if key not in absent} | _ON_BOARD
+    beyond = {term: [x for x in own if x not in on_board] for term, own in needs.items()}
     beyond = {term: own for term, own in beyond.items() if own}
     terms = [x if own == [x] else f"{x} (from {', '.join(own)})" for x, own in beyond.items()]
     if terms:

@@ -191,7 +191,7 @@ def test_it_says_which_terms_a_robot_cannot_measure():
     built_in = "{scan:{func:height_scan,points:[2,2],spacing:0.1},air_time:{},accelerometer:{}}"
     controller, result = checked(go1(*own, f"observations.policy={built_in}", num_envs=1))
     assert result["passed"]
-    assert tell_of_unmeasured(controller.recording.needs) == {
+    assert tell_of_unmeasured(controller.recording.env, controller.recording.needs) == {
         "base_lin_vel": ["base_lin_vel"],
         "slip": ["base_lin_vel"],
         "load": ["contact_force"],

@@ -1,6 +1,6 @@
 """`env.commands`: what each env is asked to do, drawn anew at a reset and every few seconds."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import torch
 from torch import Tensor
@@ -74,6 +74,6 @@ class Commands(Mapping[str, Tensor]):
         else:
             value.copy_(held.copy_(torch.tensor(values)))
 
-    def update(self, fresh: Tensor, names: Iterable[str] | None = None) -> None:
-        for name in self if names is None else names:
-            self._commands[name].update(fresh)
+    def update(self, fresh: Tensor) -> None:
+        for command in self._commands.values():
+            command.update(fresh)
