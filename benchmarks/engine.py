@@ -118,8 +118,8 @@ def _from_file(source: str) -> Subject:
 
 
 def _from_task(task: TaskSpec) -> Subject:
-    if not task.has_scene:
-        raise GpusimError(f"{task.name} has no MuJoCo model. Try task=go1_flat, or model=FILE.")
+    if not (task.has_scene and task.physics):
+        raise GpusimError(f"{task.name} has no MuJoCo physics. Try task=go1_flat, or model=FILE.")
     scene = build_scene(task)
     return Subject(task.name, scene.spec, scene.spec.compile(), scene.qpos)
 

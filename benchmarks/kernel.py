@@ -81,8 +81,8 @@ def measure(config: KernelConfig, task: TaskSpec, num_envs: int) -> report.Row:
     torch.set_num_threads(threads)
     with closing(make_env(task, num_envs, config.seed, "fused", "cpu", threads)) as env:
         sim, substeps = env.sim, substeps_of(env)
-        if not isinstance(sim, FusedSimulator):
-            raise GpusimError(f"{task.name} has no MuJoCo model. Try task=go1_flat.")
+        if not (isinstance(sim, FusedSimulator) and task.physics):
+            raise GpusimError(f"{task.name} has no MuJoCo physics. Try task=go1_flat.")
         starts = _starts(config, env, sim)
         done, needed = _count(sim, starts, substeps)
         jobs, work = {"kernel": _replay(sim, starts, substeps)}, {}

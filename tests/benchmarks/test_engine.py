@@ -45,7 +45,7 @@ def test_it_tells_a_converged_solve_from_a_truncated_one_and_keeps_going(tmp_pat
     [
         ("model=missing.xml", "no such file"),
         ("engines=[mjwrap]", "Did you mean mjwarp"),
-        ("task=cartpole", "no MuJoCo model"),
+        ("task=cartpole", "no MuJoCo physics"),
     ],
 )
 def test_bad_input(override, message, tmp_path, capsys):

@@ -174,7 +174,7 @@ def test_bad_rendering_settings_are_refused(overrides, message, tmp_path, capsys
 @pytest.mark.parametrize(
     ("task", "mode", "render", "message"),
     [
-        ("cartpole", "env", "rgb", "no model to draw"),
+        ("gymnasium", "env", "rgb", "no model to draw"),
         ("cartpole", "physics", None, "mode=physics can't run here"),
         ("go1_flat", "render", None, "set render=rgb"),
     ],

@@ -44,7 +44,7 @@ def test_the_report_hangs_together(tmp_path, capsys):
 
 
 @pytest.mark.parametrize(
-    "override, message", [("device=cuda", "measures a CPU"), ("task=cartpole", "no MuJoCo model")]
+    "override, message", [("device=cuda", "measures a CPU"), ("task=cartpole", "no MuJoCo physics")]
 )
 def test_what_has_no_cpu_kernel_is_refused(override, message, tmp_path, capsys):
     assert message in refused(capsys, *QUICK, override, f"out={tmp_path}")

@@ -133,7 +133,7 @@ def test_the_newest_checkpoint_is_followed_and_a_chosen_one_is_kept(tmp_path, ca
         (["task=go1_flat", "checkpoint=3"], "checkpoint= needs run="),
         (["task=go1_falt"], "Did you mean go1_flat"),
         (["task=go1_flat", "policy=zeros"], "Did you mean zero"),
-        ([f"run={RELEASED / 'dqn'}", "live=true"], "cartpole has no MuJoCo model to show"),
+        (["task=gymnasium", "task.id=Acrobot-v1"], "has no MuJoCo model to show"),
         (["task=go1_flat", *QUICK, "command=[1,0]"], "velocity has 3 values, not 2"),
         (["task=go1_flat", *QUICK, "command={height:1}"], "unknown command 'height'"),
         (["task=ant", *QUICK, "command=[1,0,0]"], "ant has no command"),
