@@ -1,28 +1,26 @@
 """`bench=algorithms`: how fast each algorithm trains and predicts, and where the time goes."""
 
 import itertools
-import time
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from gpusim.backends.devices import synchronize
-from gpusim.benchmarks import cuda_counts, report
+from gpusim.benchmarks import cuda_counts, report, scaling
 from gpusim.benchmarks.timer import isolated, rates_in_turns, seconds
 from gpusim.benchmarks.training import TrainingBenchConfig
 from gpusim.config import Count, Positive, build
 from gpusim.config.run import RunSpec
 from gpusim.config.task import TaskSpec
 from gpusim.deploy.onnx_policy import PolicyFunction, onnx_inputs
-from gpusim.env.base import Transition
 from gpusim.errors import GpusimError, import_extra, notice
 from gpusim.learn.learner import Learner
 from gpusim.learn.policy import WrongActions, batch, float32_copy
 from gpusim.learn.training.set_up import set_up
 from gpusim.reports import plotting
 from gpusim.runtime.onnx_files import open_session
+from gpusim.runtime.plans.plan import TALLY
 
 _COLUMNS = {
     "task": ("task", ""),
@@ -57,8 +55,7 @@ def measure(training: RunSpec, duration: float, repeats: int) -> report.Row:
         training, learner = set_up(training)
     except WrongActions as error:
         return {"status": "skipped", "note": str(error)}
-    while learner.gradient_steps < 2 * learner.algorithm.gradient_steps_per_update:
-        learner.iterate()
+    scaling.warm_up(learner)
     env = learner.env
     with torch.no_grad():
         actions = learner.algorithm.policy(batch(env.observe()))
@@ -85,26 +82,23 @@ def measure(training: RunSpec, duration: float, repeats: int) -> report.Row:
 
 def _shares(learner: Learner, iterations: int) -> report.Row:
     """Where an iteration's time goes. Acting is the rollout less the env: policy and storage."""
-    env, times, stepping = learner.env, [], [0.0]
-    step = env.step
-
-    def timed_step(actions: Any) -> Transition:
-        synchronize(env.device)
-        started = time.perf_counter()
-        transition = step(actions)
-        synchronize(env.device)
-        stepping[0] += time.perf_counter() - started
-        return transition
-
-    # A graph can't be timed in parts, so the rollout runs eagerly from here on.
-    env.step, learner.capturable = timed_step, False  # type: ignore[method-assign]
+    device, times = learner.env.device, []
+    learner.capturable = False  # a graph can't be timed in parts, so the rollout runs eagerly
     for _ in range(iterations):
-        stepping[0] = 0.0
-        rollout, update = (seconds(job, env.device) for job in (learner.collect, learner.update))
-        times.append((stepping[0], rollout - stepping[0], update))
+        with scaling.timing_the_env(learner) as stepping:
+            rollout = seconds(learner.collect, device)
+        env = sum(stepping) if stepping else rollout - _acting_in_kernels(learner)
+        times.append((env, rollout - env, seconds(learner.update, device)))
     parts = dict(zip(("env", "acting", "update"), np.median(times, axis=0).tolist(), strict=True))
     shares = {f"{name}_share": part / sum(parts.values()) for name, part in parts.items()}
     return {"iteration_ms": 1e3 * sum(parts.values()), **shares}
+
+
+def _acting_in_kernels(learner: Learner) -> float:
+    """A whole rollout can't be timed in parts either, so its acting is timed a step at a time."""
+    before = TALLY.seconds
+    learner.roll_out()
+    return TALLY.seconds - before
 
 
 def _on_cuda(config: AlgorithmsConfig, point: RunSpec, num_envs: int | None) -> report.Row:
@@ -147,6 +141,9 @@ def run(values: dict[str, Any], tasks: list[TaskSpec], out: Path) -> None:
             row = {"task": point.task.name, "algo": point.algo.name, "num_envs": point.num_envs}
             try:
                 row |= isolated(measure, point, config.seconds, config.repeats)
+                if row.get("device") == "cpu":
+                    timing = point, config.seconds, config.repeats
+                    row["by_threads"] = isolated(scaling.by_threads, *timing)
                 rows.append(row if "status" in row else row | _on_cuda(config, point, asked_envs))
             except GpusimError as error:
                 rows.append(row | {"error": str(error)})
@@ -156,6 +153,9 @@ def run(values: dict[str, Any], tasks: list[TaskSpec], out: Path) -> None:
     if not (measured := [row for row in rows if "train_steps_per_s" in row]):
         raise GpusimError(f"no point could be measured: {rows[0].get('error') or rows[0]['note']}")
     print(f"\n{report.table(measured, _ITERATION)}")
+    if lines := [row | line for row in measured for line in row.get("by_threads", ())]:
+        columns = {key: _COLUMNS[key] for key in ("task", "algo")} | scaling.COLUMNS
+        print(f"\n{report.table(lines, columns)}")
     _plot(measured, out / "algorithms.png")
 
 

@@ -71,10 +71,25 @@ def algorithms(rows: list[Row]) -> list[Row]:
             "algo": f"`{row['algo']}`",
             "steps/s": row["train_steps_per_s"],
             "time in the env": f"{row['env_share']:.0%}",
+            **_scaling(row.get("by_threads", [])),
             "ONNX inferences/s": row["onnx_predictions_per_s"],
         }
         for row in rows
     ]
+
+
+def _scaling(by_threads: list[Row]) -> Row:
+    """The prediction is Amdahl's law, from the serial share of one thread's time."""
+    if not by_threads or "serial_share" not in by_threads[0]:
+        return {}
+    one, most = by_threads[0], by_threads[-1]
+    predicted = one["train_steps_per_s"] / (one["serial_share"] + (1 - one["serial_share"]) / 16)
+    return {
+        "update's share of the CPU's peak": f"{most['update_share_of_peak']:.0%}",
+        "against one thread": f"{most['speedup']:.2f}",
+        "serial": f"{one['serial_share']:.1%}",
+        "at most, predicted for 16 cores": round(predicted, -4),
+    }
 
 
 def buffers(rows: list[Row]) -> list[Row]:

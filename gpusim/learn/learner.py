@@ -66,7 +66,7 @@ class Learner:
         self._schedule_steps = max(total_steps, _SHORTEST_SCHEDULE * self.steps_per_iteration)
         self.env_steps = self.gradient_steps = 0
         self._log: Log = {}
-        self._graph = Graph(self._roll_out, env.device, "the rollout")
+        self._graph = Graph(self.roll_out, env.device, "the rollout")
         self.capturable = env.capturable and algorithm.capturable
         self.recording = StepRecording(env, config.steps_per_env)
         if env.device.type == "cuda" and self.replay and not self.replay.capturable:
@@ -102,13 +102,14 @@ class Learner:
         if isinstance(self.algorithm, FusedPPO) and self.recording.replayable:
             self.algorithm.replay_rollout(self.recording)
         else:
-            (self._graph if self.capturable else self._roll_out)()
+            (self._graph if self.capturable else self.roll_out)()
         self.env_steps += self.steps_per_iteration
         if self.replay:
             self.replay.size += self.config.steps_per_env * self.env.num_envs
 
     @torch.no_grad()
-    def _roll_out(self) -> None:
+    def roll_out(self) -> None:
+        """A step at a time."""
         algorithm, precision, obs = self.algorithm, self.config.precision, self.env.observe()
         step_env = self.recording.step if isinstance(algorithm, FusedPPO) else self.env.step
         for t in range(self.config.steps_per_env):

@@ -3,10 +3,13 @@
 import json
 
 import pytest
-from small_runs import refused
+from small_runs import BUILT_IN, read_yaml, refused
 
-from gpusim.benchmarks import cost
+import gpusim
+from gpusim.benchmarks import cost, scaling
+from gpusim.benchmarks.training import TrainingBenchConfig
 from gpusim.cli import main
+from gpusim.learn.torch_settings import torch_settings_kept
 
 
 def bench(out, *keys):
@@ -26,6 +29,19 @@ def test_algorithms_reports_each_rate_and_the_pairs_that_dont_fit(tmp_path):
     assert sum(dqn[f"{part}_share"] for part in ("env", "acting", "update")) == pytest.approx(1)
     assert (dqn["cuda_graphs"], dqn["cuda_host_waits"]) == (2, 0) and dqn["cuda_kernels"] > 100
     assert "needs continuous actions" in sac["note"] and (tmp_path / "algorithms.png").exists()
+
+
+def test_algorithms_reports_the_fused_learner_by_threads():
+    keys = {"backend": "auto", "device": "cpu", "threads": 3, "seed": 0, "compile": False}
+    config = TrainingBenchConfig(
+        algos={"ppo": read_yaml(BUILT_IN / "algo/ppo.yaml")}, compared=["ppo"], **keys
+    )
+    training = config.training(gpusim.make("pendulum", 1).config, "ppo", {"epochs": 1})
+    with torch_settings_kept():
+        rows = scaling.by_threads(training, 0.02, 1)
+    assert [row["threads"] for row in rows] == [1, 2, 3] and rows[0]["speedup"] == 1
+    assert 0 < rows[0]["serial_share"] < 1
+    assert all(row["update_share_of_peak"] > 0 for row in rows)
 
 
 def test_cost_shows_a_hit_a_miss_and_a_failure(tmp_path):

@@ -5,6 +5,7 @@ Sizes are arguments, so each function is compiled once on a machine, whatever th
 
 import ctypes
 import inspect
+import math
 import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -26,6 +27,7 @@ class Call:
     function: Any  # a C function of a pointer to the words
     words: Sequence[Word]
     keeps: object = None  # the memory that they point to
+    multiply_adds: int = 0  # of a product
 
     @property
     def address(self) -> int:
@@ -62,7 +64,7 @@ def product(
     strides = (1, a.pitch) if transpose_a else (a.pitch, 1)
     words = [rows, padded(columns), depth, a.address, *strides, b.address, b.pitch]
     words += [out.address, out.pitch, accumulate]
-    return Call(compiled(product_program(vector_width())), words, (a, b, out))
+    return Call(compiled(product_program(vector_width())), words, (a, b, out), math.prod(shape))
 
 
 class MatrixKernel:

@@ -71,6 +71,18 @@ class Job:
 Stage = Sequence[Job]
 
 
+@dataclass
+class PlanTally:
+    """Totals over all the plans that have run, for benchmarks."""
+
+    seconds: float = 0.0
+    shared_seconds: float = 0.0  # in those that have work for several threads
+    multiply_adds: int = 0
+
+
+TALLY = PlanTally()
+
+
 def in_blocks(
     count: int, size: int, calls: Callable[[Word, int], list[Call]], steps: int = 1
 ) -> list[Job]:
@@ -84,8 +96,6 @@ def in_blocks(
 
 class CallPlan:
     """`threads` may be no more than the blocks of `per_thread` in its calls were made for."""
-
-    shared_seconds = 0.0  # spent by all plans whose work threads can share, for benchmarks
 
     def __init__(self, stages: Iterable[Stage], threads: int = 1) -> None:
         self._stages = stages = [stage for stage in stages if stage]
@@ -101,6 +111,12 @@ class CallPlan:
                 tasks += [(earlier, start, len(code), item, job.steps) for item in job.items]
         self._code, self._tasks = np.array(code, np.int64), np.array(tasks, np.int64)
         self._widest = max(sum(len(job.items) for job in stage) for stage in stages)
+        self._multiply_adds = sum(
+            call.multiply_adds * job.steps * len(job.items)
+            for stage in stages
+            for job in stage
+            for call in job.calls
+        )
         self._threads = min(threads, self._widest)
 
         most = max(len(call.words) for stage in stages for job in stage for call in job.calls)
@@ -116,8 +132,10 @@ class CallPlan:
         words[: _JOINED + 1] = 0
         words[_JOINED + 1], words[_JOINED + 2] = rounds * len(self._tasks) - leave_out, first_round
         on_each_thread(self._runner, self._pointer, self._threads)
-        if self._widest > 1:
-            CallPlan.shared_seconds += time.perf_counter() - started
+        elapsed = time.perf_counter() - started
+        TALLY.seconds += elapsed
+        TALLY.shared_seconds += elapsed if self._widest > 1 else 0.0
+        TALLY.multiply_adds += rounds * self._multiply_adds
 
 
 def _address(array: np.ndarray) -> int:
