@@ -1,18 +1,17 @@
 """`gpusim VERB key=value ...`: a thin front end to one Hydra app per verb."""
 
 import argparse
-import gc
 import os
 import re
 import shlex
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from gpusim import __version__
 from gpusim.cli.interrupts import no_lost_interrupts
+from gpusim.cli.start_up import import_libraries
 from gpusim.errors import GpusimError, unknown
 
 # Each verb's purpose, and the keys that choose from a config group.
@@ -161,22 +160,9 @@ class _Job:
         return None
 
     def _work(self, values: dict[str, Any], typed: list[str]) -> None:
-        with _importing():
-            from gpusim.cli import verbs
-            from gpusim.verbs.request import Request
+        import_libraries(self._verb)
+        from gpusim.cli import verbs
+        from gpusim.verbs.request import Request
 
         with self._configs.naming_files(typed):
             getattr(verbs, f"run_{self._verb}")(Request(values, typed, self._configs))
-
-
-@contextmanager
-def _importing() -> Iterator[None]:
-    """PyTorch's modules are a million lasting objects, which the collector would keep scanning."""
-    first = "gpusim.cli.verbs" not in sys.modules
-    gc.disable()
-    try:
-        yield
-    finally:
-        if first:
-            gc.freeze()
-        gc.enable()

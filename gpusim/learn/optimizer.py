@@ -66,6 +66,10 @@ class Optimizer(torch.optim.Optimizer):
             moments = {name: torch.zeros_like(p) for name in ("exp_avg", "exp_avg_sq")}
             self.state[p] = {"step": p.new_zeros(()), **moments}
 
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        """PyTorch's own imports its whole compiler, which takes a second or two."""
+        self.param_groups.append(self.defaults | param_group)
+
     def muon_gain(self, matrix: Tensor) -> float:
         return self._muon_gain * max(1, matrix.shape[0] / matrix.shape[1]) ** 0.5
 

@@ -184,6 +184,13 @@ def test_ctrl_c_saves_and_kill_loses_nothing(tmp_path):
     assert same_weights(run, train(tmp_path / "whole", *settings, iterations=iterations))
 
 
+def test_the_command_trains_without_importing_pytorchs_compiler_or_wandb(tmp_path):
+    keys = ["train", "task=pendulum", *TINY, "total_steps=1", f"out={tmp_path / 'run'}"]
+    program = f"import sys; from gpusim.cli import main; main({keys}); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert "rsl_rl" in loaded and not {"torch._dynamo", "wandb"} & set(loaded)
+
+
 def test_max_seconds_stops_with_a_summary(tmp_path):
     run = train(tmp_path, "total_steps=1e9", "max_seconds=1e-6")
     assert json.loads((run.folder / "summary.json").read_text())["env_steps"] == ITERATION
