@@ -3,9 +3,11 @@
 The function is `ENTRY`, and its arguments are one struct of 64-bit words, named by `words`.
 """
 
+from dataclasses import asdict
+
 from gpusim.codegen.program import CTYPES
 from gpusim.codegen.render import Source
-from gpusim.codegen.scratch import slot_bytes
+from gpusim.codegen.scratch import LAST_SLOT, slot_bytes
 
 ENTRY = "generated_kernel"
 _UNARY = "fabs sqrt floor rint exp log log2 log10 sin cos tan asin acos atan sinh cosh tanh erf"
@@ -30,15 +32,40 @@ static __attribute__((noinline)) void run(const Arguments& arguments, int env, i
 extern "C" void {entry}(Arguments* shared) {{
 {arguments}
 for (long long first; (first = __atomic_fetch_add(&shared->next, arguments.chunk, __ATOMIC_RELAXED)) < arguments.envs;)
-for (int env = first; env < first + arguments.chunk && env < arguments.envs; env += {lanes})
-for (int part = 0; part < {parts}; ++part) run(arguments, env, part);{finish}
+{chunk}{finish}
 }}
 """  # noqa: E501
 
-# A thread takes the first free slot of the scratch memory, which has one for each thread.
+_IN_ORDER = """\
+for (int env = first; env < first + arguments.chunk && env < arguments.envs; env += {lanes})
+for (int part = 0; part < {parts}; ++part) run(arguments, env, part);"""
+
+# The columns of a window of envs are copied in the order of their keys, stepped, and copied back.
+_SORTED = """\
+for (long long start = first; start < first + arguments.chunk && start < arguments.envs; start += {window}) {{
+long long end = first + arguments.chunk < arguments.envs ? first + arguments.chunk : arguments.envs;
+const int count = end - start < {window} ? (end - start + {lanes} - 1) / {lanes} * {lanes} : {window};
+float* const rows = arguments.{array} + start;
+const float* const keys = rows + {key} * arguments.stride;
+int order[{window}];
+for (int env = 0, k; env < count; order[k] = env++)
+for (k = env; k > 0 && keys[order[k - 1]] > keys[env]; --k) order[k] = order[k - 1];
+alignas(64) float copy[{height}][{stride}];
+for (int r = 0; r < {height}; ++r)
+for (int k = 0; k < count; ++k) copy[r][k] = rows[r * arguments.stride + order[k]];
+Arguments sorted = arguments;
+sorted.{array} = copy[0], sorted.stride = {stride}, sorted.envs = count;
+for (int env = 0; env < count; env += {lanes}) run(sorted, env, 0);
+for (int r = 0; r < {height}; ++r)
+for (int k = 0; k < count; ++k) rows[r * arguments.stride + order[k]] = copy[r][k];
+}}"""  # noqa: E501
+_WIDEST_WINDOW, _WINDOW_BYTES = 128, 2**18  # envs, and of stack
+
+# A thread takes the first free slot of the scratch memory, and goes round after the last.
 _TAKE_SLOT = """\
 Arguments arguments = *shared;
-while (__atomic_exchange_n(arguments.scratch, 1, __ATOMIC_ACQUIRE)) arguments.scratch += {size};"""
+while (__atomic_exchange_n(arguments.scratch, 1, __ATOMIC_ACQUIRE))
+arguments.scratch = arguments.scratch[{last}] ? shared->scratch : arguments.scratch + {size};"""
 _FREE_SLOT = "\n__atomic_store_n(arguments.scratch, 0, __ATOMIC_RELEASE);"
 _LISTS_IN_SLOT = "#define BORROW Lists& __restrict lists = *(Lists*)(scratch + {start})\n"
 _LISTS_ON_STACK = "#define BORROW Lists lists\n"
@@ -73,9 +100,19 @@ def cpu_program(source: Source) -> str:
     if source.scratch_bytes:
         size = slot_bytes(source.scratch_bytes)
         head = _LISTS_IN_SLOT.format(start=size - source.scratch_bytes)
-        arguments, finish = _TAKE_SLOT.format(size=size), _FREE_SLOT
+        arguments, finish = _TAKE_SLOT.format(size=size, last=LAST_SLOT), _FREE_SLOT
     parts = {"contract": contract, "mathematics": MATH_H, "arguments": arguments, "finish": finish}
-    return head + _CPU.format(**parts, **_common(source))
+    return head + _CPU.format(**parts, chunk=_chunk(source), **_common(source))
+
+
+def _chunk(source: Source) -> str:
+    lanes, sorting = source.lanes, source.sorting
+    window = min(_WIDEST_WINDOW, _WINDOW_BYTES // (4 * sorting.height)) if sorting else 0
+    if sorting is None or lanes == 1 or window < 2 * lanes:
+        return _IN_ORDER.format(lanes=lanes, parts=source.parts)
+    window -= window % (2 * lanes)
+    # An odd number of registers to a row, or all rows would share a few cache sets.
+    return _SORTED.format(lanes=lanes, window=window, stride=window + lanes, **asdict(sorting))
 
 
 def cuda_program(source: Source) -> str:
@@ -92,6 +129,5 @@ def _common(source: Source) -> dict[str, object]:
         "entry": ENTRY,
         "struct": f"struct Arguments {{ {members} }};",
         "body": names + source.text,
-        "lanes": source.lanes,
         "parts": source.parts,
     }

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Generic, TypeVar
 
 from gpusim.codegen.expr import Index, Mask, Scalar
-from gpusim.codegen.flow import break_unless, loop
+from gpusim.codegen.flow import break_unless, loop, when
 from gpusim.codegen.functions import where
 from gpusim.codegen.memory import Array, Cell
 
@@ -33,6 +33,10 @@ class LaneLists(Generic[T]):
         """Whether an entry has been dropped for want of room."""
         return self._pushed.value > float(self._capacity)
 
+    @property
+    def pushed(self) -> Scalar:
+        return self._pushed.value
+
     def push(self, key: Index | Scalar, value: T, wanted: Mask) -> None:
         """Add to the list `key`, which may differ between the lanes, in the lanes of `wanted`."""
         slot, head = self._pushed.value, self._heads.gather(key)
@@ -41,17 +45,15 @@ class LaneLists(Generic[T]):
         self._heads.scatter(key, where(fits, slot, head))
         self._pushed.value = where(wanted, slot + 1.0, slot)
 
-    def holds_any(self, key: Index) -> Mask:
-        return self._heads[key] > _END
-
     def each(self, key: Index) -> Iterator[tuple[T, Mask]]:
         """The entries of a list, newest first, and the lanes that have one. Others get `blank`."""
         cursor = Cell(self._heads[key])
-        for _ in loop(self._capacity):
-            slot = cursor.value
-            present = slot > _END
-            if break_unless(present):
-                break
-            entry = self._entries.gather(where(present, slot, float(self._capacity)))
-            value, cursor.value = where(present, entry, (self._blank, _END))
-            yield value, present
+        for _ in when(cursor.value > _END):  # or the loop's set-up is paid for each empty list
+            for _ in loop(self._capacity):
+                slot = cursor.value
+                present = slot > _END
+                entry = self._entries.gather(where(present, slot, float(self._capacity)))
+                value, cursor.value = where(present, entry, (self._blank, _END))
+                yield value, present
+                if break_unless(cursor.value > _END):
+                    break

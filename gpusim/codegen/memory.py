@@ -1,6 +1,6 @@
 """Containers of scalar trees that can be indexed, or changed, at run time.
 
-A leaf that is the same in every entry of a `Table` or `Stack` is not stored, and stays a constant
+A leaf that is the same in every entry of a table or a `Stack` is not stored, and stays a constant
 for the code that reads it. So a model pays only for the parameters that it varies.
 """
 
@@ -199,21 +199,30 @@ class SharedTable(Generic[T]):
     """Rows of `Shared` floats, each of which is read as a tree like `like`."""
 
     def __init__(self, like: T, rows: np.ndarray) -> None:
-        self._like, self._count = like, len(leaves(like))
-        rows = np.reshape(rows, (-1, self._count)).astype(float)
-        rows = np.pad(rows, [(0, 0), (0, -self._count % 4)])
-        self._floats, self._last, self._width = Shared.of(rows), len(rows) - 1.0, rows.shape[1]
+        rows = np.reshape(rows, (-1, len(leaves(like)))).astype(float)
+        self._like, self._first, self._last = like, rows[0].tolist(), len(rows) - 1.0
+        self._varying = np.flatnonzero(np.ptp(rows, axis=0)).tolist()
+        stored = np.pad(rows[:, self._varying], [(0, 0), (0, -len(self._varying) % 4)])
+        self._floats, self._width = Shared.of(stored), stored.shape[1]
+
+    @staticmethod
+    def of(entries: Mapping[int, T] | Sequence[T]) -> "SharedTable[T]":
+        """The keys that a mapping lacks get its first entry."""
+        entries = _entries(entries)
+        first = next(iter(entries.values()))
+        rows = [leaves(entries.get(key, first)) for key in range(max(entries) + 1)]
+        return SharedTable(first, np.array(rows))
 
     def gather(self, index: Scalar) -> T:
         """A different row in each lane."""
         start, place = in_bounds(index, self._last) * float(self._width), self._floats.place
-        if isinstance(place, np.ndarray):
-            assert not isinstance(start, Expr)
-            return rebuild(self._like, place[int(start) :][: self._count].tolist())
-        values = []
-        for k in range(self._count):
-            four = pure("gather_four", SHARED, place + k - k % 4, start, kind="Four")
-            values.append(pure("column", four, k % 4))
+        values = list(self._first)
+        for k, leaf in enumerate(self._varying):
+            if isinstance(place, np.ndarray):
+                values[leaf] = float(place[int(start) + k])  # type: ignore[arg-type]
+            else:
+                four = pure("gather_four", SHARED, place + k - k % 4, start, kind="Four")
+                values[leaf] = pure("column", four, k % 4)
         return rebuild(self._like, values)
 
 

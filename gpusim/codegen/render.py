@@ -97,6 +97,18 @@ _ALWAYS_KEPT = ("write", "break_unless", "loop", "when")
 
 
 @dataclass(frozen=True)
+class Sorting:
+    """Lets a CPU put envs with like keys in one register, where they take like paths.
+
+    `array` must be the only parameter that differs between envs.
+    """
+
+    array: str  # the name of a "rows" parameter of reals
+    height: int
+    key: int  # the row to sort by
+
+
+@dataclass(frozen=True)
 class Source:
     text: str
     parameters: tuple[Parameter, ...]  # those of `Program.signature` come first
@@ -106,6 +118,7 @@ class Source:
     contract: bool = True  # whether a product and a sum may round only once
     parts: int = 1  # calls per env, such as its pixels
     scratch_bytes: int = 0  # the part of them that a CPU's thread keeps off its stack
+    sorting: Sorting | None = None
     shared: tuple[Any, ...] = field(default=(), compare=False)  # the arrays of `Shared`
 
 

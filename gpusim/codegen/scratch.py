@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from gpusim.codegen.program import Extent, Parameter, Storage
 
 SCRATCH = Parameter("scratch", "flat", "u8")
+LAST_SLOT = 1  # the byte of a slot that is set if no other follows it
 _STACK_BYTES = 2**18  # a thread may have as little as 2 MB, and spilled registers need some
 _ALIGNMENT = 64  # bytes, of the widest SIMD register
 
@@ -62,7 +63,7 @@ class Scratch:
 
 
 def slot_bytes(scratch_bytes: int) -> int:
-    """What each thread needs: a flag that says that the slot is taken, and then its lists."""
+    """What each thread needs: flags, the first of which says that it is taken, and its lists."""
     return scratch_bytes + _ALIGNMENT
 
 

@@ -16,7 +16,7 @@ from gpusim.codegen import Source
 from gpusim.codegen.entry import words
 from gpusim.codegen.memory import SHARED
 from gpusim.codegen.program import Parameter
-from gpusim.codegen.scratch import SCRATCH, slot_bytes
+from gpusim.codegen.scratch import LAST_SLOT, SCRATCH, slot_bytes
 from gpusim.errors import GpusimError, notice
 from gpusim.runtime import launches
 from gpusim.runtime.buffer import DTYPES, row_length
@@ -165,6 +165,7 @@ def _scratch(source: Source, threads: int, device: torch.device) -> Tensor:
     if device.type != "cpu":
         return torch.empty(0, dtype=torch.uint8, device=device)
     pages = mmap.mmap(-1, threads * slot_bytes(source.scratch_bytes), access=mmap.ACCESS_COPY)
+    pages[LAST_SLOT - slot_bytes(source.scratch_bytes)] = 1
     return torch.frombuffer(pages, dtype=torch.uint8)
 
 

@@ -1,6 +1,7 @@
 """The two kernels of a model, a step and a restart, and the fields that they work on."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import mujoco
 
@@ -11,8 +12,10 @@ from gpusim.backends.parameters import nominal, with_derived
 from gpusim.backends.simulator import CLEARED_BY_RESET, TRACKED_CONTACTS, reported_shape
 from gpusim.codegen import Mask, loop, maximum, to_real, when, where
 from gpusim.codegen.program import Program
+from gpusim.codegen.render import Sorting
 from gpusim.physics.actuation import actuation
 from gpusim.physics.algebra import Vec3
+from gpusim.physics.collision.detection import Collisions
 from gpusim.physics.collision.sources import GROUND, SOURCES
 from gpusim.physics.forward import Forward, State
 from gpusim.physics.kinematics import kinematics
@@ -40,7 +43,8 @@ class ModelLayout(Layout):
         actuator_models: Sequence[ActuatorModel] = (),
         nconmax: int = DEFAULT_NCONMAX,
     ) -> None:
-        self.nconmax = nconmax
+        collisions, self.nconmax = Collisions(Model(model, nconmax=nconmax)), nconmax
+        self.can_overflow, self.sorts_envs = collisions.can_overflow, collisions.handles_objects
         self.params, self.reported = with_derived(per_env, model.ntendon > 0), tuple(report)
         self.tracked = TRACKED_CONTACTS if contacts else ()
         self.actuator_models, self.remembered = actuator_models, (MEMORY,) * bool(actuator_models)
@@ -54,12 +58,13 @@ class ModelLayout(Layout):
             "quat": (model.nbody, 4),
             "velocity": (model.nbody, 6),
             "actuator_force": (model.nu,),
-            "overflows": (),
         }
         shapes |= dict.fromkeys(("contact_force", *self.tracked), (model.nbody, 3))
         shapes |= {name: nominal(model, name).shape for name in self.params}
         shapes |= {name: reported_shape(model, name) for name in report}
         shapes |= {name: (size,) for name, size in field_sizes(actuator_models).items()}
+        shapes |= {"overflows": ()} if self.can_overflow else {}
+        shapes |= {"sort_key": ()} if self.sorts_envs else {}
         fields = {name: Field(shape) for name, shape in shapes.items()}
         super().__init__(fields | {"reset_mask": Field(kind="mask")})
 
@@ -78,6 +83,15 @@ def step_program(model: mujoco.MjModel, layout: ModelLayout) -> Program:
             _substep(layout.model(model), layout, last=to_real(index) >= -1.0)
         _report_bodies(Model(model), layout)
     return program
+
+
+def step_source(model: mujoco.MjModel, layout: ModelLayout, lanes: int) -> codegen.Source:
+    """A register takes as long as its slowest env, so envs with many contacts share one."""
+    source = codegen.render(step_program(model, layout), lanes)
+    if not layout.sorts_envs:
+        return source
+    key = layout.rows["sort_key"].start
+    return replace(source, sorting=Sorting("real_rows", layout.heights["real"], key))
 
 
 def restart_program(model: mujoco.MjModel, layout: ModelLayout) -> Program:
@@ -106,11 +120,13 @@ def _substep(m: Model, layout: ModelLayout, last: Mask) -> None:
     m, ctrl = actuate(m, layout, layout.actuator_models)
 
     def report(now: Forward, last_stage: Mask) -> None:
-        for _ in when(overflowed := now.problem.overflowed):
+        for _ in when(overflowed := now.problem.tally.overflowed):
             layout.store("overflows", layout.load("overflows") + where(overflowed, 1.0, 0.0))
         for _ in when(bool(layout.tracked) and last_stage):
             _track_contacts(m, layout, now, last)
         for _ in when(last & last_stage):
+            if layout.sorts_envs:
+                layout.store("sort_key", now.problem.tally.between_geoms)
             loads = contact_loads(now.problem)
             layout.store("actuator_force", now.actuation.actuator_force)
             layout.store("contact_force", [load.lin for load in loads])

@@ -4,13 +4,12 @@ import torch
 from torch import Tensor
 
 from gpusim.backends.actuator_models import MEMORY, SETTINGS
-from gpusim.backends.fused.kernel import ModelLayout, restart_program, step_program
+from gpusim.backends.fused.kernel import ModelLayout, restart_program, step_source
 from gpusim.backends.parameters import nominal
 from gpusim.backends.simulator import Bodies, Setup, Simulator
 from gpusim.codegen import render
 from gpusim.errors import GpusimError
-from gpusim.physics.collision.detection import Collisions
-from gpusim.physics.model import DEFAULT_NCONMAX, Model
+from gpusim.physics.model import DEFAULT_NCONMAX
 from gpusim.runtime import Buffer, Kernel, simd_lanes
 
 # CUDA sets room aside for every thread that the card can hold. On a CPU, unused room is free.
@@ -46,18 +45,19 @@ class FusedSimulator(Simulator):
 
         lanes = simd_lanes(self.device, self.num_envs)
         place = (buffer.arrays, self.num_envs, self.device, setup.threads)
-        self.source = render(step_program(self.model, layout), lanes)
+        self.source = step_source(self.model, layout, lanes)
         self._advance = Kernel("physics", self.source, *place, subject="this model")
         restart = render(restart_program(self.model, layout), lanes)
         self._finish_reset = Kernel("restart", restart, *place)
-        can_overflow = Collisions(Model(self.model, nconmax=layout.nconmax)).can_overflow
-        on_host = can_overflow and self.device.type == "cpu"
+        on_host = layout.can_overflow and self.device.type == "cpu"
         self._overflows = buffer["overflows"].numpy() if on_host else None  # quicker to test
         self.reset()
 
     def check(self) -> None:
+        if not self.layout.can_overflow or self.device.type == "meta":
+            return
         overflows = self.buffer["overflows"]
-        if self.device.type != "meta" and (envs := int(overflows.count_nonzero())):
+        if envs := int(overflows.count_nonzero()):
             times, room = int(overflows.sum()), self.layout.nconmax
             overflows.zero_()
             raise GpusimError(

@@ -12,17 +12,17 @@ from functools import reduce
 
 from gpusim.codegen import (
     Array,
-    Cell,
     Index,
     Mask,
     Table,
+    absolute,
     loop,
     maximum,
     minimum,
     when,
 )
 from gpusim.physics.algebra import Mat3, Quat, Vec3
-from gpusim.physics.collision.contact import link_geom
+from gpusim.physics.collision.contact import CAPSULE, SPHERE, link_geom, placed
 from gpusim.physics.collision.pairs import Pair
 from gpusim.physics.collision.shapes import Shape, face_gaps
 from gpusim.physics.collision.touch import FAR
@@ -48,6 +48,15 @@ class _Bounds:
         return reduce(lambda a, b: a & b, [low < high for low, high in ends])
 
 
+@dataclass(frozen=True)
+class _Cover:
+    """A geom lies within `centre` ± each of `axes`, in its link, grown by `padding`."""
+
+    centre: Vec3
+    axes: tuple[Vec3, ...]
+    padding: Vec3
+
+
 class BroadPhase:
     """Geoms are numbered by their place in `geoms`. Poses are in the reference frame, which has
     the axes `rotation` and lies at `origin`."""
@@ -67,36 +76,38 @@ class BroadPhase:
         turns = m.jnt_type[m.body_jntadr[root]] == FREE and root in map(m.parent_link, m.links)
         quat = tree.pose[root].quat if turns else Quat()
         self.origin, self.rotation = tree.origin[root], quat.matrix()
-        frames = {}
+        back, frames = self.rotation.transpose(), {}
         for link in self._counts:
             pose = tree.pose[link]
-            pos = self.rotation.transpose() @ (tree.origin[link] - self.origin + pose.pos)
-            frames[link] = pos, (quat.inverse() * pose.quat).matrix()
+            pos = back @ (tree.origin[link] - self.origin + pose.pos)
+            frames[link] = pos, Mat3() if turns and link == root else back * pose.quat.matrix()
+        self._frames = Table(frames)
+        self._geoms = Table([link_geom(m, geom) for geom in self.geoms])
         self._boxes = Table([_own_box(m, geom, padding[geom]) for geom in self.geoms])
-        self._place_geoms(Table(frames))
+        self.poses = Array.empty((Vec3(), Mat3()), len(self.geoms))  # of those in near pairs
+        self._geom_bounds = Array.empty(_Bounds(), len(self.geoms))
+        self._link_bounds = Array(dict.fromkeys(self._counts, _Bounds()))
+        for rounded in (True, False):
+            geoms = [g for g in self.geoms if (m.geom_type[g] in (SPHERE, CAPSULE)) == rounded]
+            self._bound([(self.place[g], self._link(g), _cover(m, g, padding[g])) for g in geoms])
 
     def _link(self, geom: int) -> int:
         return self._m.link_of[self._m.geom_bodyid[geom]]
 
-    def _place_geoms(self, frames: Table[tuple[Vec3, Mat3]]) -> None:
-        self.poses = Array.empty((Vec3(), Mat3()), len(self.geoms))
-        self._geom_bounds = Array.empty(_Bounds(), len(self.geoms))
-        self._link_bounds = Array.empty(_Bounds(), max(self._counts) + 1)
-        shapes = Table([link_geom(self._m, geom).shape for geom in self.geoms])
-        links = list(map(self._link, self.geoms))
-        for link, first, count in Table([(k, links.index(k), n) for k, n in self._counts.items()]):
-            (pos, mat), whole = frames[link], Cell(_Bounds())
-            for geom in loop(count, start=first):
-                self.poses[geom] = pose = pos + mat @ shapes[geom].pos, mat * shapes[geom].mat
-                box = self._box(geom, *pose)
-                reach = box.mat.magnitudes() @ box.size
-                self._geom_bounds[geom] = bounds = _Bounds(box.pos - reach, box.pos + reach)
-                whole.value |= bounds
-            self._link_bounds[link] = whole.value
+    def _bound(self, geoms: list[tuple[int, int, _Cover]]) -> None:
+        for geom, link, cover in Table(geoms):
+            pos, mat = self._frames[link]
+            centre = pos + mat @ cover.centre
+            reach = sum((Vec3(*map(absolute, mat @ axis)) for axis in cover.axes), cover.padding)
+            self._geom_bounds[geom] = bounds = _Bounds(centre - reach, centre + reach)
+            self._link_bounds[link] |= bounds
 
-    def _box(self, geom: Index, pos: Vec3, mat: Mat3) -> Shape:
-        centre, size = self._boxes[geom]
-        return Shape(pos + mat @ centre, mat, size)
+    def _place(self, geom: Index) -> Shape:
+        """Sets a geom's pose, and gives its own box."""
+        own, (centre, size) = self._geoms[geom], self._boxes[geom]
+        shape = placed(own.shape, *self._frames[own.link])
+        self.poses[geom] = shape.pos, shape.mat
+        return Shape(shape.pos + shape.mat @ centre, shape.mat, size)
 
     def near_pairs(self) -> Iterator[tuple[Index, Mask]]:
         """The place of each pair that is near in some lane, and those lanes."""
@@ -115,8 +126,7 @@ class BroadPhase:
     def _geoms_near(self, first: Index, second: Index) -> Iterator[Mask]:
         near = self._geom_bounds[first].overlaps(self._geom_bounds[second])
         for _ in when(near):
-            boxes = [self._box(geom, *self.poses[geom]) for geom in (first, second)]
-            near &= reduce(maximum, face_gaps(*boxes)) < 0.0
+            near &= reduce(maximum, face_gaps(self._place(first), self._place(second))) < 0.0
             for _ in when(near):
                 yield near
 
@@ -148,3 +158,12 @@ def _own_box(m: Model, geom: int, padding: float) -> tuple[Vec3, Vec3]:
     """Its centre in the geom's frame, and its half-sizes."""
     aabb = m.geom_aabb[geom]
     return Vec3(*aabb[:3]), Vec3(*(half + padding for half in aabb[3:]))
+
+
+def _cover(m: Model, geom: int, padding: float) -> _Cover:
+    shape = link_geom(m, geom).shape
+    if m.geom_type[geom] in (SPHERE, CAPSULE):
+        radius = shape.size.x + padding
+        return _Cover(shape.pos, (shape.mat.z * shape.size.y,), Vec3(radius, radius, radius))
+    centre, size = _own_box(m, geom, padding)
+    return _Cover(shape.pos + shape.mat @ centre, tuple(shape.mat * Mat3.diagonal(size)), Vec3())

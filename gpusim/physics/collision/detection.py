@@ -44,6 +44,12 @@ class _GroundLoop:
     field: int  # the geom of a height field or a field of boxes
 
 
+@dataclass(frozen=True)
+class ContactTally:
+    overflowed: Mask  # whether contacts were dropped for want of room
+    between_geoms: Scalar  # how many the narrow phase found
+
+
 class Collisions:
     """A model's candidate pairs, sorted into loops."""
 
@@ -69,11 +75,22 @@ class Collisions:
         self.most_contacts += self._narrow_phase.most_contacts
         self.links = sorted(links)  # those that a contact can act on
         self.link_pairs = self._narrow_phase.link_pairs
-        self.overflowed: Mask = False  # after `find`: whether it has dropped any contact
+        self._overflowed: Mask = False
 
     @property
     def can_overflow(self) -> bool:
         return self.most_contacts.total() > self._m.nconmax
+
+    @property
+    def handles_objects(self) -> bool:
+        """Whether separate trees can touch, as a hand and what it holds."""
+        roots = [{self._m.ancestors(k)[1] for k in pair if k} for pair in self.link_pairs.values()]
+        return any(len(pair) > 1 for pair in roots)
+
+    @property
+    def tally(self) -> ContactTally:
+        """Of the last `find`."""
+        return ContactTally(self._overflowed, self._narrow_phase.found)
 
     def find(self, tree: Tree) -> Iterator[Contact]:
         """Yield up to `nconmax` contacts in each lane, inside branches that some lane needs."""
@@ -86,7 +103,7 @@ class Collisions:
             fits = contact.touching & (found <= room)
             for _ in when(fits):
                 yield replace(contact, touching=fits)
-        self.overflowed = (count.value > room) | self._narrow_phase.overflowed
+        self._overflowed = (count.value > room) | self._narrow_phase.overflowed
 
     def _all(self, tree: Tree) -> Iterator[Contact]:
         for key, pairs in sorted(self._on_ground.items()):

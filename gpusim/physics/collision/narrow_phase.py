@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from gpusim.codegen import LaneLists, Mask, Scalar, Table, to_real, when
+from gpusim.codegen import LaneLists, Mask, Scalar, SharedTable, Table, to_real, when
 from gpusim.physics.collision.broad_phase import BroadPhase
 from gpusim.physics.collision.colliders import COLLIDERS
 from gpusim.physics.collision.contact import Contact, ContactKind, Side, link_geom
@@ -59,6 +59,7 @@ class NarrowPhase:
         self._colliders, self._body_pairs = list[tuple[int, int]](), list[_BodyPair]()
         self.most_contacts, self.links = Counter[ContactKind](), set[int]()
         self.overflowed: Mask = False  # after `find`: whether it has dropped anything
+        self.found: Scalar = 0.0  # and how many contacts it found
         sources = contact_sources(m.mj)
         for pair, parameters in zip(pairs, self._parameters, strict=True):
             types = m.geom_type[pair.geom1], m.geom_type[pair.geom2]
@@ -95,24 +96,27 @@ class NarrowPhase:
         room = min(self.most_contacts.total(), m.nconmax)
         touches = LaneLists[tuple[Touch, Scalar]](len(body_pairs), room, (Touch(), 0.0))
         geom_pairs = self._geom_pairs(broad, body_pairs)
-        for k, types in enumerate(colliders):
-            self._collide(types, broad, geom_pairs, near.each(k), touches)
+        for _ in when(near.pushed > 0.0):
+            for k, types in enumerate(colliders):
+                self._collide(types, broad, geom_pairs, near.each(k), touches)
         self.overflowed = near.overflowed | touches.overflowed
-        yield from self._contacts(tree, broad, body_pairs, touches)
+        self.found = touches.pushed
+        for _ in when(touches.pushed > 0.0):
+            yield from self._contacts(tree, broad, body_pairs, touches)
 
-    def _geom_pairs(self, broad: BroadPhase, body_pairs: list[_BodyPair]) -> Table[_GeomPair]:
+    def _geom_pairs(self, broad: BroadPhase, body_pairs: list[_BodyPair]) -> SharedTable[_GeomPair]:
         places, rows = {bodies: float(k) for k, bodies in enumerate(body_pairs)}, []
         for pair, own, bodies in zip(self._pairs, self._parameters, self._body_pairs, strict=True):
             sign = -1.0 if self._m.geom_bodyid[pair.geom1] == bodies.body else 1.0
             first, second = float(broad.place[pair.geom1]), float(broad.place[pair.geom2])
             rows.append(_GeomPair(first, second, own.margin, places[bodies], sign))
-        return Table(rows)
+        return SharedTable.of(rows)
 
     def _collide(
         self,
         types: tuple[int, int],
         broad: BroadPhase,
-        geom_pairs: Table[_GeomPair],
+        geom_pairs: SharedTable[_GeomPair],
         listed: Iterator[tuple[Scalar, Mask]],
         touches: LaneLists[tuple[Touch, Scalar]],
     ) -> None:
@@ -120,7 +124,10 @@ class NarrowPhase:
         m = self._m
         pairs = [p for p, own in zip(self._pairs, self._colliders, strict=True) if own == types]
         sides = [{broad.place[g]: g for g in side} for side in _sides(pairs)]
-        sizes = [Table({k: link_geom(m, g).shape.size for k, g in side.items()}) for side in sides]
+        sizes = [
+            SharedTable.of({k: link_geom(m, geom).shape.size for k, geom in side.items()})
+            for side in sides
+        ]
         convex = ConvexCollider(m, *sides) if types == _CONVEX else None
         for index, near in listed:
             pair = geom_pairs.gather(index)
@@ -174,7 +181,7 @@ class _Materials:
         self._m = m
         surfaces = sorted({surface for own in parameters for surface in own.surfaces})
         self._friction = Table({surface: friction_of(m, surface) for surface in surfaces})
-        self._rows = Table(
+        self._rows = SharedTable.of(
             [
                 (own.margin, own.softness, own.friction_damping, [*map(float, own.surfaces)])
                 for own in parameters

@@ -17,6 +17,7 @@ from gpusim.physics.model import Model
 from gpusim.physics.spatial import Mat6, Motion
 
 _LEAST_BAND, _MOST_BANDS = 4, 6  # narrow bands waste less work, and take more code
+_UNROLLED = 16  # rows so short that skipping them would save less than the branches cost
 _LEAST_PIVOT = 1e-7  # as a share of its diagonal entry; below that, only rounding is left of it
 
 
@@ -117,13 +118,21 @@ class Cholesky:
         for pivot in reversed(range(self._size)):
             inverse = 1.0 / maximum(lower[self._place(pivot, pivot)], floors[pivot])
             self.inverse[self._pairs.dofs[pivot]] = inverse
-            for band in self._bands:
-                entries = self._row(pivot)[: band.stop]
-                for row in loop(len(entries) - band.start, start=band.start):
-                    share = lower[self._place(pivot, row)] * inverse
-                    for _ in when(absolute(share) > 0.0):
-                        for column, entry in enumerate(entries):
-                            lower[self._place(row, column)] -= share * entry
+            for row, share, entries in self._reached(pivot, inverse):
+                for column, entry in enumerate(entries):
+                    lower[self._place(row, column)] -= share * entry
+
+    def _reached(self, pivot: int, inverse: Scalar) -> Iterator[tuple[Index, Scalar, Vector]]:
+        """Each row that `pivot` changes, and how much of which entries it takes from it."""
+        own = self._row(pivot)
+        if pivot < _UNROLLED:
+            yield from ((row, own[row] * inverse, own[: row + 1]) for row in range(pivot))
+            return
+        for band in self._bands:
+            for row in loop(min(band.stop, pivot) - band.start, start=band.start):
+                entry = self._lower[self._place(pivot, row)]
+                for _ in when(absolute(entry) > 0.0):
+                    yield row, entry * inverse, own[: band.stop]
 
     def eliminate(self, qfrc: Vector) -> list[Scalar]:
         """L'^-1 `qfrc`."""

@@ -14,10 +14,10 @@ from operator import or_
 import mujoco
 import numpy as np
 
-from gpusim.codegen import Index, Mask, Scalar, Stack, Table, is_zero, maximum, minimum, when, where
+from gpusim.codegen import Index, Scalar, Stack, Table, is_zero, maximum, minimum, when, where
 from gpusim.physics.algebra import TINY, Quat
 from gpusim.physics.collision.contact import Contact
-from gpusim.physics.collision.detection import Collisions
+from gpusim.physics.collision.detection import Collisions, ContactTally
 from gpusim.physics.kinematics import Tree, Vector
 from gpusim.physics.model import BALL, Model
 from gpusim.physics.softness import Softness
@@ -54,7 +54,7 @@ class Constraints:
     limited: list[int]  # the dofs that a limit can act on
     links: list[int]  # those that a contact can act on
     link_pairs: dict[int, tuple[int, int]]  # by `PairJacobian.pair`
-    overflowed: Mask  # whether contacts were dropped for want of room
+    tally: ContactTally
 
 
 def make_constraints(tree: Tree, qpos: Vector, qvel: Vector) -> Constraints:
@@ -82,8 +82,8 @@ def make_constraints(tree: Tree, qpos: Vector, qvel: Vector) -> Constraints:
     joint_friction, tendon_friction = _friction_loss(m, qvel)
     dense = [rows for rows in (equalities, tendon_limits, tendon_friction) if rows]
     filled = list(filter(None, lists.values()))
-    pairs, overflowed = collisions.link_pairs, collisions.overflowed
-    return Constraints(joint_friction, dense, filled, dofs, links, pairs, overflowed)
+    pairs = collisions.link_pairs
+    return Constraints(joint_friction, dense, filled, dofs, links, pairs, collisions.tally)
 
 
 def _friction_loss(m: Model, qvel: Vector) -> tuple[list[Constraint], list[Constraint]]:

@@ -67,7 +67,7 @@ class Problem:
 
     def __init__(self, mass: MassMatrix, constraints: Constraints, qacc: Vector) -> None:
         self.mass, self.tree, self.links = mass, mass.tree, constraints.links
-        self._limited, self.overflowed = constraints.limited, constraints.overflowed
+        self._limited, self.tally = constraints.limited, constraints.tally
         self._listed = [_Rows(stack) for stack in constraints.lists]
         self._friction = [_Rows(constraints.friction)] if constraints.friction else []
         self._dense = [_Rows(rows) for rows in constraints.dense]
@@ -93,9 +93,12 @@ class Problem:
         The Hessian fits the tree, unless a constraint that couples its branches is stiff.
         """
         forces, stiffness = self._forces, self._stiffness
+        coupling = Cell[Scalar](0.0)
         for rows, i, constraint in _each(self._listed):
             constraint.jacobian.add_force(forces, rows.applied[i])
-            if rows not in self._coupling:
+            if rows in self._coupling:
+                coupling.value += rows.stiffness[i].trace
+            else:
                 assert not isinstance(constraint.jacobian, PairJacobian)
                 constraint.jacobian.add_stiffness(stiffness, rows.stiffness[i].matrix())
         qfrc, diagonal = [-force for force in smooth], [0.0 * force for force in smooth]
@@ -119,7 +122,7 @@ class Problem:
             return self._respond(matrix, matrix.eliminate(add_scaled(qfrc, loads, 1.0)))
 
         if self._coupling:
-            coupled = self._coupled()
+            coupled = coupling.value > 0.0
             chosen = Cell[tuple[list[Scalar], Scalar]](([0.0] * len(qfrc), 0.0))
             for _ in when(active & negate(coupled)):
                 chosen.value = where(active, on_tree(), chosen.value)
@@ -171,23 +174,18 @@ class Problem:
         few = len(self.links) <= _FEW_LINKS
         for link in self.links if few else ():
             self._forces.link[link], self._stiffness.link[link] = Force(), Mat6()
-        for _, _, constraint in _each([r for r in self._listed if not (few and r.like.bodies)]):
+        pairs = [rows for rows in self._coupling if rows.like.bodies]
+        for link in self.links if pairs and not few else ():
+            self._forces.link[link] = Force()
+        uncleared = [r for r in self._listed if not (r in pairs or (few and r.like.bodies))]
+        for _, _, constraint in _each(uncleared):
             jacobian = constraint.jacobian
             if isinstance(jacobian, LinkJacobian):
                 self._forces.link[jacobian.link] = Force()
                 self._stiffness.link[jacobian.link] = Mat6()
-            elif isinstance(jacobian, PairJacobian):
-                self._forces.link[jacobian.link] = self._forces.link[jacobian.other] = Force()
-            else:
+            elif isinstance(jacobian, JointJacobian):
                 for dof in jacobian.dofs:
                     self._forces.dof[dof] = self._stiffness.dof[dof] = 0.0
-
-    def _coupled(self) -> Mask:
-        """The lanes whose Hessian doesn't fit the tree."""
-        total = Cell[Scalar](0.0)
-        for rows, i, _ in _each(self._coupling):
-            total.value += rows.stiffness[i].trace
-        return total.value > 0.0
 
     def aim(self, search: Movement) -> None:
         """Set the direction for `along`."""

@@ -10,7 +10,7 @@ may be a local one, so `polytope` then looks for a lower one.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 from gpusim.codegen import (
@@ -45,13 +45,12 @@ class _Point:
 
 
 @dataclass(frozen=True)
-class _Nearest:
+class _Foot:
     """The point of a triangle that is nearest to the target."""
 
     squared_distance: Scalar
     towards: Vec3  # the target, at any length
     weights: tuple[Scalar, Scalar]  # of the second and the third corner
-    corners: tuple[_Point, _Point]  # those two
 
 
 @dataclass(frozen=True)
@@ -60,12 +59,12 @@ class _Search:
     overlap: Scalar
     direction: Vec3  # the next to try
     triangle: tuple[_Point, _Point, _Point]
-    on_a: Vec3
+    weights: tuple[Scalar, Scalar]  # of its foot
 
     @staticmethod
     def along(direction: Vec3) -> "_Search":
         blank = _Point(Vec3(), Vec3())
-        return _Search(direction, FAR, direction, (blank, blank, blank), Vec3())
+        return _Search(direction, FAR, direction, (blank, blank, blank), (0.0, 0.0))
 
 
 def penetration(a: Solid, b: Solid, margin: Scalar, wanted: Mask) -> Touch:
@@ -95,7 +94,9 @@ def penetration(a: Solid, b: Solid, margin: Scalar, wanted: Mask) -> Touch:
         search.value = where(better, _Search.along(normal), found)
     end = search.value
     dist = -end.overlap - radii
-    return Touch(dist, end.on_a + end.normal * (a.radius + 0.5 * dist), end.normal)
+    first, second, third = (point.on_a for point in end.triangle)
+    on_a = first + (second - first) * end.weights[0] + (third - first) * end.weights[1]
+    return Touch(dist, on_a + end.normal * (a.radius + 0.5 * dist), end.normal)
 
 
 def _descend(
@@ -107,17 +108,19 @@ def _descend(
         old, active = search.value, running.value
         new = support(old.direction, active)
         tried = old.direction, old.direction.dot(new.pos)
-        normal, overlap = where(tried[1] < old.overlap, tried, (old.normal, old.overlap))
+        normal, overlap = where(active & (tried[1] < old.overlap), tried, (old.normal, old.overlap))
+        search.value = replace(old, normal=normal, overlap=overlap)
+        active &= overlap > -reach
+        if break_unless(active):
+            break
         triangle = where(old.overlap < FAR, old.triangle, (new, new, new))
-        nearest = _nearest(new, triangle, normal * maximum(overlap, 0.0))
-        on_a = new.on_a
-        for weight, corner in zip(nearest.weights, nearest.corners, strict=True):
-            on_a += (corner.on_a - new.on_a) * weight
-        found = _Search(normal, overlap, nearest.towards.unit(), (new, *nearest.corners), on_a)
-        search.value = where(active, found, old)
+        foot, corners = _nearest(new, triangle, normal * maximum(overlap, 0.0))
+        moved = foot.towards.unit(), (new, *corners), foot.weights
+        kept = old.direction, old.triangle, old.weights
+        search.value = _Search(normal, overlap, *where(active, moved, kept))
         reached = maximum(-overlap, 0.0) + _TOLERANCE
-        running.value = active & (nearest.squared_distance > reached * reached) & (overlap > -reach)
-        if break_unless(running.value):
+        running.value = active = active & (foot.squared_distance > reached * reached)
+        if break_unless(active):
             break
 
 
@@ -128,17 +131,17 @@ def _first_direction(a: Solid, b: Solid) -> Vec3:
     return axis * sign(axis.dot(b.box.pos - a.box.pos))
 
 
-def _nearest(new: _Point, triangle: tuple[_Point, ...], target: Vec3) -> _Nearest:
-    """Among the three triangles that `new` makes with the edges of `triangle`."""
+def _nearest(
+    new: _Point, triangle: tuple[_Point, ...], target: Vec3
+) -> tuple[_Foot, tuple[_Point, _Point]]:
+    """Of the three triangles that `new` makes with the edges of `triangle`: its foot and edge."""
     way, found = target - new.pos, []
     for second, third in zip(triangle, (*triangle[1:], triangle[0]), strict=True):
         u, v = second.pos - new.pos, third.pos - new.pos
-        on_edge, inside = _on_edge(u, way), _inside(u, v, way)
-        found.append(_Nearest(*where(inside[0] < FAR, inside, on_edge), (second, third)))
-    return reduce(lambda p, q: where(q.squared_distance < p.squared_distance, q, p), found)
-
-
-_Foot = tuple[Scalar, Vec3, tuple[Scalar, Scalar]]
+        inside = _inside(u, v, way)
+        foot = where(inside.squared_distance < FAR, inside, _on_edge(u, way))
+        found.append((foot, (second, third)))
+    return reduce(lambda p, q: where(q[0].squared_distance < p[0].squared_distance, q, p), found)
 
 
 def _on_edge(edge: Vec3, way: Vec3) -> _Foot:
@@ -147,7 +150,7 @@ def _on_edge(edge: Vec3, way: Vec3) -> _Foot:
     rest = way - edge * share
     # Rounding leaves a part along the edge, which matters once the rest is far shorter than it.
     square = rest - edge * where((share > 0.0) & (share < 1.0), rest.dot(edge) * inverse, 0.0)
-    return rest.dot(rest), square, (share, 0.0)
+    return _Foot(rest.dot(rest), square, (share, 0.0))
 
 
 def _inside(u: Vec3, v: Vec3, way: Vec3) -> _Foot:
@@ -157,4 +160,4 @@ def _inside(u: Vec3, v: Vec3, way: Vec3) -> _Foot:
     inverse, height, across = 1.0 / maximum(size, TINY * TINY), normal.dot(way), normal.cross(way)
     s, t = across.dot(v) * inverse, -across.dot(u) * inverse
     lands = (s >= 0.0) & (t >= 0.0) & (s + t <= 1.0) & (size > _SLIVER * u.dot(u) * v.dot(v))
-    return where(lands, height * height * inverse, FAR), normal * (height * inverse), (s, t)
+    return _Foot(where(lands, height * height * inverse, FAR), normal * (height * inverse), (s, t))

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from gpusim.codegen import Cell, Mask, Scalar, SharedTable, Table, absolute, when, where
+from gpusim.codegen import Cell, Mask, Scalar, SharedTable, absolute, when, where
 from gpusim.physics.algebra import Mat3, Vec3, X, Y, Z, sign
 from gpusim.physics.collision.contact import BOX, CAPSULE, CYLINDER, ELLIPSOID, MESH, SPHERE
 from gpusim.physics.collision.convex.hulls import Hull, Hulls, HullVertex, Span
@@ -55,7 +55,7 @@ class Solids:
 
     def __init__(self, m: Model, geoms: Mapping[int, int], hulls: Hulls) -> None:
         self.hulls, self.kinds = hulls, sorted({m.geom_type[geom] for geom in geoms.values()})
-        self._forms = Table({k: _form(m, geom, hulls[geom]) for k, geom in geoms.items()})
+        self._forms = SharedTable.of({k: _form(m, geom, hulls[geom]) for k, geom in geoms.items()})
         self.outlines = SharedTable(Vec3(), np.vstack([*hulls.outlines, _unit_outlines()]))
 
     def gather(self, place: Scalar, pos: Vec3, mat: Mat3) -> "Solid":
