@@ -1,4 +1,4 @@
-"""Affine actuators on hinges, sliders and fixed tendons: force = gain * input + bias, clamped."""
+"""Affine actuators on hinges, sliders and tendons: force = gain * input + bias, clamped."""
 
 import math
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import numpy as np
 
 from gpusim.codegen import Scalar, absolute, clamp, dot, where
 from gpusim.physics.algebra import TINY
-from gpusim.physics.kinematics import Vector, add_scaled
+from gpusim.physics.kinematics import Tree, Vector, add_scaled
 from gpusim.physics.model import Model
 from gpusim.physics.tendons import Coordinate
 
@@ -23,9 +23,8 @@ class Actuation:
     passive_gravcomp: list[Scalar]  # the gravity compensation that the actuators don't deliver
 
 
-def actuation(
-    m: Model, qpos: Vector, qvel: Vector, act: Vector, ctrl: Vector, gravcomp: Vector
-) -> Actuation:
+def actuation(tree: Tree, qvel: Vector, act: Vector, ctrl: Vector, gravcomp: Vector) -> Actuation:
+    m = tree.m
     delivers = [bool(m.jnt_actgravcomp[joint]) for joint in m.dof_jntid]
     passive = [0.0 if active else force for force, active in zip(gravcomp, delivers, strict=True)]
     zeros: list[list[Scalar]] = [[0.0] * size for size in (m.nu, m.na, m.nv, m.nv, m.ntendon)]
@@ -34,7 +33,7 @@ def actuation(
         return out
     outputs: dict[int, tuple[Scalar, Scalar]] = {}  # force and damping
     for i in range(m.nu):
-        gear, drive, target = m.actuator_gear[i][0], ctrl[i], _target(m, i)
+        gear, drive, target = m.actuator_gear[i][0], ctrl[i], _target(tree, i)
         if m.actuator_ctrllimited[i] and m.enabled("CLAMPCTRL"):
             drive = clamp(drive, *m.actuator_ctrlrange[i])
         if (adr := m.actuator_actadr[i]) >= 0:
@@ -42,7 +41,7 @@ def actuation(
             drive = next_activation(m, i, act[adr], rate) if m.actuator_actearly[i] else act[adr]
         if not disabled(m, i):
             gain, bias = _coefficients(m, i)
-            state = (1.0, gear * target.length(qpos), gear * target.velocity(qvel))
+            state = (1.0, gear * target.length, gear * target.velocity(qvel))
             force = dot(bias, state, dot(gain, state) * drive)
             outputs[i] = force, -gear * gear * (bias[2] + gain[2] * drive)
     _limit_tendon_forces(m, outputs)
@@ -51,7 +50,7 @@ def actuation(
         if m.actuator_forcelimited[i]:
             force, damping = _saturate(force, damping, *m.actuator_forcerange[i])
         out.actuator_force[i] = force
-        moment = _target(m, i).row
+        moment = _target(tree, i).row
         out.qfrc_actuator = add_scaled(out.qfrc_actuator, moment, m.actuator_gear[i][0] * force)
         if on_tendon(m, i):
             out.tendon_damping[m.actuator_trnid[i][0]] += damping
@@ -71,9 +70,9 @@ def on_tendon(m: Model, actuator: int) -> bool:
     return bool(m.actuator_trntype[actuator] == mujoco.mjtTrn.mjTRN_TENDON)
 
 
-def _target(m: Model, i: int) -> Coordinate:
-    coordinate = Coordinate.of_tendon if on_tendon(m, i) else Coordinate.of_joint
-    return coordinate(m, m.actuator_trnid[i][0])
+def _target(tree: Tree, i: int) -> Coordinate:
+    coordinate = Coordinate.of_tendon if on_tendon(tree.m, i) else Coordinate.of_joint
+    return coordinate(tree, tree.m.actuator_trnid[i][0])
 
 
 def _limit_tendon_forces(m: Model, outputs: dict[int, tuple[Scalar, Scalar]]) -> None:

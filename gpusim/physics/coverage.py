@@ -12,6 +12,7 @@ from gpusim.physics.collision.detection import supported
 from gpusim.physics.collision.pairs import candidate_pairs
 from gpusim.physics.model import HINGE, SLIDE, Model
 from gpusim.physics.solver.equalities import ROWS, TENDON, active_equalities
+from gpusim.physics.tendons import path
 
 # Past these a kernel takes minutes to compile, or more stack than a thread has.
 MAX_DOFS = 64
@@ -118,15 +119,17 @@ def _actuators(m: Model) -> Iterator[tuple[str, str]]:
 
 
 def _tendons(m: Model) -> Iterator[tuple[str, str]]:
-    """A spatial tendon that exerts no force is only drawn."""
+    """A tendon that exerts no force is only drawn."""
     used = {m.actuator_trnid[i][0] for i in range(m.nactuator) if on_tendon(m, i)}
     for i in active_equalities(m):
         used |= {m.eq_obj1id[i], m.eq_obj2id[i]} if m.eq_type[i] == TENDON else set()
     for field in ("limited", "stiffness", "damping", "frictionloss"):
         used |= set(np.flatnonzero(getattr(m, f"tendon_{field}")))
     for tendon in sorted(used - {-1}):
-        if m.tendon_type[tendon] != mujoco.mjtTendon.mjTENDON_FIXED:
-            yield "a spatial tendon", label(m.mj, "tendon", tendon)
+        for wrap in path(m, tendon):
+            kind = enum_name(mujoco.mjtWrap, m.wrap_type[wrap])
+            if kind not in ("joint", "site", "pulley"):
+                yield f"a tendon that wraps around a {kind}", label(m.mj, "tendon", tendon)
 
 
 def _collisions(m: Model) -> Iterator[tuple[str, str]]:

@@ -38,12 +38,12 @@ def forward(m: Model, state: State, ctrl: Vector) -> Forward:
     qpos, qvel = state.qpos, state.qvel
     tree = kinematics(m, qpos)
 
-    motors = actuation(m, qpos, qvel, state.act, ctrl, passive.gravity_compensation(tree))
+    motors = actuation(tree, qvel, state.act, ctrl, passive.gravity_compensation(tree))
     forces = zip(
         motors.qfrc_actuator,
         passive.spring_force(m, qpos),
         [-b * v for b, v in zip(passive.damping(m), qvel, strict=True)],
-        passive.tendon_force(m, qpos, qvel),
+        passive.tendon_force(tree, qvel),
         motors.passive_gravcomp,
         passive.body_loads(tree, m.per_env.get("xfrc_applied", [])),
         strict=True,

@@ -12,7 +12,7 @@ from gpusim.physics.kinematics import Tree, Vector, add_scaled
 from gpusim.physics.model import BALL, FREE, Model
 from gpusim.physics.solver.low_rank import LowRankUpdate
 from gpusim.physics.spatial import Motion
-from gpusim.physics.tendons import Coordinate
+from gpusim.physics.tendons import Coordinate, on_one_branch
 
 
 def integrate_positions(m: Model, qpos: Vector, qvel: Vector, h: Scalar) -> list[Scalar]:
@@ -77,8 +77,8 @@ def implicit_acceleration(now: Forward, qvel: Vector) -> list[Scalar]:
     qacc = now.qacc
     coupled = []
     for i, d in enumerate(add_scaled(passive.tendon_damping(m), now.actuation.tendon_damping, 1.0)):
-        if fast and not is_zero(d) and (tendon := Coordinate.of_tendon(m, i)).on_one_branch():
-            coupled.append((m.opt.timestep * d, tendon.row))
+        if fast and not is_zero(d) and on_one_branch(m, i):
+            coupled.append((m.opt.timestep * d, Coordinate.of_tendon(tree, i).row))
     if coupled or not all(map(is_zero, extra)):
         drag = [d * a for d, a in zip(extra, qacc, strict=True)]
         for d, row in coupled:

@@ -24,6 +24,7 @@ class Tree:
     """
 
     m: Model
+    qpos: Vector
     origin: dict[int, Vec3]
     pose: dict[int, Pose]
     cinert: dict[int, Inertia]
@@ -57,7 +58,7 @@ class Tree:
 
 
 def kinematics(m: Model, qpos: Vector) -> Tree:
-    tree = Tree(m, origin={0: Vec3()}, pose={0: Pose()}, cinert={}, cdof=[])
+    tree = Tree(m, qpos, origin={0: Vec3()}, pose={0: Pose()}, cinert={}, cdof=[])
     for link in m.links:
         parent = m.parent_link(link)
         pose = tree.pose[parent] * m.offset(link)

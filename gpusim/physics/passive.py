@@ -40,15 +40,15 @@ def tendon_damping(m: Model) -> list[Scalar]:
     return m.tendon_damping if m.enabled("DAMPER") else [0.0] * m.ntendon
 
 
-def tendon_force(m: Model, qpos: Vector, qvel: Vector) -> list[Scalar]:
+def tendon_force(tree: Tree, qvel: Vector) -> list[Scalar]:
     """The joint forces of the tendons' springs, which are slack within a range, and dampers."""
+    m = tree.m
     qfrc: list[Scalar] = [0.0] * m.nv
     for i, viscosity in enumerate(tendon_damping(m)):
         stiffness = m.tendon_stiffness[i] if m.enabled("SPRING") else 0.0
         if stiffness or viscosity:
-            tendon = Coordinate.of_tendon(m, i)
-            length = tendon.length(qpos)
-            stretch = length - clamp(length, *m.tendon_lengthspring[i])
+            tendon = Coordinate.of_tendon(tree, i)
+            stretch = tendon.length - clamp(tendon.length, *m.tendon_lengthspring[i])
             force = -stiffness * stretch - viscosity * tendon.velocity(qvel)
             qfrc = add_scaled(qfrc, tendon.row, force)
     return qfrc

@@ -32,6 +32,7 @@ TEMPLATE = """
     <body name="toy" pos="0.3 0.1 0.5">
       <joint name="socket" type="ball"/>
       <geom name="ball" size="0.1" pos="0 0 -0.3"/>
+      <site name="knot" pos="0.1 0 -0.2"/>
     </body>
     {world}
   </worldbody>
@@ -50,8 +51,13 @@ def actuator(tag, attributes):
     return {"actuator": f'<{tag} name="drive" {attributes}/>'}
 
 
-def rope(attributes):
-    path = '<site site="tip"/><site site="hook"/>'
+BALL = '<geom geom="ball"/>'
+PULLEY = """<site site="hook"/><pulley divisor="2"/><site site="knot"/><site site="tip"/>
+    <pulley divisor="3"/><site site="knot"/>"""
+
+
+def rope(attributes, between=""):
+    path = f'<site site="tip"/>{between}<site site="hook"/>'
     return f'<tendon><spatial name="rope" {attributes}>{path}</spatial></tendon>'
 
 
@@ -61,9 +67,8 @@ REFUSED = {
     "the noslip solver": {"option": 'noslip_iterations="2"'},
     "fluid forces": {"option": 'viscosity="0.1"'},
     "fluid forces (option density": {"option": 'density="1"'},
-    "a spatial tendon (tendon 'rope')": {"extra": rope('stiffness="1"')},
-    "a spatial tendon": {"extra": rope("") + '<equality><tendon tendon1="rope"/></equality>'},
-    "a spatial tendon (": {"extra": rope(""), **actuator("motor", 'tendon="rope"')},
+    "a tendon that wraps around a sphere (tendon 'rope')": {"extra": rope('stiffness="1"', BALL)},
+    "a tendon that wraps": {"extra": rope("", BALL), **actuator("motor", 'tendon="rope"')},
     "flexes": {"world": '<flexcomp name="f" type="grid" count="2 1 1" dim="1" spacing="1 1 1"/>'},
     "plugins": {
         "extra": '<extension><plugin plugin="mujoco.pid"/></extension>',
@@ -162,7 +167,7 @@ ACCEPTED = {
         "flag": 'equality="disable"',
         "extra": '<equality><joint joint1="elbow"/></equality>',
     },
-    "a spatial tendon that only shows": {"extra": rope("")},
+    "a wrapped tendon that only shows": {"extra": rope("", BALL)},
     "an equality that starts a metre from satisfied": {
         "extra": '<equality><weld body1="arm" body2="toy" relpose="1 0 0 0 1 1 0"/></equality>'
     },
@@ -184,6 +189,36 @@ ACCEPTED = {
 def test_unusual_models_that_are_accepted(name):
     for seed in range(5):
         assert_steps_as_mujoco(model_with(**ACCEPTED[name]), seed)
+
+
+@pytest.mark.parametrize("integrator", ["Euler", "implicitfast"])
+@pytest.mark.parametrize("between", ["", '<site site="knot"/>', PULLEY])
+@pytest.mark.parametrize("equality", ["", '<equality><tendon tendon1="rope"/></equality>'])
+def test_spatial_tendons(integrator, between, equality):
+    passive = 'stiffness="30" damping="2" frictionloss="0.5" range="0 0.9" limited="true"'
+    parts = {
+        "option": f'integrator="{integrator}"',
+        "arm": '<site name="wrist" pos="0.2 0.1 0.3"/>',
+        "extra": rope(passive, between).replace('"tip"', '"wrist"') + equality,
+        **actuator("position", 'tendon="rope" kp="20" kv="3"'),
+    }
+    for seed in range(4):
+        assert_steps_as_mujoco(model_with(**parts), seed)
+
+
+def test_a_spatial_tendon_within_a_floating_tree():
+    world = """<body pos="3 0 2"><freejoint/><geom size="0.1"/><site name="a" pos="0 0.1 0.1"/>
+        <body pos="0.3 0 0"><joint/><geom size="0.05" pos="0.1 0 0"/>
+        <site name="b" pos="0.1 0 0"/></body>
+        <body pos="0 0.3 0"><joint/><geom size="0.05" pos="0.1 0 0"/>
+        <site name="c" pos="0.1 0 0"/></body>
+        </body>"""
+    for end in "ac":
+        path = f'<site site="b"/><site site="{end}"/>'
+        extra = f'<tendon><spatial stiffness="30" damping="5">{path}</spatial></tendon>'
+        assert_steps_as_mujoco(
+            model_with(option='integrator="implicitfast"', world=world, extra=extra)
+        )
 
 
 @pytest.mark.parametrize("flag", ["MIDPHASE", "NATIVECCD", "ISLAND", "MULTICCD", "SENSOR"])

@@ -93,7 +93,7 @@ def test_qfrc_bias(case):
 
 def test_passive_forces(case):
     m, d = case.m, case.d
-    ours = np.add(passive.spring_force(m, d.qpos), passive.tendon_force(m, d.qpos, d.qvel))
+    ours = np.add(passive.spring_force(m, d.qpos), passive.tendon_force(case.tree, d.qvel))
     assert_allclose(ours - d.qvel * passive.damping(m), d.qfrc_spring + d.qfrc_damper, **EXACT)
     assert_allclose(passive.gravity_compensation(case.tree), d.qfrc_gravcomp, **EXACT)
 

@@ -110,7 +110,7 @@ def restart_program(model: mujoco.MjModel, layout: ModelLayout) -> Program:
 def _report_at_rest(m: Model, layout: ModelLayout, fresh: Mask) -> None:
     qpos, qvel = layout.load("qpos"), layout.load("qvel")
     tree = kinematics(m, qpos)
-    idle = actuation(m, qpos, qvel, [0.0] * m.na, [0.0] * m.nu, gravity_compensation(tree))
+    idle = actuation(tree, qvel, [0.0] * m.na, [0.0] * m.nu, gravity_compensation(tree))
     derived = Derived(tree, qvel, idle.qfrc_actuator)
     for name in layout.reported:
         layout.store_where(fresh, name, getattr(derived, name))

@@ -78,17 +78,17 @@ def make_constraints(tree: Tree, qpos: Vector, qvel: Vector) -> Constraints:
         Constraint(JointJacobian.dense(row), Bilateral(weight), (aref,))
         for row, weight, aref in equality_rows(tree, qpos, qvel)
     ]
-    tendon_limits = list(_tendon_limits(m, qpos, qvel)) if limits else []
-    joint_friction, tendon_friction = _friction_loss(m, qvel)
+    tendon_limits = list(_tendon_limits(tree, qvel)) if limits else []
+    joint_friction, tendon_friction = _friction_loss(tree, qvel)
     dense = [rows for rows in (equalities, tendon_limits, tendon_friction) if rows]
     filled = list(filter(None, lists.values()))
     pairs = collisions.link_pairs
     return Constraints(joint_friction, dense, filled, dofs, links, pairs, collisions.tally)
 
 
-def _friction_loss(m: Model, qvel: Vector) -> tuple[list[Constraint], list[Constraint]]:
+def _friction_loss(tree: Tree, qvel: Vector) -> tuple[list[Constraint], list[Constraint]]:
     """Of joints, and of tendons."""
-    joints, tendons = list[Constraint](), list[Constraint]()
+    m, joints, tendons = tree.m, list[Constraint](), list[Constraint]()
     enabled = m.enabled("CONSTRAINT") and m.enabled("FRICTIONLOSS")
     for dof, loss in enumerate(m.dof_frictionloss):
         if enabled and not is_zero(loss):
@@ -98,7 +98,7 @@ def _friction_loss(m: Model, qvel: Vector) -> tuple[list[Constraint], list[Const
             joints.append(Constraint(JointJacobian((dof,), (1.0,)), cost, (aref,)))
     for i, loss in enumerate(m.tendon_frictionloss):
         if enabled and loss:
-            tendon = Coordinate.of_tendon(m, i)
+            tendon = Coordinate.of_tendon(tree, i)
             softness = Softness.of(m, m.tendon_solref_fri[i], m.tendon_solimp_fri[i])
             aref = -softness.damping * tendon.velocity(qvel)
             cost = DryFriction(softness.weight(0.0, tendon.invweight), tendon.invweight, loss)
@@ -106,12 +106,13 @@ def _friction_loss(m: Model, qvel: Vector) -> tuple[list[Constraint], list[Const
     return joints, tendons
 
 
-def _tendon_limits(m: Model, qpos: Vector, qvel: Vector) -> Iterator[Constraint]:
+def _tendon_limits(tree: Tree, qvel: Vector) -> Iterator[Constraint]:
+    m = tree.m
     for i in np.flatnonzero(m.tendon_limited).tolist():
-        tendon, margin = Coordinate.of_tendon(m, i), m.tendon_margin[i]
+        tendon, margin = Coordinate.of_tendon(tree, i), m.tendon_margin[i]
         softness = Softness.of(m, m.tendon_solref_lim[i], m.tendon_solimp_lim[i])
         low, high = m.tendon_range[i]
-        for dist, sign in _nearer_ends(tendon.length(qpos), low, high, margin):
+        for dist, sign in _nearer_ends(tendon.length, low, high, margin):
             violation = dist - margin
             weight = where(violation < 0.0, softness.weight(violation, tendon.invweight), 0.0)
             aref = softness.reference(violation, sign * tendon.velocity(qvel))

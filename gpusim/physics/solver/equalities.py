@@ -41,7 +41,7 @@ def equality_rows(
     m = tree.m
     for i in active_equalities(m):
         on_bodies = m.eq_type[i] in (CONNECT, WELD)
-        rows = _between_bodies(tree, i, qpos, qvel) if on_bodies else [_coupling(m, i, qpos)]
+        rows = _between_bodies(tree, i, qpos, qvel) if on_bodies else [_coupling(tree, i)]
         softness = Softness.of(m, m.eq_solref[i], m.eq_solimp[i])
         errors = [row.error for row in rows]
         size = sqrt(dot(errors, errors))  # all the rows share one impedance
@@ -64,12 +64,14 @@ def equality_loads(tree: Tree, forces: Vector) -> Iterator[tuple[int, Force]]:
                 yield end.body, Force.at(end.pose.pos, Vec3(*own[:3]), torque) * sign
 
 
-def _coupling(m: Model, i: int, qpos: Vector) -> _Row:
+def _coupling(tree: Tree, i: int) -> _Row:
     """A joint or tendon follows a quartic of another. Both count from their place in `qpos0`."""
+    m = tree.m
     coordinate = Coordinate.of_joint if m.eq_type[i] == JOINT else Coordinate.of_tendon
-    first, polynomial = coordinate(m, m.eq_obj1id[i]), m.eq_data[i][:5]
-    second = coordinate(m, m.eq_obj2id[i]) if m.eq_obj2id[i] >= 0 else Coordinate(m, {}, 0.0)
-    y, x = (c.length(qpos) - c.length(m.qpos0) for c in (first, second))
+    first, polynomial = coordinate(tree, m.eq_obj1id[i]), m.eq_data[i][:5]
+    nothing = Coordinate(0.0, 0.0, [0.0] * m.nv, 0.0)
+    second = coordinate(tree, m.eq_obj2id[i]) if m.eq_obj2id[i] >= 0 else nothing
+    y, x = (c.length - c.length0 for c in (first, second))
     value: Scalar = 0.0
     slope: Scalar = 0.0
     for coefficient in reversed(polynomial):
