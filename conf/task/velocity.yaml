@@ -134,11 +134,22 @@ tuned:  # what `gpusim train` takes for the keys that you don't set, by algorith
       target_std: 0.1
       alpha: 0.0005  # with more noise, the rewards are all clipped to zero
     cpu:
-      num_envs: 128
-      total_steps: 1_500_000
+      num_envs: 512
+      total_steps: 2_000_000
+      hidden_dims: [128, 64]
+      critic_bins: 31
+      steps_per_env: 2
+      gradient_steps: 8
+      batch_size: 512
+      gamma: 0.96
+      optimizer: muon
       learning_rate: 2e-3
+      final_rate: 0.1
+      action_limit: 2
+      init_std: 0.25
+      target_std: 0.12
       warmup_steps: 10_000
-      replay_size: 500_000
+      replay_size: 200_000
     cuda:
       num_envs: 1024
       total_steps: 20_000_000
