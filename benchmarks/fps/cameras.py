@@ -69,8 +69,8 @@ def with_look(task: TaskSpec, look: Look) -> TaskSpec:
     if not task.has_scene:
         return task
     if look.render == "none" and task.kind == "cartpole_pixels":
-        seen = {"observations": {"policy": {"cart_state": {}}}, "state_for_critic": False}
-        return task.replace(kind="cartpole", cameras={}, **seen)
+        state = {"policy": {"cart_state": {}}}
+        return task.replace(kind="cartpole", cameras={}, observations=state)
     if look.render == "none":
         return task.replace(cameras={})
     changed = {name: c.replace(**look.settings()) for name, c in own_cameras(task).items()}

@@ -180,9 +180,9 @@ def test_bad_rendering_settings_are_refused(overrides, message, tmp_path, capsys
     ],
 )
 def test_a_point_that_has_nothing_to_time_says_why(task, mode, render, message):
-    timing = briefly([mode])
+    timing, keys = briefly([mode]), ["id=Acrobot-v1"] * (task == "gymnasium")
     with pytest.raises(GpusimError, match=message):
-        measure(timing, Configs().task(task), "auto", 2, Look(render))
+        measure(timing, Configs().task(task, keys), "auto", 2, Look(render))
 
 
 def test_65536_envs_fit_in_3_gb(tmp_path):
