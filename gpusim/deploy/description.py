@@ -24,7 +24,7 @@ def of_policy(env: VectorEnv, order: JointOrder | None) -> dict[str, Any]:
     ranges = None
     if env.action_range is not None:
         bounds = env.action_range.numpy().T[order.actions if order else slice(None)]
-        ranges = np.where(np.isfinite(bounds), bounds.astype(object), None).tolist()
+        ranges = [[x if np.isfinite(x) else None for x in pair] for pair in bounds.tolist()]
     return {
         "version": DEPLOY_VERSION,
         "task": env.config.name,

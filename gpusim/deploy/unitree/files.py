@@ -92,7 +92,8 @@ class UnitreeExport:
         default = float(self._env.parts.default_pose[self._joints[column]])
         angle = frames["joint_pos_rel"][:, column] + default
         cos, sin, turned = angle.cos(), angle.sin(), {}
-        rates = {"base_ang_vel": frames["joint_vel_rel"][:, column], "projected_gravity": 0.0}
+        rate = frames["joint_vel_rel"][:, column]
+        rates = {"base_ang_vel": rate, "projected_gravity": torch.zeros(1)}
         for kind in filter(frames.__contains__, rates):
             x, y, z = frames[kind].unbind(1)
             turned[kind] = torch.stack([cos * x - sin * y, sin * x + cos * y, z - rates[kind]], 1)

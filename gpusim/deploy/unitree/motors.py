@@ -27,7 +27,7 @@ _OLDER_NAMES = {"elbow_pitch": "elbow", "elbow_roll": "wrist_roll"}  # of the H1
 def _limbs(
     sides: Sequence[str], parts: Sequence[str], gains: Sequence[Gains] = ()
 ) -> dict[str, Gains | None]:
-    own = dict(zip(parts, gains or [None] * len(parts), strict=True))
+    own = dict.fromkeys(parts) | dict(zip(parts, gains, strict=False))
     return {f"{side}_{part}": own[part] for side in sides for part in parts}
 
 

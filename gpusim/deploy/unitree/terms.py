@@ -85,7 +85,7 @@ def _random_episode(recording: Recording) -> tuple[dict[str, Tensor], dict[str, 
         given[name] = size * torch.randn(shape, generator=generator)
     given["base_quat"] = torch.nn.functional.normalize(given["base_quat"])
     given[ACTIONS].clamp_(-ACTION_LIMIT, ACTION_LIMIT)[0] = 0.0
-    rows, memory = [], {}
+    rows, memory = [], dict[str, Tensor]()
     for step in range(_STEPS):
         inputs = {name: x[step : step + 1] for name, x in given.items()}
         evaluate = tape.replay(inputs | memory | {FRESH: torch.tensor([step == 0])})
