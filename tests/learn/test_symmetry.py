@@ -122,6 +122,7 @@ def test_auto_does_without_for_a_lopsided_robot_and_true_insists(tmp_path, caplo
     )
     (path := tmp_path / "lopsided.xml").write_text(spec.to_xml())
     keys = [*TINY, "task=velocity", f"robot={path}", "backend=mujoco", "num_envs=2"]
+    keys.append("task.robot.drop_test=false")  # its load tips it over
     auto = train(tmp_path / "auto", *keys, "total_steps=16")
     assert "without symmetry" in caplog.text and auto.config().algo.symmetry is False
     forced = train(tmp_path / "forced", *keys, "total_steps=16", "algo.symmetry=true")
