@@ -116,9 +116,9 @@ def fused_and_oracle(name, keys, make_env, iterations=3):
     return ours, oracle
 
 
-def compare_an_iteration_of_ppo(seed):
+def compare_an_iteration_of_ppo(seed, **changes):
     keys, discrete = random_ppo(seed)
-    learners = fused_and_oracle("ppo", keys, lambda: NoiseEnv(seed, discrete))
+    learners = fused_and_oracle("ppo", keys | changes, lambda: NoiseEnv(seed, discrete))
     ours, oracle = (learner.algorithm for learner in learners)
     for learner in learners:
         learner.collect()
@@ -145,6 +145,10 @@ def compare_an_iteration_of_ppo(seed):
 @pytest.mark.parametrize("seed", range(48))
 def test_ppos_gradients_and_steps_are_pytorchs(seed):
     compare_an_iteration_of_ppo(seed)
+
+
+def test_wide_layers_whose_products_go_in_panels():
+    compare_an_iteration_of_ppo(0, hidden_dims=[384, 520], optimizer="muon")
 
 
 @pytest.mark.parametrize("seed", range(16))

@@ -1,4 +1,4 @@
-"""The matrix product C = A B, or C += A B, of matrices that fit in a core's cache.
+"""The matrix product C = A B, or C += A B, for a few dozen rows or a small depth.
 
 A block of 6 rows by 2 vectors of C stays in registers while the sum runs: twelve multiply-adds
 for eight loads. A's entries are broadcast, so it may have any strides, and one routine serves
@@ -12,6 +12,7 @@ _TEXT = """\
 #pragma clang fp contract(on)
 typedef float real __attribute__((ext_vector_type(LANES), aligned(4)));
 #define INLINE static inline __attribute__((always_inline, min_vector_width(32 * LANES)))
+#define PANEL 24576  // the entries of B that all the rows go through, while those are in cache
 #define UNROLLED _Pragma("unroll") for
 
 struct Arguments {
@@ -43,8 +44,7 @@ template <int R> static __attribute__((noinline)) long long band(const Arguments
   return R;
 }
 
-extern "C" void ENTRY(const Arguments* given) {
-  const Arguments& p = *given;
+static void panel(const Arguments& p) {
   for (long long row = 0; row < p.rows;)
     switch (p.rows - row) {
       case 1: row += band<1>(p, row); break;
@@ -54,6 +54,16 @@ extern "C" void ENTRY(const Arguments* given) {
       case 5: case 9: row += band<5>(p, row); break;
       default: row += band<6>(p, row);
     }
+}
+
+extern "C" void ENTRY(const Arguments* given) {
+  if (given->depth * given->columns <= PANEL) return panel(*given);
+  const long long width = (PANEL / given->depth / 32 + 1) * 32;
+  Arguments p = *given;
+  for (long long left = given->columns; left > 0; left -= width, p.b += width, p.c += width) {
+    p.columns = left < width ? left : width;
+    panel(p);
+  }
 }
 """  # noqa: E501
 

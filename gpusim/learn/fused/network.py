@@ -15,7 +15,7 @@ from gpusim.learn.fused import kernels
 from gpusim.learn.fused.basis import Basis, SparseMap, matrix_block, plain_matrix
 from gpusim.learn.symmetry import reversal
 from gpusim.runtime.plans.blocks import Block, Word, aligned_zeros, per_thread
-from gpusim.runtime.plans.calls import Call, padded, product
+from gpusim.runtime.plans.calls import Call, padded, pitch_for, product
 
 
 class PackedLayer:
@@ -29,7 +29,7 @@ class PackedLayer:
         self._parts = list(zip(inputs.parts, outputs.parts, strict=True))
         self.blocks = [matrix_block(after, before, inputs.size) for before, after in self._parts]
         self._depths = [part.size + (k == 0) for k, part in enumerate(inputs.parts)]
-        self._pitches = [padded(part.size) for part in outputs.parts]
+        self._pitches = [pitch_for(part.size) for part in outputs.parts]
         sizes = [depth * pitch for depth, pitch in zip(self._depths, self._pitches, strict=True)]
         self.size = sum(sizes)
         self._starts, self._bias_start = [self.size - sizes[0], 0], self.size - self._pitches[0]
@@ -41,7 +41,7 @@ class PackedLayer:
         bias_row = self._forward.at(0, self._bias_start)
         self.pack_bias = outputs.parts[0].from_plain.call(Block.of(linear.bias), bias_row)
         self._backward = [
-            Block.of(aligned_zeros(after.size, padded(before.size)))
+            Block.of(aligned_zeros(after.size, pitch_for(before.size)))
             for before, after in self._parts
         ]
         self.pack_backward = [

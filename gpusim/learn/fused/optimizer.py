@@ -13,7 +13,7 @@ from gpusim.learn.fused.network import PackedLayer
 from gpusim.learn.optimizer import ADAM_EPS, MOMENTUM, NEWTON_SCHULZ_STEPS, QUINTIC, Optimizer
 from gpusim.learn.ranks import Ranks
 from gpusim.runtime.plans.blocks import ROUND, Block, Word, aligned_zeros
-from gpusim.runtime.plans.calls import Call, padded, product, vector_width
+from gpusim.runtime.plans.calls import Call, padded, pitch_for, product, vector_width
 from gpusim.runtime.plans.plan import CallPlan, Job, Stage
 
 _ONE = Block.of(np.ones(1, np.float32))
@@ -171,7 +171,7 @@ def _orthogonalize(layer: PackedLayer, matrix: Block) -> list[Call]:
     tall, layouts, start = [], [], 0
     for block in layer.blocks:
         wide = block.places.shape[1] < block.places.shape[2]
-        pitch = padded(min(block.places.shape[1:]))
+        pitch = pitch_for(min(block.places.shape[1:]))
         tall.append((block.transposed() if wide else block).padded_to(pitch))
         layouts.append((start, 1, pitch) if wide else (start, pitch, 1))
         start += tall[-1].places[0].size
@@ -181,7 +181,7 @@ def _orthogonalize(layer: PackedLayer, matrix: Block) -> list[Call]:
     calls += _rescale(flat, squares, 1.0, 0.0, 1 / _LEAST_NORM)
     for block, (first, *_) in zip(layer.blocks, layouts, strict=True):
         columns, rows = sorted(block.places.shape[1:])
-        pair = [both.at(0, first).with_pitch(padded(columns)) for both in (x, y)]
+        pair = [both.at(0, first).with_pitch(pitch_for(columns)) for both in (x, y)]
         calls += _newton_schulz(rows, columns, *pair)
     result = y if NEWTON_SCHULZ_STEPS % 2 else x
     return [*calls, plain_matrix(layer.outputs, layer.inputs, layouts).call(result, matrix)]

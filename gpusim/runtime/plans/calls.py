@@ -48,6 +48,11 @@ def padded(count: int) -> int:
     return -(-count // vector_width()) * vector_width()
 
 
+def pitch_for(columns: int) -> int:
+    """`padded`, and a line more where a column's entries would share a few of a cache's sets."""
+    return padded(columns) + (16 if columns > 128 and padded(columns) % 64 == 0 else 0)
+
+
 def product(
     shape: tuple[int, int, int],
     a: Block,
