@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from matplotlib.axis import Axis
     from matplotlib.figure import Figure
 
-T, K = TypeVar("T"), TypeVar("K")
+T = TypeVar("T")
+K = TypeVar("K")
 Row = dict[str, Any]
 Columns = Mapping[str, tuple[str, str]]  # by key: its heading, and its format
 

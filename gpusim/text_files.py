@@ -89,7 +89,7 @@ def _walk(node: Any, path: Key = (), above: tuple[Any, ...] = ()) -> Iterator[tu
 
 def _check(root: yaml.Node, on_bare_key: OnBareKey | None) -> None:
     """For what PyYAML would misread, or its callers hang on."""
-    seen = set()
+    seen = set[yaml.Node]()
     for count, (path, node) in enumerate(_walk(root)):
         if count - len(seen) > MAX_REPEATED:
             _refuse(f"nested aliases repeat more than {MAX_REPEATED:,} values; use fewer", node)

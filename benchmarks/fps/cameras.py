@@ -69,7 +69,7 @@ def with_look(task: TaskSpec, look: Look) -> TaskSpec:
     if not task.has_scene:
         return task
     if look.render == "none" and task.kind == "cartpole_pixels":
-        state = {"policy": {"cart_state": {}}}
+        state: dict[str, Any] = {"policy": {"cart_state": {}}}
         return task.replace(kind="cartpole", cameras={}, observations=state)
     if look.render == "none":
         return task.replace(cameras={})

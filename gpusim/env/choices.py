@@ -28,5 +28,5 @@ def choices_as_floats(actions: Tensor, count: int) -> Tensor:
     actions = as_choices(actions)
     if actions.is_cpu:
         require_choices(actions, count)
-        return torch.from_numpy(actions.numpy().astype(np.float32)[:, None])  # the quickest way
+        return actions.float().unsqueeze(1)  # in PyTorch, as a recording wouldn't see NumPy's work
     return torch.where((actions >= 0) & (actions < count), actions, torch.nan)[:, None]

@@ -95,8 +95,9 @@ def require_training_room(algo: AnyAlgo, num_envs: int, sizes: Sizes, device: to
     def advice(room: int) -> str:
         fixes: dict[str, str] = {}
         for halvings in range(1, 64):
-            for key, (value, *smaller) in _smaller(algo, num_envs, sizes, 2**halvings).items():
-                if key not in fixes and training_bytes(*smaller) < room:
+            choices = _smaller(algo, num_envs, sizes, 2**halvings)
+            for key, (value, smaller, envs, shorter) in choices.items():
+                if key not in fixes and training_bytes(smaller, envs, shorter) < room:
                     fixes[key] = f"{key}={str(value).replace(' ', '')}"
         return ", or ".join(fixes.values()) or "several smaller sizes at once"
 

@@ -45,6 +45,10 @@ def runs_fused(config: AnyAlgo, env: VectorEnv) -> bool:
 
 def best_precision(config: AnyAlgo, env: VectorEnv) -> Precision:
     """For `precision=auto`. The kernels are in float32, which only wide layers make the slower."""
-    if _asked(config, env) and not _obstacle(config, env) and _weights(config) < _WEIGHTS_FOR_BFLOAT16:
+    if (
+        _asked(config, env)
+        and not _obstacle(config, env)
+        and _weights(config) < _WEIGHTS_FOR_BFLOAT16
+    ):
         return "float32"
     return fastest_precision(env.device)
