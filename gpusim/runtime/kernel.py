@@ -109,6 +109,10 @@ class Kernel:
         """The arguments of the latest launch."""
         return list(self._words)
 
+    def inputs_of(self, words: Sequence[int]) -> set[int]:
+        """The addresses of the tensors that a launch was given."""
+        return {words[self._slots[p.name]] for p in self.source.parameters if p.role == "input"}
+
     def words_for(
         self, words: Sequence[int], first: Any, count: int, moved: Mapping[int, Any]
     ) -> list[Any]:

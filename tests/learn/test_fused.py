@@ -13,8 +13,10 @@ import gpusim
 from gpusim.cli import main
 from gpusim.env.base import VectorEnv
 from gpusim.env.mirror import MirrorMap, Reflection
+from gpusim.learn.fused import gradient
 from gpusim.learn.learner import Learner
 from gpusim.learn.ranks import ALONE
+from gpusim.learn.torch_settings import torch_settings_kept
 from gpusim.runtime import occupancy
 
 ACTIVATIONS = ["elu", "relu", "lrelu", "tanh", "swish", "gelu"]
@@ -254,6 +256,27 @@ def test_a_whole_rollout_on_any_threads_is_the_one_of_single_steps():
         learner = go1_learner(threads, ramp, **keys)
         assert_close(after_iterations(learner), expected, atol=0, rtol=0)
         assert learner.recording.replayable
+
+
+@pytest.mark.parametrize(
+    ("name", "task"), [("ppo", "pendulum"), ("ppo", "cartpole"), ("sac", "pendulum")]
+)
+def test_threads_and_replays_change_nothing_in_a_small_task(name, task, monkeypatch):
+    monkeypatch.setattr(gradient, "_PRODUCTS_PER_THREAD", 1)
+    keys = {"steps_per_env": 60} | (
+        {"warmup_steps": 0, "replay_size": 9000} if name == "sac" else {}
+    )
+    states = []
+    for threads in (1, 3):
+        with torch_settings_kept():
+            torch.set_num_threads(threads)
+            env = gpusim.make(task, 50, device="cpu", threads=1)
+            learner = Learner(algo_config(name, **keys), env, 0, ALONE)
+            if threads == 1:
+                learner.recording.step = env.step
+            states.append(after_iterations(learner))
+    assert_close(*states, atol=0, rtol=0)
+    assert learner.recording.replayable == ((name, task) == ("ppo", "pendulum"))
 
 
 def test_a_run_resumes_exactly_and_on_either_learner(tmp_path):
