@@ -18,6 +18,7 @@ from torch.testing import assert_close
 from gpusim import conf
 from gpusim.backends.factory import make_sim
 from gpusim.benchmarks.fps.point import random_actions
+from gpusim.benchmarks.gpu_check.pile import pile
 from gpusim.codegen.random import philox
 from gpusim.config.task import TaskSpec
 from gpusim.env.base import VectorEnv
@@ -34,6 +35,7 @@ from gpusim.tracing import Fuser
 Figures = dict[str, Any]
 _ENVS = 37  # no multiple of a block
 _MEDIAN_LIMIT, _P99_LIMIT = 1e-4, 1e-2
+_REST_LIMIT, _STILL_LIMIT = 5e-4, 1e-3
 _BALL = """
 <mujoco><worldbody>
   <camera name="above" pos="0 0 2" fovy="90"/><geom type="plane" size="0 0 1"/>
@@ -63,6 +65,24 @@ def accuracy(task: TaskSpec, device: torch.device, seed: int) -> Figures:
     if median > _MEDIAN_LIMIT or p99 > _P99_LIMIT:
         raise GpusimError(f"qvel is off by {median:.1e} at the median, and {p99:.1e} at 99%.")
     return {"qvel_error_median": median, "qvel_error_p99": p99}
+
+
+def convex_contacts(task: TaskSpec, device: torch.device, seed: int) -> Figures:
+    """Meshes, cylinders and a tendon come to rest where they do in C MuJoCo."""
+    model, qpos = pile(_ENVS, seed)
+    sim, oracle = make_sim(model, _ENVS, "fused", device), Batch(model, _ENVS)
+    sim.reset(qpos)
+    oracle.qpos = qpos
+    sim.step(sim.ctrl, 500)
+    oracle.step(nstep=500)
+    sim.check()
+    places = model.jnt_qposadr[:-1, None] + np.arange(3)  # of the free bodies
+    apart = np.abs(sim.qpos.cpu().numpy() - oracle.qpos)
+    error = max(apart[:, places].max(), apart[:, -1].max()).item()
+    speed = sim.qvel.abs().amax(dim=1).quantile(0.9).item()
+    if not (error < _REST_LIMIT and speed < _STILL_LIMIT):
+        raise GpusimError(f"a body rests {error:.1e} m off, and qvel is {speed:.1e} at 90%.")
+    return {"position_error": error, "qvel_p90": speed}
 
 
 def random_numbers(task: TaskSpec, device: torch.device, seed: int) -> Figures:
@@ -149,9 +169,9 @@ def classic_task(task: TaskSpec, device: torch.device, seed: int) -> Figures:
     return {}
 
 
+_OWN_MODELS = (random_numbers, classic_task, camera, waiting_term, convex_contacts)
 CHECKS: dict[str, Callable[[TaskSpec, torch.device, int], Figures]] = {
-    check.__name__: check
-    for check in (random_numbers, classic_task, camera, waiting_term, accuracy, fused_step, replays)
+    check.__name__: check for check in (*_OWN_MODELS, accuracy, fused_step, replays)
 }
 
 

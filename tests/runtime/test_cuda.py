@@ -13,6 +13,7 @@ import torch
 from tracing.random_terms import RandomTerms
 
 import gpusim
+from gpusim.benchmarks.gpu_check.pile import pile
 from gpusim.codegen.entry import ENTRY, MATH_H, cuda_program, words
 from gpusim.env.state.memory import Memory
 from gpusim.runtime import count_launches, cupy_driver, drivers, kernel, occupancy
@@ -74,6 +75,11 @@ def every_kind_of_kernel():
     sim.step(sim.ctrl, 20)
     camera = gpusim.make_camera(sim, "above", width=9, height=7, outputs=outputs, threads=1)
     results += [sim.state, sim.reported, vars(camera.render(sim.qpos))]
+    model, qpos = pile(ENVS, 0)
+    sim = gpusim.make_sim(model, ENVS, "fused", "cpu", 1)
+    sim.reset(qpos)
+    sim.step(sim.ctrl, 50)
+    results.append(sim.state)
     memory = Memory(ENVS, torch.device("cpu"), 0)
     return [*results, Fuser(memory, None).stage("every operation", RandomTerms(memory, 0))()]
 

@@ -30,9 +30,11 @@ from gpusim.physics.collision.touch import FAR, Touch
 MOST_CONTACTS = 4
 _ALIGNED, _SQUARE = 0.996, 0.0888  # MuJoCo's bounds on the cosine and the sine
 _FACING = math.cos(math.radians(15.0))  # two faces further from the normal only meet at their rims
+_FLUSH = math.cos(math.radians(1.0))
 _ROUNDING = 1e-7  # m
 _SAME_POINT = 1e-5  # m
 _MISSED = 5e-5  # m by which the corners may all be shallower than the deepest point
+_CLEARLY = 3e-3  # the share by which a corner must win, or rounding would pick among equals
 _ASKEW = Vec3(0.8, 0.53, 0.29)  # a direction along which no two corners are likely to tie
 
 
@@ -82,12 +84,16 @@ def manifold(a: Solid, b: Solid, deepest: Touch, margin: Scalar, wanted: Mask) -
         out, radii = where(two_faces, -face_b.normal, face.normal), a.radius + b.radius
         corners = _overlap(window, face.normal, patch, -out, two_faces)
         touches = []
-        for point, present in _widest_quad(_within(corners, window, face.normal, margin + radii)):
+        low = _within(corners, window, face.normal, margin + radii)
+        for point, present in _widest_quad(low, where(on_b, a.pos, b.pos)):
             height = (point - window.corner).dot(face.normal)
             dist = height * face.normal.dot(out) - radii
             midway = point - face.normal * height + out * (0.5 * dist)
             touches.append(Touch(where(present, dist, FAR), midway, where(on_b, -out, out)))
-        missed = reduce(minimum, [touch.dist for touch in touches]) > deepest.dist + _MISSED
+        # The deepest point of a patch at rest jumps about, and would keep the shapes rocking.
+        flush = two_faces & (face.normal.dot(out) > _FLUSH)
+        allowed = deepest.dist + _MISSED + where(flush, absolute(deepest.dist), 0.0)
+        missed = reduce(minimum, [touch.dist for touch in touches]) > allowed
         touches[-1] = where(missed, deepest, touches[-1])
         found.value = where(clipped, touches, found.value)
     return found.value
@@ -157,17 +163,21 @@ def _within(
     return kept
 
 
-def _widest_quad(points: Stack[tuple[Vec3, Mask]]) -> list[tuple[Vec3, Mask]]:
-    """A corner, the point furthest from it, and then twice the one that adds the most area."""
+def _widest_quad(points: Stack[tuple[Vec3, Mask]], near: Vec3) -> list[tuple[Vec3, Mask]]:
+    """A corner, the point furthest from it, and then twice the one that adds the most area.
+
+    `near` is some point of the shape that they lie on.
+    """
 
     def best(score: Callable[[Vec3], Scalar], least: Scalar) -> tuple[Vec3, Mask]:
         found = Cell[tuple[Scalar, Vec3]]((least, Vec3()))
         for _, (point, present) in points.enumerate():
             value = score(point)
-            found.value = where(present & (value > found.value[0]), (value, point), found.value)
+            to_beat = value + _CLEARLY * absolute(value)
+            found.value = where(present & (value > found.value[0]), (to_beat, point), found.value)
         return found.value[1], found.value[0] > least
 
-    a, has_a = best(_ASKEW.dot, -FAR * FAR)
+    a, has_a = best(lambda p: _ASKEW.dot(p - near), -FAR)
     b, has_b = best(lambda p: (p - a).dot(p - a), _SAME_POINT * _SAME_POINT)
     sliver = _SAME_POINT * (b - a).norm()
     c, has_c = best(lambda p: (b - a).cross(p - a).norm(), sliver)

@@ -1,0 +1,265 @@
+"""Every pair of convex shapes, the broad phase and the room for contacts, against C MuJoCo."""
+
+from itertools import product
+
+import mujoco
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose, assert_array_equal
+
+import gpusim
+from gpusim import codegen
+from gpusim.benchmarks.gpu_check.checks import convex_contacts
+from gpusim.benchmarks.gpu_check.pile import pile
+from gpusim.physics.algebra import Vec3
+from gpusim.physics.collision.convex.support_map import cell_of, support_map
+from gpusim.physics.collision.detection import Collisions
+from gpusim.physics.kinematics import kinematics
+from gpusim.physics.model import Model
+from gpusim.runtime import Buffer, Field, Kernel, Layout
+
+CPU = torch.device("cpu")
+
+
+def on_sphere(count, seed=0):
+    points = np.random.default_rng(seed).normal(size=(count, 3))
+    return points / np.linalg.norm(points, axis=1, keepdims=True)
+
+
+def prism(sides, radii, half_height):
+    turns = 2 * np.pi * np.arange(sides) / sides
+    rim = np.column_stack([np.cos(turns), np.sin(turns)]) * radii
+    return [[*point, z] for point in rim for z in (-half_height, half_height)]
+
+
+MESHES = {
+    "prism": prism(7, (0.08, 0.06), 0.03),
+    "coin": prism(100, 0.05, 0.01),
+    "foil": prism(5, 0.05, 1e-5),
+    "rock": np.random.default_rng(0).normal(0, 0.04, (14, 3)),
+    "egg": on_sphere(3000) * [0.04, 0.05, 0.07],
+}
+ASSETS = "".join(
+    f'<mesh name="{name}" vertex="{" ".join(map(str, np.ravel(points)))}"/>'
+    for name, points in MESHES.items()
+)
+SHAPES = {
+    "sphere": 'size="0.04"',
+    "capsule": 'type="capsule" size="0.02 0.06"',
+    "ellipsoid": 'type="ellipsoid" size="0.03 0.05 0.07"',
+    "cylinder": 'type="cylinder" size="0.04 0.05"',
+    "box": 'type="box" size="0.03 0.05 0.07"',
+    **{name: f'type="mesh" mesh="{name}"' for name in MESHES},
+}
+
+
+def model_of(world, assets=ASSETS, rest=""):
+    option = '<option ccd_iterations="200" ccd_tolerance="1e-9"/>'
+    return mujoco.MjModel.from_xml_string(
+        f"<mujoco>{option}<asset>{assets}</asset><worldbody>{world}</worldbody>{rest}</mujoco>"
+    )
+
+
+@pytest.fixture(scope="module")
+def zoo():
+    """Each shape twice, fixed and free, and a kernel that gives the deepest contact."""
+    fixed = [f'<geom {shape} pos="{k} 0 0"/>' for k, shape in enumerate(SHAPES.values())]
+    free = [f"<body><freejoint/><geom {shape}/></body>" for shape in SHAPES.values()]
+    model = model_of("".join(fixed + free))
+    layout = Layout({"qpos": Field((model.nq,)), "dist": Field(), "sum": Field()})
+    with codegen.trace() as program:
+        m, found = Model(model), codegen.Cell((1.0, 0.0))
+        for c in Collisions(m).find(kinematics(m, layout.load("qpos"))):
+            least, total = found.value
+            added = codegen.minimum(c.dist, least), sum([*c.pos, *c.frame.x], total)
+            found.value = codegen.where(c.touching, added, found.value)
+        for name, value in zip(("dist", "sum"), found.value, strict=True):
+            layout.store(name, value)
+    source = codegen.render(program, 8)
+
+    def collide(qpos):
+        buffer = Buffer(layout, len(qpos), CPU)
+        buffer["qpos"].copy_(torch.tensor(np.array(qpos)))
+        Kernel("collisions", source, buffer.arrays, len(qpos), CPU)()
+        return buffer["dist"].numpy(), buffer["sum"].numpy()
+
+    return model, collide
+
+
+def parked():
+    """Poses of the free shapes, far from all others."""
+    return np.array([[k, 0, 1, 1, 0, 0, 0] for k in range(len(SHAPES))], float)
+
+
+def shallow_contact(model, data, geoms, own, rng, depth):
+    """Give the pose `own`, which is a view of `qpos`, a random attitude and a contact."""
+    quat, between = rng.normal(size=4), np.zeros(6)
+    own[:] = *(model.geom_pos[geoms[0]] + 0.25 * on_sphere(1, rng)[0]), *quat / np.linalg.norm(quat)
+    mujoco.mj_kinematics(model, data)
+    gap = mujoco.mj_geomDistance(model, data, *geoms, 1.0, between)
+    own[:3] += (between[:3] - between[3:]) * (1 + depth / gap)
+    mujoco.mj_kinematics(model, data)
+    return mujoco.mj_geomDistance(model, data, *geoms, 1.0, None)
+
+
+def test_shallow_contacts_are_as_deep_as_mj_geom_distance_says(zoo):
+    (model, collide), rng, count = zoo, np.random.default_rng(0), len(SHAPES)
+    data, poses, expected = mujoco.MjData(model), [], []
+    for first, second, _ in product(range(count), range(count), range(20)):
+        data.qpos = parked().ravel()
+        own, depth = data.qpos[7 * second :][:7], rng.uniform(2e-5, 1e-3)
+        expected.append(shallow_contact(model, data, (first, count + second), own, rng, depth))
+        poses.append(data.qpos.copy())
+    dist, checksum = collide(poses)
+    assert np.median(expected) < -3e-4
+    assert_allclose(np.minimum(dist, 0), np.minimum(expected, 0), rtol=0, atol=1e-4)
+    order = rng.permutation(len(poses))
+    assert_array_equal(collide(np.array(poses)[order]), (dist[order], checksum[order]))
+
+
+def test_coincident_and_deeply_overlapping_shapes_are_pushed_apart(zoo):
+    (model, collide), rng, poses = zoo, np.random.default_rng(0), []
+    for first, second, jitter in product(range(len(SHAPES)), range(len(SHAPES)), (0, 1e-7, 1)):
+        qpos = parked()
+        qpos[second, :3] = first, 0, 0
+        qpos[second, 3:] += jitter * rng.normal(size=4)
+        poses.append(qpos.ravel())
+    dist, checksum = collide([np.full(model.nq, np.nan), np.full(model.nq, 1e30), *poses])
+    assert np.isfinite(checksum[2:]).all() and (dist[2:] < 0).all() and (dist[2:] > -0.3).all()
+
+
+@pytest.mark.parametrize("first", ["box", "prism"])
+@pytest.mark.parametrize("second", ["capsule", "cylinder", "prism"])
+@pytest.mark.parametrize("margin", [0, 0.004])
+def test_a_shape_that_lies_on_a_face_has_mujocos_contacts(first, second, margin):
+    turned = 'euler="90 0 0"' if second != "prism" else ""
+    body = f'<body><freejoint/><geom {SHAPES[second]} {turned} margin="{margin}"/></body>'
+    model = model_of(f"<geom {SHAPES[first]}/>{body}", ASSETS[: ASSETS.index("/>") + 2])
+    m, data, rng, same = Model(model), mujoco.MjData(model), np.random.default_rng(0), []
+    for _ in range(20):
+        quat = rng.normal(size=4) * [1, 0.003, 0.003, 1]
+        data.qpos = *rng.uniform(-0.015, 0.015, 2), 0.2, *quat / np.linalg.norm(quat)
+        mujoco.mj_kinematics(model, data)
+        data.qpos[2] -= mujoco.mj_geomDistance(model, data, 0, 1, 1.0, None) + 1e-3 - margin / 2
+        mujoco.mj_fwdPosition(model, data)
+        tree = kinematics(m, data.qpos.tolist())
+        ours = [[c.dist, *(tree.origin[1] + c.pos)] for c in Collisions(m).find(tree)]
+        theirs = np.column_stack([data.contact.dist, data.contact.pos])
+        assert len(ours) == len(theirs)
+        same.append(np.abs(np.array(ours)[:, None] - theirs).max(axis=2).min(axis=1).max() < 1e-5)
+    # Of a patch with more than four corners, the two may keep different ones.
+    assert np.mean(same) >= (0.2 if second == "prism" else 1.0)
+
+
+@pytest.mark.parametrize("name", MESHES)
+def test_the_support_map_lists_the_furthest_vertex(name):
+    vertices = np.array(MESHES[name])
+    resolution, counts, listed = support_map(vertices)
+    lists = np.split(listed, np.cumsum(counts)[:-1])
+    for direction in [*on_sphere(300, 1), *np.eye(3), *-np.eye(3)]:
+        heights = vertices @ direction
+        own = lists[int(cell_of(Vec3(*direction.tolist()), float(resolution)))]
+        assert heights[own].max() > heights.max() - 1e-12
+    assert np.median(counts) <= 6
+
+
+def test_a_cylinder_on_a_box_and_a_stack_of_meshes_rest_as_in_mujoco():
+    assert convex_contacts(None, CPU, 1)["position_error"] < 3e-4
+
+
+def test_sorting_envs_by_their_contacts_changes_no_bit():
+    model, qpos = pile(150, 0)
+    qpos[::3, 16] += 0.05  # these have fewer contacts for a while
+
+    def ends(rows, threads):
+        sim = gpusim.make_sim(model, len(rows), "fused", "cpu", threads)
+        assert sim.source.sorting
+        sim.reset(qpos[rows])
+        for _ in range(6):
+            sim.step(sim.ctrl, 10)
+        return torch.cat([sim.qpos, sim.qvel, sim.contact_force.flatten(1)], dim=1)
+
+    some = [149, 3, 77, 0, 5]
+    assert torch.equal(ends(np.arange(150), 1)[some], ends(some, 1))
+    assert torch.equal(ends(np.arange(150), 1), ends(np.arange(150), 3))
+
+
+GRIPPER = """
+<geom type="plane" size="0 0 1" pos="0 0 -0.5"/>
+<body gravcomp="1">
+  <joint name="x" type="slide" axis="1 0 0"/><joint name="z" type="slide" axis="0 0 1"/>
+  <geom size="0.02" pos="0 0 0.1" mass="1"/>
+  <body pos="0 0.03 0"><joint name="left" type="slide" axis="0 -1 0" armature="0.1" damping="10"/>
+    <geom type="mesh" mesh="pad" euler="90 0 0"/></body>
+  <body pos="0 -0.03 0"><joint name="right" type="slide" axis="0 1 0" armature="0.1" damping="10"/>
+    <geom type="box" size="0.012 0.01 0.012"/></body>
+</body>
+<body pos="1 0 -0.47"><freejoint/><geom type="box" size="0.02 0.02 0.03" mass="0.1"/></body>
+<body pos="2 0 -0.47"><freejoint/><geom type="cylinder" size="0.02 0.03" mass="0.1"/></body>
+<body pos="3 0 -0.47"><freejoint/><geom type="mesh" mesh="nut" mass="0.1"/></body>"""
+SERVOS = """<actuator>
+  <position joint="x" kp="2000" kv="100"/><position joint="z" kp="2000" kv="100"/>
+  <position joint="left" kp="200"/><position joint="right" kp="200"/></actuator>"""
+
+
+def test_grasps_of_a_box_a_cylinder_and_a_mesh_survive_shaking_as_in_mujoco():
+    meshes = {"pad": prism(6, 0.015, 0.01), "nut": prism(6, 0.023, 0.03)}
+    assets = [
+        f'<mesh name="{k}" vertex="{" ".join(map(str, np.ravel(v)))}"/>' for k, v in meshes.items()
+    ]
+    model = model_of(GRIPPER, "".join(assets), SERVOS)
+    model.opt.cone, model.opt.impratio = mujoco.mjtCone.mjCONE_ELLIPTIC, 10
+    qpos, held = np.tile(model.qpos0, (3, 1)), 4 + 7 * np.arange(3)[:, None] + np.arange(3)
+    np.put_along_axis(qpos, held, 0.0, axis=1)
+    slips = []
+    for backend in ("fused", "mujoco"):
+        sim = gpusim.make_sim(model, 3, backend, "cpu", 1)
+        sim.reset(qpos)
+        for t in np.arange(500) * 0.02:
+            sim.step([[0.02 * np.sin(19 * t), 0.02 * np.sin(23 * t), 0.05, 0.05]] * 3, 10)
+        ends = sim.qpos.numpy()
+        slips.append(np.take_along_axis(ends, held, axis=1)[:, ::2] - ends[:, :2])
+    assert np.abs(slips).max() < 0.01
+    assert_allclose(*slips, atol=1e-3)
+
+
+def test_an_env_with_too_many_contacts_is_counted_and_spares_the_others():
+    comb = "".join(f'<geom size="0.01" pos="{0.03 * k} 0 {-0.01 * (k < 2)}"/>' for k in range(6))
+    world = '<geom type="plane" size="0 0 1"/><geom type="box" size="1 1 1" pos="5 0 -1" />'
+    slides = '<joint type="slide" axis="1 0 0"/><joint type="slide" axis="0 0 1"/>'
+    model = model_of(f"{world}<body>{slides}{comb}</body>", "")
+    sim, data = gpusim.make_sim(model, 5, "fused", "cpu", 1, nconmax=4), mujoco.MjData(model)
+    sim.reset([[0, 0.005], [5, 0.005], [5, 0.019], [0, 0.019], [0, 1]])
+    with pytest.raises(
+        gpusim.GpusimError, match=r"2 of 5 envs .* 6 time steps.*Raise nconmax, which is 4"
+    ):
+        sim.step(sim.ctrl, 3)
+    sim.check()
+    data.qpos = 5, 0.019
+    mujoco.mj_step(model, data, 3)
+    assert data.ncon == 4 and sim.qvel.isfinite().all()
+    assert_allclose(sim.qvel[2], data.qvel, atol=1e-4)
+
+
+def test_the_broad_phase_misses_no_contact_in_a_crowd():
+    rng, kinds = np.random.default_rng(0), [SHAPES[name] for name in ("sphere", "capsule", "box")]
+
+    def geoms():
+        poses = [" ".join(map(str, rng.normal(0, 0.1, 3))) for _ in range(6)]
+        return "".join(
+            f'<geom {rng.choice(kinds)} pos="{p}" zaxis="{p}" margin="0.01"/>' for p in poses
+        )
+
+    chain = "".join(f'<body pos="0.2 0 0"><joint type="ball"/>{geoms()}' for _ in range(5))
+    world = f"{geoms()}<body><freejoint/>{geoms()}{chain}{'</body>' * 6}"
+    model = model_of(f"{world}<body><freejoint/>{geoms()}</body>", "")
+    m, data = Model(model), mujoco.MjData(model)
+    for _ in range(10):
+        data.qpos = model.qpos0
+        mujoco.mj_integratePos(model, data.qpos, rng.normal(0, 0.2, model.nv), 1.0)
+        mujoco.mj_fwdPosition(model, data)
+        ours = [contact.dist for contact in Collisions(m).find(kinematics(m, data.qpos.tolist()))]
+        assert len(ours) > 5
+        assert_allclose(min(ours), data.contact.dist.min(), atol=1e-7)
+        assert len(ours) == data.ncon
