@@ -172,7 +172,7 @@ def _rates(
     threads: int,
     rng: np.random.Generator,
 ) -> report.Row:
-    count = min(config.envs, sim.num_envs)
+    count = min(config.peer_envs, sim.num_envs)
     reference = Batch(subject.model, count, threads)
     reference.qpos = np.tile(subject.qpos, (count, 1))
     sim.reset(np.tile(subject.qpos, (sim.num_envs, 1)))
