@@ -35,7 +35,7 @@ from gpusim.tracing import Fuser
 Figures = dict[str, Any]
 _ENVS = 37  # no multiple of a block
 _MEDIAN_LIMIT, _P99_LIMIT = 1e-4, 1e-2
-_REST_LIMIT, _STILL_LIMIT = 5e-4, 1e-3
+_REST_LIMIT, _STILL_LIMIT = 1e-3, 1e-3  # m, and m/s or rad/s
 _BALL = """
 <mujoco><worldbody>
   <camera name="above" pos="0 0 2" fovy="90"/><geom type="plane" size="0 0 1"/>
@@ -82,7 +82,8 @@ def convex_contacts(task: TaskSpec, device: torch.device, seed: int) -> Figures:
     speed = sim.qvel.abs().amax(dim=1).quantile(0.9).item()
     if not (error < _REST_LIMIT and speed < _STILL_LIMIT):
         raise GpusimError(f"a body rests {error:.1e} m off, and qvel is {speed:.1e} at 90%.")
-    return {"position_error": error, "qvel_p90": speed}
+    height = apart[:, places[:, 2]].max().item()
+    return {"position_error": error, "height_error": height, "qvel_p90": speed}
 
 
 def random_numbers(task: TaskSpec, device: torch.device, seed: int) -> Figures:

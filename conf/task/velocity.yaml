@@ -101,7 +101,7 @@ curriculum:  # for training, and left out of an evaluation; further entries are 
   start_level: null  # the highest level of terrain that envs start on; null is the last
 
 fuse: true  # trace the terms into kernels; false calls them at every step, to debug
-nconmax: null  # backend=mjwarp: room for contacts, per env
+nconmax: null  # backend=fused or mjwarp: room for contacts, per env
 njmax: null  # backend=mjwarp: room for constraint rows, per env
 
 tuned:  # what `gpusim train` takes for the keys that you don't set, by algorithm and device

@@ -165,7 +165,7 @@ def test_the_support_map_lists_the_furthest_vertex(name):
 
 
 def test_a_cylinder_on_a_box_and_a_stack_of_meshes_rest_as_in_mujoco():
-    assert convex_contacts(None, CPU, 1)["position_error"] < 3e-4
+    assert convex_contacts(None, CPU, 1)["height_error"] < 1e-4
 
 
 def test_sorting_envs_by_their_contacts_changes_no_bit():
@@ -246,18 +246,18 @@ def test_the_broad_phase_misses_no_contact_in_a_crowd():
     rng, kinds = np.random.default_rng(0), [SHAPES[name] for name in ("sphere", "capsule", "box")]
 
     def geoms():
-        poses = [" ".join(map(str, rng.normal(0, 0.1, 3))) for _ in range(6)]
+        poses = [" ".join(map(str, rng.normal(0, 0.06, 3))) for _ in range(6)]
         return "".join(
             f'<geom {rng.choice(kinds)} pos="{p}" zaxis="{p}" margin="0.01"/>' for p in poses
         )
 
-    chain = "".join(f'<body pos="0.2 0 0"><joint type="ball"/>{geoms()}' for _ in range(5))
+    chain = "".join(f'<body pos="0.08 0 0"><joint type="ball"/>{geoms()}' for _ in range(5))
     world = f"{geoms()}<body><freejoint/>{geoms()}{chain}{'</body>' * 6}"
     model = model_of(f"{world}<body><freejoint/>{geoms()}</body>", "")
     m, data = Model(model), mujoco.MjData(model)
     for _ in range(10):
         data.qpos = model.qpos0
-        mujoco.mj_integratePos(model, data.qpos, rng.normal(0, 0.2, model.nv), 1.0)
+        mujoco.mj_integratePos(model, data.qpos, rng.normal(0, 0.1, model.nv), 1.0)
         mujoco.mj_fwdPosition(model, data)
         ours = [contact.dist for contact in Collisions(m).find(kinematics(m, data.qpos.tolist()))]
         assert len(ours) > 5

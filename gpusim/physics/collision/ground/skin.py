@@ -11,6 +11,7 @@ from gpusim.physics.collision.convex.hulls import polygons
 from gpusim.physics.model import Model
 
 _CYLINDER_LINES = 8
+_MANY_FACES = 500
 
 
 def skin(m: Model, geom: int, cell_size: float) -> list[Vec3]:
@@ -37,15 +38,20 @@ def skin(m: Model, geom: int, cell_size: float) -> list[Vec3]:
 
 
 def _hull_points(m: Model, mesh: int, spacing: float) -> list[Vec3]:
-    """The vertices, and a lattice on each triangle that is larger than `spacing`."""
+    """The vertices, and a lattice on each triangle that is larger than `spacing`.
+
+    Of a fine hull, one vertex is kept in each cube of an eighth of `spacing`.
+    """
     points = {}
+    fine = m.mesh_polynum[mesh] > _MANY_FACES
     for outline in (face.outline for face in polygons(m.mj, mesh)):
         for a, b, c in ((outline[0], *pair) for pair in pairwise(outline[1:])):
             steps = math.ceil(np.linalg.norm([b - a, c - a, c - b], axis=1).max() / spacing)
             for i, j in product(range(steps + 1), repeat=2):
                 point = a + ((b - a) * i + (c - a) * j) / steps
                 if (i, j) in ((0, 0), (steps, 0), (0, steps)):
-                    points[tuple(point.round(9))] = point
+                    key = np.round(8 * point / spacing) + 0.5 if fine else point.round(9)
+                    points[tuple(key)] = point
                 elif i + j <= steps:  # thin triangles would crowd theirs together
                     points.setdefault(tuple(np.round(2 * point / spacing)), point)
     return [Vec3(*point.tolist()) for point in points.values()]
