@@ -14,7 +14,7 @@ _SQRT_HALF_BITS = 0x3F3504F3
 # (2^f - 1) / f on [-1/2, 1/2], from its Taylor series.
 _TAYLOR = np.polynomial.Polynomial([math.log(2) ** k / math.factorial(k) for k in range(1, 12)])
 _EXP2 = np.polynomial.Chebyshev.interpolate(_TAYLOR, 4, [-0.5, 0.5])
-_EXP2_COEFFICIENTS = [1.0, *_EXP2.convert(kind=np.polynomial.Polynomial).coef.tolist()]
+_EXP2_COEFFICIENTS = [1.0, *map(float, _EXP2.convert(kind=np.polynomial.Polynomial).coef)]
 # Abramowitz and Stegun, formula 7.1.26.
 _ERFC_RATE = 0.3275911
 _ERFC = [0.0, 0.254829592, -0.284496736, 1.421413741, -1.453152027, 1.061405429]

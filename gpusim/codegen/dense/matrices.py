@@ -127,7 +127,7 @@ def as_index(whole: Scalar) -> Expr:
     return pure("exact", "CAST(i32, {})", whole, kind="i32")
 
 
-def as_number(value: Expr) -> Number:
+def as_number(value: Index) -> Number:
     """An "int", or an entry of `Indices`, with an integer's arithmetic in each lane."""
     node = Number("exact", ("(i32){}", value), "i32")
     current().append(node)

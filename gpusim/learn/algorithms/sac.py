@@ -124,7 +124,7 @@ class SAC(Algorithm):
         if self._config.final_rate < 1:
             for optimizer in self.optimizers[:2]:
                 optimizer.rate.fill_(rate)
-        rates = {"actor": rate, "critic": rate, "alpha": self.optimizers[2].rate}
+        rates: Log = {"actor": rate, "critic": rate, "alpha": self.optimizers[2].rate}
         return self._learn() | {f"learner/{name}_learning_rate": x for name, x in rates.items()}
 
     def _learn(self) -> Log:

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gpusim.env.mirror import Reflection
 from gpusim.learn.fused import kernels
@@ -25,8 +26,8 @@ class SparseMap:
     weights: np.ndarray
 
     @staticmethod
-    def picking(places: Sequence[int], weights: Sequence[float] | None = None) -> "SparseMap":
-        first = np.ones(len(places)) if weights is None else np.array(weights)
+    def picking(places: ArrayLike, weights: ArrayLike | None = None) -> "SparseMap":
+        first = np.ones(np.size(places)) if weights is None else np.array(weights)
         return SparseMap(np.array([places, places], int), np.stack([first, 0 * first]))
 
     @staticmethod

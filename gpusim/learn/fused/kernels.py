@@ -184,9 +184,9 @@ def adam(
     eps: Scalar,
 ) -> None:
     """A blend is 1 - β. The `corrections` are 1 / (1 - β1^t) and 1 / √(1 - β2^t)."""
-    gradient, mean, square = gradients[0, LANE], means[0, LANE], squares[0, LANE]
-    means[0, LANE] = mean = mean + blend1 * (gradient - mean)
-    squares[0, LANE] = square = square + blend2 * (gradient * gradient - square)
+    gradient, old_mean, old_square = gradients[0, LANE], means[0, LANE], squares[0, LANE]
+    means[0, LANE] = mean = old_mean + blend1 * (gradient - old_mean)
+    squares[0, LANE] = square = old_square + blend2 * (gradient * gradient - old_square)
     step = mean / (sqrt(square) * corrections[0, 1] + eps)
     weights[0, LANE] = weights[0, LANE] - rate[0, 0] * corrections[0, 0] * step
 

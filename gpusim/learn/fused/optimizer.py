@@ -126,12 +126,15 @@ class GradientStep:
         extra: Stage = (),
     ) -> None:
         self._gradients, self._optimizers, self._ranks = gradients, optimizers, ranks
-        learning = [backward, [job for gradient in gradients for job in gradient.sum_chunks()]]
+        learning: list[Stage] = [
+            backward,
+            [job for gradient in gradients for job in gradient.sum_chunks()],
+        ]
         clipping, stepping = (
             [job for stage in stages for job in stage]
             for stages in zip(*(optimizer.stages() for optimizer in optimizers), strict=True)
         )
-        steps = [clipping, [*stepping, *extra]]
+        steps: list[Stage] = [clipping, [*stepping, *extra]]
         halves = [[*learning, *steps]] if ranks.size == 1 else [learning, steps]
         self._plans = [CallPlan(stages, threads) for stages in halves]
 

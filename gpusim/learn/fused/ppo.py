@@ -9,6 +9,7 @@ from torch import Tensor
 
 from gpusim.config.algo import PPOConfig
 from gpusim.env.base import Observations, VectorEnv
+from gpusim.env.mirror import Reflection
 from gpusim.learn.algorithms.base import Log
 from gpusim.learn.algorithms.ppo import PPO
 from gpusim.learn.fused.inference import Inference
@@ -31,14 +32,15 @@ class FusedPPO(PPO):
         super().__init__(config, env, ranks, mirror)
         self.capturable, self._env = False, env
         tied = None if self.augment else mirror
+        mirrors: list[tuple[Reflection, Reflection] | None] = [None, None]
+        if tied:
+            mirrors[0] = tied.inputs(self.policy), tied.map.actions
+            mirrors[1] = tied.inputs(self.critic), invariant(1)
         self.packed = [
-            PackedMLP(network, config.activation, tied and (tied.inputs(network), outputs))
-            for network, outputs in (
-                (self.policy, mirror.map.actions if mirror else invariant(0)),
-                (self.critic, invariant(1)),
-            )
+            PackedMLP(network, config.activation, rules)
+            for network, rules in zip(self.networks, mirrors, strict=True)
         ]
-        self._rollout = PPORollout(self, self.packed, env, tied, threads)
+        self._rollout = PPORollout(self, self.packed, env, tied, ranks, threads)
         self.learning = PPOUpdate(config, self, self.packed, tied, ranks, threads)
         self._latest: Inference | None = None
         self._threads_to_use = threads
@@ -61,7 +63,7 @@ class FusedPPO(PPO):
             return super().update(progress)
 
     def _update_normalizer(self, network: MLPModel) -> None:
-        self._rollout.statistics[network.obs_groups[0]].update(network.obs_normalizer, self._ranks)
+        self._rollout.statistics[network.obs_groups[0]].update(network.obs_normalizer)
 
     @torch.no_grad()
     def _learn(self) -> None:

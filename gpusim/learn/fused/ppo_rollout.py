@@ -16,6 +16,7 @@ from gpusim.learn.fused.gradient import TILE, worthwhile_threads
 from gpusim.learn.fused.network import Activations, PackedMLP
 from gpusim.learn.fused.recording import StepRecording, block_size
 from gpusim.learn.fused.statistics import TableStatistics
+from gpusim.learn.ranks import Ranks
 from gpusim.learn.step import EnvStep
 from gpusim.learn.symmetry import Mirror
 from gpusim.runtime.plans.blocks import ITEM, ROUND, STEP, Block, Word, aligned_zeros, per_thread
@@ -37,6 +38,7 @@ class PPORollout:
         networks: Sequence[PackedMLP],
         env: VectorEnv,
         tied: Mirror | None,
+        ranks: Ranks,
         threads: int,
     ) -> None:
         self._ppo, self._threads, storage = ppo, threads, ppo.storage
@@ -48,8 +50,8 @@ class PPORollout:
         self.statistics = {}
         for name, table in self._tables.items():
             storage.vectors[name] = table[: self._size].view(storage.vectors[name].shape)
-            mirror = tied and tied.map.observations[name]
-            self.statistics[name] = TableStatistics(table[: self._size], mirror)
+            mirror = tied.map.observations[name] if tied else None
+            self.statistics[name] = TableStatistics(table[: self._size], mirror, ranks)
         self._numbers = Block.of(np.arange(TILE, dtype=np.int32))
         self._terminated, self._truncated = (storage.table(dtype=torch.bool) for _ in range(2))
         self._values, self._key = aligned_zeros(rows), torch.zeros(2, dtype=torch.int32)
@@ -151,6 +153,8 @@ class PPORollout:
             finals[: len(late)] = finals[late]
         end = self._finals + len(late)
         self._valuing.run(leave_out=self._tiles - -(-end // TILE))
+        for statistics in self.statistics.values():
+            statistics.pool()
         values, timeouts = self._values.numpy(), ppo.timeout_values.numpy().reshape(-1)
         ppo.values.numpy().reshape(-1)[:] = values[: self._size]
         ppo.last_values.numpy()[:] = values[self._size : self._finals]

@@ -71,10 +71,11 @@ class PPOUpdate:
         shares = np.zeros(slots.shape, np.float32)
         for k, places in enumerate(np.array_split(range(self._ppo.storage.size), len(slots))):
             slots[k, : len(places)], shares[k, : len(places)] = places, 1 / (sides * len(places))
-        self._slots, shares = (
-            np.tile(x.reshape(len(x), -1, chunks.rows // sides), sides).reshape(len(x), -1)
-            for x in (slots, shares)
-        )
+
+        def for_each_side(x: np.ndarray) -> np.ndarray:
+            return np.tile(x.reshape(len(x), -1, chunks.rows // sides), sides).reshape(len(x), -1)
+
+        self._slots, shares = for_each_side(slots), for_each_side(shares)
         self._order = np.zeros((config.epochs, *self._slots.shape), np.int32)
         self._picks = Block.of(self._order).at(ROUND, chunks.first)
         self._shares = Block.of(np.tile(shares, (config.epochs, 1))).at(ROUND, chunks.first)

@@ -19,11 +19,12 @@ _CHUNK = 256  # rows
 class TableStatistics:
     """With a mirror, they are of every second row and its mirror image, so they are symmetric."""
 
-    def __init__(self, table: Tensor, mirror: Reflection | None) -> None:
+    def __init__(self, table: Tensor, mirror: Reflection | None, ranks: Ranks) -> None:
         self._columns, stride = table.shape[1], 2 if mirror else 1
         self._table = Block.of(table).with_pitch(stride * self._columns)
         self._whole, self._rest = divmod(-(-len(table) // stride), _CHUNK)
         self._counts = np.array([_CHUNK] * self._whole + [self._rest], float)
+        self._ranks, self._samples = ranks, int(self._counts.sum()) * stride * ranks.size
         self._moments = np.zeros((len(self._counts), 2, self._columns), np.float32)
         self._mirror = mirror and (np.array(mirror.order), np.array(mirror.signs))
 
@@ -35,27 +36,27 @@ class TableStatistics:
         last = [Job(chunk(self._whole, self._rest))] if self._rest else []
         return [Job(chunk(ITEM, _CHUNK), range(self._whole)), *last]
 
-    def update(self, normalizer: EmpiricalNormalization, ranks: Ranks) -> None:
-        """As its own `update` would, once the jobs have run."""
-        means, variances = self._moments.astype(float).swapaxes(0, 1)
-        count = self._counts.sum()
-        shares = self._counts[:, None] / count
-        moments = np.stack([(shares * means).sum(0), (shares * (variances + means**2)).sum(0)])
+    def pool(self) -> None:
+        """Over the chunks and the ranks, once the jobs have run."""
+        moments = self._moments.astype(float)
+        moments[:, 1] += moments[:, 0] ** 2
+        pooled = np.einsum("c,cmk->mk", self._counts / self._counts.sum(), moments)
         if self._mirror:
             order, signs = self._mirror
-            mirrored = np.stack([signs * moments[0, order], moments[1, order]])
-            moments = 0.5 * (moments + mirrored)
-            count *= 2
-        mean, square = ranks.mean(torch.from_numpy(moments)).numpy()
+            mirrored = pooled[:, order]
+            mirrored[0] *= signs
+            pooled = 0.5 * (pooled + mirrored)
+        self._ranks.mean(torch.from_numpy(pooled))
+        self._mean, self._variance = pooled[0], np.maximum(pooled[1] - pooled[0] ** 2, 0)
 
-        seen, old_mean, variance = (
+    def update(self, normalizer: EmpiricalNormalization) -> None:
+        """As its own `update` would with the table."""
+        seen, mean, variance = (
             x.numpy() for x in (normalizer.count, normalizer._mean, normalizer._var)
         )
-        seen += int(count) * ranks.size
-        rate, gap = count * ranks.size / seen, mean - old_mean
-        variance += rate * (np.maximum(square - mean**2, 0) - variance + (1 - rate) * gap**2)
-        old_mean += rate * gap
-        weighted = isinstance(normalizer, WeightedNormalization)
-        normalizer._std.numpy()[:] = np.sqrt(variance) / (
-            normalizer.gains.numpy() if weighted else 1
-        )
+        seen += self._samples
+        rate, gap = self._samples / seen, self._mean - mean
+        variance += rate * (self._variance - variance + (1 - rate) * gap**2)
+        mean += rate * gap
+        gains = normalizer.gains.numpy() if isinstance(normalizer, WeightedNormalization) else 1
+        normalizer._std.numpy()[:] = np.sqrt(variance) / gains

@@ -58,6 +58,8 @@ def _network_class(key: str, name: object) -> type[nn.Module]:
 class OwnModel(MLPModel):
     """`mlp` is the user's network. `settings` are those of the config's `key`."""
 
+    mlp: Any
+
     def __init__(
         self,
         key: str,
@@ -118,16 +120,15 @@ class AuxiliaryLoss(nn.Module):
         super().__init__()
         self._models, obs = [model], env.observe()  # in a list, so that it isn't saved again
         self._images = list(env.frame_stacks)
-        self._others = [k for k in obs if k not in model.obs_groups and k not in self._images]
-        self.normalizers = nn.ModuleList(
-            EmpiricalNormalization(obs[name].shape[1]) for name in self._others
-        )
+        others = [k for k in obs if k not in model.obs_groups and k not in self._images]
+        self._scales = {k: EmpiricalNormalization(obs[k].shape[1]) for k in others}
+        self.normalizers = nn.ModuleList(self._scales.values())
         self.to(env.device)
 
     def forward(self, obs: Observations) -> Tensor:
         [model] = self._models
         seen = {name: obs[name] / 255 for name in self._images if name not in model.obs_groups_2d}
-        seen |= {k: scale(obs[k]) for k, scale in zip(self._others, self.normalizers, strict=True)}
+        seen |= {k: scale(obs[k]) for k, scale in self._scales.items()}
         model.mlp.train()
         try:
             return model.mlp.loss(model.get_latent(obs) | seen)
@@ -135,5 +136,5 @@ class AuxiliaryLoss(nn.Module):
             model.train()
 
     def update_normalization(self, obs: Observations) -> None:
-        for name, normalizer in zip(self._others, self.normalizers, strict=True):
+        for name, normalizer in self._scales.items():
             normalizer.update(obs[name])
