@@ -184,7 +184,7 @@ def _read(model: mujoco.MjModel, i: int) -> Servo:
 def hold_objects(builder: RobotBuilder, original: mujoco.MjModel, model: mujoco.MjModel) -> None:
     """No policy drives a second arm or a door, so a servo of theirs becomes a spring."""
     own, held, key = scalar_joints(model), [], builder.keyframe
-    for i in np.flatnonzero(original.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT):
+    for i in np.flatnonzero(original.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT).tolist():
         servo, name = _read(original, i), original.joint(original.actuator_trnid[i, 0]).name
         joint = builder.spec.joint(name)
         if joint is None or name in own or not servo.kp:
