@@ -167,6 +167,8 @@ def test_a_run_keeps_its_clips_and_is_judged_from_their_first_frames(tmp_path):
     assert main(["train", f"resume={run}", f"total_steps={2 * ITERATION}"]) == 0
     env, _ = gpusim.load(run, 32, "mujoco", threads=1)
     assert set(env.shared(Motions).start.tolist()) == {0, 11}
+    with pytest.raises(gpusim.GpusimError, match="holds a converted copy"):
+        gpusim.load(run, 1, "mujoco", overrides=["motion_jumps=split"])
     slower, _ = gpusim.load(run, 1, "mujoco", threads=1, overrides=["motion_fps=15"])
     assert [clip.seconds for clip in slower.shared(Motions).clips] == [0.4, 0.6]
 

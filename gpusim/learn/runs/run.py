@@ -25,6 +25,7 @@ from gpusim.text_files import read_text, read_yaml
 
 CONFIG_VERSION = 2
 _CHECKPOINT = re.compile(r"step_([0-9]{12,})\.pt")
+_OF_CLIP_FILES = ("quat_order", "motion_jumps")
 Values = dict[str, Any]
 
 
@@ -90,6 +91,12 @@ class Run:
         if "curriculum" in trained:
             trained["curriculum"] = {"enabled": False}
         task = merged(_amended(trained, trained.pop("evaluation", {})), changes)
+        if self.inputs.has_copies() and "motion" not in changes:
+            for key in (key for key in _OF_CLIP_FILES if task.get(key) != trained.get(key)):
+                raise GpusimError(
+                    f"task.{key} says how a clip's own file is read, and {self} holds a converted"
+                    " copy. Give that file too, as task.motion=FILE."
+                )
         self._check_inputs({"task": task}, {"task": changes})
         return task_spec(task)
 
