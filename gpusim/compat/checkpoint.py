@@ -16,6 +16,8 @@ def upgrade_checkpoint(checkpoint: Values) -> Values:
 
 
 def _of_rank(rank: int, state: Values) -> Values:
+    if "algorithm" in state:  # PPO saved the scale of its rewards only if it used that
+        state = state | {"algorithm": {"scaler": {}} | state["algorithm"]}
     replay = {f"replay_{state['env_steps']:012d}_{rank}.pt": 0}
     return {"hardware": "CPU" if state["cuda_rng"] is None else "GPU", "replay": replay} | state
 

@@ -162,7 +162,7 @@ class Learner:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         device = self.env.device
         self.env_steps, self.gradient_steps = state["env_steps"], state["gradient_steps"]
-        then = state.get("hardware", "CPU" if state["cuda_rng"] is None else "GPU")
+        then = state["hardware"]
         if then != _hardware(device):
             notice(
                 f"this run has moved from {then} to {_hardware(device)}, so it won't match an"

@@ -43,6 +43,8 @@ class StalenessCheck:
         self._traces[key] = trace, first
 
     def pop_stale(self) -> list[str]:
+        if not self._traces:
+            return []
         reachable = self._reachable()
         state, start = python_state(reachable), time.monotonic()
         if reachable is not None and state == self._state and start < self._due:

@@ -30,6 +30,8 @@ def test_the_example_trains_resumes_starts_another_and_exports(tmp_path):
     tuned = train(tmp_path / "tuned", *keys, *EXAMPLES, iterations=1)
     before, after = (run.load()["policy"]["mlp.estimator.weight"] for run in (whole, tuned))
     torch.testing.assert_close(before, after)
+    teaching = ["algo=distill", f"algo.teacher={whole.folder}", *EXAMPLES]
+    assert train(tmp_path / "student", *keys[:3], *teaching).load()["gradient_steps"]
     brief = ["episodes=2", "task.episode_seconds=0.2"]
     assert main(["eval", f"run={whole.folder}", *brief, *EXAMPLES]) == 0
     assert main(["export", f"run={whole.folder}", f"out={tmp_path / 'out'}", *EXAMPLES]) == 0

@@ -131,7 +131,9 @@ class LiveNumber:
     def floats(self) -> list[float]:
         if self.override is not None:
             return list(self.override)
-        now = float(self._now()) if self.scheduled and not self._table.is_meta else 0
+        if not self.scheduled:
+            return self._configured[0].astype(float).tolist()
+        now = 0 if self._table.is_meta else float(self._now())
         return [float(np.interp(now, self._times, column)) for column in self._configured.T]
 
     def value(self) -> Any:

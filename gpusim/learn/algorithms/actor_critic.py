@@ -75,5 +75,4 @@ def restore_actor_critic(
     for name, network in zip(_NETWORKS, networks, strict=True):
         network.load_state_dict(saved[name])
     optimizer.restore(saved["optimizer_state_dict"])
-    if "scaler" in saved:  # version 1 has it only with normalize_rewards
-        statistics.load_state_dict(saved["scaler"])
+    statistics.load_state_dict(statistics.state_dict() | saved["scaler"])

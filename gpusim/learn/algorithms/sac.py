@@ -109,15 +109,18 @@ class SAC(Algorithm):
     def finish(self, obs: Observations) -> None:
         """Update the normalisers, and the scale of the rewards."""
         seen, rewards, dones = self.storage.latest(self._config.steps_per_env)
-        if self._tied_by:  # tied weights need symmetric inputs
-            seen = self._tied_by.with_mirrored(seen)
-        for network in (self.policy, *self.sac.critics):
-            network.update_normalization(seen)
+        self._update_normalizers(seen)
         returns = self._statistics.accumulate(rewards, dones)
         self._statistics.update(returns)
         self._largest_return.clamp_(min=self._ranks.max(returns.abs().max()))
         spread = self._statistics.spread.std[0] + 1e-8
         self.storage.reward_unit.copy_(spread.clamp(min=self._largest_return / LARGEST_VALUE))
+
+    def _update_normalizers(self, seen: Observations) -> None:
+        if self._tied_by:  # tied weights need symmetric inputs
+            seen = self._tied_by.with_mirrored(seen)
+        for network in (self.policy, *self.sac.critics):
+            network.update_normalization(seen)
 
     def update(self, progress: float) -> Log:
         rate = annealed_rate(self._config, progress)

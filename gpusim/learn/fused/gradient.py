@@ -66,6 +66,7 @@ class Gradient:
         size = -(-(network.size + figures * vector_width()) // 32) * 32  # whole cache lines
         self._partial = Block.of(aligned_zeros(chunks.count, size))
         self.total: Tensor = aligned_zeros(size)
+        self._figure_sums = self.total.numpy()[network.size :: vector_width()]
         self._ones = Block.of(np.ones(max(chunks.count, vector_width()), np.float32)).with_pitch(0)
 
     def backward(self) -> list[Call]:
@@ -91,7 +92,7 @@ class Gradient:
         return self.network.size + np.array(figures, int) * vector_width()
 
     def figures(self, count: int) -> np.ndarray:
-        return self.total.numpy()[self.network.size :: vector_width()][:count].copy()
+        return self._figure_sums[:count].copy()
 
     def copy_figures(self, figures: list[int] | range, out: Block) -> Call:
         return SparseMap.picking(self.places(figures)).call(Block.of(self.total), out)

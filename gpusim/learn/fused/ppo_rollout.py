@@ -51,7 +51,8 @@ class PPORollout:
         for name, table in self._tables.items():
             storage.vectors[name] = table[: self._size].view(storage.vectors[name].shape)
             mirror = tied.map.observations[name] if tied else None
-            self.statistics[name] = TableStatistics(table[: self._size], mirror, ranks)
+            stride = 2 if tied else 1
+            self.statistics[name] = TableStatistics(table[: self._size], mirror, ranks, stride)
         self._numbers = Block.of(np.arange(TILE, dtype=np.int32))
         self._terminated, self._truncated = (storage.table(dtype=torch.bool) for _ in range(2))
         self._values, self._key = aligned_zeros(rows), torch.zeros(2, dtype=torch.int32)

@@ -18,6 +18,7 @@ from gpusim.learn.fused.inference import Inference
 from gpusim.learn.fused.network import PackedMLP
 from gpusim.learn.fused.sac_kernels import ACTOR_FIGURES, CRITIC_FIGURES
 from gpusim.learn.fused.sac_update import SACUpdate
+from gpusim.learn.fused.statistics import TableStatistics
 from gpusim.learn.ranks import Ranks
 from gpusim.learn.symmetry import Mirror, invariant, unsigned
 from gpusim.runtime.plans.plan import CallPlan, Job
@@ -49,6 +50,18 @@ class FusedSAC(SAC):
         self.learning = SACUpdate(config, self, packed, samples, ranks, threads)
         self._packed_yet = False
 
+        rows = config.steps_per_env * env.num_envs
+        self._seen: Observations = {}
+        self._moments: dict[str, TableStatistics] = {}
+        for name, size in {x.obs_groups[0]: x.obs_dim for x in self.networks}.items():
+            self._seen[name] = table = torch.zeros(rows, size)
+            rule = tied.map.observations[name] if tied else None
+            self._moments[name] = TableStatistics(table, rule, ranks)
+        self._measure = CallPlan([[job for x in self._moments.values() for job in x.jobs()]])
+        self._followed = list(
+            zip(self.sac.target_critics.buffers(), self.sac.critics.buffers(), strict=True)
+        )
+
     def restore(self, saved: dict[str, Any]) -> None:
         super().restore(saved)
         self._packed_yet = False
@@ -68,6 +81,15 @@ class FusedSAC(SAC):
         with serial_pytorch():
             super().finish(obs)
 
+    def _update_normalizers(self, seen: Observations) -> None:
+        for name, table in self._seen.items():
+            table.copy_(seen[name])
+        self._measure.run()
+        for moments in self._moments.values():
+            moments.pool()
+        for network in (self.policy, *self.sac.critics):
+            self._moments[network.obs_groups[0]].update(network.obs_normalizer)
+
     @torch.no_grad()
     def _learn(self) -> Log:
         config, sac, learning = self._config, self.sac, self.learning
@@ -83,18 +105,14 @@ class FusedSAC(SAC):
                 of_critics.append(learning.critic_figures())
                 sac.num_critic_updates += 1
                 if k == 0:  # as in rsl-rl, the targets' normalisers follow after a step
-                    self._copy_normalizers()
+                    for follower, source in self._followed:
+                        follower.copy_(source)
             log |= zip(ACTOR_FIGURES, np.mean(of_actor, 0).tolist(), strict=True)
             log |= zip(CRITIC_FIGURES, np.mean(of_critics, 0).tolist(), strict=True)
         return log | {
             "learner/alpha": sac.log_alpha.exp(),
             "learner/mean_policy_std": self.policy.output_std.mean(),
         }
-
-    def _copy_normalizers(self) -> None:
-        pairs = zip(self.sac.target_critics.buffers(), self.sac.critics.buffers(), strict=True)
-        for follower, source in pairs:
-            follower.copy_(source)
 
     def _draw_batches(self) -> None:
         """Those of all the update's steps at once, with their noise."""

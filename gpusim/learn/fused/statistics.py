@@ -17,14 +17,16 @@ _CHUNK = 256  # rows
 
 
 class TableStatistics:
-    """With a mirror, they are of every second row and its mirror image, so they are symmetric."""
+    """Of every `stride`th row, and with a mirror also of its image, so that they are symmetric."""
 
-    def __init__(self, table: Tensor, mirror: Reflection | None, ranks: Ranks) -> None:
-        self._columns, stride = table.shape[1], 2 if mirror else 1
+    def __init__(
+        self, table: Tensor, mirror: Reflection | None, ranks: Ranks, stride: int = 1
+    ) -> None:
+        self._columns, copies = table.shape[1], (2 if mirror else 1) * ranks.size
         self._table = Block.of(table).with_pitch(stride * self._columns)
         self._whole, self._rest = divmod(-(-len(table) // stride), _CHUNK)
         self._counts = np.array([_CHUNK] * self._whole + [self._rest], float)
-        self._ranks, self._samples = ranks, int(self._counts.sum()) * stride * ranks.size
+        self._ranks, self._samples = ranks, int(self._counts.sum()) * copies
         self._moments = np.zeros((len(self._counts), 2, self._columns), np.float32)
         self._mirror = mirror and (np.array(mirror.order), np.array(mirror.signs))
 

@@ -78,7 +78,11 @@ class OwnModel(MLPModel):
         self.subject, self.outputs = f"{key} ({settings.get('func')})", outputs
         kind = _network_class(key, settings.get("func"))
         arguments = {name: value for name, value in settings.items() if name != "func"}
-        inputs = {name: tuple(obs[name].shape[1:]) for name in groups}
+        # A teacher's "policy" group has another name in its student's task.
+        self._names = {name: name for name in groups}
+        if self.distribution is not None:
+            self._names[groups[0]] = "policy"
+        inputs = {self._names[name]: tuple(obs[name].shape[1:]) for name in groups}
         with blaming(self.subject, "can't be made"):
             self.mlp = kind(inputs, outputs, **arguments)
         self.train()
@@ -98,7 +102,8 @@ class OwnModel(MLPModel):
 
     def get_latent(self, obs: Observations, *_: object) -> Observations:
         vectors = {name: self.obs_normalizer(obs[name]) for name in self.obs_groups}
-        return vectors | {name: obs[name] / 255 for name in self.obs_groups_2d}
+        seen = vectors | {name: obs[name] / 255 for name in self.obs_groups_2d}
+        return {theirs: seen[name] for name, theirs in self._names.items()}
 
     def forward(self, obs: Observations) -> Tensor:
         output = self.mlp(self.get_latent(obs))
