@@ -25,7 +25,7 @@ def upgrade_progress(state: State) -> State:
     version = _version(state)
     if version == ENV_STATE_VERSION:
         return state
-    no_seconds = {"clock": torch.zeros(2, dtype=torch.float64)}
+    no_seconds = {"run_clock": torch.zeros(2, dtype=torch.float64)}
     if version == 1:  # it had no schedules
         return {"env": no_seconds | {"total_steps": torch.tensor(0)}, "numbers": {}}
     return state | {"env": no_seconds | state["env"]}

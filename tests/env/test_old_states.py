@@ -14,7 +14,7 @@ def state(version, **memory):
     return parts | {"format": {"version": torch.tensor(version)}} if version > 1 else parts
 
 
-PRESENT = state(ENV_STATE_VERSION, clock=[0.0, 0.5], total_steps=0, **{"Gait()/gait": [0.0]})
+PRESENT = state(ENV_STATE_VERSION, run_clock=[0.0, 0.5], total_steps=0, **{"Gait()/gait": [0.0]})
 
 
 def test_version_1_had_no_owners_for_its_memory():
@@ -26,8 +26,8 @@ def test_version_1_had_no_owners_for_its_memory():
 def test_version_2_had_no_clock():
     old = state(2, total_steps=10)
     memory = upgrade_env_state(old, PRESENT)["env"]
-    assert memory["total_steps"] == 10 and memory["clock"].tolist() == [0, 0.5]
-    assert upgrade_progress(old)["env"].keys() == {"total_steps", "clock"}
+    assert memory["total_steps"] == 10 and memory["run_clock"].tolist() == [0, 0.5]
+    assert upgrade_progress(old)["env"].keys() == {"total_steps", "run_clock"}
 
 
 def test_a_newer_state_is_refused():

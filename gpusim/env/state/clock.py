@@ -21,7 +21,7 @@ class Clock:
         # On a CPU, this adds in a twentieth of PyTorch's time.
         self._quick = self.total_steps.numpy().reshape(1).data if self.total_steps.is_cpu else None
         # seconds = start + rate * total_steps, so that a step has only one number to advance.
-        self._start, self._rate = memory.shared("clock", [0.0, 0.0], torch.float64)
+        self._start, self._rate = memory.shared("run_clock", [0.0, 0.0], torch.float64)
         self.set_ranks(1)
 
     def set_ranks(self, ranks: int) -> None:
@@ -41,6 +41,6 @@ class Clock:
 
     def continue_from(self, memory: Mapping[str, Tensor]) -> None:
         """`memory` is what an env of any size has saved."""
-        (start, rate), steps = memory["clock"].tolist(), int(memory["total_steps"])
+        (start, rate), steps = memory["run_clock"].tolist(), int(memory["total_steps"])
         self.total_steps.fill_(steps)
         self._start.fill_(start + (rate - self._dt / self.steps_per_tick) * steps)
