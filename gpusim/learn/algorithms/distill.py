@@ -1,6 +1,7 @@
 """Teacher-student distillation: a policy learns to copy a trained one, from other inputs."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from torch import Tensor
 
 from gpusim.config.algo import DistillConfig
 from gpusim.config.run import RunSpec
+from gpusim.config.task import TermTable
 from gpusim.env.base import Observations, VectorEnv
 from gpusim.env.env import Env
 from gpusim.errors import GpusimError
@@ -22,6 +24,7 @@ from gpusim.learn.ranks import Ranks
 from gpusim.learn.runs.run import Run
 from gpusim.learn.step import EnvStep
 from gpusim.learn.storage.rollout import Rollout
+from gpusim.tasks import make_env
 
 _GROUP = "teacher"
 _NETWORKS = ("student_state_dict", "teacher_state_dict")
@@ -35,12 +38,22 @@ def with_teacher(config: RunSpec, algo: DistillConfig) -> RunSpec:
         raise GpusimError(
             "algo=distill needs a task of terms, in this process, and a teacher trained on one."
         )
-    groups = task.observations | {"critic": None, _GROUP: taught.observations["policy"]}
+    groups = task.observations | {"critic": None, _GROUP: _seen_by(Run(folder))}
     history = {"policy": task.history.get("policy", 1), _GROUP: taught.history.get("policy", 1)}
     return config.replace(
         task=task.replace(observations=groups, history=history),
         algo=algo.replace(teacher=str(folder)),
     )
+
+
+def _seen_by(teacher: Run) -> TermTable:
+    """Only an env can tell which of its terms a blind teacher went without."""
+    task = teacher.config().task
+    terms = task.observations["policy"] or {}
+    if not task.blind:
+        return terms
+    with closing(make_env(teacher.task(), 1, backend="mujoco", device="cpu", threads=1)) as env:
+        return {name: terms[name] for name in env.terms.observations["policy"]}
 
 
 class Distillation(Algorithm):

@@ -30,10 +30,13 @@ def layout_difference(trained: TaskSpec, env: VectorEnv, theirs: str, ours: str)
         for k, (old, new) in enumerate(zip_longest(trained.robot.joints, env.robot.config.joints)):
             if old != new:
                 return f"joint {k} was {old} and is {new} now. Use the run's own robot file"
-    tables = {
-        "actions": (trained.actions, task.actions),
-        f"observations.{ours}": (trained.observations.get(theirs), task.observations.get(ours)),
-    }
+    # A config also lists the terms that `blind` leaves out.
+    kept = env.terms.observations.get(ours) or {}
+    seen = {name: x for name, x in (task.observations.get(ours) or {}).items() if name in kept}
+    saw = trained.observations.get(theirs) or {}
+    if trained.blind and theirs == "policy" and len(_terms(saw)) > len(seen):
+        saw = {name: x for name, x in saw.items() if name in seen}
+    tables = {"actions": (trained.actions, task.actions), f"observations.{ours}": (saw, seen)}
     for key, (before, now) in tables.items():
         for old_term, new_term in zip_longest(_terms(before), _terms(now), fillvalue=("", "", [])):
             (old, old_func, old_keys), (new, new_func, new_keys) = old_term, new_term
