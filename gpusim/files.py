@@ -84,9 +84,12 @@ def writing(path: Path) -> Iterator[None]:
         ) from error
 
 
-def write_atomically(path: Path, write: Callable[[BinaryIO], object]) -> None:
-    """After a crash or a full disk, `path` is either as it was or complete."""
-    written = _written.get()
+def write_atomically(path: Path, write: Callable[[BinaryIO], object], own: bool = False) -> None:
+    """After a crash or a full disk, `path` is either as it was or complete.
+
+    With `own`, the caller knows that a file which is there was written by gpusim.
+    """
+    written = None if own else _written.get()
     if written is not None and path not in written:
         require_free(path.parent, [path.name])
     partial = path.with_name(f".{secrets.token_hex(6)}.partial")

@@ -7,9 +7,10 @@ from gpusim.benchmarks.report import hardware_line
 from gpusim.benchmarks.results import speeds, trainings
 from gpusim.benchmarks.results.markdown import markdown
 from gpusim.benchmarks.results.outputs import Measurements
-from gpusim.files import write_bytes
+from gpusim.files import write_atomically
 
 _TEMPLATE = Path(__file__).with_name("page.md")
+_SIGNATURE = b"`make results` writes this page"
 _SPEEDS = ["engine", "kernel", "envs", "served", "rendering", "meshes", "peers", "algorithms"]
 _SPEEDS += ["buffers"]
 _TRAININGS = ("walking", "terrain", "robustness", "other_tasks")
@@ -27,5 +28,7 @@ def write_page(outputs: Measurements, folder: Path) -> Path:
     for name in _TRAININGS:
         fields[name] = markdown(getattr(trainings, name)(outputs))
     page = Template(_TEMPLATE.read_text(encoding="utf-8")).substitute(fields)
-    write_bytes(folder / "results.md", page.encode())
-    return folder / "results.md"
+    path = folder / "results.md"
+    is_earlier_page = path.is_file() and _SIGNATURE in path.read_bytes()
+    write_atomically(path, lambda file: file.write(page.encode()), own=is_earlier_page)
+    return path

@@ -58,6 +58,14 @@ def test_crossings_and_robustness_get_tables_of_their_own(kept):
     assert "| `dog/ice` | friction | 0.1, 0.4 | 20, 80 |" in page
 
 
+def test_the_page_replaces_an_earlier_one_and_no_other_file(kept, capsys):
+    plan(kept)
+    assert main([*RESULTS, "measure=false"]) == main([*RESULTS, "measure=false"]) == 0
+    (kept / "results.md").write_text("mine")
+    assert "already holds results.md" in refused(capsys, *RESULTS, "measure=false")
+    assert (kept / "results.md").read_text() == "mine"
+
+
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_only_what_is_missing_runs_and_a_failure_leaves_no_output(kept, capsys, jobs):
     keys = shlex.join(["task=cartpole", *TINY, f"total_steps={ITERATION}", "eval_episodes=2"])

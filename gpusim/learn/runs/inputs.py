@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from gpusim.compat.robot import upgrade_robot
-from gpusim.config import merged, to_plain, to_yaml
+from gpusim.config import Spec, build, merged, to_plain, to_yaml
 from gpusim.config.imports import module_places, named_modules
 from gpusim.config.paths import input_paths
 from gpusim.env.base import VectorEnv
 from gpusim.env.env import Env
-from gpusim.errors import GpusimError, notice
+from gpusim.errors import notice
 from gpusim.files import require_version, write_bytes, writing
 from gpusim.robots.freeze import freeze, freeze_object
 from gpusim.tasks import copy_task_files
@@ -23,6 +23,19 @@ from gpusim.text_files import read_yaml
 
 INPUTS_VERSION = 1
 Values = dict[str, Any]
+
+
+class Copies(Spec):
+    """Changes to a run's settings, by which they name its own copies."""
+
+    task: Values
+    algo: Values
+
+
+class InputsIndex(Spec):
+    version: int
+    copies: Copies
+    terms: dict[str, str | None]  # a hash of each of the user's modules
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,11 +88,7 @@ class Inputs:
     def _read(self) -> Values:
         index = read_yaml(self._index)
         require_version(self._index, index.get("version"), INPUTS_VERSION)
-        copies = index.get("copies")
-        tables = [index.get("terms"), copies.get("task") if isinstance(copies, dict) else None]
-        if not all(isinstance(table, dict) for table in tables) or set(copies) - {"task", "algo"}:
-            raise GpusimError(f"{self._index} is damaged. Copy the run again.")
-        return index
+        return to_plain(build(InputsIndex, index, self._index.name))
 
     def _copy_scene(self, env: Env) -> Values:
         """What is stored as it was read, since its own file names others."""

@@ -1,7 +1,7 @@
 """A stored policy meets a task by the names of its joints and terms. Equal sizes aren't enough."""
 
 from itertools import zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
 from gpusim.config.task import TaskSpec, TermTable
 from gpusim.env.base import VectorEnv
@@ -10,6 +10,20 @@ from gpusim.errors import GpusimError
 from gpusim.learn.runs.run import Run
 
 _SELECTORS = ("joints", "name")  # the parameters that say which values a term stands for
+
+
+class _Slot(NamedTuple):
+    """A term's place in a policy's input or output."""
+
+    name: str
+    func: str
+    selectors: list[Any]
+
+    def __str__(self) -> str:
+        return " of ".join([self.func, *map(str, self.selectors)])
+
+
+_NO_TERM = _Slot("", "no term", [])
 
 
 def require_same_layout(run: Run, env: VectorEnv, group: str = "policy") -> None:
@@ -38,23 +52,17 @@ def layout_difference(trained: TaskSpec, env: VectorEnv, theirs: str, ours: str)
         saw = {name: x for name, x in saw.items() if name in seen}
     tables = {"actions": (trained.actions, task.actions), f"observations.{ours}": (saw, seen)}
     for key, (before, now) in tables.items():
-        for old_term, new_term in zip_longest(_terms(before), _terms(now), fillvalue=("", "", [])):
-            (old, old_func, old_keys), (new, new_func, new_keys) = old_term, new_term
+        for was, is_now in zip_longest(_terms(before), _terms(now), fillvalue=_NO_TERM):
             # A term may be renamed, and a user's function may move to another file.
-            moved = old == new and "." in old_func
-            if not (old_func == new_func or moved) or old_keys != new_keys:
-                return f"task.{key} has {_shown(*new_term)} where it had {_shown(*old_term)}"
+            moved = was.name == is_now.name and "." in was.func
+            if not (was.func == is_now.func or moved) or was.selectors != is_now.selectors:
+                return f"task.{key} has {is_now} where it had {was}"
     return None
 
 
-def _terms(table: TermTable | None) -> list[tuple[str, str, list[Any]]]:
-    """Each one's name, function and selectors."""
+def _terms(table: TermTable | None) -> list[_Slot]:
     return [
-        (name, str(term.get("func", name)), [term[key] for key in _SELECTORS if term.get(key)])
+        _Slot(name, str(term.get("func", name)), [term[key] for key in _SELECTORS if term.get(key)])
         for name, term in (table or {}).items()
         if term is not None
     ]
-
-
-def _shown(name: str, func: str, selectors: list[Any]) -> str:
-    return " of ".join([func or "no term", *map(str, selectors)])
