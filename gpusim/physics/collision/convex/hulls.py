@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -21,6 +22,7 @@ from gpusim.codegen import (
 from gpusim.physics.algebra import Vec3
 from gpusim.physics.collision.contact import MESH
 from gpusim.physics.collision.convex.support_map import cell_of, support_map
+from gpusim.physics.collision.pairs import candidate_pairs
 from gpusim.physics.model import Model
 
 MOST_CORNERS = 32  # of a face that is clipped; a larger one is thinned out
@@ -82,7 +84,7 @@ class Hulls:
         self._m, self.meshes = m, meshes
         self._hulls: dict[int, Hull] = {}
         self.outlines: list[np.ndarray] = []
-        self._rows: dict[str, list[np.ndarray]] = defaultdict(list)
+        self._rows: dict[str, list[Any]] = defaultdict(list)
         for mesh in meshes:
             self._add(mesh)
         if meshes:
@@ -95,11 +97,14 @@ class Hulls:
 
     @staticmethod
     def of(m: Model, geoms: list[int]) -> "Hulls":
-        """Of the meshes among `geoms`."""
-        meshes = tuple(sorted({m.geom_dataid[g] for g in geoms if m.geom_type[g] == MESH}))
-        if (Hulls, meshes) not in m.memo:
-            m.memo[Hulls, meshes] = Hulls(m, meshes)
-        return m.memo[Hulls, meshes]
+        """Of all the model's meshes that can collide, or of none if `geoms` has none."""
+        if MESH not in (m.geom_type[geom] for geom in geoms):
+            return Hulls(m, ())
+        if Hulls not in m.memo:
+            solid = {geom for pair in candidate_pairs(m) for geom in (pair.geom1, pair.geom2)}
+            meshes = {m.geom_dataid[geom] for geom in solid if m.geom_type[geom] == MESH}
+            m.memo[Hulls] = Hulls(m, tuple(sorted(meshes)))
+        return m.memo[Hulls]
 
     def __getitem__(self, geom: int) -> Hull:
         is_mesh = self._m.geom_type[geom] == MESH
@@ -111,8 +116,12 @@ class Hulls:
         spans = self._add_corners(faces)
         ids, points = _hull_vertices(self._m.mj, mesh)
         vertices = np.column_stack([points, len(around) + np.arange(len(ids))])
+        normals = np.array([face.normal for face in faces])
+        levels = np.einsum("ij,ij->i", normals, [face.outline[0] for face in faces])
         for i, point in zip(ids.tolist(), points, strict=True):
-            around.append(np.array(spans.get(i) or spans[_face_under(faces, point).vertices[0]]))
+            if i not in spans:  # MuJoCo joins triangles that are nearly in one plane, around it
+                spans[i] = spans[faces[np.argmax(normals @ point - levels)].vertices[0]]
+            around.append(spans[i])
         resolution, counts, listed = support_map(points)
         self._hulls[mesh] = Hull(float(len(cells)), float(resolution))
         cells.extend(np.column_stack([len(candidates) + np.cumsum(counts) - counts, counts]))
@@ -120,7 +129,7 @@ class Hulls:
 
     def _add_corners(self, faces: list[MeshFace]) -> dict[int, tuple[int, int]]:
         """Gives the span of each vertex's corners."""
-        corners, around = self._rows["corners"], dict[int, list[np.ndarray]]()
+        corners, around = self._rows["corners"], dict[int, list[list[float]]]()
         number = len(corners)
         for face in faces:
             count = len(face.outline)
@@ -128,9 +137,9 @@ class Hulls:
             span = len(self.outlines), kept
             # MuJoCo measures depths from the last corner, and its faces aren't quite flat.
             self.outlines.extend(face.outline[np.arange(kept) * count // kept - 1])
+            shared, outline = [*face.normal.tolist(), *span], face.outline.tolist()
             for k, vertex in enumerate(face.vertices.tolist()):
-                row = [*face.normal, *span, *face.outline[k - 1], number + k]
-                around.setdefault(vertex, []).append(np.array(row))
+                around.setdefault(vertex, []).append([*shared, *outline[k - 1], number + k])
             number += count
         spans = {}
         for vertex, rows in around.items():
@@ -189,8 +198,3 @@ def _hull_vertices(mj: mujoco.MjModel, mesh: int) -> tuple[np.ndarray, np.ndarra
         graph = mj.mesh_graph[mj.mesh_graphadr[mesh] :]
         ids = np.sort(graph[2 + graph[0] :][: graph[0]])
     return ids, mj.mesh_vert[mj.mesh_vertadr[mesh] + ids].astype(float)
-
-
-def _face_under(faces: list[MeshFace], point: np.ndarray) -> MeshFace:
-    """MuJoCo joins triangles that are nearly in one plane, which leaves vertices inside faces."""
-    return max(faces, key=lambda face: face.normal @ (point - face.outline[0]))

@@ -56,7 +56,7 @@ class Solids:
     def __init__(self, m: Model, geoms: Mapping[int, int], hulls: Hulls) -> None:
         self.hulls, self.kinds = hulls, sorted({m.geom_type[geom] for geom in geoms.values()})
         self._forms = SharedTable.of({k: _form(m, geom, hulls[geom]) for k, geom in geoms.items()})
-        self.outlines = SharedTable(Vec3(), np.vstack([*hulls.outlines, _unit_outlines()]))
+        self.outlines = SharedTable(Vec3(), np.array([*hulls.outlines, *_unit_outlines()]))
 
     def gather(self, place: Scalar, pos: Vec3, mat: Mat3) -> "Solid":
         return Solid(self, self._forms.gather(place), pos, mat)

@@ -3,7 +3,7 @@
 It makes a support function exact, and as quick for ten thousand vertices as for a hundred.
 """
 
-from functools import reduce
+from functools import cache, reduce
 
 import numpy as np
 
@@ -39,14 +39,15 @@ def support_map(vertices: np.ndarray) -> tuple[int, np.ndarray, np.ndarray]:
         resolution *= 2
         cells = np.hstack([(2 * row + i) * resolution + 2 * column + j for i, j in _QUARTERS])
         candidates = np.tile(candidates, 4)
-        order = np.lexsort((candidates, cells))
+        order = np.argsort(cells, kind="stable")
         cells, candidates = cells[order], candidates[order]
-        heights = np.einsum("nkj,nj->nk", _corners(resolution)[cells], vertices[candidates])
+        heights = np.einsum("nkj,nj->kn", _corners(resolution)[cells], vertices[candidates])
         kept = ~_beaten(cells, heights)
         cells, candidates = cells[kept], candidates[kept]
     return resolution, np.bincount(cells), candidates
 
 
+@cache
 def _corners(resolution: int) -> np.ndarray:
     """(cells, 4, 3): the directions that bound each cell."""
     face, row, column = np.unravel_index(np.arange(6 * resolution**2), (6, resolution, resolution))
@@ -61,8 +62,9 @@ def _beaten(cells: np.ndarray, heights: np.ndarray) -> np.ndarray:
 
     The rivals are the highest along each corner, and along the middle of the cell.
     """
-    beaten, last = np.zeros(len(cells), bool), np.cumsum(np.bincount(cells)) - 1
-    for score in (*heights.T, heights.sum(axis=1)):
-        rivals = np.lexsort((score, cells))[last]
-        beaten |= (heights[rivals[cells]] > heights).all(axis=1)
+    beaten, starts = np.zeros(len(cells), bool), np.flatnonzero(np.diff(cells, prepend=-1))
+    for score in (*heights, heights.sum(axis=0)):
+        best = np.flatnonzero(score == np.maximum.reduceat(score, starts)[cells])
+        rivals = best[np.searchsorted(best, starts)]
+        beaten |= (heights[:, rivals].repeat(np.bincount(cells), axis=1) > heights).all(axis=0)
     return beaten

@@ -4,7 +4,11 @@ As in MuJoCo, the contacts are the lowest vertex and up to three more from the f
 vertex which lies flattest. Faces are reduced to those four corners ahead of time.
 """
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
+from operator import sub
 
 import numpy as np
 
@@ -30,9 +34,11 @@ class HullTips:
 
     def __init__(self, m: Model, geoms: list[int]) -> None:
         self.hulls = Hulls.of(m, geoms)
-        faces = [face for mesh in self.hulls.meshes for face in polygons(m.mj, mesh)]
-        rows = [row for face in faces for row in _quads(face.outline)]
-        self._quads = SharedTable(_Quad(), np.array(rows)) if rows else None
+        if self.hulls.meshes and _Quad not in m.memo:
+            faces = [face for mesh in self.hulls.meshes for face in polygons(m.mj, mesh)]
+            rows = [row for face in faces for row in _quads(face.outline.tolist())]
+            m.memo[_Quad] = SharedTable(_Quad(), np.array(rows))
+        self._quads: SharedTable[_Quad] | None = m.memo.get(_Quad)
 
     def tips(self, hull: Hull, shape: Shape, up: Vec3, wanted: Mask) -> list[Tip]:
         assert self._quads is not None
@@ -46,23 +52,24 @@ class HullTips:
         return tips
 
 
-def _quads(outline: np.ndarray) -> list[list[float]]:
+def _quads(outline: list[list[float]]) -> Iterator[list[float]]:
     """A `_Quad` for each corner of a face."""
-    count, rows = len(outline), []
+    count = len(outline)
     for anchor in range(count):
-        others = _widest_quad(np.roll(outline, -anchor, axis=0)) if count > 4 else [1, 2, 3]
-        corners = outline[[(anchor + k) % count for k in others]]
-        rows.append([*corners.flat, min(count - 1.0, 3.0)])
-    return rows
+        turned = outline[anchor:] + outline[:anchor]
+        b, c, d = (turned[k % count] for k in (_widest_quad(turned) if count > 4 else (1, 2, 3)))
+        yield [*b, *c, *d, min(count - 1.0, 3.0)]
 
 
-def _widest_quad(outline: np.ndarray) -> list[int]:
+def _widest_quad(outline: list[list[float]]) -> list[int]:
     """Three corners that span a large area with corner 0, by MuJoCo's greedy walk."""
     corners = [1, 2, 3]
 
+    @cache
     def area(b: int, c: int, d: int) -> float:
         p0, p1, p2, p3 = (outline[k % len(outline)] for k in (0, b, c, d))
-        return float(np.linalg.norm(np.cross(p0 - p2, p1 - p3)))
+        (x, y, z), (u, v, w) = map(sub, p0, p2), map(sub, p1, p3)
+        return math.hypot(y * w - z * v, z * u - x * w, x * v - y * u)
 
     def advance(which: int) -> bool:
         moved = [k + (i == which) for i, k in enumerate(corners)]
