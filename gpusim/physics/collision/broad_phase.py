@@ -2,7 +2,8 @@
 
 Bounding boxes are tested from coarse to fine: link against link, geom against link, geom against
 geom, and last each geom's own box, which turns with it. The others have the axes of the largest
-robot's root, where they fit its limbs more tightly than the world's would.
+robot's root, where they fit its limbs more tightly than the world's would. Fixed geoms are
+scattered, so each counts as a link of its own.
 """
 
 from collections import Counter, defaultdict
@@ -70,14 +71,17 @@ class BroadPhase:
                 padding[geom] = max(padding[geom], 0.5 * margin + _SLACK)
         self.geoms = sorted(padding, key=lambda geom: (self._link(geom), geom))
         self.place = {geom: k for k, geom in enumerate(self.geoms)}
-        self._counts = Counter(map(self._link, self.geoms))
+        links = sorted(set(map(self._link, self.geoms)))
+        clusters = {geom: self._link(geom) or -1 - geom for geom in self.geoms}
+        numbers = {cluster: k for k, cluster in enumerate(dict.fromkeys(clusters.values()))}
+        self._cluster = {geom: numbers[cluster] for geom, cluster in clusters.items()}
 
-        root = _reference_link(m, list(self._counts))
+        root = _reference_link(m, links)
         turns = m.jnt_type[m.body_jntadr[root]] == FREE and root in map(m.parent_link, m.links)
         quat = tree.pose[root].quat if turns else Quat()
         self.origin, self.rotation = tree.origin[root], quat.matrix()
         back, frames = self.rotation.transpose(), {}
-        for link in self._counts:
+        for link in links:
             pose = tree.pose[link]
             pos = back @ (tree.origin[link] - self.origin + pose.pos)
             frames[link] = pos, Mat3() if turns and link == root else back * pose.quat.matrix()
@@ -86,21 +90,25 @@ class BroadPhase:
         self._boxes = Table([_own_box(m, geom, padding[geom]) for geom in self.geoms])
         self.poses = Array.empty((Vec3(), Mat3()), len(self.geoms))  # of those in near pairs
         self._geom_bounds = Array.empty(_Bounds(), len(self.geoms))
-        self._link_bounds = Array(dict.fromkeys(self._counts, _Bounds()))
+        self._link_bounds = Array([_Bounds()] * len(numbers))
         for rounded in (True, False):
             geoms = [g for g in self.geoms if (m.geom_type[g] in (SPHERE, CAPSULE)) == rounded]
-            self._bound([(self.place[g], self._link(g), _cover(m, g, padding[g])) for g in geoms])
+            self._bound(geoms, padding)
 
     def _link(self, geom: int) -> int:
         return self._m.link_of[self._m.geom_bodyid[geom]]
 
-    def _bound(self, geoms: list[tuple[int, int, _Cover]]) -> None:
-        for geom, link, cover in Table(geoms):
+    def _bound(self, geoms: list[int], padding: dict[int, float]) -> None:
+        rows = [
+            (self.place[g], self._link(g), self._cluster[g], _cover(self._m, g, padding[g]))
+            for g in geoms
+        ]
+        for geom, link, cluster, cover in Table(rows):
             pos, mat = self._frames[link]
             centre = pos + mat @ cover.centre
             reach = sum((Vec3(*map(absolute, mat @ axis)) for axis in cover.axes), cover.padding)
             self._geom_bounds[geom] = bounds = _Bounds(centre - reach, centre + reach)
-            self._link_bounds[link] |= bounds
+            self._link_bounds[cluster] |= bounds
 
     def _place(self, geom: Index) -> Shape:
         """Sets a geom's pose, and gives its own box."""
@@ -133,12 +141,13 @@ class BroadPhase:
     def _tests(self) -> tuple[list[tuple[int, ...]], ...]:
         """Three levels of a tree. A row of the first two ends with the span of its children."""
         nested: dict[tuple[int, ...], dict[int, list[tuple[int, ...]]]] = {}
+        sizes = Counter(self._cluster.values())
         for k, pair in enumerate(self._pairs):
             # The link with more geoms is taken apart first.
             other, geom = sorted(
-                (pair.geom1, pair.geom2), key=lambda g: (self._counts[self._link(g)], self.place[g])
+                (pair.geom1, pair.geom2), key=lambda g: (sizes[self._cluster[g]], self.place[g])
             )
-            rows = nested.setdefault((self._link(geom), self._link(other)), {})
+            rows = nested.setdefault((self._cluster[geom], self._cluster[other]), {})
             rows.setdefault(self.place[geom], []).append((self.place[other], k))
         link_pairs, geom_rows, geom_pairs = ([] for _ in range(3))  # type: ignore[var-annotated]
         for links, rows in nested.items():

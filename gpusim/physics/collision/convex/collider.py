@@ -12,6 +12,8 @@ from gpusim.physics.collision.convex.solids import Solids
 from gpusim.physics.collision.touch import Touch
 from gpusim.physics.model import Model
 
+# Many robots have links whose faces are exactly flush. Rounding must not brake them.
+_SHRINK = 2e-7  # m
 _SMOOTH = {SPHERE, ELLIPSOID}
 
 
@@ -40,9 +42,10 @@ class ConvexCollider:
         back = mat.transpose()
         a = self._sides[0].gather(places[0], Vec3(), Mat3())
         b = self._sides[1].gather(places[1], back @ (other_pos - pos), back * other_mat)
+        margin -= _SHRINK
         deepest = penetration(a, b, margin, near)
         touching = near & (deepest.dist < margin)
         for _ in when(touching):
             touches = manifold(a, b, deepest, margin, touching) if self._several else [deepest]
             for touch in Table(touches):
-                yield Touch(touch.dist, pos + mat @ touch.pos, mat @ touch.normal)
+                yield Touch(touch.dist + _SHRINK, pos + mat @ touch.pos, mat @ touch.normal)

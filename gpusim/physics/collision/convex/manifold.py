@@ -6,15 +6,13 @@ clipped to it. Up to four corners of what remains, among those that touch, are t
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 
 from gpusim.codegen import (
     Cell,
     Mask,
     Scalar,
     Stack,
-    Table,
     absolute,
     maximum,
     minimum,
@@ -22,8 +20,9 @@ from gpusim.codegen import (
     when,
     where,
 )
-from gpusim.physics.algebra import TINY, Vec3
-from gpusim.physics.collision.convex.hulls import MOST_CORNERS, Span
+from gpusim.physics.algebra import Vec3
+from gpusim.physics.collision.convex.clipping import Polygon, clip
+from gpusim.physics.collision.convex.hulls import MOST_CORNERS
 from gpusim.physics.collision.convex.solids import Face, Solid
 from gpusim.physics.collision.touch import FAR, Touch
 
@@ -31,26 +30,10 @@ MOST_CONTACTS = 4
 _ALIGNED, _SQUARE = 0.996, 0.0888  # MuJoCo's bounds on the cosine and the sine
 _FACING = math.cos(math.radians(15.0))  # two faces further from the normal only meet at their rims
 _FLUSH = math.cos(math.radians(1.0))
-_ROUNDING = 1e-7  # m
 _SAME_POINT = 1e-5  # m
 _MISSED = 5e-5  # m by which the corners may all be shallower than the deepest point
 _CLEARLY = 3e-3  # the share by which a corner must win, or rounding would pick among equals
 _ASKEW = Vec3(0.8, 0.53, 0.29)  # a direction along which no two corners are likely to tie
-
-
-@dataclass(frozen=True)
-class _Segment:
-    start: Vec3
-    end: Vec3
-    present: Mask
-
-
-@dataclass(frozen=True)
-class _Polygon:
-    """Anticlockwise about its normal. An edge is a polygon with one side."""
-
-    sides: Stack[_Segment]
-    corner: Vec3
 
 
 def manifold(a: Solid, b: Solid, deepest: Touch, margin: Scalar, wanted: Mask) -> list[Touch]:
@@ -74,17 +57,15 @@ def manifold(a: Solid, b: Solid, deepest: Touch, margin: Scalar, wanted: Mask) -
     clipped = two_faces | on_a | on_b
     for _ in when(clipped):
         face = where(on_b, face_b, face_a)
-        window = _outline(
-            lambda row: where(on_b, b.corner(row), a.corner(row)), face.outline, clipped
-        )
-        patch = _outline(b.corner, face_b.outline, two_faces)
-        patch.sides.reserve(1)
-        patch.sides.push(_Segment(*where(on_b, edge_a, edge_b), on_a | on_b))
+        corners_of_window = partial(_either, on_b, b.corner, a.corner)
+        window = Polygon.of(corners_of_window, face.outline, face.normal, clipped)
+        patch = Polygon.of(b.corner, face_b.outline, -face.normal, two_faces)
+        patch.add_edge(*where(on_b, edge_a, edge_b), on_a | on_b)
 
         out, radii = where(two_faces, -face_b.normal, face.normal), a.radius + b.radius
-        corners = _overlap(window, face.normal, patch, -out, two_faces)
+        corners = clip(patch, window, face.normal, -out, two_faces)
+        low = _within(corners, window.corner, face.normal, margin + radii)
         touches = []
-        low = _within(corners, window, face.normal, margin + radii)
         for point, present in _widest_quad(low, where(on_b, a.pos, b.pos)):
             height = (point - window.corner).dot(face.normal)
             dist = height * face.normal.dot(out) - radii
@@ -104,60 +85,20 @@ def _lies_flat(edge: tuple[Vec3, Vec3], face: Face) -> Mask:
     return absolute(along.dot(face.normal)) < _SQUARE * along.norm()
 
 
-def _outline(corner: Callable[[Scalar], Vec3], span: Span, wanted: Mask) -> _Polygon:
-    sides: Stack[_Segment] = Stack()
-    sides.reserve(MOST_CORNERS)
-    first = corner(span.first)
-    previous = Cell(first)
-    for row, present in span.each(wanted, MOST_CORNERS):
-        end = corner(where(row + 1.0 < span.first + span.count, row + 1.0, span.first))
-        sides.push(_Segment(previous.value, end, present))
-        previous.value = end
-    return _Polygon(sides, first)
-
-
-def _overlap(
-    window: _Polygon, up: Vec3, patch: _Polygon, facing: Vec3, has_area: Mask
-) -> Iterator[tuple[Vec3, Mask]]:
-    """The corners of the part of `patch` that is over `window`. Some may come twice.
-
-    `up` and `facing` are their normals.
-    """
-    for _, side in patch.sides.enumerate():
-        along, kept = side.end - side.start, Cell[tuple[Scalar, Scalar]]((0.0, 1.0))
-        for _, border in window.sides.enumerate():
-            inwards = up.cross(border.end - border.start)
-            slack = _ROUNDING * sum(map(absolute, inwards), 0.0)
-            inside, rate = inwards.dot(side.start - border.start) + slack, inwards.dot(along)
-            crossing = -inside / where(absolute(rate) > TINY, rate, TINY)
-            enter, leave = kept.value
-            enters = rate >= -TINY
-            enter = where(border.present & enters, maximum(enter, crossing), enter)
-            leave = where(border.present & negate(enters), minimum(leave, crossing), leave)
-            kept.value = enter, leave
-        enter, leave = kept.value
-        present = side.present & (enter <= leave)
-        ends = [(enter, present), (leave, present & ((leave < 1.0) | negate(has_area)))]
-        for share, is_corner in Table(ends):
-            yield side.start + along * share, is_corner
-    for _ in when(has_area):
-        for _, border in window.sides.enumerate():
-            covered = Cell(has_area & border.present)
-            for _, side in patch.sides.enumerate():
-                turn = up.dot((side.end - side.start).cross(border.start - side.start))
-                covered.value &= negate(side.present) | (turn < 0.0)
-            lift = facing.dot(patch.corner - border.start) / minimum(facing.dot(up), -TINY)
-            yield border.start + up * lift, covered.value
+def _either(
+    mask: Mask, first: Callable[[Scalar], Vec3], second: Callable[[Scalar], Vec3], row: Scalar
+) -> Vec3:
+    return where(mask, first(row), second(row))
 
 
 def _within(
-    points: Iterator[tuple[Vec3, Mask]], window: _Polygon, up: Vec3, height: Scalar
+    points: Iterator[tuple[Vec3, Mask]], base: Vec3, up: Vec3, height: Scalar
 ) -> Stack[tuple[Vec3, Mask]]:
-    """Those of `points` that are less than `height` above `window`."""
+    """Those of `points` that are less than `height` above `base`."""
     kept: Stack[tuple[Vec3, Mask]] = Stack()
     kept.reserve(3 * MOST_CORNERS + 2)
     for point, present in points:
-        low = present & ((point - window.corner).dot(up) < height)
+        low = present & ((point - base).dot(up) < height)
         for _ in when(low):
             kept.push((point, low))
     return kept
