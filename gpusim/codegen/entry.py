@@ -47,17 +47,23 @@ long long end = first + arguments.chunk < arguments.envs ? first + arguments.chu
 const int count = end - start < {window} ? (end - start + {lanes} - 1) / {lanes} * {lanes} : {window};
 float* const rows = arguments.{array} + start;
 const float* const keys = rows + {key} * arguments.stride;
-int order[{window}];
+int order[{window}], place[{window}];
 for (int env = 0, k; env < count; order[k] = env++)
 for (k = env; k > 0 && keys[order[k - 1]] > keys[env]; --k) order[k] = order[k - 1];
+for (int k = 0; k < count; ++k) place[order[k]] = k;
 alignas(64) float copy[{height}][{stride}];
-for (int r = 0; r < {height}; ++r)
-for (int k = 0; k < count; ++k) copy[r][k] = rows[r * arguments.stride + order[k]];
+for (int r = 0; r < {height}; ++r) if (r < {outputs.start} || r >= {outputs.stop})
+for (int k = 0; k < count; ++k) copy[r][place[k]] = rows[r * arguments.stride + k];
 Arguments sorted = arguments;
 sorted.{array} = copy[0], sorted.stride = {stride}, sorted.envs = count;
 for (int env = 0; env < count; env += {lanes}) run(sorted, env, 0);
 for (int r = 0; r < {height}; ++r)
-for (int k = 0; k < count; ++k) rows[r * arguments.stride + order[k]] = copy[r][k];
+for (int k = 0; k < count; k += {lanes}) {{
+float __attribute__((ext_vector_type({lanes}))) back;
+for (int lane = 0; lane < {lanes}; ++lane) back[lane] = copy[r][place[k + lane]];
+__builtin_prefetch(rows + (r + 4) * arguments.stride + k, 1);
+__builtin_memcpy(rows + r * arguments.stride + k, &back, sizeof(back));
+}}
 }}"""  # noqa: E501
 _WIDEST_WINDOW, _WINDOW_BYTES = 128, 2**18  # envs, and of stack
 

@@ -106,6 +106,7 @@ class Sorting:
     array: str  # the name of a "rows" parameter of reals
     height: int
     key: int  # the row to sort by
+    outputs: range  # rows that every call writes and none reads
 
 
 @dataclass(frozen=True)

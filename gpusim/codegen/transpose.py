@@ -12,7 +12,8 @@ _SIMD = """\
 struct Four {{ real column[4]; }};
 typedef float quad __attribute__((ext_vector_type(4), aligned(4)));
 const auto GATHER_FOUR = [](const float* p, real index) __attribute__((always_inline)) {{
-const i32 at = CAST(i32, index);
+const u32 whole = (u32)CAST(i32, index);
+const volatile unsigned* const at = (const volatile unsigned*)&whole;  // loads beat extractions
 const real a = {rows[0]}, b = {rows[1]}, c = {rows[2]}, d = {rows[3]};
 const real e = {shuffle}(a, b, {low}), f = {shuffle}(c, d, {low});
 const real g = {shuffle}(a, b, {high}), h = {shuffle}(c, d, {high});

@@ -91,7 +91,8 @@ def step_source(model: mujoco.MjModel, layout: ModelLayout, lanes: int) -> codeg
     if not layout.sorts_envs:
         return source
     key = layout.rows["sort_key"].start
-    return replace(source, sorting=Sorting("real_rows", layout.heights["real"], key))
+    outputs = range(layout.rows["pos"].start, layout.rows["velocity"].stop)
+    return replace(source, sorting=Sorting("real_rows", layout.heights["real"], key, outputs))
 
 
 def restart_program(model: mujoco.MjModel, layout: ModelLayout) -> Program:
@@ -126,7 +127,7 @@ def _substep(m: Model, layout: ModelLayout, last: Mask) -> None:
             _track_contacts(m, layout, now, last)
         for _ in when(last & last_stage):
             if layout.sorts_envs:
-                layout.store("sort_key", now.problem.tally.between_geoms)
+                layout.store("sort_key", now.problem.tally.work)
             loads = contact_loads(now.problem)
             layout.store("actuator_force", now.actuation.actuator_force)
             layout.store("contact_force", [load.lin for load in loads])

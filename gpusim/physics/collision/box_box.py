@@ -11,6 +11,7 @@ from gpusim.codegen import (
     Scalar,
     Table,
     absolute,
+    break_unless,
     clamp,
     maximum,
     minimum,
@@ -60,6 +61,8 @@ def box_box(first: Shape, second: Shape, margin: Scalar, near: Mask) -> Iterator
         for _ in when(on_face):
             _clip(found, face, other, way, where(on_face, margin, -FAR))
         for touch in Table(found.value):
+            if break_unless(touch.dist < FAR):  # they are sorted
+                break
             yield Touch(touch.dist, first.pos + first.mat @ touch.pos, first.mat @ touch.normal)
 
 

@@ -47,7 +47,7 @@ class _GroundLoop:
 @dataclass(frozen=True)
 class ContactTally:
     overflowed: Mask  # whether contacts were dropped for want of room
-    between_geoms: Scalar  # how many the narrow phase found
+    work: Scalar  # a measure of the time that pairs of convex geoms take
 
 
 class Collisions:
@@ -90,7 +90,7 @@ class Collisions:
     @property
     def tally(self) -> ContactTally:
         """Of the last `find`."""
-        return ContactTally(self._overflowed, self._narrow_phase.found)
+        return ContactTally(self._overflowed, self._narrow_phase.work)
 
     def find(self, tree: Tree) -> Iterator[Contact]:
         """Yield up to `nconmax` contacts in each lane, inside branches that some lane needs."""

@@ -31,6 +31,7 @@ from gpusim.physics.kinematics import Tree
 from gpusim.physics.model import Model
 
 _NEAR_PER_CONTACT = 4  # the room for near pairs, over that for contacts
+_CONTACTS_PER_PAIR = 3.0  # a collider takes about as long as the solver does for these
 _CONVEX = (-1, -1)  # in place of the types of a pair that `COLLIDERS` lacks
 
 
@@ -59,7 +60,7 @@ class NarrowPhase:
         self._colliders, self._body_pairs = list[tuple[int, int]](), list[_BodyPair]()
         self.most_contacts, self.links = Counter[ContactKind](), set[int]()
         self.overflowed: Mask = False  # after `find`: whether it has dropped anything
-        self.found: Scalar = 0.0  # and how many contacts it found
+        self.work: Scalar = 0.0  # and what its near pairs and contacts cost, in contacts
         sources = contact_sources(m.mj)
         for pair, parameters in zip(pairs, self._parameters, strict=True):
             types = m.geom_type[pair.geom1], m.geom_type[pair.geom2]
@@ -100,7 +101,7 @@ class NarrowPhase:
             for k, types in enumerate(colliders):
                 self._collide(types, broad, geom_pairs, near.each(k), touches)
         self.overflowed = near.overflowed | touches.overflowed
-        self.found = touches.pushed
+        self.work = touches.pushed + _CONTACTS_PER_PAIR * near.pushed
         for _ in when(touches.pushed > 0.0):
             yield from self._contacts(tree, broad, body_pairs, touches)
 

@@ -145,12 +145,15 @@ class PairJacobian:
         return self.rows.times(movement.link[self.link] - Motion(other.ang, other.at(self.offset)))
 
     def loads(self, force: Vector) -> tuple[Force, Force]:
-        load = self.rows.load(force, Force())
+        return self._with_reaction(self.rows.load(force, Force()))
+
+    def _with_reaction(self, load: Force) -> tuple[Force, Force]:
         return load, Force.at(self.offset, load.lin, load.ang) * -1.0
 
-    def add_force(self, sums: Sums[Force], force: Vector) -> None:
-        for link, load in zip((self.link, self.other), self.loads(force), strict=True):
-            sums.link[link] += load
+    def add_load(self, sums: Sums[Force], load: Force) -> None:
+        """`load` is on `link`, and may be that of several contacts."""
+        for link, own in zip((self.link, self.other), self._with_reaction(load), strict=True):
+            sums.link[link] += own
 
 
 Jacobian = JointJacobian | LinkJacobian | PairJacobian

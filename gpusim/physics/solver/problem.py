@@ -73,6 +73,7 @@ class Problem:
         self._dense = [_Rows(rows) for rows in constraints.dense]
         self._all = self._listed + self._friction + self._dense
         self._coupling = [rows for rows in self._listed if not rows.like.jacobian.keeps_tree]
+        self._pairs = [r for r in self._coupling if isinstance(r.like.jacobian, PairJacobian)]
         self._couplings = Couplings(self.tree, constraints.link_pairs)
         self._forces = Sums(Array([0.0] * len(qacc)), Array(dict.fromkeys(self.links, Force())))
         self._stiffness = Sums[Mat6](
@@ -94,13 +95,19 @@ class Problem:
         """
         forces, stiffness = self._forces, self._stiffness
         coupling = Cell[Scalar](0.0)
-        for rows, i, constraint in _each(self._listed):
+        for rows, i, constraint in _each([r for r in self._listed if r not in self._pairs]):
+            assert not isinstance(constraint.jacobian, PairJacobian)
             constraint.jacobian.add_force(forces, rows.applied[i])
             if rows in self._coupling:
                 coupling.value += rows.stiffness[i].trace
             else:
-                assert not isinstance(constraint.jacobian, PairJacobian)
                 constraint.jacobian.add_stiffness(stiffness, rows.stiffness[i].matrix())
+        for rows, pair, contacts in self._by_pair():
+            load = Cell(Force())
+            for i, contact in contacts:
+                load.value = contact.jacobian.rows.load(rows.applied[i], load.value)
+                coupling.value += rows.stiffness[i].trace
+            pair.add_load(forces, load.value)
         qfrc, diagonal = [-force for force in smooth], [0.0 * force for force in smooth]
         for dof in self._limited:
             qfrc[dof] += forces.dof[dof]
@@ -148,36 +155,36 @@ class Problem:
     def _matrix(self, diagonal: Vector, on_links: dict[int, Mat6], wanted: Mask) -> Cholesky:
         """The contacts between two bodies enter as one stiffness, however many they are."""
         matrix = Cholesky(self.mass, diagonal, on_links, self._couplings)
-        for rows in self._coupling:
-            listed: Any = rows.constraints
-            if isinstance(rows.like.jacobian, JointJacobian):
-                for i, limit in listed.enumerate():
-                    stiffness = rows.stiffness[i].diagonal[0]
-                    matrix.add_row(limit.jacobian.dofs, limit.jacobian.row, stiffness)
-                continue
-            for first, contacts in listed.groups(lambda contact: contact.jacobian.pair):
-                # About a point among them, float32 keeps what is soft beside what is stiff.
-                at, total = first.jacobian.rows.pos, Cell(Mat6())
-                acts = Cell[Mask](False)
-                for i, contact in contacts:
-                    own = rows.stiffness[i]
-                    for _ in when(stiff := wanted & (own.trace > 0.0)):
-                        total.value += contact.jacobian.rows.stiffness(own.matrix(), at)
-                        acts.value |= stiff
-                for _ in when(acts.value):
-                    stiffness = where(acts.value, total.value, Mat6())
-                    matrix.add_pair(first.jacobian.pair, stiffness, at, first.jacobian.offset)
+        for rows, i, limit in _each([r for r in self._coupling if r not in self._pairs]):
+            assert isinstance(limit.jacobian, JointJacobian)
+            matrix.add_row(limit.jacobian.dofs, limit.jacobian.row, rows.stiffness[i].diagonal[0])
+        for rows, pair, contacts in self._by_pair():
+            # About a point among them, float32 keeps what is soft beside what is stiff.
+            at, total, acts = pair.rows.pos, Cell(Mat6()), Cell[Mask](False)
+            for i, contact in contacts:
+                own = rows.stiffness[i]
+                for _ in when(stiff := wanted & (own.trace > 0.0)):
+                    total.value += contact.jacobian.rows.stiffness(own.matrix(), at)
+                    acts.value |= stiff
+            for _ in when(acts.value):
+                matrix.add_pair(pair.pair, where(acts.value, total.value, Mat6()), at, pair.offset)
         matrix.factor()
         return matrix
+
+    def _by_pair(self) -> Iterator[tuple[_Rows, PairJacobian, Iterator[tuple[Index, Any]]]]:
+        """For each two bodies that touch: their list, the first Jacobian, and their contacts."""
+        for rows in self._pairs:
+            listed: Any = rows.constraints
+            for first, contacts in listed.groups(lambda contact: contact.jacobian.pair):
+                yield rows, first.jacobian, contacts
 
     def _clear_sums(self) -> None:
         few = len(self.links) <= _FEW_LINKS
         for link in self.links if few else ():
             self._forces.link[link], self._stiffness.link[link] = Force(), Mat6()
-        pairs = [rows for rows in self._coupling if rows.like.bodies]
-        for link in self.links if pairs and not few else ():
+        for link in self.links if self._pairs and not few else ():
             self._forces.link[link] = Force()
-        uncleared = [r for r in self._listed if not (r in pairs or (few and r.like.bodies))]
+        uncleared = [r for r in self._listed if not (r in self._pairs or (few and r.like.bodies))]
         for _, _, constraint in _each(uncleared):
             jacobian = constraint.jacobian
             if isinstance(jacobian, LinkJacobian):
