@@ -149,7 +149,7 @@ class BroadPhase:
             )
             rows = nested.setdefault((self._cluster[geom], self._cluster[other]), {})
             rows.setdefault(self.place[geom], []).append((self.place[other], k))
-        link_pairs, geom_rows, geom_pairs = ([] for _ in range(3))  # type: ignore[var-annotated]
+        link_pairs, geom_rows, geom_pairs = (list[tuple[int, ...]]() for _ in range(3))
         for links, rows in nested.items():
             link_pairs.append((*links, len(geom_rows), len(rows)))
             for geom, others in rows.items():
