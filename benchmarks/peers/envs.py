@@ -202,7 +202,7 @@ def envpool(point: Point) -> Steps:
 
 def mjlab(point: Point) -> Steps:
     """In its own Python, which takes a step for each line that it reads."""
-    script = Path(__file__).with_name("peer_mjlab.py")
+    script = Path(__file__).with_name("mjlab_steps.py")
     arguments = map(str, (point.num_envs, point.seed, point.threads, point.device))
     command = [point.mjlab_python, "-P", str(script), *arguments]
     pipe = subprocess.PIPE

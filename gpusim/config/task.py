@@ -60,7 +60,7 @@ _OF_ONE_KIND = {
 
 
 class TaskSpec(MotionConfig):
-    """A task with its short forms expanded. `gpusim.tasks.task_spec` makes one."""
+    """A task with its short forms expanded. `tasks.specs.task_spec` makes one."""
 
     name: str
     kind: Kind = "legged"
