@@ -102,7 +102,7 @@ def _memory(learner: Learner) -> dict[str, float]:
     moments = tree_leaves([o.state_dict()["state"] for o in algorithm.optimizers])
     return {
         "networks_mb": megabytes(tree_leaves([n.state_dict() for n in algorithm.networks])),
-        "optimizer_mb": megabytes([*moments, *(p.grad for p in weights)]),
+        "optimizer_mb": megabytes([*moments, *weights]),  # each weight has a gradient of its size
         "buffer_mb": getattr(storage, "nbytes", 0) / 1e6 or megabytes(rsl_rls_tables),
     }
 
