@@ -27,8 +27,7 @@ from gpusim.benchmarks import report
 from gpusim.benchmarks.motrix import MotrixSim
 from gpusim.config import Count, Natural, Spec, build
 from gpusim.config.task import TaskSpec
-from gpusim.errors import GpusimError, notice, unknown
-from gpusim.physics.coverage import unsupported
+from gpusim.errors import GpusimError, unknown
 from gpusim.physics.model import FREE
 from gpusim.tasks import build_scene
 
@@ -104,16 +103,6 @@ def _from_file(source: str) -> Subject:
     path = Path(source).expanduser()
     model, spec = compile_model(path)
     name = path.parent.name if path.stem == "scene" else path.stem
-    if spec is not None and unsupported(model):
-        for geom in spec.geoms:
-            if geom.contype or geom.conaffinity:
-                moves = int(model.body_treeid[model.geom_bodyid[geom.id]] >= 0)
-                geom.contype, geom.conaffinity = moves, 1 - moves
-        if unsupported(spec.compile()):
-            model, spec = compile_model(path)
-        else:
-            notice(f"the fused engine lacks some collisions of {name}. Only the ground's are kept.")
-            name, model = f"{name}, ground contact only", spec.compile()
     return Subject(name, spec, model, model.key_qpos[0] if model.nkey else model.qpos0)
 
 

@@ -26,8 +26,8 @@ from gpusim.codegen.functions import (
     to_real,
     where,
 )
-from gpusim.codegen.lists import LaneLists
-from gpusim.codegen.memory import Array, Cell, Shared, SharedTable, Stack, Table
+from gpusim.codegen.lists import LaneLists, Stack
+from gpusim.codegen.memory import Array, Cell, Shared, SharedTable, Table
 from gpusim.codegen.numbers import Number
 from gpusim.codegen.program import trace
 from gpusim.codegen.render import Source, render

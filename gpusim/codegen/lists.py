@@ -1,19 +1,111 @@
-"""Lists that each lane fills for itself.
+"""Lists that grow as a program runs.
 
 A `Stack` gets an entry whenever any lane needs one, so every lane pays for all the lanes' entries.
-Here a loop over a list runs only as often as the longest of the lanes' own lists has entries.
+In `LaneLists` each lane has its own, and a loop runs only as often as the longest needs.
 """
 
-from collections.abc import Iterator
-from typing import Generic, TypeVar
+from collections.abc import Callable, Iterator
+from itertools import groupby
+from typing import Any, Generic, TypeVar
 
-from gpusim.codegen.expr import Index, Mask, Scalar
+from gpusim.codegen.expr import Expr, Index, Mask, Scalar
 from gpusim.codegen.flow import break_unless, loop, when
-from gpusim.codegen.functions import where
-from gpusim.codegen.memory import Array, Cell
+from gpusim.codegen.functions import negative, plus, to_real, where
+from gpusim.codegen.memory import Array, Cell, kind_of, load, store
+from gpusim.codegen.program import Extent, Storage, tracing
+from gpusim.codegen.tree import leaves, rebuild
 
 T = TypeVar("T")
 _END = -1.0
+
+
+class Stack(Generic[T]):
+    """A list that grows at run time. Every `push` must come before the first read.
+
+    With `per_lane`, the caller promises that no lane is the cause of more pushes than that.
+    """
+
+    def __init__(self, per_lane: int | None = None) -> None:
+        self.extent = Extent(0, per_lane)
+        self._pushed: list[T] = []
+        self._columns: list[Storage] = []
+        self._size: Cell[Index] = Cell(0)
+
+    def reserve(self, count: int) -> None:
+        """Make room for `count` more entries."""
+        self.extent.size += count
+
+    @property
+    def like(self) -> T:
+        """Some entry, to be used for its shape alone."""
+        return self._pushed[0]
+
+    def __bool__(self) -> bool:
+        """Whether the stack can hold anything when the program runs."""
+        return bool(self._pushed)
+
+    def push(self, value: T) -> None:
+        self._pushed.append(value)
+        if not tracing():
+            return
+        if not self._columns:
+            self._columns = [Storage(kind_of(leaf), self.extent) for leaf in leaves(value)]
+        size = self._size.value
+        for column, leaf in zip(self._columns, leaves(value), strict=True):
+            store(column, size, leaf)
+        self._size.value = plus(size, 1)
+
+    def __setitem__(self, index: Index, value: T) -> None:
+        """A leaf that was the same constant in all that was pushed must stay so."""
+        if not tracing():
+            self._pushed[index] = value  # type: ignore[index]
+        for column, leaf in zip(self._columns, leaves(value), strict=tracing()):
+            store(column, index, leaf)
+
+    def enumerate(self) -> Iterator[tuple[Index, T]]:
+        """A run-time loop over the entries."""
+        if not tracing() or not self._pushed:
+            yield from enumerate(self._pushed)
+            return
+        for index in loop(self._size.value):
+            yield index, self._read(index)
+
+    def groups(self, key: Callable[[T], Index]) -> Iterator[tuple[T, Iterator[tuple[Index, T]]]]:
+        """The first entry of each run of entries with one `key`, and a loop over that run.
+
+        The keys must rise, and the caller must go through each run.
+        """
+        if not tracing() or not self._pushed:
+            for _, run in groupby(enumerate(self._pushed), lambda entry: key(entry[1])):
+                entries = list(run)
+                yield entries[0][1], iter(entries)
+            return
+        size, cursor = self._size.value, Cell[Index](0)
+
+        def members(start: Index, first: T) -> Iterator[tuple[Index, T]]:
+            for index in loop(plus(size, negative(start)), start=start):
+                entry = self._read(index)
+                break_unless(to_real(key(entry)) <= to_real(key(first)))
+                cursor.value = plus(index, 1)
+                yield index, entry
+
+        for _ in loop(size):
+            start = cursor.value
+            break_unless(to_real(start) < to_real(size))
+            first = self._read(start)
+            yield first, members(start, first)
+
+    def _read(self, index: Index) -> T:
+        pushed = zip(*map(leaves, self._pushed), strict=True)
+        values = [
+            seen[0] if _one_constant(seen) else load(column, index)
+            for column, seen in zip(self._columns, pushed, strict=True)
+        ]
+        return rebuild(self.like, values)
+
+
+def _one_constant(values: tuple[Any, ...]) -> bool:
+    return not isinstance(values[0], Expr) and all(value == values[0] for value in values)
 
 
 class LaneLists(Generic[T]):

@@ -4,16 +4,15 @@ A leaf that is the same in every entry of a table or a `Stack` is not stored, an
 for the code that reads it. So a model pays only for the parameters that it varies.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from gpusim.codegen.expr import Expr, Index, Scalar, effect, pure
-from gpusim.codegen.flow import break_unless, loop
-from gpusim.codegen.functions import minimum, negative, plus, to_real, where
+from gpusim.codegen.flow import loop
+from gpusim.codegen.functions import minimum, where
 from gpusim.codegen.program import Extent, Kind, Parameter, Storage, current, tracing
 from gpusim.codegen.tree import leaves, rebuild
 
@@ -21,17 +20,17 @@ T = TypeVar("T")
 SHARED = Parameter("shared", "flat", "real")  # all of a program's `Shared` arrays, end to end
 
 
-def _kind(leaf: Any) -> Kind:
+def kind_of(leaf: Any) -> Kind:
     if isinstance(leaf, Expr):
         return leaf.kind
     return "mask" if isinstance(leaf, bool) else "int" if isinstance(leaf, int) else "real"
 
 
-def _load(storage: Storage, index: Index) -> Expr:
+def load(storage: Storage, index: Index) -> Expr:
     return effect("load", storage, index, kind=storage.kind)
 
 
-def _store(storage: Storage, index: Index, value: Any) -> None:
+def store(storage: Storage, index: Index, value: Any) -> None:
     storage.writes.append(effect("store", storage, index, value))
 
 
@@ -79,7 +78,7 @@ class Array(Generic[T]):
 
     def _allocate(self, like: T, extent: Extent) -> None:
         self._like = like
-        self._columns = [Storage(_kind(leaf), extent) for leaf in leaves(like)]
+        self._columns = [Storage(kind_of(leaf), extent) for leaf in leaves(like)]
 
     def __contains__(self, index: int) -> bool:
         """Whether the array was made with an entry at `index`."""
@@ -88,14 +87,14 @@ class Array(Generic[T]):
     def __getitem__(self, index: Index) -> T:
         if self._columns is None:
             return self._values[index]
-        return rebuild(self._like, [_load(column, index) for column in self._columns])
+        return rebuild(self._like, [load(column, index) for column in self._columns])
 
     def __setitem__(self, index: Index, value: T) -> None:
         if self._columns is None:
             self._values[index] = value
             return
         for column, leaf in zip(self._columns, leaves(value), strict=True):
-            _store(column, index, leaf)
+            store(column, index, leaf)
 
     def gather(self, index: Index | Scalar) -> T:
         """Each lane's own entry, of reals. `index` must be in bounds in all lanes."""
@@ -142,10 +141,10 @@ class Table(Generic[T]):
         if all(leaf == column[0] for leaf in column):
             return column[0]
         entries = dict(zip(self._values, column, strict=True))
-        storage = Storage(_kind(column[0]), self._extent)
+        storage = Storage(kind_of(column[0]), self._extent)
         if any(isinstance(leaf, Expr) for leaf in column):
             for index, leaf in entries.items():
-                _store(storage, index, leaf)
+                store(storage, index, leaf)
         else:
             storage.constants = [entries.get(index, 0) for index in range(self._extent.size)]
         return storage
@@ -157,7 +156,7 @@ class Table(Generic[T]):
     def __getitem__(self, index: Index) -> T:
         if not isinstance(index, Expr):
             return self._values[index]
-        return self._read(lambda column: _load(column, index))
+        return self._read(lambda column: load(column, index))
 
     def gather(self, index: Scalar) -> T:
         """A different entry in each lane, from a table of reals. Slow on a CPU."""
@@ -224,92 +223,3 @@ class SharedTable(Generic[T]):
                 four = pure("gather_four", SHARED, place + k - k % 4, start, kind="Four")
                 values[leaf] = pure("column", four, k % 4)
         return rebuild(self._like, values)
-
-
-class Stack(Generic[T]):
-    """A list that grows at run time. Every `push` must come before the first read.
-
-    With `per_lane`, the caller promises that no lane is the cause of more pushes than that.
-    """
-
-    def __init__(self, per_lane: int | None = None) -> None:
-        self.extent = Extent(0, per_lane)
-        self._pushed: list[T] = []
-        self._columns: list[Storage] = []
-        self._size: Cell[Index] = Cell(0)
-
-    def reserve(self, count: int) -> None:
-        """Make room for `count` more entries."""
-        self.extent.size += count
-
-    @property
-    def like(self) -> T:
-        """Some entry, to be used for its shape alone."""
-        return self._pushed[0]
-
-    def __bool__(self) -> bool:
-        """Whether the stack can hold anything when the program runs."""
-        return bool(self._pushed)
-
-    def push(self, value: T) -> None:
-        self._pushed.append(value)
-        if not tracing():
-            return
-        if not self._columns:
-            self._columns = [Storage(_kind(leaf), self.extent) for leaf in leaves(value)]
-        size = self._size.value
-        for column, leaf in zip(self._columns, leaves(value), strict=True):
-            _store(column, size, leaf)
-        self._size.value = plus(size, 1)
-
-    def __setitem__(self, index: Index, value: T) -> None:
-        """A leaf that was the same constant in all that was pushed must stay so."""
-        if not tracing():
-            self._pushed[index] = value  # type: ignore[index]
-        for column, leaf in zip(self._columns, leaves(value), strict=tracing()):
-            _store(column, index, leaf)
-
-    def enumerate(self) -> Iterator[tuple[Index, T]]:
-        """A run-time loop over the entries."""
-        if not tracing() or not self._pushed:
-            yield from enumerate(self._pushed)
-            return
-        for index in loop(self._size.value):
-            yield index, self._read(index)
-
-    def groups(self, key: Callable[[T], Index]) -> Iterator[tuple[T, Iterator[tuple[Index, T]]]]:
-        """The first entry of each run of entries with one `key`, and a loop over that run.
-
-        The keys must rise, and the caller must go through each run.
-        """
-        if not tracing() or not self._pushed:
-            for _, run in groupby(enumerate(self._pushed), lambda entry: key(entry[1])):
-                entries = list(run)
-                yield entries[0][1], iter(entries)
-            return
-        size, cursor = self._size.value, Cell[Index](0)
-
-        def members(start: Index, first: T) -> Iterator[tuple[Index, T]]:
-            for index in loop(plus(size, negative(start)), start=start):
-                entry = self._read(index)
-                break_unless(to_real(key(entry)) <= to_real(key(first)))
-                cursor.value = plus(index, 1)
-                yield index, entry
-
-        for _ in loop(size):
-            start = cursor.value
-            break_unless(to_real(start) < to_real(size))
-            first = self._read(start)
-            yield first, members(start, first)
-
-    def _read(self, index: Index) -> T:
-        pushed = zip(*map(leaves, self._pushed), strict=True)
-        values = [
-            seen[0] if _one_constant(seen) else _load(column, index)
-            for column, seen in zip(self._columns, pushed, strict=True)
-        ]
-        return rebuild(self.like, values)
-
-
-def _one_constant(values: tuple[Any, ...]) -> bool:
-    return not isinstance(values[0], Expr) and all(value == values[0] for value in values)

@@ -34,7 +34,7 @@ def test_it_tells_a_converged_solve_from_a_truncated_one_and_keeps_going(tmp_pat
     files = ",".join(str(write(tmp_path, *item)) for item in options.items())
     assert main([*QUICK, f"model=[{files}]", f"out={tmp_path / 'out'}"]) == 0
     fine, cut, wet = rows = json.loads((tmp_path / "out/results.json").read_text())["rows"]
-    assert fine["model"] == "fine, ground contact only" and fine["speedup"] > 0
+    assert fine["model"] == "fine" and fine["speedup"] > 0
     assert fine["p99_error"] < 1e-3 < cut["p99_error"]
     assert "fluid forces" in wet["error"] and "fluid forces" in capsys.readouterr().out
     assert [line["model"] for line in speeds.engine(rows)] == [fine["model"], cut["model"]]
