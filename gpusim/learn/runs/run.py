@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from gpusim.compat.checkpoint import upgrade_checkpoint
 from gpusim.compat.config import upgrade_config
 from gpusim.config import merged, to_plain, to_yaml, value_at
 from gpusim.config.expand import collapse
@@ -151,13 +152,13 @@ class Run:
         """The chosen checkpoint, or the newest that is whole."""
         if self.checkpoint is not None:
             if content := read_tensors(self._chosen()):
-                return content
+                return upgrade_checkpoint(content)
             raise GpusimError(f"{self} has no checkpoint {self.checkpoint} that can be read.")
         for path in reversed(self.checkpoints()):
             content = read_tensors(path)
             # An early one may have been copied to a late one's name.
             if content and content.get("env_steps", steps_of(path)) == steps_of(path):
-                return content
+                return upgrade_checkpoint(content)
         raise NoCheckpoint(f"{self} has no checkpoint that can be read.")
 
     def _chosen(self) -> Path:

@@ -3,7 +3,6 @@
 from contextlib import ExitStack
 from typing import Any
 
-from gpusim.compat.checkpoint import upgrade_checkpoint
 from gpusim.errors import GpusimError
 from gpusim.learn.learner import Learner
 from gpusim.learn.ranks import Ranks
@@ -30,7 +29,7 @@ class Checkpoints:
             self._ranks.by_leader(lambda: self._run.save(steps, state, self._keep))
 
     def restore(self) -> None:
-        checkpoint, folder = upgrade_checkpoint(self._run.load()), self._run.folder
+        checkpoint, folder = self._run.load(), self._run.folder
         states = [checkpoint, *checkpoint["other_ranks"]]
         if len(states) != self._ranks.size:
             raise GpusimError(
