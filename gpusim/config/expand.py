@@ -6,10 +6,10 @@ user knows, and `collapse` can find it again when a stored task is changed by th
 
 from collections.abc import Callable
 from copy import deepcopy
-from typing import Any
+from typing import Any, cast
 
 from gpusim.config.numbers import Fraction, Natural
-from gpusim.config.task import NO_SCENE, TermTable
+from gpusim.config.task import NO_SCENE, Kind, TermTable
 from gpusim.config.validation import Spec, build
 from gpusim.errors import GpusimError, unknown
 
@@ -30,10 +30,11 @@ class BuiltInCurriculum(Spec):
 
 def expand(task: Values, randomizers: Randomizers) -> Values:
     """`task` with no short forms. Expanding it again changes nothing."""
-    if task.get("kind") in NO_SCENE:
+    kind: str = build(cast(Any, Kind), task.get("kind", "legged"), "task.kind")
+    if kind in NO_SCENE:
         return task
     task = collapse(task)
-    velocity_keys = _VELOCITY_KEYS if task.get("kind", "legged") == "legged" else ()
+    velocity_keys = _VELOCITY_KEYS if kind == "legged" else ()
     ranges, commands = _split(task, "commands", velocity_keys)
     short, task["curriculum"] = _split(task, "curriculum", tuple(BuiltInCurriculum.model_fields))
     curriculum = build(BuiltInCurriculum, short, "task.curriculum")
@@ -57,7 +58,7 @@ def expand(task: Values, randomizers: Randomizers) -> Values:
     actions = _pop(task, "actions") or {}
     default = {"joints": {"func": "control" if task.get("own_actuators") else "servo_target"}}
     task["actions"] = actions if any(term is not None for term in actions.values()) else default
-    from_pixels = task.get("kind") == "cartpole_pixels"
+    from_pixels = kind == "cartpole_pixels"
     if from_pixels and build(bool, task.pop("state_for_critic", False), "task.state_for_critic"):
         task["observations"] = {"critic": {"cart_state": {}}} | (_pop(task, "observations") or {})
     return task

@@ -25,7 +25,7 @@ def bench(request: Request, on_results: Callable[[Path], object]) -> None:
         tasks = [request.configs.task(task, patch=patch) for task in names]
     if not tasks:
         raise GpusimError("task must name at least one task.")
-    files = ("results.json", "results.csv", f"{name}.png", "fps.png", "frames.png")
+    files = ("results.json", "results.csv", f"{name}.png", "fps.png", "frames.png", "checkpoints")
     with results(out, files, keep_partial=True):
         try:
             importlib.import_module(f"gpusim.benchmarks.{name}").run(values, tasks, out)

@@ -81,14 +81,14 @@ class Trained(Zero):
             return False
         if stamps == self._tried:  # a file that is being copied here changes its stamp
             return False
-        self._tried = stamps
+        self._tried, playing = stamps, self.label
         try:
             self._load()
         except GpusimError as error:  # damaged, or deleted by the training meanwhile
             if self._policy is not None:
                 notice(f"keeping the policy that is playing: {error}")
             return False
-        return True
+        return self.label != playing
 
     def _load(self) -> None:
         state = self._run.load()

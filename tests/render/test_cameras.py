@@ -223,7 +223,7 @@ def test_what_the_fused_renderer_leaves_out_is_named(caplog):
         ({"name": "eye", "outputs": []}, "at least one"),
         ({"name": "eye", "outputs": ["gray"]}, "Did you mean grey"),
         ({"name": "eye", "renderer": "opengl"}, "Valid: fused, mjwarp"),
-        ({"name": "eye", "fov": 180}, "fov must be above 0 and at most 179"),
+        ({"name": "eye", "fov": 180}, "fov must be at most 179"),
         ({"name": "eye", "renderer": "mjwarp", "random_light": 1}, "need renderer=fused"),
         ({"name": "eye", "body": "head"}, "needs `pos`"),
         (

@@ -123,8 +123,8 @@ def test_a_step_is_a_few_launches(task, most):
 def source():
     env = gpusim.make("cartpole", 1, device="meta")
     with count_launches() as launches:
-        env.observe()
-    return launches[0].kernel.source
+        env.reset()
+    return next(launch.kernel.source for launch in launches if launch.kernel)
 
 
 def test_warps_native_calls_get_the_arguments_that_they_declare(source, monkeypatch, tmp_path):

@@ -51,7 +51,7 @@ def test_another_protocol_version(anywhere, monkeypatch):
     with on_a_thread(anywhere) as address:
         with monkeypatch.context() as patch:
             patch.setattr(connection, "wire", type("Newer", (), vars(wire) | {"PROTOCOL": 99}))
-            with pytest.raises(GpusimError, match="protocol version 1, and the client 99"):
+            with pytest.raises(GpusimError, match=f"version {wire.PROTOCOL}, and the client 99"):
                 gpusim.connect(address)
         assert_serves(address)
 

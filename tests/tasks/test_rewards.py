@@ -11,7 +11,8 @@ from gpusim.tasks.library import LIBRARY
 from gpusim.tasks.tracking import errors
 
 ON_AN_ARM = {"tip_distance", "tip_near"}
-IN_GYMNASIUM = {"forward_speed", "contact_cost"}  # test_standard.py compares each with Gymnasium's
+# test_standard.py compares each of these with Gymnasium's.
+IN_GYMNASIUM = {"forward_speed", "contact_cost", "pendulum_cost"}
 ON_WHEELS = {"on_wheels", "lifted_wheels"}  # in robots/test_in_tasks.py
 MOTIONS = [*vars(getup).values(), *vars(errors).values()]  # these need their own tasks
 WALKING = {name for name, term in LIBRARY["rewards"].items() if term not in MOTIONS}

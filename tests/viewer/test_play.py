@@ -120,7 +120,7 @@ def test_the_newest_checkpoint_is_followed_and_a_chosen_one_is_kept(tmp_path, ca
     assert not chosen.refresh() and not torch.equal(chosen(obs), driver(obs))
 
     (run.folder / "checkpoints/step_000000009999.pt").write_bytes(b"cut short")
-    assert not driver.refresh() and "keeping the policy" in caplog.text
+    assert not driver.refresh() and "it is damaged" in caplog.text
     for survivor in (driver, drivers.Trained(env, run)):
         assert torch.equal(survivor(obs), policy(obs))
 
