@@ -58,7 +58,7 @@ class EngineConfig(Spec):
 
 
 @dataclass(frozen=True)
-class Subject:
+class TimedModel:
     name: str
     spec: mujoco.MjSpec | None
     model: mujoco.MjModel
@@ -80,16 +80,16 @@ def run(values: dict[str, Any], tasks: list[TaskSpec], out: Path) -> None:
         raise GpusimError("engines must have at least one value.")
     for engine in set(config.engines) - set(_PACKAGES):
         raise unknown("engine", engine, _PACKAGES)
-    subjects = list(map(_from_file, config.model)) or list(map(_from_task, tasks))
+    models = list(map(_from_file, config.model)) or list(map(_from_task, tasks))
     machine, rows = report.machine(), []
-    for subject in subjects:
+    for timed in models:
         for engine in config.engines:
-            row: report.Row = {"model": subject.name, "engine": engine}
+            row: report.Row = {"model": timed.name, "engine": engine}
             if not find_spec(_PACKAGES[engine]):
                 row |= {"status": "skipped", "note": f"{_PACKAGES[engine]} isn't installed"}
             else:
                 try:
-                    row |= measure(config, subject, engine)
+                    row |= measure(config, timed, engine)
                 except GpusimError as error:
                     row["error"] = str(error)
             rows.append(row)
@@ -99,51 +99,49 @@ def run(values: dict[str, Any], tasks: list[TaskSpec], out: Path) -> None:
         raise GpusimError("no engine could run. The table says why.")
 
 
-def _from_file(source: str) -> Subject:
+def _from_file(source: str) -> TimedModel:
     path = Path(source).expanduser()
     model, spec = compile_model(path)
     name = path.parent.name if path.stem == "scene" else path.stem
-    return Subject(name, spec, model, model.key_qpos[0] if model.nkey else model.qpos0)
+    return TimedModel(name, spec, model, model.key_qpos[0] if model.nkey else model.qpos0)
 
 
-def _from_task(task: TaskSpec) -> Subject:
+def _from_task(task: TaskSpec) -> TimedModel:
     if not (task.has_scene and task.physics):
         raise GpusimError(f"{task.name} has no MuJoCo physics. Try task=go1_flat, or model=FILE.")
     scene = build_scene(task)
-    return Subject(task.name, scene.spec, scene.spec.compile(), scene.qpos)
+    return TimedModel(task.name, scene.spec, scene.spec.compile(), scene.qpos)
 
 
-def measure(config: EngineConfig, subject: Subject, engine: str) -> report.Row:
+def measure(config: EngineConfig, timed: TimedModel, engine: str) -> report.Row:
     threads, rng = resolve_threads(config.threads), np.random.default_rng(config.seed)
     on_gpu = engine != "motrixsim" and resolve_device(config.device, engine).type == "cuda"
     envs = config.num_envs if engine == "fused" or on_gpu else config.peer_envs
     row: report.Row = {"num_envs": envs, "threads": threads}
     if engine == "motrixsim":  # its physics isn't meant to be MuJoCo's, so it has no error
-        peer = MotrixSim(subject.spec, subject.model, envs, threads)
-        return row | _rates(config, subject, peer, threads, rng)
-    sim = make_sim(subject.model, envs, engine, config.device, threads)
-    median, p99 = np.percentile(_errors(config, subject, sim, rng), [50, 99]).tolist()
+        peer = MotrixSim(timed.spec, timed.model, envs, threads)
+        return row | _rates(config, timed, peer, threads, rng)
+    sim = make_sim(timed.model, envs, engine, config.device, threads)
+    median, p99 = np.percentile(_errors(config, timed, sim, rng), [50, 99]).tolist()
     return (
-        row
-        | _rates(config, subject, sim, threads, rng)
-        | {"median_error": median, "p99_error": p99}
+        row | _rates(config, timed, sim, threads, rng) | {"median_error": median, "p99_error": p99}
     )
 
 
 def _errors(
-    config: EngineConfig, subject: Subject, sim: Simulator, rng: np.random.Generator
+    config: EngineConfig, timed: TimedModel, sim: Simulator, rng: np.random.Generator
 ) -> np.ndarray:
-    exact, checked = copy.copy(subject.model), min(config.checked_envs, sim.num_envs)
+    exact, checked = copy.copy(timed.model), min(config.checked_envs, sim.num_envs)
     exact.opt.solver, exact.opt.tolerance = mujoco.mjtSolver.mjSOL_NEWTON, 1e-12
     exact.opt.iterations = exact.opt.ls_iterations = 100
-    oracle, qpos = Batch(exact, checked), np.tile(subject.qpos, (sim.num_envs, 1))
+    oracle, qpos = Batch(exact, checked), np.tile(timed.qpos, (sim.num_envs, 1))
     for first in exact.jnt_qposadr[exact.jnt_type == FREE][:1]:
         turns = rng.normal(size=(len(qpos[1::2]), 4))
         qpos[1::2, first + 3 : first + 7] = turns / np.linalg.norm(turns, axis=1, keepdims=True)
         qpos[1::2, first + 2] *= 2
     sim.reset(qpos)
     errors = []
-    for ctrl in subject.controls(rng, config.steps + 1, sim.num_envs):
+    for ctrl in timed.controls(rng, config.steps + 1, sim.num_envs):
         for name in ("qpos", "qvel", "act"):
             oracle.bind(name)[:] = sim.state[name][:checked].cpu().numpy()
         oracle.ctrl = ctrl[:checked]
@@ -156,17 +154,17 @@ def _errors(
 
 def _rates(
     config: EngineConfig,
-    subject: Subject,
+    timed: TimedModel,
     sim: Simulator | MotrixSim,
     threads: int,
     rng: np.random.Generator,
 ) -> report.Row:
     count = min(config.peer_envs, sim.num_envs)
-    reference = Batch(subject.model, count, threads)
-    reference.qpos = np.tile(subject.qpos, (count, 1))
-    sim.reset(np.tile(subject.qpos, (sim.num_envs, 1)))
+    reference = Batch(timed.model, count, threads)
+    reference.qpos = np.tile(timed.qpos, (count, 1))
+    sim.reset(np.tile(timed.qpos, (sim.num_envs, 1)))
     rates = []
-    for ctrl in subject.controls(rng, config.steps, sim.num_envs):
+    for ctrl in timed.controls(rng, config.steps, sim.num_envs):
         reference.ctrl = ctrl[:count]
         start = time.perf_counter()
         reference.step(nstep=config.substeps)
