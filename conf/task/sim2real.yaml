@@ -5,5 +5,5 @@ name: sim2real
 
 tuned:
   ppo:
-    cpu: {total_steps: 6_000_000}
+    cpu: {total_steps: 12_000_000}
     cuda: {total_steps: 100_000_000}
