@@ -4,8 +4,9 @@
 # run that gives its rate to NAME/rate. A folder that is there is reused: delete it to measure again.
 #
 # Put other people's files in inputs/: unitree_go1 and cassie from MuJoCo Menagerie, a1.urdf from
-# legged_gym, go2.urdf from unitree_rl_gym, go2w from unitree_mujoco, upkie.urdf from
+# legged_gym, go2w from unitree_mujoco, upkie.urdf from
 # upkie_description. yardstick/ has Menagerie's Go1 and G1, simplified as the page says.
+# panda/ and leap/ each have a scene of that robot with a cube.
 walking:
   go1_flat:
     keys: task=go1_flat
@@ -17,7 +18,7 @@ walking:
   anymal_c_flat: {keys: task=anymal_c_flat, seeds: 2}
   g1_flat: {keys: task=g1_flat, seeds: 2}
   go2_sim2real:
-    keys: task=sim2real robot=inputs/go2.urdf
+    keys: task=sim2real robot=go2
     evals: {robustness: backend=mujoco robustness=true episodes=64}
   g1_sim2real: {keys: task=sim2real_biped robot=g1}
   go2w: {keys: task=velocity robot=inputs/go2w/go2w.xml, timed: false}
@@ -57,8 +58,8 @@ other_tasks:
 
 benchmarks:
   engine: >-
-    bench=engine engines=[fused,motrixsim]
-    model=[inputs/yardstick/go1_feet.xml,inputs/yardstick/go1_full.xml,inputs/yardstick/g1_feet.xml,inputs/unitree_go1/scene.xml,inputs/cassie/cassie.xml]
+    bench=engine engines=[fused]
+    model=[inputs/yardstick/go1_feet.xml,inputs/yardstick/go1_full.xml,inputs/yardstick/g1_feet.xml,inputs/unitree_go1/scene.xml,inputs/panda/scene.xml,inputs/leap/scene.xml]
   kernel: bench=kernel task=go1_flat
   envs: bench=fps run=go1_flat/0 num_envs=[1,64,4096,65536]
   served: bench=fps num_envs=4096 mode=[socket,tcp]

@@ -17,6 +17,7 @@ from gpusim.benchmarks.gpu_check.pile import pile
 from gpusim.codegen.entry import ENTRY, MATH_H, cuda_program, words
 from gpusim.env.state.memory import Memory
 from gpusim.runtime import count_launches, cupy_driver, drivers, kernel, occupancy
+from gpusim.runtime.cuda_function import CudaFunction
 from gpusim.tracing import Fuser
 
 wp = pytest.importorskip("warp")
@@ -182,7 +183,7 @@ def test_a_driver_that_is_too_old_for_warp_is_named_or_left_to_cupy(has_cupy, mo
 
 
 def test_a_kernel_reserves_its_stack_and_then_launches_on_the_current_stream(source, monkeypatch):
-    function = drivers.CudaFunction(MagicMock(), stack_bytes=1000, registers=40)
+    function = CudaFunction(MagicMock(), stack_bytes=1000, registers=40)
     card = SimpleNamespace(multi_processor_count=108)
     monkeypatch.setattr(kernel, "cuda_driver", lambda _: MagicMock(load_cuda=lambda *_: function))
     monkeypatch.setattr(kernel, "_loaded", {})
