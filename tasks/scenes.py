@@ -2,20 +2,18 @@
 
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
 import mujoco
-import numpy as np
 
 from gpusim.config.robot import RobotSpec
-from gpusim.config.task import ObjectConfig, TaskSpec
+from gpusim.config.task import TaskSpec
 from gpusim.env.kinds.actions import claim_actuators, move_limits_to_actuators
 from gpusim.env.scene import Scene
 from gpusim.env.terms.tables import Terms
 from gpusim.errors import GpusimError, notice
 from gpusim.robots.drop import stands
-from gpusim.robots.freeze import read_spec
 from gpusim.robots.load import load_file, load_robot
+from gpusim.robots.objects import add_objects
 from gpusim.robots.prepare.servos import set_drive
 from gpusim.robots.robot import GROUND, Robot
 from gpusim.tasks.locomotion.gait import FootReadings, Gait
@@ -30,6 +28,8 @@ _CONTROL_PERIOD = 0.02  # s, unless the task gives `substeps`
 def build_scene(config: TaskSpec, terms: Terms | None = None) -> Scene:
     terms = terms or task_terms(config)
     robot = _load(config)
+    objects = {name: given for name, given in config.objects.items() if given}
+    floor = _floor(robot.model)
     spec = robot.spec.copy()
     spec.option.timestep = config.timestep or spec.option.timestep
     spec.option.iterations = config.iterations or spec.option.iterations
@@ -38,9 +38,9 @@ def build_scene(config: TaskSpec, terms: Terms | None = None) -> Scene:
     scene = Scene(
         robot=robot,
         spec=spec,
-        qpos=_add_objects(spec, robot, {k: v for k, v in config.objects.items() if v}),
+        qpos=add_objects(spec, robot, objects, floor),
         substeps=config.substeps or max(1, round(_CONTROL_PERIOD / spec.option.timestep)),
-        floor=_floor(robot.model),
+        floor=floor,
         terrain=make_terrain(config.terrain) if config.terrain else None,
         start_level=config.start_level,
         per_env=_per_env_fields(config, terms, robot.model),
@@ -124,25 +124,3 @@ def _set_drives(spec: mujoco.MjSpec, robot: Robot, config: TaskSpec, terms: Term
         if term.drive:
             for actuator in actuators:
                 set_drive(spec, robot, actuator, term.drive)
-
-
-def _add_objects(spec: mujoco.MjSpec, robot: Robot, objects: dict[str, ObjectConfig]) -> np.ndarray:
-    """Each gets a free joint, after the robot's joints. Returns the scene's default `qpos`."""
-    if not objects:
-        return robot.qpos
-    for name, given in objects.items():
-        try:
-            own = read_spec(Path(given.source).expanduser())
-            if len(own.worldbody.bodies) != 1:
-                raise ValueError("the file must have exactly one body in its <worldbody>")
-            [body] = own.worldbody.bodies
-            if not body.joints:
-                body.add_freejoint()
-            body.pos = given.pos
-            attached = spec.worldbody.add_frame().attach_body(body, f"{name}/", "")
-            attached.name = name
-            model = spec.compile()
-        except ValueError as error:
-            reason = " ".join(str(error).split())
-            raise GpusimError(f"task.objects.{name}: can't add {given.source}: {reason}") from error
-    return np.concatenate([robot.qpos, model.qpos0[len(robot.qpos) :]])

@@ -7,6 +7,7 @@ from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, mod
 from gpusim.config.camera import CameraConfig
 from gpusim.config.numbers import (
     Count,
+    Fraction,
     Natural,
     NonNegative,
     Point,
@@ -35,8 +36,15 @@ Kind = Literal[
 
 
 class ObjectConfig(Spec):
-    source: str  # an MJCF file with one body at its top
-    pos: Point = (0.0, 0.0, 0.0)  # m from the robot's starting point
+    """A body that moves freely. A kind of task may fit the `size` and `pos` that are None."""
+
+    shape: Literal["box", "cylinder", "sphere"] = "box"
+    source: str | None = None  # in place of the shape: a mesh, or an MJCF file with one body
+    size: Positive | tuple[Positive, Positive, Positive] | None = None  # m, from side to side
+    pos: Point | None = None  # m from the robot's starting point
+    mass: Positive | None = None  # kg
+    friction: Positive | None = None  # of all its contacts. None leaves it to what it touches
+    color: tuple[Fraction, Fraction, Fraction] = (0.9, 0.35, 0.15)
 
 
 class MotionConfig(Spec):

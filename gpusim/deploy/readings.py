@@ -11,6 +11,7 @@ from gpusim.deploy.tape import Tape
 from gpusim.env.env import Env
 from gpusim.env.state.frames import rotation_matrix, to_world
 from gpusim.errors import notice
+from gpusim.physics.model import FREE
 from gpusim.robots.names import unused
 
 PER_JOINT = ("joint_pos", "joint_vel", "torque")
@@ -57,8 +58,19 @@ def _of_the_state(env: Env) -> list[str]:
     return [*(_OF_THE_BASE if env.robot.floating else ()), *PER_JOINT, *feet]
 
 
+def _of_objects(env: Env) -> dict[str, Tensor]:
+    """Views of the columns of `qpos` and `qvel` that belong to each free body but the base."""
+    model, found = env.sim.model, {}
+    for body in model.jnt_bodyid[model.jnt_type == FREE]:
+        if body != env.robot.base:
+            qpos, qvel = env.parts.free_joint(name := env.parts.body_names[body])
+            found[f"pose_{name}"] = env.sim.qpos[:, qpos]
+            found[f"velocity_{name}"] = env.sim.qvel[:, qvel]
+    return found
+
+
 def _fields(env: Env) -> dict[str, Tensor]:
-    return env.sim.state | env.sim.params | env.sim.reported
+    return env.sim.state | env.sim.params | env.sim.reported | _of_objects(env)
 
 
 def measure(env: Env) -> dict[str, Tensor]:

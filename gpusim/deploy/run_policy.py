@@ -100,6 +100,13 @@ class Sensors:
             "tilt": np.arccos(rotation[2, 2].clip(-1, 1)),
         } | {k: np.full(n, level) for k, n in self.inputs.items() if k.startswith("height_scan")}
 
+    def objects(self, data: mujoco.MjData) -> dict[str, Any]:
+        found = {}
+        for joint in np.flatnonzero(self.model.jnt_type == mujoco.mjtJoint.mjJNT_FREE):
+            name, own = self.model.body(self.model.jnt_bodyid[joint]).name, data.joint(joint)
+            found |= {f"pose_{name}": own.qpos, f"velocity_{name}": own.qvel}
+        return found
+
     def __call__(self, data: mujoco.MjData) -> dict[str, Any]:
         contact = self.loaded | self.touched & ~self.was_loaded
         self.was_loaded, self.touched = self.loaded, np.zeros_like(self.touched)
@@ -110,6 +117,7 @@ class Sensors:
             "foot_contact": contact,
             "qpos": data.qpos,
             "qvel": data.qvel,
+            **self.objects(data),
             **(self.base(data) if self.deploy["floating"] else {}),
             **{name: self.imu(data, name[4:]) for name in self.inputs if name.startswith("imu_")},
         }

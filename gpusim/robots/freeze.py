@@ -15,7 +15,7 @@ from gpusim.compat.robot import upgrade_manifest
 from gpusim.config import Spec, build
 from gpusim.config.robot import RobotSpec
 from gpusim.errors import GpusimError
-from gpusim.files import folder_name, require_version, write_bytes
+from gpusim.files import require_version, write_bytes
 from gpusim.robots.robot import Robot, RobotProperties
 
 SUFFIX = ".mjz"
@@ -46,18 +46,12 @@ def freeze(robot: Robot, folder: Path) -> RobotSpec:
         tip=robot.tip,
     )
     values = {"version": VERSION, **manifest.model_dump(exclude_unset=True)}
-    _write(robot.spec.copy(), folder / f"robot{SUFFIX}", values)
+    write_spec(robot.spec.copy(), folder / f"robot{SUFFIX}", values)
     return manifest.settings
 
 
-def freeze_object(source: str, folder: Path, name: str) -> str:
-    """Write a model and its assets into `folder`, as one file for MuJoCo. Returns its name."""
-    path = folder / f"object_{folder_name(name)}{SUFFIX}"
-    _write(read_spec(Path(source).expanduser()), path)
-    return path.name
-
-
-def _write(spec: mujoco.MjSpec, path: Path, manifest: object = None) -> None:
+def write_spec(spec: mujoco.MjSpec, path: Path, manifest: object = None) -> None:
+    """A model and its assets, as one file for MuJoCo."""
     spec.compiler.savecompiled = False  # compiled inertias would come back a little different
     # Import has listed MuJoCo's warnings already.
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):

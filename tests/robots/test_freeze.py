@@ -9,9 +9,11 @@ import pytest
 import trimesh
 
 from gpusim.config.robot import RobotSpec
+from gpusim.config.task import ObjectConfig
 from gpusim.errors import GpusimError
-from gpusim.robots.freeze import freeze, freeze_object
+from gpusim.robots.freeze import freeze
 from gpusim.robots.load import load_file, load_robot
+from gpusim.robots.objects import freeze_object
 
 LOADERS = {"walking": load_robot, "arm": lambda c: load_robot(c, False), "file": load_file}
 
@@ -88,7 +90,7 @@ def test_an_object(source, tmp_path):
         """<mujoco><asset><mesh file="a/paw.stl"/></asset>
         <worldbody><body><geom type="mesh" mesh="paw"/></body></worldbody></mujoco>"""
     )
-    name = freeze_object(str(tmp_path / "files/cube.xml"), tmp_path, "cube")
+    name = freeze_object("cube", ObjectConfig(source=str(tmp_path / "files/cube.xml")), tmp_path)
     shutil.rmtree(tmp_path / "files")
     scene, cube = mujoco.MjSpec(), mujoco.MjSpec.from_file(str(tmp_path / name))
     scene.worldbody.add_frame().attach_body(cube.worldbody.bodies[0], "cube/", "")

@@ -183,11 +183,11 @@ class Readings:
             raise GpusimError("it reads contacts, and task.contacts is false. Set it to true.")
         return self._env.sim.state[name]
 
-    def touches(self, against: Against) -> Tensor:
-        """(envs, nbody): 1.0 for a body that had over 1 N from there in any substep, else 0.0."""
+    def touches(self, against: Against, newtons: float = CONTACT_THRESHOLD) -> Tensor:
+        """(envs, nbody): 1.0 for a body that had over `newtons` from there in any substep."""
         peak = self.peak_force
         force = peak.amax(2) if against == "any" else peak[..., _SOURCES[against]]
-        return (force > CONTACT_THRESHOLD).float()
+        return (force > newtons).float()
 
     @cached_property
     def touching(self) -> Tensor:

@@ -17,7 +17,8 @@ from gpusim.env.base import VectorEnv
 from gpusim.env.env import Env
 from gpusim.errors import notice
 from gpusim.files import require_version, write_bytes, writing
-from gpusim.robots.freeze import freeze, freeze_object
+from gpusim.robots.freeze import freeze
+from gpusim.robots.objects import freeze_object
 from gpusim.tasks import copy_task_files
 from gpusim.text_files import read_yaml
 
@@ -96,8 +97,8 @@ class Inputs:
         if task.robot.source:
             copies["robot"] = to_plain(freeze(env.robot, self.folder))
         for name, given in task.objects.items():
-            if given:
-                source = freeze_object(given.source, self.folder, name)
+            if given and given.source:
+                source = freeze_object(name, given, self.folder)
                 copies.setdefault("objects", {})[name] = {"source": source}
         return copies | copy_task_files(env, self.folder)
 
