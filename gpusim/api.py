@@ -37,9 +37,11 @@ def make(
     *,
     threads: int | None = None,
 ) -> Env:
-    """The env of a task. That of `task="gymnasium"` has no scene, and only steps and resets.
+    """Make the env of a task: a built-in name, a YAML file, or a dict in that file's shape.
 
-    `overrides` are as on the command line, with or without `task.`: ["rewards.tilt.weight=-1"].
+    `overrides` are written as on the command line, with or without `task.`, as in
+    `["rewards.tilt.weight=-1"]`. The env of `task="gymnasium"` has no scene, so it only steps and
+    resets.
     """
     configs = Configs()
     with configs.naming_files(overrides):
@@ -58,10 +60,11 @@ def load(
     threads: int | None = None,
     config_dir: Location | None = None,
 ) -> tuple[Env, Policy]:
-    """The env that `gpusim eval` would use, and the policy of the newest checkpoint.
+    """Open a run. Returns the env that `gpusim eval` would use, and the newest policy.
 
-    `overrides` change the task, as in `gpusim.make`. `checkpoint` is another one's file or its
-    number of env steps. `config_dir` holds the task's own terms, unless Python finds them already.
+    `overrides` change the task, as in `gpusim.make`. `checkpoint` chooses another policy, by its
+    file or its number of env steps. `config_dir` is the folder of the task's own terms, unless
+    Python finds them already.
     """
     stored = Run(Path(run).expanduser(), checkpoint, Configs(config_dir).changes(overrides))
     env: Any = trained_env(stored, stored.task(), num_envs, seed, backend, device, threads)
@@ -99,7 +102,10 @@ def evaluate(
     config_dir: Location | None = None,
     **keys: Any,
 ) -> dict[str, Any]:
-    """The summary of `gpusim eval`. `keys` are that command's, such as `backend` or `episodes`."""
+    """Evaluate a run, and return the content of the evaluation's `summary.json`.
+
+    `keys` are those of `gpusim eval`, such as `backend` or `episodes`.
+    """
     with _request("eval", config_dir, overrides, keys | {"run": run}) as request:
         return eval_verb.evaluate(request)[0]
 

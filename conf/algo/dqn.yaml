@@ -1,29 +1,30 @@
 # Double DQN, for discrete actions.
 # Set a key as algo.KEY=VALUE. Else it comes from the task's `tuned` table, or else from here.
+# docs/reference/algorithms.md explains each key.
 name: dqn
 preset:
   num_envs: 32
   total_steps: 300_000
   hidden_dims: [64, 64]
   activation: relu
-  cnn: [[16, 8, 4], [32, 4, 2]]  # for images: [channels, kernel, stride] of each layer
-  precision: float32  # of the hidden layers; tf32, bfloat16, or auto: the device's fastest
-  steps_per_env: 1  # each env takes this many steps between updates
-  gradient_steps: 1  # in each update
+  cnn: [[16, 8, 4], [32, 4, 2]]
+  precision: float32
+  steps_per_env: 1
+  gradient_steps: 1
   batch_size: 128
   learning_rate: 2e-3
-  half_life_steps: 100_000  # the learning rate halves in this many env steps
-  optimizer: adam  # or muon, for the hidden layers' matrices
-  muon_gain: 3.3  # Muon's rate, as a multiple of learning_rate
+  half_life_steps: 100_000
+  optimizer: adam
+  muon_gain: 3.3
   max_grad_norm: 10.0
   gamma: 0.99
-  return_steps: 5  # rewards that are summed before the target network takes over
-  tau: 0.02  # the share of the way that the target network follows at each gradient step
-  exploration_steps: 50_000  # the share of random actions falls from 1 over this many env steps,
-  final_epsilon: 0.05  # to this
-  warmup_steps: 2_000  # random steps before the first update
+  return_steps: 5
+  tau: 0.02
+  exploration_steps: 50_000
+  final_epsilon: 0.05
+  warmup_steps: 2_000
   replay_size: 500_000
-  replay_device: env  # or host, which spares a GPU's memory
-  save_replay: true  # with each checkpoint, so that a resume is exact
-  codec: auto  # for the replay's images: zstd on a CPU, none on a GPU. See docs/cameras.md
+  replay_device: env
+  save_replay: true
+  codec: auto
   codec_level: null

@@ -12,25 +12,32 @@ Output = Literal["rgb", "grey", "depth", "segmentation"]
 
 
 class CameraConfig(Spec):
-    pos: Point | None = None  # None takes the model's own camera that has this camera's name
-    look_at: Point = (0.0, 0.0, 0.0)
-    body: str | None = None  # whose frame `pos` and `look_at` are in. None: the world's
-    follow: bool = False  # move with the body, but keep the world's axes
-    width: Count = 64
-    height: Count = 64
-    fov: Annotated[Positive, Field(le=179)] | None = None  # vertical, in degrees
-    near: Positive = 0.01
-    far: Positive = 20.0
-    outputs: list[Output] = Field(default=["rgb"])
+    #: The camera's place, in the frame of `body`, whose z is up in the image. With null, the camera
+    #: is the model's fixed `<camera>` of the same name.
+    pos: Point | None = None
+    look_at: Point = (0.0, 0.0, 0.0)  #: The point that it looks at, in the same frame.
+    body: str | None = None  #: The body that it is mounted on. Null is the world.
+    follow: bool = False  #: Move with the body, but keep the world's axes.
+    width: Count = 64  #: The image's width in pixels.
+    height: Count = 64  #: The image's height in pixels.
+    #: The angle from the image's top to its bottom, in degrees. Null is 60, or the model's.
+    fov: Annotated[Positive, Field(le=179)] | None = None
+    near: Positive = 0.01  #: The least depth that is drawn.
+    far: Positive = 20.0  #: The greatest depth that is drawn.
+    outputs: list[Output] = Field(default=["rgb"])  #: What is drawn, in the order of the channels.
+    #: The geom groups to draw. A geom with an alpha of 0 is invisible, and all others are opaque.
     groups: list[Annotated[Natural, Field(le=5)]] = Field(default=[0, 1, 2])
-    visuals: bool = False  # a URDF's visual meshes, in place of the collision shapes under them
-    shadows: bool = False
-    random_colours: Fraction = 0.0  # how far each env's colours move towards random ones
-    random_light: Fraction = 0.0  # the same for the sun's direction, and the lights' strengths
-    renderer: Literal["fused", "mjwarp"] = "fused"
-    frames: Count = 1  # in an observation
-    interval: Count = 1  # steps from one new frame to the next
-    blank: bool = False  # observations are all zeros
+    visuals: bool = False  #: Draw a URDF's visual meshes, in place of its collision shapes.
+    shadows: bool = False  #: Draw the shadows of the sun, or in `mjwarp` of the model's lights.
+    #: How far the colours move towards random ones, per env and episode. For `fused` only.
+    random_colours: Fraction = 0.0
+    random_light: Fraction = 0.0  #: The same for the light's direction and strength.
+    renderer: Literal["fused", "mjwarp"] = "fused"  #: gpusim's own ray caster, or MuJoCo Warp's.
+    frames: Count = 1  #: In a task: how many images an observation stacks.
+    #: In a task: the steps from one new image to the next. The steps between repeat it, and an
+    #: episode's first and last states are always drawn.
+    interval: Count = 1
+    blank: bool = False  #: In a task: the observation is all zeros.
 
     @property
     def randomized(self) -> bool:

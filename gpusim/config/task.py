@@ -1,4 +1,4 @@
-"""The settings of a task. `conf/task/velocity.yaml` and `docs/tasks.md` explain them."""
+"""The settings of a task."""
 
 from typing import Any, Literal, Self
 
@@ -39,22 +39,25 @@ class ObjectConfig(Spec):
     """A body that moves freely. A kind of task may fit the `size` and `pos` that are None."""
 
     shape: Literal["box", "cylinder", "sphere"] = "box"
-    source: str | None = None  # in place of the shape: a mesh, or an MJCF file with one body
+    source: str | None = None  #: An MJCF file with one body at its top.
     size: Positive | tuple[Positive, Positive, Positive] | None = None  # m, from side to side
-    pos: Point | None = None  # m from the robot's starting point
+    pos: Point | None = None  #: The object's place, in metres from the robot's starting point.
     mass: Positive | None = None  # kg
     friction: Positive | None = None  # of all its contacts. None leaves it to what it touches
     color: tuple[Fraction, Fraction, Fraction] = (0.9, 0.35, 0.15)
 
 
 class MotionConfig(Spec):
-    """How clips are read. `conf/task/tracking.yaml` explains the keys."""
+    """How the clips of a tracking task are read."""
 
-    motion: str | None = None  # a clip, or a folder of them
-    motion_fps: Positive | None = None  # of CSV files
-    motion_on_ground: bool = True
+    motion: str | None = None  #: For tracking: a clip's file, or a folder of clips.
+    #: The frame rate of CSV clips. With null it is read from the file, or else taken to be 30.
+    motion_fps: Positive | None = None
+    motion_on_ground: bool = True  #: Whether a clip that floats or sinks is moved onto the ground.
+    #: What to do with a clip that jumps between two frames. With null, such a clip is refused.
     motion_jumps: Jumps | None = None
-    quat_order: QuatOrder | None = None  # of CSV files
+    #: The order of a CSV clip's quaternion. With null it is worked out from the clip.
+    quat_order: QuatOrder | None = None
 
 
 NO_SCENE = ("gymnasium",)
@@ -70,52 +73,78 @@ _OF_ONE_KIND = {
 class TaskSpec(MotionConfig):
     """A task with its short forms expanded. `tasks.specs.task_spec` makes one."""
 
-    name: str
+    name: str  #: The name in logs and folders. By default, that of the task's file.
+    #: `legged` prepares the robot for walking, and `generic` keeps the base, scenery and objects of
+    #: its file. The other kinds belong to the built-in tasks of their names.
     kind: Kind = "legged"
+    #: Defaults for training, by algorithm and then under `all`, `cpu` or `cuda`.
     tuned: dict[str, Any] = Field(default_factory=dict)
 
-    robot: RobotSpec = Field(default_factory=RobotSpec)
-    own_actuators: bool = False  # true simulates the file as it is, and adds no servos
+    robot: RobotSpec = Field(default_factory=RobotSpec)  #: The robot's file and settings.
+    #: Simulate the file as it is, with no servos or ground added. The action is then its `ctrl`.
+    own_actuators: bool = False
+    #: More bodies that move, by name.
     objects: dict[str, ObjectConfig | None] = Field(default_factory=dict)
-    terrain: TerrainConfig | None = None
-    start_level: Natural | None = None  # the highest level of the terrain that envs start on
+    terrain: TerrainConfig | None = None  #: Rough ground. With null, the ground is flat.
+    start_level: Natural | None = None  #: Set this as `curriculum.start_level`.
+    #: Cameras, by name. Each gives the policy an observation group of images.
     cameras: dict[str, CameraConfig | None] = Field(default_factory=dict)
 
-    timestep: Positive | None = None
-    substeps: Count | None = None
-    iterations: Count | None = None
-    physics: bool = True  # false leaves it to the action terms to write the next state
-    contacts: bool = True  # false saves the work of telling contacts apart, where no term asks
-    per_env: list[str] = Field(default_factory=list)  # the model's fields that events change
-    report: list[str] = Field(default_factory=list)  # the fields of `sim.reported` that terms read
-    episode_seconds: Positive | None = None
-    episode_steps: Count | None = None
+    timestep: Positive | None = None  #: The physics' time step in seconds. Null keeps the model's.
+    substeps: Count | None = None  #: Time steps in a control step. Null comes closest to 50 Hz.
+    iterations: Count | None = None  #: The most iterations of the solver. Null keeps the model's.
+    physics: bool = True  #: With false, the action terms write the next state themselves.
+    contacts: bool = True  #: False saves the work behind `touching` and `ground_force`.
+    #: Fields of `sim.params` that your events change, unless they declare them with `@term`.
+    per_env: list[str] = Field(default_factory=list)
+    #: The fields of `sim.reported` that terms read.
+    report: list[str] = Field(default_factory=list)
+    episode_seconds: Positive | None = None  #: The time limit. Set this or `episode_steps`.
+    episode_steps: Count | None = None  #: The time limit, in control steps.
 
+    #: Action terms. With none, each driven joint gets a position target.
     actions: TermTable = Field(default_factory=dict)
+    #: Models of the motors, which run at every substep.
     actuators: TermTable = Field(default_factory=dict)
+    #: Command terms, which tell the policy what to do.
     commands: TermTable = Field(default_factory=dict)
-    events: TermTable = Field(default_factory=dict)
+    events: TermTable = Field(default_factory=dict)  #: Event terms, which change the state.
+    #: Curriculum terms, which change the task as training goes on.
     curriculum: TermTable = Field(default_factory=dict)
+    #: Observation terms, by group. The actor sees `policy`, and the critic `critic` if there is
+    #: one.
     observations: dict[str, TermTable | None] = Field(default_factory=dict)
+    #: How many frames each observation group stacks, such as `{policy: 5}`.
     history: dict[str, Count] = Field(default_factory=dict)
-    rewards: TermTable = Field(default_factory=dict)
-    reward_per_second: bool = True
-    clip_reward: bool = False
-    fall_penalty: NonNegative = 0.0
+    rewards: TermTable = Field(default_factory=dict)  #: Reward terms.
+    reward_per_second: bool = True  #: Whether the rewards are multiplied by the control period.
+    clip_reward: bool = False  #: Whether a negative sum of rewards is raised to zero.
+    fall_penalty: NonNegative = 0.0  #: Taken off the reward, after any clipping, at a termination.
+    #: Termination terms, which end an episode.
     terminations: TermTable = Field(default_factory=dict)
+    #: Metric terms, for the log and the evaluation.
     metrics: TermTable = Field(default_factory=dict)
-    evaluation: dict[str, Any] = Field(default_factory=dict)  # changes, for a trained policy
+    #: Changes to the task that apply in `eval`, `play`, `export` and `gpusim.load`.
+    evaluation: dict[str, Any] = Field(default_factory=dict)
 
-    fuse: bool = True
-    nconmax: Count | None = None
-    njmax: Count | None = None
+    fuse: bool = True  #: Whether terms are traced into kernels. False calls them at every step.
+    nconmax: Count | None = None  #: Room for one env's contacts, on `fused` and `mjwarp`.
+    njmax: Count | None = None  #: Room for one env's constraint rows, on `mjwarp`.
 
     # Each of the rest belongs to one kind.
+    #: For a legged task: leave out of the group `policy` what a real robot can't measure.
     blind: bool = False
+    #: For tracking: the bodies that are compared with the clip's. Null takes those of the trunk,
+    #: and three along each limb.
     bodies: list[str] | None = None
+    #: For tracking: the body to whose x, y and yaw the clip is moved. Null takes the trunk's
+    #: heaviest.
     anchor: str | None = None
+    #: For tracking: the bodies whose heights can end an episode. Null takes the limbs' ends.
     end_bodies: list[str] | None = None
+    #: For `task=gymnasium`: the env's id. `MODULE:ID` first imports the module that registers it.
     id: str | None = None
+    #: For `task=gymnasium`: more arguments of `gymnasium.make`.
     kwargs: dict[str, Any] = Field(default_factory=dict)
 
     @property

@@ -11,7 +11,10 @@ from gpusim.learn.policy import batch
 
 
 class Policy:
-    """It is deterministic. `module` is the network, with its normaliser."""
+    """A trained, deterministic policy. `policy(obs)` gives the actions for the env's observations.
+
+    `module` is the network, with its normaliser.
+    """
 
     def __init__(self, module: MLPModel, device: torch.device) -> None:
         self.module, self._device = module, device

@@ -28,16 +28,15 @@ class VectorEnv(ABC):
     """
 
     config: Any  # the task's TaskSpec
-    num_envs: int
-    num_actions: int  # the length of an action, or the number of choices
-    action_range: (
-        Tensor | None
-    )  # (2, num_actions): useful lows and highs. None: actions are choices
-    device: torch.device
-    backend: str
-    dt: float  # simulated seconds per step
-    max_episode_steps: int
-    sim: Any = None  # the `Simulator`, where the env has one in this process
+    num_envs: int  #: How many envs step together.
+    num_actions: int  #: The length of an action, or for discrete actions the number of choices.
+    #: The lowest and highest useful actions, of shape (2, num_actions). None if they are discrete.
+    action_range: Tensor | None
+    device: torch.device  #: The device of all tensors.
+    backend: str  #: The name of the physics engine in use.
+    dt: float  #: The control period: simulated seconds per step.
+    max_episode_steps: int  #: The time limit, in steps.
+    sim: Any = None  #: The `Simulator`, if the env has one in this process.
     frame_stacks: Mapping[str, int] = MappingProxyType({})
     capturable: bool = False  # whether a caller's CUDA graph may record `step`
 
@@ -65,7 +64,7 @@ class VectorEnv(ABC):
 
     @abstractmethod
     def reset(self, seed: int | None = None) -> tuple[Observations, dict[str, Any]]:
-        """Start a new episode in every env."""
+        """Start a new episode in every env. Returns the observations by group, and an info dict."""
 
     @abstractmethod
     def step(self, actions: Any) -> Transition:

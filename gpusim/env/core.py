@@ -15,7 +15,9 @@ from gpusim.env.state.clock import Clock
 from gpusim.env.state.ground import Ground, RoughGround
 from gpusim.env.state.indices import ModelIndices
 from gpusim.env.state.loops import Loops
+from gpusim.env.state.readings import Readings
 from gpusim.env.state.term_memory import TermMemory
+from gpusim.robots.robot import Robot
 from gpusim.runtime.torch_internals import unwatched
 
 _STARTUP_SEEDS = 2**40  # added to the seed, or start-up would draw what the first reset draws
@@ -26,7 +28,19 @@ class EnvCore(VectorEnv):
 
     config: TaskSpec
     sim: Simulator
-    action: Tensor
+    state: Readings  #: The current state of the scene.
+    memory: TermMemory  #: What terms keep between steps.
+    parts: ModelIndices  #: Where joints and bodies are in the tensors.
+    ground: Ground  #: The ground's height, and each env's place on it.
+    loops: Loops  #: The robot's closed loops and mimic joints.
+    clock: Clock  #: How far the run has come.
+    robot: Robot  #: The robot as import has prepared it, with its MuJoCo `model`.
+    action: Tensor  #: The latest action, (envs, num_actions).
+    previous_qvel: Tensor  #: `qvel` as the latest step began.
+    steps: Tensor  #: Each env's steps since its episode began.
+    total_steps: Tensor  #: One int64: the run's env steps, over all envs and ranks.
+    terminated: Tensor  #: For terms: true for the envs that have failed in this step.
+    truncated: Tensor  #: For terms: true for the envs whose time is up in this step.
 
     def __init__(self, config: TaskSpec, scene: Scene, num_envs: int, seed: int) -> None:
         self.config, self.scene, self.num_envs, self.seed = config, scene, num_envs, seed

@@ -45,16 +45,23 @@ class Display:
 
 @dataclass(frozen=True)
 class Declaration:
-    """None means that nothing is known, so a plain function gets the cautious answer."""
+    """The keywords of `@term`. Where one is left out, gpusim makes the cautious assumption."""
 
     kinds: tuple[Kind, ...] = ()
-    # An observation has a column per driven joint, per action or per value of a command; or other
-    # ones, which no order of the joints changes.
+    #: What an observation's columns are: one for each of the "joints" or "actions", the values of a
+    #: "command", or "other" ones. An export reorders the first two with the joints. Without it, an
+    #: export finds out or refuses.
     columns: Columns | None = None
-    mirror: Function | None = None  # (symmetry, **parameters) -> the Reflection of its value
-    measured: bool | None = None  # whether a real robot can know this observation
-    sensor: str | None = None  # the observation is this sensor's, and an export takes it as input
-    # The model's fields that an event writes; or those for each of its parameters.
+    #: `rule(symmetry, **parameters)` gives the `Reflection` of an observation, a command or an
+    #: action. Without it, training does without symmetry.
+    mirror: Function | None = None
+    #: Whether a real robot can know this observation. Without it, `blind` tries the term.
+    measured: bool | None = None
+    #: The observation is the reading of a sensor with this name, which an exported controller takes
+    #: as an input. Without it, the controller computes the observation.
+    sensor: str | None = None
+    #: The fields of `sim.params` that an event writes: a list, or a list for each of its
+    #: parameters. Without it, the task must list them in its own `per_env`.
     per_env: Sequence[str] | Mapping[str, Sequence[str]] = ()
     display: Display = Display()
     linear: Function | None = None  # (env, **parameters) -> the Linear of an action
@@ -64,8 +71,12 @@ class Declaration:
 def term(*kinds: Kind, **facts: Any) -> Callable[[F], F]:
     """Declare a function as a term of these kinds.
 
-    A "randomizer" is an event, at every reset by default, that `task.randomize` can name.
-    A keyword is a field of `Declaration`, or the default of a key of its kind, such as `when`.
+    The kinds are "action", "actuator", "command", "curriculum", "event", "metric", "observation",
+    "randomizer", "reward" and "termination". A randomizer is an event that `task.randomize` can
+    name, and that runs at every reset unless it declares another `when`.
+
+    A keyword is either a field of `Declaration`, or the default of one of the keys that this kind
+    of term has in a task, such as `when` or `drive`.
     """
     for kind in kinds or [None]:
         if kind not in get_args(Kind):

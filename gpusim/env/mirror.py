@@ -19,13 +19,17 @@ _TOLERANCE = 0.02  # as a share of the standing height, and in units of a joint'
 
 @dataclass(frozen=True)
 class Reflection:
-    """Column i of the mirror image is `signs[i]` times column `order[i]`."""
+    """Column i of the mirror image is `signs[i]` times column `order[i]`.
+
+    `a + b` is the reflection of two values that stand side by side.
+    """
 
     order: list[int]
     signs: list[float]
 
     @staticmethod
     def of_signs(*signs: float) -> "Reflection":
+        """The reflection that keeps each column in its place, and gives it this sign."""
         return Reflection(list(range(len(signs))), list(signs))
 
     def __add__(self, other: "Reflection") -> "Reflection":
@@ -69,6 +73,7 @@ class Symmetry:
 
     @cached_property
     def joints(self) -> Reflection:
+        """The reflection of a value for each driven joint."""
         model = self._robot.model
         if (ids := self._robot.joints).min() < 0:
             raise GpusimError("an actuator that is not on a joint has no mirror image.")
@@ -81,7 +86,7 @@ class Symmetry:
         return Reflection(order, np.sign(alignment[np.arange(len(ids)), order]).tolist())
 
     def bodies(self, ids: list[int]) -> Reflection:
-        """Of a value for each of these bodies."""
+        """The reflection of a value for each of these bodies."""
         places = self._place(self._data.xpos[ids])
         apart = np.linalg.norm((places * _FLIP)[:, None] - places, axis=2)
         order = self._nearest(apart, [self._robot.model.body(body).name for body in ids])
@@ -89,10 +94,14 @@ class Symmetry:
 
     @cached_property
     def feet(self) -> Reflection:
+        """The reflection of a value for each foot."""
         return self.bodies(self._robot.feet)
 
     def site_vector(self, name: str, axial: bool = False) -> Reflection:
-        """Of a vector in the axes of a site in the middle. An `axial` one is a rotation's."""
+        """The reflection of a vector in the axes of a site that lies in the robot's middle plane.
+
+        An `axial` vector is one that describes a rotation, such as an angular velocity.
+        """
         site = self._data.site(name)
         axes = site.xmat.reshape(3, 3)
         image = axes.T @ (axes * _FLIP[:, None])
@@ -114,21 +123,25 @@ def mirrored(rule: Callable[..., Reflection]) -> Callable[[F], F]:
 
 
 def scalar(symmetry: Symmetry, **parameters: object) -> Reflection:
+    """The mirror rule of one number that is the same in the mirror, such as a height."""
     return Reflection.of_signs(1)
 
 
 def vector(symmetry: Symmetry, **parameters: object) -> Reflection:
+    """The mirror rule of a vector in the base's axes, such as a linear velocity."""
     return Reflection.of_signs(1, -1, 1)
 
 
 def axial_vector(symmetry: Symmetry, **parameters: object) -> Reflection:
-    """Of an angular velocity or a torque."""
+    """The mirror rule of an angular velocity or a torque in the base's axes."""
     return Reflection.of_signs(-1, 1, -1)
 
 
 def per_joint(symmetry: Symmetry, **parameters: object) -> Reflection:
+    """The mirror rule of a value for each driven joint."""
     return symmetry.joints
 
 
 def per_foot(symmetry: Symmetry, **parameters: object) -> Reflection:
+    """The mirror rule of a value for each foot."""
     return symmetry.feet

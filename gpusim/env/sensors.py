@@ -15,16 +15,19 @@ _HOOKS = ("before_step", "after_step")
 
 
 class Sensor:
-    """A subclass takes its tensors from `env.memory` as it is made, and changes them in place."""
+    """A base class for `env.shared`, for state that must follow every step.
+
+    A subclass takes its tensors from `env.memory` as it is made, and changes them in place.
+    """
 
     def __init__(self, env: EnvCore) -> None:
         self.env: Any = env  # the whole `Env`, which is defined on top of this module
 
     def before_step(self) -> None:
-        """Just before the physics, after the events and actions."""
+        """Called just before the physics, after the events and actions."""
 
     def after_step(self) -> None:
-        """Just after the physics, before the terminations and rewards."""
+        """Called just after the physics, before the terminations and rewards."""
 
 
 class SharedObjects:
@@ -91,6 +94,7 @@ class Imu(Sensor):
 
     @property
     def ang_vel(self) -> Tensor:
+        """The angular velocity (rad/s)."""
         frame = self.env.state.site(self._site)
         return frame.local(frame.ang_vel)
 
@@ -101,7 +105,7 @@ class Imu(Sensor):
 
     @property
     def acceleration(self) -> Tensor:
-        """Averaged over the control step. At rest, and as an episode starts, it points up."""
+        """The mean acceleration over the control step. At rest, or at the start, it points up."""
         env = self.env
         frame = env.state.site(self._site)
         change = torch.where(env.steps[:, None] > 0, frame.lin_vel - self._before, 0.0)

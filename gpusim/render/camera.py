@@ -19,10 +19,14 @@ LUMA = (0.299, 0.587, 0.114)  # the shares of red, green and blue in grey (ITU-R
 class Frames:
     """One picture per env, with row 0 at the top. What the camera doesn't output is None."""
 
-    image: Tensor  # uint8 (envs, channels, H, W): all the outputs, in their order
-    rgb: Tensor | None  # uint8 (envs, 3, H, W): a view of `image`
-    depth: Tensor | None  # float32 (envs, H, W): metres along the camera's axis, at most `far`
-    segmentation: Tensor | None  # int32 (envs, H, W): the geom's id, or -1
+    #: All the outputs in their order, as uint8 (envs, channels, H, W). Depth runs from 0 at the
+    #: lens to 255 at `far`, and segmentation is the id + 1, modulo 256.
+    image: Tensor
+    rgb: Tensor | None  #: The colours, as uint8 (envs, 3, H, W). It is a view of `image`.
+    #: Metres along the camera's axis, as float32 (envs, H, W). It is `far` where nothing is nearer.
+    depth: Tensor | None
+    #: The geom's id or -1, as int32 (envs, H, W). A flex has `ngeom` plus its id.
+    segmentation: Tensor | None
 
 
 class Camera(ABC):
@@ -49,7 +53,10 @@ class Camera(ABC):
         self._everyone = torch.ones(num_envs, dtype=torch.bool, device=device)
 
     def render(self, qpos: Any, mask: Any = None) -> Frames:
-        """Draw `qpos`, of shape (envs, nq), into `frames`. Envs outside `mask` keep their frame."""
+        """Draw `qpos`, of shape (envs, nq). The next call overwrites the frames that it returns.
+
+        With a `mask`, the other envs keep their frames.
+        """
         qpos = as_tensor("qpos", qpos, self.device)
         mask = self._everyone if mask is None else as_tensor("mask", mask, self.device)
         if qpos.shape != (expected := (self.num_envs, self.view.model.nq)):

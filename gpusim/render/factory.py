@@ -16,7 +16,7 @@ def make_camera(
 ) -> Camera:
     """A camera in each env of `sim`, on its device: `camera.render(sim.qpos)` gives the frames.
 
-    `settings` are the keys of `CameraConfig`. Without `pos`, `name` is a camera of the model.
+    `settings` are a camera's keys, as in a task. Without `pos`, `name` is a camera of the model.
     """
     view = resolve_view(sim.model, sim.spec, name, build(CameraConfig, settings))
     kind = camera_class(view)

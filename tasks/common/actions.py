@@ -91,7 +91,7 @@ def _controls(env: Env, joints: Joints) -> Linear:
 
 @term("action", servos=True, linear=_positions)
 def servo_target(env: Env, action: Tensor, joints: Joints = None, scale: Scale = None) -> Tensor:
-    """`joint_position`, except that a wheel gets `joint_velocity`. This is the default action."""
+    """The default action. It is `joint_position`, except that a wheel gets `joint_velocity`."""
     default = env.constant(env.robot.targets[_actuators(env, joints)])
     target = default + _scaled(env, action, joints, scale, _positions)
     return target - _of_joints(env, env.actuators.encoder_offset, joints)
@@ -99,7 +99,10 @@ def servo_target(env: Env, action: Tensor, joints: Joints = None, scale: Scale =
 
 @term("action", drive="position", linear=_positions)
 def joint_position(env: Env, action: Tensor, joints: Joints = None, scale: Scale = None) -> Tensor:
-    """The default pose + scale * action, as the encoders see it. The default is `action_scale`."""
+    """A position target: the default pose + `scale` * action, as the encoders see it.
+
+    `scale` defaults to the robot's `action_scale`.
+    """
     return servo_target(env, action, joints, scale)
 
 
@@ -107,9 +110,10 @@ def joint_position(env: Env, action: Tensor, joints: Joints = None, scale: Scale
 def relative_position(
     env: Env, action: Tensor, joints: Joints = None, scale: Scale = None
 ) -> Tensor:
-    """The position at the start of the step + scale * action. The default is `action_scale`.
+    """A position target: the joint's position as the step begins + `scale` * action.
 
-    A tendon has no column in `joint_pos`, so its target counts from its default.
+    `scale` defaults to the robot's `action_scale`. A tendon has no column in `joint_pos`, so its
+    target counts from its default.
     """
     target = _of_joints(env, env.state.joint_pos, joints)
     if (offset := _changes(env, joints, None).offset).any():
@@ -119,13 +123,16 @@ def relative_position(
 
 @term("action", drive="velocity", linear=_speeds)
 def joint_velocity(env: Env, action: Tensor, joints: Joints = None, scale: Scale = None) -> Tensor:
-    """torque = kd (scale * action - velocity). The default is 1, or a wheel's `action_scale`."""
+    """A velocity target of `scale` * action, which the servo holds with its gain `kd`.
+
+    `scale` defaults to 1, or to a wheel's `action_scale`.
+    """
     return _scaled(env, action, joints, scale, _speeds)
 
 
 @term("action", drive="torque", linear=_torques)
 def joint_torque(env: Env, action: Tensor, joints: Joints = None, scale: Scale = None) -> Tensor:
-    """torque = scale * action. The default is the joint's torque limit."""
+    """A torque of `scale` * action. `scale` defaults to the joint's torque limit."""
     return _scaled(env, action, joints, scale, _torques)
 
 

@@ -32,8 +32,8 @@ def delay(
 ) -> None:
     """Targets arrive late: by `seconds` or `substeps`, or by a `latency` of whole control steps.
 
-    Each episode draws from a range, ends included. Until its first target arrives, the joint has
-    that target already.
+    Give one of the three. A range is drawn from for each episode, ends included. In an episode's
+    first steps, the joint gets that episode's first target.
     """
     given = [torch.as_tensor(span) for span in (seconds, substeps, latency) if span is not None]
     if len(given) != 1:
@@ -69,9 +69,9 @@ def dc_motor(
     no_load_speed: PerJoint | None = None,
     stall_torque: PerJoint | None = None,
 ) -> None:
-    """The torque stays within stall_torque * (+-1 - speed / no_load_speed), by back-EMF.
+    """A DC motor's limit: the torque stays within `stall_torque` * (±1 - speed / `no_load_speed`).
 
-    The defaults are the robot's limits on each joint's speed and torque.
+    The defaults are the robot's limits on each joint's torque (N m) and speed (rad/s).
     """
     stall = joint.effort if stall_torque is None else torch.as_tensor(stall_torque)
     if no_load_speed is None:
@@ -124,9 +124,12 @@ def network(
     input_scale: tuple[float, float] = (1.0, 1.0),
     output_scale: float = 1.0,
 ) -> None:
-    """The torque is a network's, of `history` position errors and then as many velocities.
+    """A network gives the torque, in the servo's place.
 
-    The error is target - position. The newest comes first, and before the episode they are zero.
+    It sees the last `history` position errors (target - position) and then as many velocities, with
+    the newest first. Before the episode they are zero. `weights` is an .npz file with the state
+    dict of an LSTM, a GRU, an MLP with this `activation`, or your own `module`. `input_scale`
+    multiplies the errors and the velocities, and `output_scale` the torque.
     """
 
     def load() -> ActuatorNetwork:

@@ -34,7 +34,11 @@ def _channels(env: Env, range: Range | list[Range], **_: object) -> list[Channel
 def uniform(
     env: Env, range: Range | list[Range], mirror: list[Literal[1, -1]] | None = None
 ) -> Tensor:
-    """One value from `range`, or one from each of a list of ranges."""
+    """One value drawn uniformly from `range`, or one from each of a list of ranges.
+
+    `mirror` gives each value's sign in the left-right mirror. Training with symmetry needs it if a
+    range holds both signs.
+    """
     ranges = range if isinstance(range, list) else [range]
     shares = env.memory.uniform(len(ranges), 0.0, 1.0).unbind(1)
     drawn = [low + (high - low) * share for (low, high), share in zip(ranges, shares, strict=True)]

@@ -17,7 +17,7 @@ _CLEARANCE = 0.02  # m, so that a disturbed pose doesn't start deep in the groun
 
 @term("event", symmetric=True)
 def default_pose(env: Env, mask: Tensor) -> None:
-    """At rest, with all that floats moved to the env's place on the ground. Every reset does it."""
+    """Put the robot at rest in its default pose, at the env's origin. Every reset does this."""
     model = env.sim.model
     env.ground.place(mask)
     qpos = torch.zeros_like(env.state.qpos) + env.loops.default
@@ -35,9 +35,11 @@ def disturb(
     base_vel: NonNegative = 0.0,
     spread: NonNegative = 0.0,
 ) -> None:
-    """Add uniform noise of these half-widths, and turn a floating base to a random heading.
+    """Add uniform noise to the state, and turn a floating base to a random heading.
 
-    The joints of closed loops, and mimic joints, follow the driven ones.
+    The parameters are the noise's half-widths: on the joints' positions (rad), on the base's
+    velocity (m/s and rad/s), and on its place along x and y (m). The joints of closed loops, and
+    mimic joints, follow the driven ones. `task.reset` is short for this event.
     """
     parts, uniform = env.parts, env.memory.uniform
     qpos, qvel = env.state.qpos.clone(), env.state.qvel.clone()
@@ -83,5 +85,5 @@ def push(env: Env, mask: Tensor, speed: NonNegative) -> None:
 def random_pushes(
     env: Env, mask: Tensor, push_speed: NonNegative, push_seconds: Positive = 15.0
 ) -> None:
-    """A `push` at random times, every `push_seconds` on average."""
+    """A `push` of up to `push_speed` m/s at random times, every `push_seconds` on average."""
     push(env, mask & (env.memory.uniform(1, 0.0, 1.0)[:, 0] < env.dt / push_seconds), push_speed)

@@ -12,6 +12,7 @@ from gpusim.errors import GpusimError
 
 @term("observation", columns="other", measured=False, mirror=vector)
 def base_lin_vel(env: Env) -> Tensor:
+    """The base's linear velocity in its own axes (m/s)."""
     return env.state.base_lin_vel
 
 
@@ -23,6 +24,7 @@ def base_ang_vel(env: Env) -> Tensor:
 
 @term("observation", columns="other", measured=True, mirror=vector)
 def gravity(env: Env) -> Tensor:
+    """The downward unit vector in the base's axes, which tells how the base is tilted."""
     return env.state.gravity
 
 
@@ -54,33 +56,37 @@ def imu(env: Env, site: str) -> Tensor:
     mirror=lambda symmetry, name="velocity": symmetry.command(name),
 )
 def command(env: Env, name: str = "velocity") -> Tensor:
+    """The present value of the command `name`."""
     return env.commands[name]
 
 
 @term("observation", columns="joints", measured=True, mirror=per_joint)
 def joint_pos(env: Env) -> Tensor:
-    """From the default pose, as the encoders read it."""
+    """The joints' positions as the encoders read them, less the default pose."""
     return env.state.joint_offset + env.actuators.encoder_offset
 
 
 @term("observation", columns="joints", measured=True, mirror=per_joint)
 def joint_vel(env: Env) -> Tensor:
+    """The joints' velocities."""
     return env.state.joint_vel
 
 
 @term("observation", columns="actions", measured=True, mirror=lambda symmetry: symmetry.actions)
 def last_action(env: Env) -> Tensor:
+    """The action of the step that has just been taken."""
     return env.action
 
 
 @term("observation", columns="other", measured=False, mirror=scalar)
 def base_height(env: Env) -> Tensor:
+    """The base's height above the ground (m)."""
     return env.state.base_height[:, None]
 
 
 @term("observation", columns="other")
 def body_pos(env: Env, body: str) -> Tensor:
-    """Of a body or a site, from the base and in its axes."""
+    """The position of a body or a site, from the base and in the base's axes (m)."""
     return env.state.in_base(env.state.body(body).pos - env.state.base_pos)
 
 
@@ -91,9 +97,10 @@ def _mirror_scan(symmetry: Symmetry, points: tuple[int, int], spacing: float) ->
 
 @term("observation", columns="other", measured=False, sensor="height_scan", mirror=_mirror_scan)
 def height_scan(env: Env, points: tuple[Count, Count], spacing: Positive) -> Tensor:
-    """The ground on a level grid that turns with the base: `points` along x and y, x outermost.
+    """The ground's height on a level grid that turns with the base.
 
-    Each value is the base's height above that point, less its standing height, within +-1 m.
+    The grid has `points` along x and y, `spacing` metres apart, and x is the outer index. Each
+    value is the base's height above that point, less its standing height, within ±1 m.
     """
     x, y = ((torch.arange(n, device=env.device) - (n - 1) / 2) * spacing for n in points)
     state = env.state

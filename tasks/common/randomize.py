@@ -44,7 +44,13 @@ def masses(
     armature: PositiveRange | None = None,
     payload: Range | None = None,
 ) -> None:
-    """Once per env, as new masses need a matrix inverse. It keeps its place in a changed range."""
+    """Vary the masses, once per env, since new masses need a matrix inverse.
+
+    `link_mass` is a factor for each body, and `armature` one for each joint. `base_mass` adds
+    kilograms to the base. Without it, `payload` adds a share of the robot's mass. `com` moves the
+    base's centre of mass by metres along each axis. If a range changes during training, each env
+    keeps its relative place in it.
+    """
     model, base, values = env.sim.model, env.robot.base, {}
     drawn = env.memory.zeros("drawn", dtype=torch.bool)
 
@@ -84,7 +90,10 @@ def _require_mass_left(lightest: float, added: float) -> None:
 
 @term("randomizer", per_env=["geom_friction"])
 def friction(env: Env, mask: Tensor, friction: PositiveRange) -> None:
-    """On every geom and <pair>, so that it holds whichever way two geoms' values are mixed."""
+    """Draw one coefficient of sliding friction for each env.
+
+    It is set on every geom and `<pair>`, so it holds whichever way two geoms' values are mixed.
+    """
     drawn = env.memory.uniform(1, *friction)
     sliding, (first, end) = env.sim.params["geom_friction"][..., 0], env.scene.yielding_geoms
     for geoms in (sliding[:, :first], sliding[:, end:]):
@@ -95,6 +104,7 @@ def friction(env: Env, mask: Tensor, friction: PositiveRange) -> None:
 
 @term("randomizer", per_env=["dof_frictionloss"])
 def joint_friction(env: Env, mask: Tensor, joint_friction: NonNegativeRange) -> None:
+    """Draw the dry friction of each joint (N m)."""
     model, loss = env.sim.model, env.sim.params["dof_frictionloss"]
     free = model.jnt_type[model.dof_jntid] == mujoco.mjtJoint.mjJNT_FREE
     dofs = np.flatnonzero(np.isin(model.dof_bodyid, env.robot.bodies) & ~free)
@@ -113,9 +123,10 @@ def gains(
     kd: PositiveRange | None = None,
     motor_strength: PositiveRange | None = None,
 ) -> None:
-    """A velocity servo's gain is its kd. A torque motor has neither, and only its strength.
+    """Draw factors for each joint's gains, and for its torque and torque limit (`motor_strength`).
 
-    A position servo's kd includes its joint's damping, which is where many files write that gain.
+    A position servo's `kd` includes its joint's damping, which is where many files write that gain.
+    A velocity servo has only a `kd`, and a torque motor has only its strength.
     """
     model, params, strength = env.sim.model, env.sim.params, env.actuators.strength
     if motor_strength:
@@ -154,6 +165,7 @@ def _require_no_joint_limits(env: Env) -> None:
 
 @term("randomizer")
 def encoder_offset(env: Env, mask: Tensor, encoder_offset: Range) -> None:
+    """Draw an error for each joint's encoder (rad), which shifts its readings and its targets."""
     offsets = env.memory.uniform(len(env.parts.joint_names), *encoder_offset)
     if env.robot.wheels:  # nothing reads their angles
         offsets[:, env.parts.index(env.robot.wheels)] = 0.0

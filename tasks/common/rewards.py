@@ -25,16 +25,19 @@ def constant(env: Env) -> Tensor:
 
 @term("reward")
 def alive(env: Env) -> Tensor:
+    """One in every step, except one that ends in a termination."""
     return (~env.terminated).float()
 
 
 @term("reward")
 def vertical_speed(env: Env) -> Tensor:
+    """The square of the base's speed along its own z axis."""
     return env.state.base_lin_vel[:, 2].square()
 
 
 @term("reward")
 def roll_pitch_rate(env: Env) -> Tensor:
+    """The sum of the squares of the base's roll and pitch rates."""
     return sum_of_squares(env.state.base_ang_vel[:, :2])
 
 
@@ -46,6 +49,7 @@ def tilt(env: Env) -> Tensor:
 
 @term("reward")
 def torque(env: Env) -> Tensor:
+    """The sum of the squares of the joints' torques."""
     return sum_of_squares(env.state.torque)
 
 
@@ -57,22 +61,26 @@ def power(env: Env) -> Tensor:
 
 @term("reward")
 def joint_speed(env: Env) -> Tensor:
+    """The sum of the squares of the joints' velocities."""
     return sum_of_squares(env.state.joint_vel)
 
 
 @term("reward")
 def joint_acc(env: Env) -> Tensor:
+    """The sum of the squares of the joints' accelerations, over the control step."""
     change = env.state.joint_vel - env.previous_qvel[:, env.parts.qvel]
     return sum_of_squares(change) / env.dt**2
 
 
 @term("reward")
 def action_size(env: Env) -> Tensor:
+    """The sum of the squares of the action's values."""
     return sum_of_squares(env.action)
 
 
 @term("reward")
 def action_rate(env: Env) -> Tensor:
+    """The sum of the squares of the action's changes since the last step."""
     return sum_of_squares(env.action - env.previous_action)
 
 
@@ -104,6 +112,6 @@ def joint_limits(env: Env, share: Fraction = 0.9) -> Tensor:
 
 @term("reward")
 def collision(env: Env, bodies: list[str] | None = None, against: Against = "any") -> Tensor:
-    """How many of `bodies` touch something. The default is all the robot's, but for any feet."""
+    """How many of `bodies` touch something. The default is all the robot's, except any feet."""
     chosen = env.parts.not_feet if bodies is None else env.parts.bodies(bodies)
     return env.state.touches(against)[:, chosen].sum(1)

@@ -19,7 +19,7 @@ def body_contact(env: Env, bodies: list[str] | None = None, against: Against = "
 
 @term("termination")
 def tilted(env: Env) -> Tensor:
-    """Further from upright than the robot's `max_tilt`."""
+    """The base is further from upright than the robot's `max_tilt`."""
     return env.state.base_rotation[:, 2, 2] < math.cos(min(env.robot.max_tilt, math.pi))
 
 

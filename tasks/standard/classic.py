@@ -47,7 +47,7 @@ def cart_state(env: Env) -> Tensor:
 
 @term("action")
 def push_cart(env: Env, action: Tensor) -> None:
-    """One step of explicit Euler, after a push to the left (0) or to the right (1)."""
+    """CartPole's equations: one Euler step, after a push to the left (0) or to the right (1)."""
     qpos, qvel, share = env.state.qpos, env.state.qvel, _POLE_MASS / _MASS
     sin, cos, spin = qpos[:, 1].sin(), qpos[:, 1].cos(), qvel[:, 1]
     # The cart's acceleration if the pole's rate of turn didn't change.
@@ -59,6 +59,7 @@ def push_cart(env: Env, action: Tensor) -> None:
 
 @term("termination")
 def cart_failed(env: Env) -> Tensor:
+    """The cart is over 2.4 m from the middle, or the pole is tilted by over 12 degrees."""
     return (env.state.qpos.abs() > env.constant([_TRACK, _MAX_TILT])).any(1)
 
 
@@ -74,7 +75,7 @@ def _torque_range(env: Env) -> Linear:
 
 @term("action", size=1, linear=_torque_range)
 def swing_pendulum(env: Env, action: Tensor) -> None:
-    """One step of semi-implicit Euler, under this torque (N m)."""
+    """Pendulum's equations: one step of semi-implicit Euler, with the action as torque (N m)."""
     # Whole turns are dropped, or float32 would lose the angle's precision.
     angle = env.state.qpos - math.tau * (env.state.qpos / math.tau + 0.5).floor()
     torque = _ROD_GRAVITY / 2 * angle.sin() + action.clamp(-_MAX_TORQUE, _MAX_TORQUE)
@@ -84,7 +85,7 @@ def swing_pendulum(env: Env, action: Tensor) -> None:
 
 @term("reward")
 def pendulum_cost(env: Env) -> Tensor:
-    """angle² + 0.1 rate² + 0.001 torque², of the state before the step."""
+    """Pendulum's cost, for the state before the step: angle² + 0.1 rate² + 0.001 torque²."""
     angle = env.state.qpos - env.dt * env.state.qvel
     torque = env.action.clamp(-_MAX_TORQUE, _MAX_TORQUE)
     return (angle.square() + 0.1 * env.previous_qvel.square() + 0.001 * torque.square())[:, 0]

@@ -43,18 +43,20 @@ class Travel(Sensor):
 
 @term("reward", "metric")
 def forward_speed(env: Env, of: Point = "base") -> Tensor:
-    """m/s along the world's x, over the last step."""
+    """The speed of the base or of the centre of mass along the world's x, in the last step."""
     travel = env.shared(Travel, of)
     return torch.where(env.steps > 0, (travel.now() - travel.before) / env.dt, 0.0)
 
 
 @term("observation")
 def qpos(env: Env, skip: Natural = 0) -> Tensor:
+    """MuJoCo's `qpos`, without its first `skip` entries."""
     return env.state.qpos[:, skip:]
 
 
 @term("observation")
 def qvel(env: Env) -> Tensor:
+    """MuJoCo's `qvel`."""
     return env.state.qvel
 
 
@@ -67,7 +69,7 @@ def reported(env: Env, field: str, skip: Natural = 0, limit: Positive | None = N
 
 @term("reward")
 def contact_cost(env: Env, limit: Positive | None = None, most: Positive | None = None) -> Tensor:
-    """The sum of the squares of `cfrc_ext`, each within +-`limit`, up to `most`."""
+    """The sum of the squares of `cfrc_ext`, each clipped to ±`limit`. The sum is at most `most`."""
     cost = reported(env, "cfrc_ext", 1, limit).square().sum(1)
     return cost if most is None else cost.clamp(max=most)
 
@@ -76,7 +78,10 @@ def contact_cost(env: Env, limit: Positive | None = None, most: Positive | None 
 def state_noise(
     env: Env, mask: Tensor, pos: NonNegative, vel: NonNegative, normal_vel: bool = False
 ) -> None:
-    """`qpos0` and rest, plus uniform noise of these half-widths; or normal, for the velocity."""
+    """Start at rest from `qpos0`, plus uniform noise with the half-widths `pos` and `vel`.
+
+    With `normal_vel`, the velocity's noise is normal, and `vel` is its standard deviation.
+    """
     model, memory = env.sim.model, env.memory
     noise = memory.normal(model.nv) if normal_vel else memory.uniform(model.nv, -1.0, 1.0)
     start = env.constant(model.qpos0) + pos * memory.uniform(model.nq, -1.0, 1.0)

@@ -29,43 +29,53 @@ def _reward(squared_error: Tensor, sigma: float) -> Tensor:
 
 @term("reward")
 def anchor_position(env: Env, sigma: Positive) -> Tensor:
+    """exp(-(d / `sigma`)²) for the anchor's distance d from the clip's, in robot sizes."""
     own, clip = reference(env).anchors
     return _reward(_squared_distance(own.pos, clip.pos), sigma * reference(env).size)
 
 
 @term("reward")
 def anchor_orientation(env: Env, sigma: Positive) -> Tensor:
+    """exp(-(a / `sigma`)²) for the angle a between the anchor's attitude and the clip's."""
     own, clip = reference(env).anchors
     return _reward(_squared_angle(own.quat, clip.quat), sigma)
 
 
 @term("reward")
 def body_positions(env: Env, sigma: Positive) -> Tensor:
+    """exp(-(d / `sigma`)²) for the tracked bodies' RMS distance d from the clip's.
+
+    The clip is first aligned with the anchor. Lengths are in robot sizes: the standing height, or
+    an arm's reach.
+    """
     own, clip = reference(env).aligned
     return _reward(_squared_distance(own.pos, clip.pos), sigma * reference(env).size)
 
 
 @term("reward")
 def body_orientations(env: Env, sigma: Positive) -> Tensor:
+    """exp(-(a / `sigma`)²) for the tracked bodies' RMS angle a from the aligned clip's."""
     own, clip = reference(env).aligned
     return _reward(_squared_angle(own.quat, clip.quat), sigma)
 
 
 @term("reward")
 def body_velocities(env: Env, sigma: Positive) -> Tensor:
+    """exp(-(e / `sigma`)²) for the RMS error e of the bodies' velocities, in robot sizes per s."""
     own, clip = reference(env).aligned
     return _reward(_squared_distance(own.lin_vel, clip.lin_vel), sigma * reference(env).size)
 
 
 @term("reward")
 def body_angular_velocities(env: Env, sigma: Positive) -> Tensor:
+    """exp(-(e / `sigma`)²) for the RMS error e of the bodies' angular velocities (rad/s)."""
     own, clip = reference(env).aligned
     return _reward(_squared_distance(own.ang_vel, clip.ang_vel), sigma)
 
 
 @term("termination")
 def height_off_clip(env: Env, limit: Positive) -> Tensor:
-    """The anchor or one of the `end_bodies` is this far above or below its place."""
+    """The anchor or one of the `end_bodies` is over `limit` robot sizes too high or too low."""
     now = reference(env)
     ids = [now.tracked.anchor, *now.tracked.ends]
     gaps = env.state.bodies_at(env.parts.index(ids)).pos[..., 2] - now.bodies(ids).pos[..., 2]
@@ -81,12 +91,13 @@ def tilt_off_clip(env: Env, limit: Positive) -> Tensor:
 
 @term("termination")
 def clip_over(env: Env) -> Tensor:
+    """The clip has reached its last frame."""
     return reference(env).finished
 
 
 @term("metric")
 def clip_finished(env: Env) -> Tensor:
-    """On the last frame, with no termination."""
+    """Whether the episode has reached the clip's last frame without a termination."""
     return reference(env).finished & ~env.terminated
 
 
@@ -99,6 +110,6 @@ def body_pos_error(env: Env) -> Tensor:
 
 @term("metric")
 def anchor_pos_error(env: Env) -> Tensor:
-    """The drift that aligning takes away (m)."""
+    """The anchor's distance from the clip's (m), which is the drift that aligning takes away."""
     own, clip = reference(env).anchors
     return (own.pos - clip.pos).norm(dim=1)

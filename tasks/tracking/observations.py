@@ -21,6 +21,7 @@ def clip_joint_error(env: Env) -> Tensor:
 
 @term("observation", columns="joints", measured=True, mirror=per_joint)
 def clip_joint_vel(env: Env) -> Tensor:
+    """The clip's joint velocities."""
     return reference(env).qvel[:, env.parts.qvel]
 
 
@@ -38,19 +39,25 @@ def clip_base_vel(env: Env) -> Tensor:
     mirror=lambda symmetry: Reflection.of_signs(1) + symmetry.feet,
 )
 def clip_heights(env: Env) -> Tensor:
-    """Of the clip's base and feet, which tell when to lift a foot and when to jump."""
+    """The heights of the clip's base and feet, which tell when to lift a foot and when to jump."""
     return reference(env).bodies([env.robot.base, *env.robot.feet]).pos[..., 2]
 
 
 @term("observation", columns="other", measured=True, mirror=axial_vector)
 def clip_turn(env: Env) -> Tensor:
-    """From the base's attitude to the clip's: the axis in the base's axes, times 2 sin(angle/2)."""
+    """The turn from the base's attitude to the clip's.
+
+    It is the turn's axis, in the base's axes, times 2 sin(angle / 2).
+    """
     turn = quat_product(conjugate(env.state.base_quat), reference(env).base.quat)
     return torch.where(turn[:, :1] < 0, -2.0, 2.0) * turn[:, 1:]
 
 
 @term("observation", columns="other", measured=False, mirror=vector)
 def clip_offset(env: Env) -> Tensor:
-    """From the base to the clip's, in the base's axes (m), up to half the robot's size on each."""
+    """The vector from the base to the clip's base, in the base's axes (m).
+
+    Each component is clipped to half the robot's size.
+    """
     now = reference(env)
     return env.state.in_base(now.base.pos - env.state.base_pos).clamp(-now.size / 2, now.size / 2)

@@ -61,10 +61,11 @@ def start_on_clip(
     base_tilt: NonNegative = 0.0,
     base_vel: NonNegative = 0.0,
 ) -> None:
-    """A share `first_frame` starts on that of any clip, or of number `clip`, and the rest anywhere.
+    """Start the episode in a state of the clip.
 
-    The other parameters are half-widths of noise. The robot is lifted out of the ground, where
-    the clip has it in there.
+    The share `first_frame` of the episodes starts on the first frame of any clip, or of the one
+    with the number `clip`. The rest start anywhere. The other parameters are half-widths of uniform
+    noise. Where the clip has the robot in the ground, it is lifted out.
     """
     motions, starts, parts = env.shared(Motions), env.shared(Starts), env.parts
     firsts = starts.clip_firsts if clip is None else starts.clip_firsts[clip : clip + 1]
@@ -102,7 +103,7 @@ def _noise(env: Env, columns: int) -> Tensor:
 
 @term("curriculum")
 def start_before_failures(env: Env, log: dict[str, float], share: Fraction = 0.5) -> None:
-    """This `share` of the starts follows the recent failures. The rest is spread evenly."""
+    """Start this `share` of the episodes shortly before recent failures, and spread the rest."""
     starts = env.shared(Starts)
     starts.failures.mul_(_MEMORY).index_add_(0, starts.failed_bin, starts.failed.float())
     starts.failed.zero_()

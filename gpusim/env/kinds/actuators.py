@@ -29,24 +29,28 @@ _OWN_SETTINGS = 4  # `lot`, `effort`, `speed` and the motor's strength, before t
 class Joint:
     """What an actuator term reads and changes. Each tensor has an entry per env and joint."""
 
-    target: Tensor  # the action term's control. A term may replace it
+    target: Tensor  #: The action term's control. A term may replace it.
+    lot: Tensor  #: A random number in [0, 1), drawn for each env and episode.
+    effort: Tensor  #: The joint's torque limit.
+    speed: Tensor  #: The joint's speed limit, which is infinite if it has none.
+    dt: float  #: The length of a substep (s).
 
     def __init__(self, owner: "_Binding", signals: Tensor, own: Tensor, memory: Tensor) -> None:
         self._owner, self._stored = owner, memory
         self._pos, self._vel, self.target, self._low, self._high, self._torque = signals.unbind(1)
-        # `lot` is uniform in [0, 1), per env and episode. `effort` and `speed` are the robot's
-        # limits on torque and speed, and the latter is infinite if it has none.
         self.lot, self.effort, self.speed, self._strength = own.unbind(1)
         self.actuators, self.dt = owner.actuators, owner.timestep
         self._taken: dict[str, Tensor] = {}
 
     @property
     def pos(self) -> Tensor:
+        """The joint's position."""
         self._owner.require_joints()
         return self._pos
 
     @property
     def vel(self) -> Tensor:
+        """The joint's velocity."""
         self._owner.require_joints()
         return self._vel
 
@@ -58,7 +62,7 @@ class Joint:
         )
 
     def exert(self, torque: Tensor) -> None:
-        """Take the servo's place. The torque's range still holds."""
+        """Exert this torque in the servo's place. The torque's range still holds."""
         self._owner.sets_limits = self._owner.sets_torque = True
         self._torque = torque * self._strength
 
@@ -75,9 +79,10 @@ class Joint:
         return self._taken[name]
 
     def once(self, make: Callable[[], T], caps_numbers: bool = False) -> T:
-        """What `make` gave at start-up, when each number had the highest value of its schedule.
+        """Call `make` at start-up only, and return that result ever after.
 
-        With `caps_numbers`, `env.set` can't go above those values, as when they size a memory.
+        At start-up, each number has the highest value of its schedule. With `caps_numbers`,
+        `env.set` can't go above those values, as is needed when they size a memory.
         """
         self._owner.caps_numbers |= caps_numbers
         made = self._owner.made

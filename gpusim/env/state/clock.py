@@ -37,6 +37,7 @@ class Clock:
 
     @property
     def seconds(self) -> Tensor:
+        """The simulated time for which each env has run, over all its episodes: one number."""
         return self._start + self._rate * self.total_steps
 
     def continue_from(self, memory: Mapping[str, Tensor]) -> None:

@@ -44,20 +44,20 @@ def to_local(rotation: Tensor, vector: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Frame:
-    """One frame per env, or a row of them. All is in the world's axes."""
+    """The pose and velocity of a body or site in each env, in the world's axes."""
 
-    pos: Tensor
-    quat: Tensor
-    lin_vel: Tensor  # of the point at `pos`
-    ang_vel: Tensor
+    pos: Tensor  #: The position, (..., 3).
+    quat: Tensor  #: The attitude, (..., 4), with w first.
+    lin_vel: Tensor  #: The linear velocity of the point at `pos`, (..., 3).
+    ang_vel: Tensor  #: The angular velocity, (..., 3).
 
     @cached_property
     def rotation(self) -> Tensor:
-        """(..., 3, 3), from the frame's axes to the world's."""
+        """The matrix from the frame's axes to the world's, (..., 3, 3)."""
         return rotation_matrix(self.quat)
 
     def local(self, vector: Tensor) -> Tensor:
-        """A vector in the world's axes, turned into the frame's."""
+        """Turn a vector from the world's axes into the frame's."""
         return to_local(self.rotation, vector)
 
     def moved(self, pos: Tensor, quat: Tensor) -> "Frame":

@@ -9,9 +9,10 @@ from gpusim.terrain import HeightMap, Terrain
 
 
 class Ground:
-    """An endless plane. Every env starts at the world's origin, as envs never meet."""
+    """The ground, which here is a plane. Envs never meet, so all start at the same point on it."""
 
     def __init__(self, memory: Memory, floor: float = 0.0) -> None:
+        #: The point where each env's episodes start, (envs, 3).
         self.origin = memory.zeros("origin", 3)
         self.origin[:, 2] = self._floor = floor
 

@@ -14,19 +14,20 @@ _NO_LIMIT = 1e3  # rad or m
 
 
 class ModelIndices:
-    """Joints are the driven ones, in the order of their actuators."""
+    """Indices into the state's tensors. Joints are the driven ones, in their actuators' order."""
 
     def __init__(self, robot: Robot, model: mujoco.MjModel, memory: Memory) -> None:
         self._model, self._memory = model, memory
         self._indices: dict[tuple[int, ...], Tensor] = {}
         self.actuator_ids = np.flatnonzero(robot.joints >= 0)
         joints = robot.joints[self.actuator_ids]
+        #: The driven joints' names.
         self.joint_names = [model.joint(joint).name for joint in joints]
         self.body_names = [model.body(body).name for body in range(model.nbody)]
         self.site_names = [model.site(site).name for site in range(model.nsite)]
         self.actuators = self.index(self.actuator_ids)
-        self.qpos = self.index(model.jnt_qposadr[joints])
-        self.qvel = self.index(model.jnt_dofadr[joints])
+        self.qpos = self.index(model.jnt_qposadr[joints])  #: The driven joints' columns of `qpos`.
+        self.qvel = self.index(model.jnt_dofadr[joints])  #: The driven joints' columns of `qvel`.
         self.feet, self.fall_bodies = self.index(robot.feet), self.index(robot.fall_bodies)
         solid = np.intersect1d(model.geom_bodyid, robot.bodies)
         self.not_feet = self.index(np.setdiff1d(solid, robot.feet))
@@ -60,10 +61,11 @@ class ModelIndices:
         return list(range(len(names))) if patterns is None else match("joint", patterns, names)
 
     def joints(self, patterns: list[str] | None) -> Index:
-        """Columns of `joint_pos` and `joint_vel`, by name or regular expression. None is all."""
+        """The columns of `joint_pos` and `joint_vel` that match these patterns. None is all."""
         return self.index(self.joint_ids(patterns))
 
     def bodies(self, patterns: list[str]) -> Index:
+        """The indices of the bodies that match these names or regular expressions."""
         return self.index(match("body", patterns, self.body_names))
 
     def site(self, name: str) -> int:

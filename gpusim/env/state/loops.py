@@ -23,7 +23,7 @@ _DAMPING = 1e-8  # a planar loop has rows of zeros
 
 
 class Loops:
-    """`env.loops`. Without equalities it leaves every pose as it is, at no cost."""
+    """Closed loops and mimic joints. Without any, it leaves every pose as it is, at no cost."""
 
     def __init__(
         self,
@@ -42,10 +42,11 @@ class Loops:
         return bool(self._groups)
 
     def close(self, qpos: Tensor, start: Tensor | None = None, steps: int = 1) -> Tensor:
-        """(poses, nq), in which the tied joints have followed the driven ones.
+        """Return `qpos`, with the joints of closed loops and mimic joints following the others.
 
-        The joints move there from `start`, a closed pose that is the default one unless given, in
-        `steps` of up to about 0.5 rad. A linkage stops at the last step that it can reach.
+        Use it before you write a pose of your own. The joints move there from `start`, a closed
+        pose that is the default one unless given, in `steps` of up to about 0.5 rad. A linkage
+        stops at the last step that it can reach.
         """
         for linkage in self._groups:
             qpos = linkage.follow(qpos, self.default if start is None else start, steps)

@@ -34,14 +34,14 @@ class Simulated(Protocol):
 
 
 class Readings:
-    """The current state, in float32. Joints are the driven ones."""
+    """The current state, in float32. "Joints" are the driven ones."""
 
     def __init__(self, env: Simulated) -> None:
         self._env = env
         self._cached: dict[Callable[..., Any], Any] = {}
 
     def cached(self, compute: Callable[[Any], T]) -> T:
-        """`compute(env)`, once for all the terms that ask about this state."""
+        """Call `compute(env)` once for this state, however many terms ask for it."""
         if compute not in self._cached:
             self._cached[compute] = compute(self._env)
         return self._cached[compute]
@@ -52,14 +52,16 @@ class Readings:
 
     @cached_property
     def qpos(self) -> Tensor:
+        """MuJoCo's positions, of shape (envs, nq)."""
         return self._env.sim.qpos.float()
 
     @cached_property
     def qvel(self) -> Tensor:
+        """MuJoCo's velocities, of shape (envs, nv)."""
         return self._env.sim.qvel.float()
 
     def bodies(self, patterns: list[str]) -> Frame:
-        """(envs, bodies, ...), by name or regular expression, in the model's order."""
+        """The frames of the bodies that match these names or patterns, in the model's order."""
         return self.bodies_at(self._env.parts.bodies(patterns))
 
     def bodies_at(self, index: Index | int) -> Frame:
@@ -70,7 +72,7 @@ class Readings:
         return Frame(*(field[:, index].float() for field in fields))
 
     def body(self, name: str) -> Frame:
-        """A link that import has merged into its parent is found too, as it leaves a site."""
+        """The frame of a body. This also finds a link that import has merged into its parent."""
         parts = self._env.parts
         if name in parts.body_names:
             return self.bodies_at(parts.body_names.index(name))
@@ -79,6 +81,7 @@ class Readings:
         raise unknown("body", name, filter(None, parts.body_names))
 
     def site(self, name: str) -> Frame:
+        """The frame of a site."""
         env = self._env
         site = env.sim.model.site(env.parts.site(name))
         body = self.bodies_at(int(site.bodyid[0]))
@@ -92,32 +95,34 @@ class Readings:
 
     @cached_property
     def base_pos(self) -> Tensor:
+        """The base's position in the world, (envs, 3)."""
         first = self._env.parts.base_qpos
         return self.base.pos if first is None else self.qpos[:, first : first + 3]
 
     @cached_property
     def base_quat(self) -> Tensor:
+        """The base's attitude, (envs, 4), with w first."""
         first = self._env.parts.base_qpos
         return self.base.quat if first is None else self.qpos[:, first + 3 : first + 7]
 
     @cached_property
     def base_rotation(self) -> Tensor:
-        """(envs, 3, 3), from the base's axes to the world's."""
+        """The matrix from the base's axes to the world's, (envs, 3, 3)."""
         return rotation_matrix(self.base_quat)
 
     def in_base(self, vector: Tensor) -> Tensor:
-        """(envs, 3) in the world's axes, turned into the base's."""
+        """Turn (envs, 3) vectors from the world's axes into the base's."""
         return to_local(self.base_rotation, vector)
 
     @cached_property
     def base_lin_vel(self) -> Tensor:
-        """(envs, 3), in the base's axes."""
+        """The base's linear velocity in its own axes, (envs, 3)."""
         first = self._env.parts.base_qvel
         return self.in_base(self.base.lin_vel if first is None else self.qvel[:, first : first + 3])
 
     @cached_property
     def base_ang_vel(self) -> Tensor:
-        """(envs, 3), in the base's axes, as a free joint's is."""
+        """The base's angular velocity in its own axes, (envs, 3)."""
         first = self._env.parts.base_qvel
         if first is None:
             return self.in_base(self.base.ang_vel)
@@ -125,21 +130,22 @@ class Readings:
 
     @cached_property
     def gravity(self) -> Tensor:
-        """(envs, 3): the downward unit vector in the base's axes."""
+        """The downward unit vector in the base's axes, (envs, 3)."""
         return -self.base_rotation[:, 2]
 
     @cached_property
     def heading(self) -> Tensor:
-        """(envs,): the base's yaw angle."""
+        """The base's yaw angle, (envs,)."""
         return torch.atan2(self.base_rotation[:, 1, 0], self.base_rotation[:, 0, 0])
 
     @cached_property
     def base_height(self) -> Tensor:
-        """(envs,), above the ground beneath the base."""
+        """The base's height above the ground beneath it, (envs,)."""
         return self.base_pos[:, 2] - self._env.ground.height(self.base_pos[:, :2])
 
     @cached_property
     def joint_pos(self) -> Tensor:
+        """The joints' true positions, (envs, joints)."""
         return self.qpos[:, self._env.parts.qpos]
 
     @cached_property
@@ -153,11 +159,12 @@ class Readings:
 
     @cached_property
     def joint_vel(self) -> Tensor:
+        """The joints' velocities, (envs, joints)."""
         return self.qvel[:, self._env.parts.qvel]
 
     @cached_property
     def torque(self) -> Tensor:
-        """(envs, joints): what each joint's actuator exerted on it."""
+        """The torque that each joint's actuator exerted on it, (envs, joints)."""
         env = self._env
         force = env.sim.actuator_force[:, env.parts.actuators].float()
         gear = env.sim.model.actuator_gear[env.parts.actuator_ids, 0]
@@ -165,7 +172,7 @@ class Readings:
 
     @cached_property
     def contact_force(self) -> Tensor:
-        """(envs, nbody, 3), in the world's axes, in the last substep."""
+        """The net contact force in the last substep, in the world's axes, (envs, nbody, 3)."""
         return self._env.sim.contact_force.float()
 
     @cached_property
@@ -175,7 +182,10 @@ class Readings:
 
     @cached_property
     def peak_force(self) -> Tensor:
-        """(envs, nbody, 3): the most newtons in any substep from ground, robot and objects."""
+        """The largest force (N) in any substep, (envs, nbody, 3).
+
+        Its three columns are the forces from the ground, the robot itself, and objects.
+        """
         return self._contacts("peak_contact").float()
 
     def _contacts(self, name: str) -> Tensor:
@@ -184,11 +194,15 @@ class Readings:
         return self._env.sim.state[name]
 
     def touches(self, against: Against, newtons: float = CONTACT_THRESHOLD) -> Tensor:
-        """(envs, nbody): 1.0 for a body that had over `newtons` from there in any substep."""
+        """1.0 for a body on which the force passed 1 N in any substep, else 0.0: (envs, nbody).
+
+        `against` is "ground", "self", "objects" or "any".
+        """
         peak = self.peak_force
         force = peak.amax(2) if against == "any" else peak[..., _SOURCES[against]]
         return (force > newtons).float()
 
     @cached_property
     def touching(self) -> Tensor:
+        """Short for `touches("any")`."""
         return self.touches("any")

@@ -12,7 +12,7 @@ from gpusim.env.state.memory import Memory
 
 
 class TermMemory(Memory):
-    """A name belongs to the `owner`: the term or sensor that is running, or else the env."""
+    """What terms keep from one step to the next. Each term has its own names."""
 
     def __init__(self, num_envs: int, device: torch.device, seed: int) -> None:
         super().__init__(num_envs, device, seed)
@@ -26,7 +26,11 @@ class TermMemory(Memory):
     def zeros(
         self, name: str, *shape: int, dtype: torch.dtype = torch.float32, clear: bool = False
     ) -> Tensor:
-        """The (envs, *shape) tensor of this name. With `clear`, a reset puts it back to zero."""
+        """The term's own (envs, *shape) tensor of this name, which starts as zeros.
+
+        Every call returns the same tensor, so change it in place. Checkpoints hold it. With
+        `clear`, a reset puts an env's part back to zero.
+        """
         path = self._path(name)
         tensor = self._claimed(path, super().zeros(path, *shape, dtype=dtype))
         if self.owner:
@@ -36,7 +40,10 @@ class TermMemory(Memory):
         return tensor
 
     def shared(self, name: str, values: Any, dtype: torch.dtype = torch.float32) -> Tensor:
-        """One tensor for all envs, which starts as `values`. Checkpoints hold it."""
+        """The term's own tensor for all envs, which starts as `values`. Checkpoints hold it.
+
+        Only curricula and startup events may change it.
+        """
         path = self._path(name)
         return self._claimed(path, super().shared(path, values, dtype))
 
@@ -70,6 +77,7 @@ class TermMemory(Memory):
                 tensor.copy_(self._initial.pop((owner, name), 0))
 
     def of(self, owner: str) -> dict[str, Tensor]:
+        """The tensors of a term, such as "task.rewards.NAME", for a script to read."""
         return self._owned.get(owner, {})
 
     @contextmanager

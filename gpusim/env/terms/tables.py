@@ -48,32 +48,45 @@ class Term:
 
 @dataclass(frozen=True, kw_only=True)
 class ActionTerm(Term):
+    """An action term gets its columns of the action, and returns a control for each joint."""
+
     table = "actions"
     arguments = ("env", "action")
 
-    joints: list[str] | None = None  # the function gets it too, if it asks
-    drive: Drive | None = None  # what the function returns. None: what the actuators take already
-    size: Count | None = None  # of its part of the action. None: one per joint
-    servos: bool = False  # it needs them, as any term with a `drive` does
-    choices: Count | None = None  # the action is one integer below this
+    #: The joints that it drives, by name or pattern. Null is all. The function gets this too, if it
+    #: has a parameter of that name.
+    joints: list[str] | None = None
+    #: What the function returns. With null, it is whatever the actuators already take.
+    drive: Drive | None = None
+    size: Count | None = None  #: The length of its part of the action. Null is one per joint.
+    servos: bool = False  #: Whether it needs servos, as any term with a `drive` does.
+    choices: Count | None = None  #: Makes the action discrete: one integer below this number.
 
 
 @dataclass(frozen=True, kw_only=True)
 class ActuatorTerm(Term):
+    """An actuator term runs for each joint at every physics substep, and changes its `joint`."""
+
     table = "actuators"
     arguments = ("env", "joint")
 
-    joints: list[str] | None = None
+    joints: list[str] | None = None  #: The joints that it models, by name or pattern. Null is all.
 
 
 @dataclass(frozen=True, kw_only=True)
 class CommandTerm(Term):
+    """A command term returns a draw of shape (envs, n), which holds until the next is due.
+
+    One that takes `(env, mask)` is called at every step and returns the present value. Its `mask`
+    marks the envs that are due for a draw.
+    """
+
     table = "commands"
     adjustable = ("seconds",)
 
-    seconds: Positive | None = None  # between draws. None: once per episode
-    unit: str = ""  # for the viewer, as is the next
-    measured: str | None = None  # the reading of `env.state` that should follow the command
+    seconds: Positive | None = None  #: The time between two draws. Null draws once per episode.
+    unit: str = ""  #: The unit that the viewer shows.
+    measured: str | None = None  #: The reading of `env.state` that the viewer shows beside it.
 
 
 class Interval(Spec):
@@ -82,11 +95,14 @@ class Interval(Spec):
 
 @dataclass(frozen=True, kw_only=True)
 class EventTerm(Term):
+    """An event changes the envs of `mask`, and no others."""
+
     table = "events"
     arguments = ("env", "mask")
 
+    #: When it runs. `every` counts seconds of the episode.
     when: Literal["startup", "reset", "step"] | Interval
-    symmetric: bool = False  # it treats left and right alike
+    symmetric: bool = False  #: Whether it treats left and right alike.
 
     @property
     def per_env(self) -> list[str]:
@@ -99,38 +115,49 @@ class EventTerm(Term):
 
 @dataclass(frozen=True, kw_only=True)
 class CurriculumTerm(Term):
+    """A curriculum is ordinary Python that gets the latest log, and may change the task."""
+
     table = "curriculum"
     arguments = ("env", "log")
 
 
 @dataclass(frozen=True, kw_only=True)
 class ObservationTerm(Term):
+    """An observation term returns a tensor of shape (envs, n)."""
+
     table = "observations"
 
-    scale: float = 1.0
-    noise: NonNegative = 0.0
+    scale: float = 1.0  #: The factor on the term's value.
+    noise: NonNegative = 0.0  #: The half-width of uniform noise, which is added before scaling.
 
 
 @dataclass(frozen=True, kw_only=True)
 class RewardTerm(Term):
+    """A reward term returns a tensor of shape (envs,). A cost needs a negative weight."""
+
     table = "rewards"
     adjustable = ("weight",)
 
-    weight: float
+    weight: float  #: The factor on the term's value.
 
 
 @dataclass(frozen=True, kw_only=True)
 class TerminationTerm(Term):
+    """A termination term returns a boolean for each env, which is true where the episode ends."""
+
     table = "terminations"
 
-    time_out: bool = False  # it truncates the episode, and isn't a failure
+    time_out: bool = False  #: With true it truncates the episode, which is no failure.
 
 
 @dataclass(frozen=True, kw_only=True)
 class MetricTerm(Term):
+    """A metric returns a tensor of shape (envs,). The log and the evaluation give its mean."""
+
     table = "metrics"
 
-    when: Literal["step", "end"] = "step"  # what its mean is over: steps, or the episodes' ends
+    #: Whether the mean is over all steps, or over the episodes' last states.
+    when: Literal["step", "end"] = "step"
 
 
 @dataclass

@@ -36,9 +36,9 @@ class NoCheckpoint(GpusimError):
 
 @dataclass(frozen=True)
 class Run:
-    """A training's folder. It goes wherever a path does."""
+    """A training's folder, as `gpusim.train` returns it. It can be used wherever a path can."""
 
-    folder: Path
+    folder: Path  #: The run's folder.
     checkpoint: str | os.PathLike[str] | int | None = None  # a file or its env steps; else newest
     changes: Values = field(default_factory=dict, compare=False)  # that the user gave, to its task
 
