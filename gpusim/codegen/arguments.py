@@ -15,6 +15,7 @@ from typing import Any
 from gpusim.codegen.expr import Expr, Index, effect
 from gpusim.codegen.numbers import Number, exact, number
 from gpusim.codegen.program import CTYPES, Kind, Parameter, current
+from gpusim.codegen.transpose import write_records
 
 
 def _in_memory(kind: Kind) -> Kind:
@@ -112,10 +113,5 @@ def read_input(name: str, kind: Kind, shape: tuple[int, ...] = ()) -> list[Numbe
 def write_output(name: str, kind: Kind, shape: tuple[int, ...], values: Sequence[Any]) -> None:
     array, count = _declare(Parameter(name, "output", kind, shape)), len(values)
     if count:
-        text = (
-            f"{{{{ const {_in_memory(kind)} record[] = {{{{{', '.join(['{}'] * count)}}}}};\n"
-            "for (int lane = 0; lane < LANES && env + lane < envs; ++lane) {{\n"
-            f"{CTYPES[kind]}* const to = {{}} + (long long)(env + lane) * {count};\n"
-            f"for (int k = 0; k < {count}; ++k) to[k] = LANE(record[k]); }}}} }}}}"
-        )
+        text = write_records(_in_memory(kind), CTYPES[kind], count)
         effect("write", text, *(_stored(value, kind) for value in values), array)

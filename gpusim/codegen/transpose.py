@@ -1,7 +1,9 @@
-"""The C++ text with which each lane reads four adjacent floats from an address of its own.
+"""The C++ text with which each lane reads or writes adjacent values at an address of its own.
 
-One short load per lane and a transposition take a third of the time of four gathers.
+One short access per lane and a transposition take a third of the time of four gathers.
 """
+
+from string import Template
 
 _ONE_LANE = """\
 struct Four { real column[4]; };
@@ -22,6 +24,34 @@ return Four{{{{{shuffle}(e, f, {front}), {shuffle}(e, f, {back}),
 }};
 """
 _SHUFFLE = "__builtin_shufflevector"
+
+# Whole registers are transposed `width` columns at a time. The last group overlaps the one before.
+_RECORDS = Template("""\
+{{ const $kind record[] = {{$values}};
+$ctype* const to = {} + (long long)env * $count;
+#if LANES > 1
+if (env + LANES <= envs)
+#pragma unroll 1
+for (int k = 0; k < $count; k += $width) {{
+const int first = k < $count - $width ? k : $count - $width;
+$ctype __attribute__((ext_vector_type(LANES * $width))) rows;
+#pragma unroll
+for (int i = 0; i < LANES * $width; ++i) rows[i] = record[first + i % $width][i / $width];
+const int run = $count == $width ? LANES : 1;  // lanes whose values are adjacent
+#pragma unroll
+for (int lane = 0; lane < LANES; lane += run)
+__builtin_memcpy(to + lane * $count + first, ($ctype*)&rows + lane * $width, run * $width * sizeof(*to));
+}} else
+#endif
+for (int lane = 0; lane < LANES && env + lane < envs; ++lane)
+for (int k = 0; k < $count; ++k) to[lane * $count + k] = LANE(record[k]); }}""")  # noqa: E501
+
+
+def write_records(kind: str, ctype: str, count: int) -> str:
+    """A statement with fields for `count` values, and then for an (envs, count) array."""
+    values = ", ".join(["{}"] * count)
+    width = min(count, 4)
+    return _RECORDS.substitute(kind=kind, ctype=ctype, count=count, width=width, values=values)
 
 
 def gather_four(lanes: int) -> str:

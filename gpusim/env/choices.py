@@ -25,8 +25,4 @@ def require_choices(actions: np.ndarray | Tensor, count: int) -> None:
 
 def choices_as_floats(actions: Tensor, count: int) -> Tensor:
     """(envs, 1). A GPU can't be asked about a bad choice without a wait, so there it is NaN."""
-    actions = as_choices(actions)
-    if actions.is_cpu:
-        require_choices(actions, count)
-        return actions.float().unsqueeze(1)  # in PyTorch, as a recording wouldn't see NumPy's work
     return torch.where((actions >= 0) & (actions < count), actions, torch.nan)[:, None]

@@ -13,7 +13,7 @@ from gpusim.config.task import TaskSpec
 from gpusim.env import saving
 from gpusim.env.base import Observations, State, Transition
 from gpusim.env.cameras import CameraGroups
-from gpusim.env.choices import choices_as_floats
+from gpusim.env.choices import as_choices, require_choices
 from gpusim.env.core import EnvCore
 from gpusim.env.kinds.actions import Actuators
 from gpusim.env.kinds.actuators import ActuatorTerms
@@ -152,7 +152,9 @@ class Env(EnvCore):
     def step(self, actions: Any) -> Transition:
         actions = self._checked(actions)
         if self.action_range is None:
-            actions = choices_as_floats(actions, self.num_actions)
+            actions = as_choices(actions)
+            if actions.is_cpu:
+                require_choices(actions, self.num_actions)
         transition = self._step.run(actions)
         self.read_state()
         if (final_qpos := self._step.final_qpos) is not None:

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from gpusim.backends.simulator import assign
 from gpusim.env.base import Transition
+from gpusim.env.choices import choices_as_floats
 from gpusim.env.core import EnvCore
 from gpusim.env.graph import GraphedStep
 from gpusim.env.kinds.actions import Actuators
@@ -17,6 +18,7 @@ from gpusim.env.kinds.metrics import Metrics
 from gpusim.env.kinds.observations import Observer
 from gpusim.env.kinds.rewards import Rewards
 from gpusim.env.sensors import SharedObjects
+from gpusim.runtime import Field
 from gpusim.tracing import Fuser
 
 
@@ -48,11 +50,12 @@ class Step:
         self.final_qpos = memory.scratch(sim.model.nq) if any(env.config.cameras.values()) else None
 
         self.run: Callable[[Tensor], Transition] = self._run
+        given = [Field(kind="i64") if actuators.choices else Field((actuators.size,))]
         if fuser.enabled and not env.scene.kinematics and self.final_qpos is None:
-            self._whole_stage = fuser.stage("step", self._without_engine, [(actuators.size,)])
+            self._whole_stage = fuser.stage("step", self._without_engine, given)
             self.run = self._run_whole
         else:
-            self._actions_stage = fuser.stage("actions", self.apply_actions, [(actuators.size,)])
+            self._actions_stage = fuser.stage("actions", self._take_actions, given)
             self._rewards_stage = fuser.stage("rewards", self.compute_rewards)
         self._resets_stage = fuser.stage("resets", self.start_episodes, where=sim.reset_mask)
         self.observe = fuser.stage("observations", self.compute_observations)
@@ -76,7 +79,7 @@ class Step:
 
     def _without_engine(self, actions: Tensor) -> Transition:
         """All the stages at once. As in `reset_envs`, only the envs that end draw new starts."""
-        self.apply_actions(actions)
+        self._take_actions(actions)
         self.compute_rewards()
         drawn = self._env.memory.random.drawn
         before = drawn.clone()
@@ -93,6 +96,10 @@ class Step:
         sim = self._env.sim
         self._resets_stage()
         sim.reset(sim.qpos, sim.qvel, sim.reset_mask)
+
+    def _take_actions(self, actions: Tensor) -> None:
+        choices = self._actuators.choices
+        self.apply_actions(choices_as_floats(actions, choices) if choices else actions)
 
     def apply_actions(self, actions: Tensor) -> None:
         env = self._env

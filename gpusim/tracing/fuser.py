@@ -13,7 +13,7 @@ from gpusim import codegen
 from gpusim.backends.simulator import Simulator, assign
 from gpusim.codegen.program import Program
 from gpusim.errors import notice
-from gpusim.runtime import Kernel, simd_lanes
+from gpusim.runtime import Field, Kernel, simd_lanes
 from gpusim.runtime.buffer import KINDS
 from gpusim.runtime.graph import drop_recordings, forbid_capture
 from gpusim.runtime.torch_internals import tree_map_only
@@ -43,7 +43,7 @@ class Stage:
         self,
         name: str,
         function: Callable[..., Any],
-        inputs: Sequence[tuple[int, ...]],
+        inputs: Sequence[Field],
         where: Tensor | None,
     ) -> None:
         self.name, self.function, self.inputs, self.where = name, function, inputs, where
@@ -114,10 +114,10 @@ class Fuser:
         self,
         name: str,
         function: Callable[..., Any],
-        inputs: Sequence[tuple[int, ...]] = (),
+        inputs: Sequence[Field] = (),
         where: Tensor | None = None,
     ) -> Stage:
-        """`function` takes a float32 tensor of shape (envs, *shape) for each of `inputs`.
+        """`function` takes a tensor of shape (envs, *shape) for each of `inputs`.
 
         With `where`, a mask in the memory, it must change no other env and return nothing. The
         stage can then skip those, and their random numbers don't advance.

@@ -7,11 +7,13 @@ from functools import partial, reduce
 from typing import Any
 
 from gpusim.codegen import Number
-from gpusim.codegen.numbers import call, number, select
+from gpusim.codegen.numbers import call, exact, number, select
 from gpusim.tracing.faults import DivisionFault, fail_where
 from gpusim.tracing.value import Untraceable
 
 _LARGEST = {"real": (2 - 2.0**-23) * 2.0**127, "f64": (2 - 2.0**-52) * 2.0**1023}
+_QUARTER_TURN = (1.5707963705062866, -4.371138828673793e-08, -1.7151245100058819e-15)  # float32s
+_LARGEST_ANGLE = 1e5
 
 
 def is_nan(x: Number) -> Number:
@@ -178,7 +180,31 @@ def _shift_right(a: Number, by: Number) -> Number:
     return select(fits, shifted, 0) if a.kind == "u8" else shifted
 
 
-_MATH = "sqrt exp log log2 log10 sin cos tan asin acos atan sinh cosh tanh erf"
+def _sine(name: str, x: Number) -> Number:
+    """Sine or cosine to 2 ulps, on all lanes at once.
+
+    The C library takes a lane at a time, so it gets only angles too large for this reduction.
+    """
+    if x.kind != "real":
+        return call(name, x)
+    quarters = call("floor", x * (2 / math.pi) + 0.5)
+    rest = reduce(lambda left, part: call("fma", quarters, -part, left), _QUARTER_TURN, x)
+    sine, cosine = (_series(rest * rest, highest) for highest in (9, 10))
+    quadrant = quarters + 1 if name == "cos" else quarters
+    quadrant = quadrant - 4 * call("floor", quadrant * 0.25)
+    value = select(quadrant.equals(1) | quadrant.equals(3), cosine, rest * sine)
+    near = select(quadrant > 1, -value, value)
+    either = f"ANY({{0}}) ? ({{0}} ? EACH(real, {name}f(LANE({{1}}))) : {{2}}) : {{2}}"
+    return exact("real", either, absolute(x) > _LARGEST_ANGLE, x, near)
+
+
+def _series(square: Number, highest: int) -> Number:
+    """Taylor's, of cos(x) if the `highest` power is even, and of sin(x) / x if it is odd."""
+    first, *rest = ((-1) ** (k // 2) / math.factorial(k) for k in range(highest, -1, -2))
+    return reduce(lambda sum, term: call("fma", sum, square, term), rest, number(first, "real"))
+
+
+_MATH = "sqrt exp log log2 log10 tan asin acos atan sinh cosh tanh erf"
 
 # Both operands, tensors or numbers, take on the type that PyTorch promotes them to.
 BINARY: dict[str, Callable[..., Number]] = {
@@ -210,6 +236,7 @@ BINARY: dict[str, Callable[..., Number]] = {
 # The tensors take on the result's type. Other arguments stay as they are.
 IN_RESULT_TYPE: dict[str, Callable[..., Number]] = {
     **{name: partial(call, name) for name in _MATH.split()},
+    **{name: partial(_sine, name) for name in ("sin", "cos")},
     "neg": operator.neg,
     "abs": absolute,
     **dict.fromkeys(("sign", "sgn"), lambda x: (x > 0).to(x.kind) - (x < 0).to(x.kind)),

@@ -14,7 +14,7 @@ from gpusim.codegen import Flat, Number
 from gpusim.codegen.numbers import env_exists, number
 from gpusim.codegen.program import Kind, Program, Statement, current
 from gpusim.codegen.random import random_words
-from gpusim.runtime import launches
+from gpusim.runtime import Field, launches
 from gpusim.runtime.random import Generator
 from gpusim.runtime.torch_internals import unwatched
 from gpusim.tracing import faults
@@ -72,7 +72,7 @@ class Trace:
     def run(
         self,
         function: Callable[..., Any],
-        inputs: Sequence[tuple[int, ...]] = (),
+        inputs: Sequence[Field] = (),
         where: Tensor | None = None,
     ) -> None:
         """Raises `Untraceable`. With `where`, only the envs of that mask change."""
@@ -91,13 +91,13 @@ class Trace:
             raise Untraceable(reason or "keeps a tensor for later, outside env.memory")
 
     def _record(
-        self, function: Callable[..., Any], inputs: Sequence[tuple[int, ...]], where: Tensor | None
+        self, function: Callable[..., Any], inputs: Sequence[Field], where: Tensor | None
     ) -> None:
         self._begin()
         if where is not None:
             self._only = number(self._heap.read(where).array.item(), "mask")
             self._program.enter_context(current().block(Statement("when", (self._only,))))
-        arguments = [self._input(f"input{k}", shape) for k, shape in enumerate(inputs)]
+        arguments = [self._input(f"input{k}", field) for k, field in enumerate(inputs)]
         with Methods(self.tracer), self.tracer:
             result = function(*arguments)
         if self.tracer.failure:
@@ -129,8 +129,9 @@ class Trace:
         axis = 0 if self._heap.num_envs > 1 else None
         return self._heap.allocate(Value.of(entries, (1, *shape), kind, axis))
 
-    def _input(self, name: str, shape: tuple[int, ...]) -> Tensor:
-        return self._per_env(codegen.read_input(name, "real", shape), shape, "real")
+    def _input(self, name: str, field: Field) -> Tensor:
+        entries = codegen.read_input(name, field.kind, field.shape)
+        return self._per_env(entries, field.shape, field.kind)
 
     def _assembler(self, tree: Any) -> Callable[[Sequence[Tensor]], Any]:
         """Write the tensors in `tree`. Returns what makes such a tree of the kernel's outputs.

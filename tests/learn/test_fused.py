@@ -276,7 +276,7 @@ def test_threads_and_replays_change_nothing_in_a_small_task(name, task, monkeypa
                 learner.recording.step = env.step
             states.append(after_iterations(learner))
     assert_close(*states, atol=0, rtol=0)
-    assert learner.recording.replayable == ((name, task) == ("ppo", "pendulum"))
+    assert learner.recording.replayable == (name == "ppo")
 
 
 def test_a_run_resumes_exactly_and_on_either_learner(tmp_path):

@@ -8,7 +8,7 @@ import torch
 
 from gpusim import GpusimError
 from gpusim.env.state.memory import Memory
-from gpusim.runtime import count_launches
+from gpusim.runtime import Field, count_launches
 from gpusim.tracing import Fuser
 
 ENVS = 11
@@ -37,7 +37,7 @@ def test_an_untraceable_term_runs_alone_between_two_kernels():
             early, flag = before() + actions, actions[:, 0] > 0
             return {"parts": (ranked(), after() * early, flag), "given": actions}
 
-        return fuser.stage("test", stage, inputs=[(3,)])
+        return fuser.stage("test", stage, inputs=[Field((3,))])
 
     ours, theirs = both(build)
     assert ours.fuser.fused == {"before": True, "ranked": False, "after": True}

@@ -100,6 +100,19 @@ def test_a_phase_a_hash_and_shared_tensors_of_any_type_stay_exact():
         torch.testing.assert_close(stage(), terms(), atol=0, rtol=0)
 
 
+def test_sines_are_within_two_ulps_at_any_angle():
+    memory = Memory(4000, CPU, 0)
+    x = memory.scratch(3)
+    x[:, 0] = memory.uniform(1, -7, 7)[:, 0]
+    x[:, 1] = torch.arange(4000.0, dtype=torch.float64) * 15 * torch.pi / 2  # zeros and peaks
+    x[:, 2] = -torch.logspace(-20, 20, 4000)
+    x[:2, 0] = torch.tensor([torch.nan, torch.inf])
+    ours = torch.stack(fused(memory, lambda: [x.sin(), x.cos()])()).double()
+    exact = torch.stack([x.double().sin(), x.double().cos()])
+    torch.testing.assert_close(ours, exact, atol=0, rtol=2 * 2.0**-23, equal_nan=True)
+    assert ours.nan_to_num().abs().max() == 1
+
+
 KEPT, OWN = [], torch.Generator()
 
 

@@ -44,6 +44,7 @@ class PPORollout:
         self._ppo, self._threads, storage = ppo, threads, ppo.storage
         self._envs, self._steps, self._size = storage.num_envs, storage.steps, storage.size
         self._count, self._discrete = env.num_actions, env.discrete
+        self._actions = Block.of(ppo.actions.view(self._size, -1))  # a row per sample
         self._finals = self._size + self._envs
         rows = self._finals + self._size + TILE
         self._tables = {k: aligned_zeros(rows, x.shape[2]) for k, x in storage.vectors.items()}
@@ -79,10 +80,10 @@ class PPORollout:
         calls = [*self._forward(self._actor, row, count), draw(noise, normal=not self._discrete)]
         given = count, self._count, self._actor.outputs, noise
         outputs, log_probs = Block.of(ppo.outputs).at(row), Block.of(ppo.log_probs).at(0, row)
+        actions = self._actions.at(row)
         if self._discrete:
-            actions = Block.of(ppo.actions).at(0, row)
             return [*calls, ppo_kernels.sample_choice(*given, outputs, actions, log_probs)]
-        stds, actions = Block.of(ppo.policy.distribution.std_param), Block.of(ppo.actions).at(row)
+        stds = Block.of(ppo.policy.distribution.std_param)
         return [*calls, ppo_kernels.sample_gaussian(*given, stds, outputs, actions, log_probs)]
 
     def _valuing_jobs(self) -> list[Job]:
@@ -141,7 +142,7 @@ class PPORollout:
         for name, table in self._tables.items():
             results[obs[name]] = Block.of(table).at(row + self._envs)
             results[info["final_obs"][name]] = Block.of(table).at(row + self._finals)
-        actions = Block.of(self._ppo.actions).at(row)
+        actions = self._actions.at(row)
         return self._act(STEP, first, count) + recording.calls(first, count, actions, results)
 
     def _evaluate(self) -> None:

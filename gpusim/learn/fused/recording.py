@@ -59,7 +59,7 @@ class StepRecording:
 
         with count_launches() as launches, watching(note):
             transition = env.step(actions)
-        # Discrete actions are converted on the way, and a replay would read that old copy.
+        # If the actions were converted on the way, a replay would read that old copy.
         inputs = {x for launch, words, _ in self._launches for x in launch.kernel.inputs_of(words)}
         if all(launch.kernel for launch in launches) and inputs == {actions.data_ptr()}:
             self.transition, self._actions = transition, actions
