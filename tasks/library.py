@@ -25,7 +25,7 @@ from gpusim.tasks.locomotion import commands as leg_commands
 from gpusim.tasks.locomotion import metrics as leg_metrics
 from gpusim.tasks.locomotion import observations as leg_observations
 from gpusim.tasks.locomotion import rewards as leg_rewards
-from gpusim.tasks.manipulation import objects, reach
+from gpusim.tasks.manipulation import objects, reach, spin
 from gpusim.tasks.standard import classic, walkers
 from gpusim.tasks.tracking import errors, starts, targets
 from gpusim.tasks.tracking import observations as clip_observations
@@ -49,6 +49,7 @@ _COMMON = (
     terrain_curriculum,
     objects,
     reach,
+    spin,
     walkers,
     classic,
     clip_observations,

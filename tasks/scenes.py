@@ -12,7 +12,8 @@ from gpusim.env.scene import Scene
 from gpusim.env.terms.tables import Terms
 from gpusim.errors import GpusimError, notice
 from gpusim.robots.drop import stands
-from gpusim.robots.load import load_file, load_robot
+from gpusim.robots.hand.hold import OBJECT, fit_object
+from gpusim.robots.load import load_file, load_hand, load_robot
 from gpusim.robots.objects import add_objects
 from gpusim.robots.prepare.servos import set_drive
 from gpusim.robots.robot import GROUND, Robot
@@ -29,6 +30,8 @@ def build_scene(config: TaskSpec, terms: Terms | None = None) -> Scene:
     terms = terms or task_terms(config)
     robot = _load(config)
     objects = {name: given for name, given in config.objects.items() if given}
+    if config.kind == "hand":
+        objects[OBJECT] = fit_object(robot, objects.get(OBJECT))
     floor = _floor(robot.model)
     spec = robot.spec.copy()
     spec.option.timestep = config.timestep or spec.option.timestep
@@ -80,10 +83,17 @@ def _load(config: TaskSpec) -> Robot:
         model = RobotSpec(source=str(classic.MODELS[config.kind]))
         return replace(load_file(model), settings=config.robot)
     legged = config.kind == "legged"
-    if legged and config.own_actuators:
-        raise GpusimError("task.own_actuators is for kind: generic. A legged task needs servos.")
+    if config.kind in ("legged", "hand") and config.own_actuators:
+        raise GpusimError(
+            f"task.own_actuators is for kind: generic. A {config.kind} task needs servos."
+        )
     walking = None if config.kind == "tracking" else legged  # None goes by its legs
-    robot = load_file(config.robot) if config.own_actuators else load_robot(config.robot, walking)
+    if config.own_actuators:
+        robot = load_file(config.robot)
+    else:
+        robot = (
+            load_hand(config.robot) if config.kind == "hand" else load_robot(config.robot, walking)
+        )
     _list_once(robot.config.source, *robot.changes)
     if legged and config.robot.feet is None:  # a stored run has them, and has been told
         _warn_of_bad_fit(robot, config)

@@ -29,7 +29,8 @@ class RobotSpec(Spec):
     source: str | None = _key("a model file, a robot YAML or a built-in")
     #: The root body. By default, that of the tree with the most joints.
     base: str | None = _key("the root body")
-    #: The axis of the base that points up, in the file's frame.
+    #: The axis of the base that points up, in the file's frame. For a hand it is by default the way
+    #: that the palm faces, tilted so that the fingers are 0.2 rad lower.
     up: Axis | None = _key("that body's axis, as the file has it, that is up")
     #: The axis of the base that points forward, in the file's frame.
     forward: Axis | None = _key("and the one that points forward")
@@ -93,3 +94,12 @@ class RobotSpec(Spec):
     floating: bool | None = _key("whether the base is free")
     #: The end effector: a site or a body. By default it is on the last link before any fingers.
     tip: str | None = _key("the end effector: a site or a body")
+    #: The body that a hand's fingers start from. By default, the last one that they share.
+    palm: str | None = _key("the body that the fingers start from")
+    #: The last link of each finger. By default, every moving link that carries no other.
+    fingers: list[str] | None = _key("the last link of each")
+    #: Where the bottom of a hand's object starts, in the palm's frame (m). By default it is just
+    #: above the open hand, in the middle of its knuckles and its bent fingers' tips.
+    cradle: Point | None = _key("m, in the palm's frame: where the object rests")
+    #: The side of the cube that a hand's pose has room for (m). By default, half a finger's length.
+    object_size: Positive | None = _key("m: the side of the cube that the pose is fitted to")

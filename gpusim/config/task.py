@@ -25,6 +25,7 @@ Jumps = Literal["split", "keep"]
 Kind = Literal[
     "legged",
     "generic",
+    "hand",
     "tracking",
     "ant",
     "humanoid",
@@ -75,7 +76,8 @@ class TaskSpec(MotionConfig):
 
     name: str  #: The name in logs and folders. By default, that of the task's file.
     #: `legged` prepares the robot for walking, and `generic` keeps the base, scenery and objects of
-    #: its file. The other kinds belong to the built-in tasks of their names.
+    #: its file. `hand` turns a hand palm up, and fits the object named `object` to it. The other
+    #: kinds belong to the built-in tasks of their names.
     kind: Kind = "legged"
     #: Defaults for training, by algorithm and then under `all`, `cpu` or `cuda`.
     tuned: dict[str, Any] = Field(default_factory=dict)

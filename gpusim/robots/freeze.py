@@ -23,7 +23,7 @@ VERSION = 2
 _MODEL, _MANIFEST = "model.xml", "gpusim.json"
 _UNREADABLE = (OSError, KeyError, ValueError, TypeError, SyntaxError, zipfile.BadZipFile)
 
-Purpose = Literal["file", "arm", "walking"]
+Purpose = Literal["file", "arm", "hand", "walking"]
 
 
 class RobotManifest(Spec):
@@ -38,8 +38,9 @@ class RobotManifest(Spec):
 
 def freeze(robot: Robot, folder: Path) -> RobotSpec:
     """Write the robot into `folder`. The `source` of the settings returned counts from there."""
+    fixed: Purpose = "hand" if robot.properties.fingers else "arm"
     manifest = RobotManifest(
-        purpose="walking" if robot.feet else "file" if robot.tip is None else "arm",
+        purpose="walking" if robot.feet else "file" if robot.tip is None else fixed,
         settings=robot.config.replace(source=f"robot{SUFFIX}", packages={}),
         properties=robot.properties,
         qpos=robot.qpos.tolist(),

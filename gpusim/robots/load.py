@@ -22,6 +22,7 @@ from gpusim.robots.formats.read import compile_repairing, read_model, use_traini
 from gpusim.robots.formats.visuals import add_visuals
 from gpusim.robots.freeze import Purpose
 from gpusim.robots.geometry import at_pose, scalar_joints
+from gpusim.robots.hand.prepare import prepare_hand
 from gpusim.robots.names import per_joint
 from gpusim.robots.pose import default_pose
 from gpusim.robots.prepare import keyframes, scene
@@ -50,6 +51,11 @@ def load_robot(settings: RobotSpec, walking: bool | None = True) -> Robot:
     return _load(settings, None if walking is None else "walking" if walking else "arm")
 
 
+def load_hand(settings: RobotSpec) -> Robot:
+    """The file with servos, fixed palm up, and in a pose that cradles an object."""
+    return _load(settings, "hand")
+
+
 def _load(settings: RobotSpec, purpose: Purpose | None) -> Robot:
     """Keys that `settings` sets override those of the YAML or built-in that its `source` names."""
     settings = resolve(settings)
@@ -76,8 +82,8 @@ def _prepare(builder: RobotBuilder, purpose: Purpose | None) -> Robot:
     if builder.keyframe is not None and model.nmocap:
         keyframes.place_mocap_bodies(builder.spec, model, builder.keyframe)
         model = builder.spec.compile()
-    prepare = {"file": _as_it_is, "arm": prepare_arm, "walking": prepare_walking}[purpose]
-    robot = prepare(builder, model, root)
+    steps = {"arm": prepare_arm, "hand": prepare_hand, "walking": prepare_walking}
+    robot = steps.get(purpose, _as_it_is)(builder, model, root)
     if not builder.visuals:
         return robot
     model = add_visuals(builder, robot.model)

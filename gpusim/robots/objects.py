@@ -34,7 +34,7 @@ def add_objects(
             if not body.joints:
                 body.add_freejoint()
             body.pos = given.pos or (0, 0, 0)
-            if not _is_model(given):
+            if not is_model(given):
                 _set_surface(body.geoms[0], given, robot.model)
                 body.pos = given.pos or (0, 0, floor - bounds(name, given)[0, 2])
             attached = spec.worldbody.add_frame().attach_body(body, f"{name}/", "")
@@ -57,15 +57,15 @@ def bounds(name: str, given: ObjectConfig) -> np.ndarray:
 def freeze_object(name: str, given: ObjectConfig, folder: Path) -> str:
     """Write an object's file, and all that it names, into `folder` as one. Returns its name."""
     source = Path(str(given.source)).expanduser()
-    path = folder / f"object_{folder_name(name)}{SUFFIX if _is_model(given) else '.stl'}"
-    if _is_model(given):
+    path = folder / f"object_{folder_name(name)}{SUFFIX if is_model(given) else '.stl'}"
+    if is_model(given):
         write_spec(read_spec(source), path)
     else:
         write_bytes(path, read_surface(source).export(file_type="stl"))
     return path.name
 
 
-def _is_model(given: ObjectConfig) -> bool:
+def is_model(given: ObjectConfig) -> bool:
     return given.source is not None and Path(given.source).suffix.lower() not in _MESHES
 
 
@@ -74,7 +74,7 @@ def _spec(name: str, given: ObjectConfig) -> mujoco.MjSpec:
     path = Path(given.source or "").expanduser()
     if given.source and not path.is_file():
         raise ValueError("there is no such file")
-    if _is_model(given):
+    if is_model(given):
         if own := [key for key in ("size", "mass", "friction") if getattr(given, key)]:
             raise ValueError(f"an MJCF file gives its own {own[0]}, so set `{own[0]}` to null")
         spec = read_spec(path)

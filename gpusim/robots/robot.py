@@ -53,6 +53,10 @@ class RobotProperties(Spec):
     up: Axis = "z"
     forward: Axis = "x"
     origin: Point = (0.0, 0.0, 0.0)
+    palm: str = ""
+    fingers: list[str] = []
+    cradle: Point = (0.0, 0.0, 0.0)
+    object_size: float = 0.0
 
 
 def driven_joints(model: mujoco.MjModel) -> np.ndarray:

@@ -25,6 +25,7 @@ from gpusim.learn.training.fine_tuning import start_from
 from gpusim.learn.training.loop import OnIteration, learn
 from gpusim.learn.training.set_up import set_up
 from gpusim.robots.drop import require_standing
+from gpusim.robots.hand.hold import require_holding
 
 
 @torch_settings_kept()
@@ -100,7 +101,11 @@ def train(
 
 def _require_standing(env: Env) -> None:
     """The drop test holds a pose with position servos, so it says nothing of other drives."""
-    if not {"velocity", "torque"} & {term.drive for term in env.terms.actions.values()}:
+    if {"velocity", "torque"} & {term.drive for term in env.terms.actions.values()}:
+        return
+    if env.config.kind == "hand":
+        require_holding(env.robot, env.sim.model, env.scene.qpos)
+    else:
         require_standing(env.robot, env.sim.model.opt)
 
 

@@ -33,7 +33,9 @@ _SLIDE_UNIT = 0.2  # m that count as a radian
 _FREQUENCY = 20.0  # rad/s, the least at which a servo rings
 
 
-def prepare_arm(builder: RobotBuilder, original: mujoco.MjModel, root: int) -> Robot:
+def prepare_arm(
+    builder: RobotBuilder, original: mujoco.MjModel, root: int, least_kp: float = 0.0
+) -> Robot:
     spec, settings, changes = builder.spec, builder.settings, builder.changes
     base = spec.body(original.body(root).name)
     objects = scene.isolate(builder, original, root, walking=False)
@@ -49,7 +51,7 @@ def prepare_arm(builder: RobotBuilder, original: mujoco.MjModel, root: int) -> R
     data = at_pose(model, pose)
     if not floors(original):
         _lower_ground(spec, model, data)
-    servos = add_servos(builder, original, model, _ArmSizing(model, data), wheels={})
+    servos = add_servos(builder, original, model, _ArmSizing(model, data, least_kp), wheels={})
     prepare_contacts(builder, data.qpos, feet=[])
     restore_keyframes(spec, original, servos)
 
@@ -160,8 +162,8 @@ def _far_end(model: mujoco.MjModel) -> tuple[int, np.ndarray, str]:
 class _ArmSizing:
     """Critically damped servos, each sized by what its own joint carries."""
 
-    def __init__(self, model: mujoco.MjModel, data: mujoco.MjData) -> None:
-        self._model = model
+    def __init__(self, model: mujoco.MjModel, data: mujoco.MjData, least_kp: float) -> None:
+        self._model, self._least_kp = model, least_kp
         # How far each joint and each body's mass is from the first joint, at full stretch.
         self._to_joint, self._to_mass = np.zeros(model.njnt), np.zeros(model.nbody)
         self._moves = np.zeros((model.njnt, model.nbody), bool)
@@ -184,7 +186,7 @@ class _ArmSizing:
     def kp(self, joint: Any, effort: float) -> float:
         load, inertia = self._carried(joint)
         sag = _SAG * (_SLIDE_UNIT if joint.type[0] == SLIDE else 1.0)
-        return max(load / sag, (inertia + joint.armature[0]) * _FREQUENCY**2)
+        return max(load / sag, (inertia + joint.armature[0]) * _FREQUENCY**2, self._least_kp)
 
     def kd(self, joint: Any, kp: float, armature: float) -> float:
         return 2 * (kp * (self._carried(joint)[1] + armature)) ** 0.5
