@@ -72,7 +72,7 @@ def gather(config: GatherConfig) -> Path:
         write_json(out / "results.json", content)
         write_csv(out / "results.csv", rows)
         _plot(grouped(rows, lambda row: _label(row, keys)), metric, out / "sweep.png")
-        plot_learning_curves(curves, str(sweep), out / "curves.png")
+        plot_learning_curves(curves, f"{sweep}: the mean and range over seeds", out / "curves.png")
         pictures = [name for name in ("sweep.png", "curves.png") if (out / name).exists()]
         write_bytes(out / "results.html", _page(str(sweep), rows, pictures).encode())
     shown = [
@@ -165,8 +165,8 @@ def _plot(groups: dict[str, list[Row]], metric: str | None, path: Path) -> None:
         axes = figure.subplots()
         for y, runs in enumerate(groups.values()):
             if values := [run[metric] for run in runs if metric and run.get(metric) is not None]:
-                axes.barh(y, fmean(values), 0.6, color="#b9d3ea")
-                axes.plot(values, [y] * len(values), "o", color="#1f4e79", markersize=4)
+                axes.barh(y, fmean(values), 0.6, color=f"C{y % 10}", alpha=0.3)
+                axes.plot(values, [y] * len(values), "o", color=f"C{y % 10}", markersize=4)
             statuses = [run["status"] for run in runs]
             lost = [f"{statuses.count(s)} {s}" for s in ("failed", "unfinished") if s in statuses]
             beside = axes.get_yaxis_transform()

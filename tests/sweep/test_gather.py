@@ -4,12 +4,14 @@ import csv
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
 from small_runs import refused
 
 from gpusim.cli import main
 from gpusim.files import write_json
+from gpusim.learn.runs.progress import mean_and_range
 from gpusim.sweep.record import Record
 
 ODD_NAMES = ["=SUM(A1)", "<script>alert(1)</script>", r"$\nosuch$ é"]
@@ -53,6 +55,14 @@ def test_runs_without_a_result_are_shown_as_such(capsys):
     assert [row["wall_s"] for row in rows] == [1, None, None, None, None]
     assert "damaged" in rows[3]["error"] and "Upgrade" in rows[4]["error"]
     assert "failed: out of memory" in capsys.readouterr().out
+
+
+def test_a_band_spans_the_runs_that_have_come_that_far():
+    logs = [{0: 0, 4: 4}, {2: 6, 6: 2}, {}]
+    runs = [[{"env_steps": k, "return": x} for k, x in log.items()] for log in logs]
+    expected = [[0, 2, 4, 6], [0, 4, 4, 2], [0, 2, 4, 2], [0, 6, 4, 2]]
+    np.testing.assert_array_equal(mean_and_range(runs, "return"), expected)
+    assert mean_and_range(runs, "another").shape == (4, 0)
 
 
 def test_a_sweep_that_failed_altogether():

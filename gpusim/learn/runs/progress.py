@@ -3,6 +3,7 @@
 import sys
 from pathlib import Path
 
+import numpy as np
 from tqdm import tqdm
 
 from gpusim.config import to_plain
@@ -67,10 +68,21 @@ class ProgressLog:
             logger.close()
 
 
+def mean_and_range(runs: list[History], name: str) -> np.ndarray:
+    """(4, n): each logged step, and the mean, least and most of the runs that cover it."""
+    logged = ([(row["env_steps"], row[name]) for row in run if name in row] for run in runs)
+    curves = [np.transpose(points) for points in logged if points]
+    if not curves:
+        return np.zeros((4, 0))
+    steps = np.unique(np.concatenate([curve[0] for curve in curves]))
+    values = np.ma.masked_invalid([np.interp(steps, *curve, np.nan, np.nan) for curve in curves])
+    return np.ma.stack([steps, values.mean(0), values.min(0), values.max(0)]).filled(np.nan)
+
+
 def plot_learning_curves(groups: dict[str, list[History]], title: str, path: Path) -> None:
-    """A line for each run, and a colour for each group."""
-    lines = [(k, history) for k, runs in enumerate(groups.values()) for history in runs]
-    names = [name for name in _CURVES if any(name in row for _, rows in lines for row in rows)]
+    """A colour for each group, with a line for the mean of its runs and a band for their range."""
+    logged = {name for runs in groups.values() for run in runs for row in run for name in row}
+    names = [name for name in _CURVES if name in logged]
     if not names:
         return
     legend = len(groups) if len(groups) > 1 else 0
@@ -81,14 +93,12 @@ def plot_learning_curves(groups: dict[str, list[History]], title: str, path: Pat
         figure.subplots_adjust(0.65 / width, bottom, 1 - 0.15 / width, top, wspace=0.22)
         handles = {}
         for name, axes in zip(names, figure.subplots(1, len(names), squeeze=False)[0], strict=True):
-            for k, history in lines:
-                rows = [row for row in history if name in row]
-                steps, values = (
-                    [row["env_steps"] / 1e6 for row in rows],
-                    [row[name] for row in rows],
-                )
-                marker = "." if len(rows) < 20 else None
-                [handles[k]] = axes.plot(steps, values, f"C{k % 10}", marker=marker, linewidth=1.2)
+            for k, runs in enumerate(groups.values()):
+                steps, mean, least, most = mean_and_range(runs, name)
+                colour, dashes = f"C{k % 10}", ("-", "--", ":")[k // 10 % 3]
+                look = {"marker": "." if len(steps) < 20 else None, "linewidth": 1.2}
+                [handles[k]] = axes.plot(steps / 1e6, mean, colour + dashes, **look)
+                axes.fill_between(steps / 1e6, least, most, color=colour, alpha=0.2, linewidth=0)
             axes.set(xlabel="million env steps", title=_CURVES[name])
             axes.set_ylim(bottom=min(0.0, axes.get_ylim()[0]))
             axes.title.set_fontsize(10)
