@@ -9,12 +9,13 @@ live: false  # true serves a viewer for the browser, in place of writing play.mp
 seconds: null  # null is 5 for a video, or the clip that it imitates; until Ctrl-C for the viewer
 command: null  # [forward, sideways, yaw rate], or by name: {height: 0.3}; null draws as in training
 pixels: 400  # the video's width and height
-level: 0  # the terrain tile to start on
-column: 0
+level: null  # of the terrain tile to start on; null takes the middle one
+column: null  # of that tile; null takes the first that isn't a slope
 host: 127.0.0.1
 port: null  # null takes 8080, or the next free one
 seed: 0
 backend: auto
 device: cpu
+threads: null  # CPU threads for the policy and for drawing a video; null takes all cores
 out: null  # null makes RUN/play/TIME, or runs/play/TASK_TIME
 task: {}  # changes to the task, such as task.reset.spread=2

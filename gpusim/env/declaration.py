@@ -41,6 +41,7 @@ class Display:
     measured: Function | None = None  # what the robot does, in the command's shape
     ghost: Function | None = None  # (envs, nq): a pose to imitate. The command can't be steered
     point: bool = False  # the command is a place in the world
+    status: Callable[..., dict[str, str]] | None = None  # rows for the viewer's first table
 
 
 @dataclass(frozen=True)

@@ -3,15 +3,17 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import torch
 from pydantic import Field
 
-from gpusim.config import Natural, Positive, Spec, build
+from gpusim.config import Count, Natural, Positive, Spec, build
 from gpusim.config.task import TaskSpec
 from gpusim.env.env import Env
 from gpusim.env.state.ground import RoughGround
 from gpusim.errors import GpusimError, notice
 from gpusim.files import folder_name, output_folder, results
 from gpusim.learn.runs.run import Run
+from gpusim.learn.torch_settings import torch_settings_kept
 from gpusim.render.filming.video import write_video
 from gpusim.tasks import make_env
 from gpusim.tasks.specs import changed
@@ -30,13 +32,14 @@ class PlayConfig(Spec):
     seconds: Positive | None
     command: commands.Given
     pixels: Annotated[Natural, Field(ge=32, le=2048)]
-    level: Natural
-    column: Natural
+    level: Natural | None
+    column: Natural | None
     host: str
     port: Annotated[Natural, Field(le=65535)] | None
     seed: Natural
     backend: str
     device: str
+    threads: Count | None
     task: dict[str, Any]
     checkpoint: Natural | str | None = None
     policy: Literal["zero", "random"] | None = None
@@ -57,7 +60,8 @@ def play(request: Request) -> Path | None:
         out = output_folder(config.out, Path("runs", "play"), f"{folder_name(task.name)}_")
     else:
         raise GpusimError("give either run=FOLDER, or task=NAME to show a task before training.")
-    with results(out, [] if config.live else ["play.mp4"]):
+    with results(out, [] if config.live else ["play.mp4"]), torch_settings_kept():
+        torch.set_num_threads(config.threads or torch.get_num_threads())
         return _show(config, run, task, out)
 
 
@@ -93,8 +97,13 @@ def _driver(config: PlayConfig, run: Run | None, env: Env) -> drivers.Zero:
     return drivers.Trained(env, run) if run and not config.policy else drivers.Zero(env)
 
 
-def _choose_tile(env: Env, level: int, column: int) -> None:
-    levels, columns = env.scene.terrain.origins.shape[:2] if env.scene.terrain else (1, 1)
+def _choose_tile(env: Env, level: int | None, column: int | None) -> None:
+    """By default one that is plainly rough: a low level of a smooth slope looks flat."""
+    terrain = env.scene.terrain
+    levels, columns = terrain.origins.shape[:2] if terrain else (1, 1)
+    rough = [k for k, kind in enumerate(terrain.kinds if terrain else ()) if "slope" not in kind]
+    level = (levels - 1) // 2 if level is None else level
+    column = next(iter(rough), 0) if column is None else column
     if level >= levels or column >= columns:
         raise GpusimError(f"this task has level=0 to {levels - 1}, and column=0 to {columns - 1}.")
     if isinstance(env.ground, RoughGround):
@@ -119,4 +128,4 @@ def _film(config: PlayConfig, playback: Playback, path: Path) -> None:
     if playback.falls:
         notice(f"falls in the video: {playback.falls}, the last {playback.last_fall}.")
     fps, pixels = 1 / (stride * env.dt), config.pixels // 2 * 2
-    write_video(env.sim.model, poses, fps, pixels, path, ghosts or None)
+    write_video(env.sim.model, poses, fps, pixels, path, ghosts or None, config.threads)

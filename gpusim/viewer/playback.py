@@ -40,6 +40,11 @@ class Playback:
             qpos[first : first + 3] += self._beside
         return qpos
 
+    def status(self) -> dict[str, str]:
+        """What the task's commands have to say, such as the clip and the place in it."""
+        displays = [term.declared.display for term in self.env.terms.commands.values()]
+        return {k: text for d in displays if d.status for k, text in d.status(self.env).items()}
+
     def lift_time_limit(self) -> None:
         self.env.episodes.time_limit.fill_(_FOR_EVER)
 

@@ -13,6 +13,7 @@ STYLE = """<style>
 .readout td {padding: .1em 0; overflow-wrap: anywhere; vertical-align: top}
 .readout td:first-child {color: #868e96; width: 36%}
 .readout svg {width: 100%; height: .8em}
+.mantine-Slider-root ~ .mantine-NumberInput-root {display: none}
 </style>"""
 
 

@@ -15,7 +15,8 @@ from gpusim.render.view import shown_colour, shown_geoms
 
 Mesh = tuple[np.ndarray, np.ndarray]  # vertices and faces
 _Geom = mujoco.mjtGeom
-_TERRAIN_COLOUR, _TARGET_COLOUR = (105, 115, 130), (230, 90, 60)
+_TERRAIN_COLOURS, _TARGET_COLOUR = [(150, 160, 175), (120, 130, 147)], (230, 90, 60)
+_CHECK = 0.5  # m: the side of a square of the terrain's pattern
 _TERRAIN_REACH = 12.0  # m around the robot: a whole map is millions of triangles
 _SETTLING = 0.05  # the share of a change of height that the view takes up in a frame
 
@@ -104,9 +105,12 @@ class BrowserScene:
     def _add_terrain(self) -> None:
         for geom in self._fields:
             around = self._mapped - self._data.geom_xpos[geom, :2]
-            patch = _terrain_patch(self._model, self._model.geom_dataid[geom], around)
-            look = {"color": _TERRAIN_COLOUR, "flat_shading": True}
-            self._scene.add_mesh_simple(f"/world/map{geom}", *patch, **look, **self._place(geom))
+            vertices, faces = _terrain_patch(self._model, self._model.geom_dataid[geom], around)
+            squares = (vertices[faces, :2].mean(1) // _CHECK).sum(1) % 2
+            look = {"flat_shading": True, **self._place(geom)}
+            for k, colour in enumerate(_TERRAIN_COLOURS):
+                name, own = f"/world/map{geom}_{k}", faces[squares == k]
+                self._scene.add_mesh_simple(name, vertices, own, color=colour, **look)
 
     def _place(self, geom: int) -> dict[str, np.ndarray]:
         quat = np.zeros(4)

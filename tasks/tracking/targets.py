@@ -17,7 +17,14 @@ def _ghost(env: Env) -> Tensor:
     return torch.cat([*base, joints, objects], 1)
 
 
-@term("command", display=Display(ghost=_ghost))
+def _status(env: Env) -> dict[str, str]:
+    motions, row = reference(env).motions, int(reference(env).row()[0])
+    k = np.searchsorted(motions.firsts, row, "right") - 1
+    now, end = (row - motions.firsts[k]) * env.dt, (motions.lengths[k] - 1) * env.dt
+    return {"clip": motions.clips[k].name, "in the clip": f"{now:.2f} of {end:.2f} s"}
+
+
+@term("command", display=Display(ghost=_ghost, status=_status))
 def reference_qpos(env: Env, mask: Tensor) -> Tensor:
     """The scene's `qpos`, with the robot as the clip has it.
 

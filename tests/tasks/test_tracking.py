@@ -54,6 +54,8 @@ def test_an_episode_starts_on_the_clip_and_its_ghost_follows_it(tracking):
     for _ in range(5):
         env.step(idle(env))
     assert np.allclose(env.commands["reference_qpos"], sway(GO1, [0.1], 0.04), atol=1e-5)
+    status = env.terms.commands["reference_qpos"].declared.display.status(env)
+    assert status == {"clip": "0", "in the clip": "0.10 of 1.00 s"}
 
 
 def test_the_body_error_is_mujocos_after_aligning_the_anchor(tracking):
@@ -231,6 +233,7 @@ def test_play_films_the_whole_clip_with_its_ghost(tmp_path, monkeypatch):
     filmed = []
     monkeypatch.setattr("gpusim.verbs.play.write_video", lambda *given: filmed.extend(given))
     keys = ["task=tracking", "robot=go1", f"task.motion={tmp_path / 'a.csv'}", f"task.{EXACT}"]
-    assert main(["play", *keys, "policy=zero", "backend=mujoco", f"out={tmp_path / 'out'}"]) == 0
-    beside = filmed[-1] - sway(GO1, np.arange(5) / 25)
+    keys += ["policy=zero", "backend=mujoco", "threads=3"]
+    assert main(["play", *keys, f"out={tmp_path / 'out'}"]) == 0 and filmed[-1] == 3
+    beside = filmed[-2] - sway(GO1, np.arange(5) / 25)
     assert np.allclose(beside[:, 2:], 0, atol=2e-4) and np.allclose(beside, beside[0], atol=2e-4)

@@ -24,6 +24,8 @@ MARKUP = "<img src=x onerror=alert(1)>"
 TASK = f"""
 name: "<b>{MARKUP}"
 robot: go1
+metrics: {{lin_vel_error: {{}}}}
+terrain: {{levels: 3, columns: 5, border: 1}}
 fuse: false
 commands:
   "<i>tall": {{func: uniform, range: [0.2, 0.35], unit: <u>m, measured: base_height}}
@@ -106,6 +108,8 @@ def test_a_person_steers_pauses_resets_and_topples_a_robot_from_two_tabs(tmp_pat
         expect(cell(page, "feet", "FR_foot").locator("rect")).to_have_count(1)
         click(page, "Pause")
         expect(cell(page, "status", "time")).to_contain_text("paused")
+        expect(page.get_by_role("button", name="Pause")).to_be_hidden()
+        expect(cell(page, "metrics", "lin_vel_error")).to_have_text(re.compile(r"0\.\d{3}"))
         paused_at = float(cell(page, "status", "time").inner_text().split()[0])
 
         expect(cell(page, "status", "task")).to_have_text(f"<b>{MARKUP}")
@@ -122,12 +126,27 @@ def test_a_person_steers_pauses_resets_and_topples_a_robot_from_two_tabs(tmp_pat
             "5 is outside -1 to 1, so 1 is used."
         )
         type_in(page, "forward (m/s)", "nan")
-        expect(page.locator(".readout[role=alert]")).to_have_text("Not a number, so 1 is used.")
-        thumb = page.locator(".multi-slider-thumb").nth(1)
-        thumb.drag_to(box(page, "sideways (m/s)"), target_position={"x": 25, "y": 10})
-        expect(cell(page, "velocity", "sideways")).to_have_text(re.compile(r"-0\.[5-9]\d m/s"))
-        type_in(page, "value (<u>m)", "0.25")
+        expect(page.locator(".readout[role=alert]")).to_contain_text("Until then 1 is used.")
+        box(page, "forward (m/s)").clear()
+        expect(box(page, "forward (m/s)")).to_have_value("1")
+        sideways = cell(page, "velocity", "sideways")
+        page.locator(".mantine-Slider-track").nth(1).click(position={"x": 25, "y": 2}, force=True)
+        expect(sideways).to_have_text(re.compile(r"-0\.[5-9]\d m/s"))
+        page.keyboard.press("End")
+        expect(sideways).to_have_text("+1.00 m/s")
+        expect(page.locator(".mantine-NumberInput-root").first).to_be_hidden()
+        expect(box(page, "value (<u>m)")).to_have_value("")  # the task's draws stay out of it
+        type_in(page, "value (<u>m)", "0,25")
         expect(cell(page, "<i>tall", "value")).to_have_text("+0.25 <u>m")
+
+        expect(box(page, "level")).to_have_value("1")
+        expect(box(page, "column")).to_have_value("1: stairs_up")
+        box(page, "column").click()
+        page.get_by_role("option", name="4: obstacles").click()
+        expect(cell(page, "status", "episode")).to_have_text("0.00 s")
+        click(page, "Step")
+        expect(cell(page, "status", "episode")).to_have_text("0.02 s")
+        paused_at += 0.02
 
         click(page, "Reset")
         expect(cell(page, "status", "episode")).to_have_text("0.00 s")

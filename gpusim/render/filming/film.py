@@ -26,7 +26,9 @@ _MOST_THREADS = 8  # each holds a frame
 
 
 class Film:
-    def __init__(self, model: mujoco.MjModel, radius: float, pixels: int) -> None:
+    def __init__(
+        self, model: mujoco.MjModel, radius: float, pixels: int, threads: int | None = None
+    ) -> None:
         if model.nflex:
             notice("pictures and videos leave out the model's flexes.")
         far = 2.0 ** math.ceil(math.log2(_RANGE * radius))  # rounded, as it is compiled in
@@ -36,7 +38,7 @@ class Film:
         self._moves = np.append(model.body_weldid[model.geom_bodyid] > 0, False)  # -1 is the sky
         view = View(_repainted(model), None, "of the video", config, 0, [], [], FOV, geoms)
         view = replace(view, free=True, sky=_SKY, contrast=_CONTRAST)
-        threads = min(resolve_threads(None), _MOST_THREADS)
+        threads = min(resolve_threads(threads), _MOST_THREADS)
         self._camera = FusedCamera(view, threads, torch.device("cpu"), threads)
 
     def frames(self, shots: Sequence[Shot]) -> Iterator[np.ndarray]:

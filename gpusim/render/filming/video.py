@@ -25,11 +25,12 @@ def write_video(
     pixels: int,
     path: Path,
     ghosts: Sequence[np.ndarray] | None = None,
+    threads: int | None = None,
 ) -> None:
     """`ghosts` has a second pose for each frame, which is drawn see-through."""
     ffmpeg = import_extra("imageio_ffmpeg", "play", "a video").get_ffmpeg_exe()
     shots = following(model, poses, fps, ghosts)
-    frames = Film(model, shots[0].radius, pixels).frames(shots)
+    frames = Film(model, shots[0].radius, pixels, threads).frames(shots)
     source = f"-f rawvideo -pix_fmt rgb24 -s {pixels}x{pixels} -r {fps:.4f} -i -"
     # imageio-ffmpeg's own writer never looks at ffmpeg's exit status.
     command = [ffmpeg, *f"-v error -xerror {source} {_ENCODING}".split()]
