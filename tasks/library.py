@@ -15,6 +15,7 @@ from gpusim.tasks.common import (
     actuators,
     commands,
     events,
+    object_randomizers,
     observations,
     randomize,
     rewards,
@@ -45,6 +46,7 @@ def _collect(*modules: ModuleType) -> dict[str, dict[str, Function]]:
 _GENERAL = (actions, actuators, commands, events, observations, rewards, terminations)
 _COMMON = (
     randomize,
+    object_randomizers,
     *_GENERAL,
     terrain_curriculum,
     objects,

@@ -64,7 +64,7 @@ def build_scene(config: TaskSpec, terms: Terms | None = None) -> Scene:
 
 def _per_env_fields(config: TaskSpec, terms: Terms, model: mujoco.MjModel) -> list[str]:
     names = [*terms.per_env(), *config.per_env]
-    pairs = ["pair_friction"] if "geom_friction" in names and model.npair else []
+    pairs = ["pair_friction"] if model.npair and any("geom_friction" in x for x in names) else []
     return list(dict.fromkeys(names + pairs))
 
 

@@ -12,6 +12,7 @@ from torch import Tensor
 from gpusim.backends.contact_sensors import ContactSensors
 from gpusim.backends.devices import free_addresses, require_memory
 from gpusim.backends.mujoco_log import no_log_file
+from gpusim.backends.parameters import IN_DATA, MOCAP, nominal
 from gpusim.backends.simulator import (
     GROUND,
     TRACKED_CONTACTS,
@@ -53,13 +54,15 @@ class MujocoSimulator(Simulator):
         batch = self.batch = Batch(model, n, setup.threads, _persistent(setup))
         self._per_body = ("contact_force", *(TRACKED_CONTACTS if setup.contacts else ()))
         self.state = {
-            **{name: torch.from_numpy(batch.bind(name)) for name in _SHARED},
+            **{name: torch.from_numpy(batch.bind(name)) for name in (*_SHARED, *self._mocap)},
             "actuator_force": torch.tensor(batch.bind("actuator_force")),
             **{name: torch.zeros(n, model.nbody, 3).double() for name in self._per_body},
         }
         self.params = {
             name: torch.from_numpy(
-                batch.bind(name) if name == "xfrc_applied" else batch.expand(name)
+                batch.bind(name)
+                if name in IN_DATA
+                else batch.expand(name.replace("gravity", "opt.gravity"))
             )
             for name in self.per_env
         }
@@ -84,7 +87,7 @@ class MujocoSimulator(Simulator):
     def bytes_per_env(setup: Setup) -> int:
         model = setup.model
         state = mujoco.mj_stateSize(model, mujoco.mjtState.mjSTATE_INTEGRATION)
-        params = sum(np.size(getattr(model, name, 0)) for name in setup.per_env)
+        params = sum(nominal(model, name).size for name in setup.per_env)
         own_data = mujoco.MjData(model).nbuffer if _persistent(setup) else 0
         return 8 * (2 * state + 2 * params + 40 * model.nbody + 2 * model.nu + 16) + own_data
 
@@ -222,11 +225,11 @@ class MujocoSimulator(Simulator):
         if not envs.size:
             return
         # MuJoCo's own reset also clears what `state` doesn't show, such as delayed controls.
-        kept = [(x, x[envs]) for x in map(self.batch.bind, ("qpos", "qvel", "xfrc_applied"))]
+        kept = [(x, x[envs]) for x in map(self.batch.bind, ("qpos", "qvel", *IN_DATA, *MOCAP))]
         self._call(self.batch.reset, envs, -1, _Stage.mjSTAGE_NONE)
         for field, rows in kept:
             field[envs] = rows
-        for name in self._state.keys() - set(_SHARED):
+        for name in self._state.keys() - {*_SHARED, *MOCAP}:
             self._state[name].numpy()[envs] = 0.0
         self._lost[envs] = False
         if self.reported:

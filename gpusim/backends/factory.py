@@ -3,7 +3,7 @@
 import copy
 import importlib
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
@@ -14,7 +14,7 @@ import torch
 from gpusim.backends.actuator_models import ActuatorModel
 from gpusim.backends.devices import require_memory, resolve_device, resolve_threads
 from gpusim.backends.mujoco_log import no_log_file
-from gpusim.backends.parameters import PER_ENV_FIELDS
+from gpusim.backends.parameters import varying_elements
 from gpusim.backends.simulator import REPORTED_FIELDS, Setup, Simulator
 from gpusim.errors import GpusimError, import_extra, notice, require_count, unknown
 from gpusim.physics.coverage import enum_name, label, unsupported
@@ -46,8 +46,9 @@ def make_sim(
 ) -> Simulator:
     """Simulate `num_envs` copies of `model` as it is given, options included.
 
-    `per_env` names the model fields that `set_params` may change, and `report` the MjData fields
-    to keep in `reported`. `contacts` adds `ground_force` and `peak_contact`. `nconmax` is an
+    `per_env` names the model fields that `set_params` may change, in all bodies or in one, as in
+    "geom_size:cube". `report` names the MjData fields to keep in `reported`.
+    `contacts` adds `ground_force` and `peak_contact`. `nconmax` is an
     env's room for contacts on `fused` and `mjwarp`, and `njmax` that for rows on `mjwarp`.
     `actuator_models` is for the env, which makes them of `task.actuators`.
     """
@@ -56,14 +57,15 @@ def make_sim(
         require_count(name, count)
     if backend not in BACKENDS:
         raise unknown("backend", backend, BACKENDS)
-    per_env = _names("per_env field", per_env, PER_ENV_FIELDS)
-    if "actuator_forcerange" not in per_env and any(m.sets_limits for m in actuator_models):
+    per_env = [per_env] if isinstance(per_env, str) else list(per_env)
+    if any(m.sets_limits for m in actuator_models):
         per_env.append("actuator_forcerange")
     report = sorted(_names("report field", report, REPORTED_FIELDS))
     place = resolve_device(device, backend)
     workers = resolve_threads(threads)
     compiled, spec = compile_model(model, per_env)
-    backend = choose_backend(compiled, backend, place)
+    varying = varying_elements(compiled, per_env)
+    backend = choose_backend(compiled, backend, place, varying)
     if backend != "fused" and place.type == "meta":
         raise GpusimError(f"device=meta is for backend=fused, not {backend}. Use device=cpu.")
     if backend == "mujoco" and place.type != "cpu":
@@ -77,11 +79,11 @@ def make_sim(
             "backend=mujoco tracks contacts with sensors, which a compiled model can't be given."
             " Give make_sim an MjSpec or an XML file."
         )
-    if backend != "fused" and "body_ipos" in per_env:
-        _require_movable_coms(compiled)
+    if backend != "fused" and "body_ipos" in varying:
+        _require_movable_coms(compiled, varying["body_ipos"])
     _use_newton(compiled)
 
-    asked = (per_env, spec, options, report, contacts, actuator_models)
+    asked = (varying, spec, options, report, contacts, actuator_models)
     setup = Setup(compiled, int(num_envs), place, workers, *asked)
     simulator = _backend_class(backend)
     require_memory(setup.num_envs, simulator.bytes_per_env(setup), place)
@@ -96,10 +98,15 @@ def _names(kind: str, given: Sequence[str], valid: Sequence[str]) -> list[str]:
     return names
 
 
-def choose_backend(model: mujoco.MjModel, backend: str, device: torch.device) -> str:
+def choose_backend(
+    model: mujoco.MjModel,
+    backend: str,
+    device: torch.device,
+    per_env: Mapping[str, list[int]] | None = None,
+) -> str:
     if backend not in ("auto", "fused"):
         return backend
-    missing = "; ".join(unsupported(model))
+    missing = "; ".join(unsupported(model, per_env))
     if not missing:
         return "fused"
     other = "mjwarp" if device.type == "cuda" else "mujoco"
@@ -122,8 +129,8 @@ def compile_model(
             loaded = source.copy() if isinstance(source, mujoco.MjSpec) else _read(Path(source))
             if isinstance(loaded, mujoco.MjModel):
                 return loaded, None
-            if "body_ipos" in per_env:
-                for body in loaded.bodies[1:]:
+            for body in loaded.bodies[1:]:
+                if "body_ipos" in per_env or f"body_ipos:{body.name}" in per_env:
                     body.simple = False  # the same physics, without the diagonal mass matrix
             return loaded.compile(), loaded
     except (ValueError, OSError) as error:
@@ -144,8 +151,9 @@ def _read(path: Path) -> mujoco.MjModel | mujoco.MjSpec:
     return mujoco.MjSpec.from_file(alias, include={alias: path.read_bytes()})
 
 
-def _require_movable_coms(model: mujoco.MjModel) -> None:
-    for body in np.flatnonzero((model.body_simple > 0) & (model.body_dofnum > 0))[:1]:
+def _require_movable_coms(model: mujoco.MjModel, bodies: list[int]) -> None:
+    simple = np.flatnonzero((model.body_simple > 0) & (model.body_dofnum > 0))
+    for body in np.intersect1d(simple, bodies)[:1]:
         raise GpusimError(
             f"body_ipos can't vary: {label(model, 'body', body)} was compiled with a diagonal mass"
             ' matrix. Give it simple="false", or give make_sim an MjSpec or an XML file.'

@@ -12,7 +12,7 @@ import warp as wp
 from torch import Tensor
 
 from gpusim.backends import mjwarp_kernels as kernels
-from gpusim.backends.parameters import with_derived
+from gpusim.backends.parameters import IN_DATA, changes_geometry, with_derived
 from gpusim.backends.simulator import Bodies, Setup, Simulator, assign
 from gpusim.errors import GpusimError, notice
 from gpusim.physics.collision.sources import GROUND, SOURCES, contact_sources
@@ -41,11 +41,13 @@ class MjWarpSimulator(Simulator):
         start_warp()
         model, n = self.model, self.num_envs
         self._sizes = buffer_sizes(model) | setup.options
-        names = with_derived(self.per_env, tendons=model.ntendon > 0)
+        names = with_derived(model, self.per_env, bounds=True)
         with on_torch_stream(self.device):
             try:
-                sizes = {name: n for name in names if name != "xfrc_applied"}
+                sizes = {name: n for name in names if name not in (*IN_DATA, "gravity")}
                 self.m = mjw.put_model(model, batch_sizes=sizes)
+                if "gravity" in names:
+                    self.m.opt.gravity = wp.array(np.tile(model.opt.gravity, (n, 1)), dtype=wp.vec3)
                 self.d = mjw.make_data(model, n, **self._sizes)
             except (NotImplementedError, ValueError) as error:
                 raise GpusimError(
@@ -61,7 +63,7 @@ class MjWarpSimulator(Simulator):
             self._parked = wp.zeros(n, dtype=bool)
         self.m.opt.warn_overflow = False  # `check` reports them, and names the setting
 
-        self.state = {name: self._view(name) for name in _SHARED}
+        self.state = {name: self._view(name) for name in (*_SHARED, *self._mocap)}
         self.state["contact_force"] = wp.to_torch(self._totals)
         if self.tracks_contacts:
             self.state["ground_force"] = wp.to_torch(self._by_source)[:, :, GROUND]
@@ -80,7 +82,9 @@ class MjWarpSimulator(Simulator):
         notice("MuJoCo Warp compiles its kernels at the first step (minutes, then cached).")
 
     def _view(self, name: str) -> Tensor:
-        array = getattr(self.d if hasattr(self.d, name) else self.m, name)
+        array = next(getattr(x, name) for x in (self.d, self.m.opt, self.m) if hasattr(x, name))
+        if name == "geom_aabb":
+            return wp.to_torch(array).flatten(2)
         # An empty array has no address, from which PyTorch would look up its GPU.
         return wp.to_torch(array) if array.size else torch.empty(array.shape, device=self.device)
 
@@ -155,6 +159,15 @@ class MjWarpSimulator(Simulator):
         super()._restart(mask)
         for field, value in self._initial:
             assign(field, value, mask)
+
+    def _refresh_constants(self, mask: Tensor) -> None:
+        super()._refresh_constants(mask)
+        if changes_geometry(self.per_env):  # MuJoCo Warp places what is fixed only once
+            welds = self._view("body_weldid")
+            kept = welds.clone()
+            welds.fill_(1)
+            self._run(self._kinematics)
+            welds.copy_(kept)
 
     def _locate_bodies(self) -> Bodies:
         self._run(self._kinematics)

@@ -113,7 +113,8 @@ class MjxSimulator(Simulator):
                 raise _refusal(error) from error
             self.state = {name: batch(getattr(self.d, name)) for name in STATE[:-1]}
             self.state |= {name: batch(np.zeros((model.nbody, 3))) for name in self._per_body}
-            names = with_derived(self.per_env, tendons=model.ntendon > 0)
+            self.state |= {name: batch(nominal(model, name)) for name in self._mocap}
+            names = with_derived(model, self.per_env, bounds=True)
             self.params = {name: batch(nominal(model, name)) for name in names}
         self._fields = list(self.params)
         self._run_between_substeps(setup.actuator_models)
@@ -149,6 +150,10 @@ class MjxSimulator(Simulator):
         in_model = {name: inputs[name] for name in inputs if name not in in_data}
         if "dof_frictionloss" in in_model:
             in_model["dof_frictionloss"] = jnp.maximum(inputs["dof_frictionloss"], _LEAST_FRICTION)
+        if "eq_active" in in_data:
+            in_data["eq_active"] = inputs["eq_active"] != 0
+        if "gravity" in in_model:
+            in_model["opt"] = self.m.opt.replace(gravity=in_model.pop("gravity"))
         return self.m.replace(**in_model), self.d.replace(**in_data)
 
     def _advance_batch(self, inputs: Arrays, substeps: jax.Array) -> Arrays:
@@ -189,7 +194,7 @@ class MjxSimulator(Simulator):
 
     def _inputs(self, extra: Mapping[str, Tensor]) -> Arrays:
         """DLPack makes JAX's stream wait for PyTorch's here, and the reverse in `_to_torch`."""
-        tensors = {name: self.state[name] for name in _CARRIED} | dict(extra)
+        tensors = {name: self.state[name] for name in (*_CARRIED, *self._mocap)} | dict(extra)
         tensors |= {name: self.params[name] for name in self._fields}
         return {
             name: jax.dlpack.from_dlpack(value.contiguous())

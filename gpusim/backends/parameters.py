@@ -1,16 +1,23 @@
-"""Model fields that may differ between envs, and the constants that MuJoCo derives from them."""
+"""Model fields that may differ between envs."""
 
 from collections.abc import Iterable, Mapping
+from itertools import chain
+from typing import Any
 
 import mujoco
 import numpy as np
-import torch
-from torch import Tensor
 
-_INERTIAL = ("body_mass", "body_inertia", "body_ipos", "dof_armature")
-_DERIVED = ("body_invweight0", "dof_invweight0", "body_subtreemass")
+from gpusim.errors import GpusimError, unknown
+from gpusim.physics.model import Model
+
+_Type = mujoco.mjtGeom
+INERTIAL = ("body_mass", "body_inertia", "body_ipos", "dof_armature")
+DERIVED = ("body_invweight0", "dof_invweight0", "body_subtreemass")
+GEOMETRY = ("geom_size", "geom_pos", "body_pos")
+MOCAP = ("mocap_pos", "mocap_quat")
+IN_DATA = ("xfrc_applied", "eq_active")  # MuJoCo keeps these in its data, and not in its model
 PER_ENV_FIELDS = (
-    *_INERTIAL,
+    *INERTIAL,
     "dof_damping",
     "dof_frictionloss",
     "geom_friction",
@@ -18,119 +25,90 @@ PER_ENV_FIELDS = (
     "actuator_gainprm",
     "actuator_biasprm",
     "actuator_forcerange",
-    "xfrc_applied",
+    *IN_DATA,
+    *GEOMETRY,
+    "gravity",
+    *(f"{kind}_{name}" for kind in ("geom", "pair", "jnt", "eq") for name in ("solref", "solimp")),
 )
-# Envs at a time: few enough for a CPU's cache, and on a GPU enough to need few launches.
-_CPU_CHUNK, _GPU_CHUNK = 256, 8192
 
 
 def changes_inertia(names: Iterable[str]) -> bool:
-    return not set(names).isdisjoint(_INERTIAL)
+    return not set(names).isdisjoint(INERTIAL)
 
 
-def with_derived(names: Iterable[str], tendons: bool = False) -> list[str]:
+def changes_geometry(names: Iterable[str]) -> bool:
+    return not set(names).isdisjoint(GEOMETRY)
+
+
+def with_derived(model: mujoco.MjModel, names: Iterable[str], bounds: bool = False) -> list[str]:
+    """`bounds` is for an engine that doesn't work them out from the sizes."""
     names = list(names)
-    derived = [*_DERIVED, "tendon_invweight0"] if tendons else _DERIVED
-    return [*names, *derived] if changes_inertia(names) else names
+    if changes_inertia(names) or "body_pos" in names:
+        names += [*DERIVED, "tendon_invweight0"] if model.ntendon else DERIVED
+    if "body_pos" in names:
+        names += [name for name in ("eq_data", "tendon_length0") if getattr(model, name).size]
+    return [*names, "geom_aabb", "geom_rbound"] if bounds and "geom_size" in names else names
 
 
 def nominal(model: mujoco.MjModel, name: str) -> np.ndarray:
-    return np.zeros((model.nbody, 6)) if name == "xfrc_applied" else getattr(model, name)
+    """What a field of the model, or of its data, holds at first."""
+    if name in MOCAP:
+        return getattr(model, name.replace("mocap", "body"))[model.body_mocapid >= 0]
+    if name in IN_DATA:
+        return model.eq_active0 * 1.0 if name == "eq_active" else np.zeros((model.nbody, 6))
+    return getattr(model.opt if name == "gravity" else model, name)
 
 
-class MassConstants:
-    """`mj_setConst` for a batch: the inverse inertias at `qpos0` that scale every constraint."""
+def varying_elements(model: mujoco.MjModel, entries: Iterable[str]) -> dict[str, list[int]]:
+    """For each field of `per_env`, the elements that may differ between envs.
 
-    def __init__(self, model: mujoco.MjModel, device: torch.device) -> None:
-        data = mujoco.MjData(model)
-        for stage in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_tendon, mujoco.mj_makeM):
-            stage(model, data)
-        linear, angular = np.zeros((2, model.nbody, 3, model.nv))
-        subtree = np.eye(model.nbody)
-        for body in reversed(range(1, model.nbody)):
-            mujoco.mj_jacBody(model, data, linear[body], angular[body], body)
-            subtree[model.body_parentid[body]] += subtree[body]
-        # MuJoCo gives the three dofs of a rotation, or of a free translation, their mean.
-        joint, dof = model.dof_jntid, np.arange(model.nv)
-        group = 2 * joint + (dof - model.jnt_dofadr[joint]) // 3
-        together = group[:, None] == group
-        matrix, tendon = np.zeros((model.nv, model.nv)), np.zeros((model.ntendon, model.nv))
-        for unit, row in zip(np.eye(model.nv), matrix, strict=True):
-            mujoco.mj_mulM(model, data, row, unit)
-        mujoco.mju_sparse2dense(
-            tendon, data.ten_J, model.ten_J_rownnz, model.ten_J_rowadr, model.ten_J_colind
-        )
-
-        def tensor(values: np.ndarray) -> Tensor:
-            return torch.tensor(values, dtype=torch.float64, device=device)
-
-        to_body, to_principal = (mat.reshape(-1, 3, 3).mT for mat in (data.xmat, data.ximat))
-        self._linear, self._angular = tensor(to_body @ linear), tensor(to_body @ angular)
-        self._principal, self._tendon = tensor(to_principal @ angular), tensor(tendon)
-        self._subtree, self._mean = tensor(subtree), tensor(together / together.sum(axis=0))
-        self._nominal = {name: tensor(getattr(model, name))[None] for name in _INERTIAL}
-        derived = (*_DERIVED, "tendon_invweight0")
-        self._shapes = {name: getattr(model, name).shape for name in derived}
-        self._slides_only = torch.tensor(model.body_simple == 2, device=device)
-        self._chunk = _CPU_CHUNK if device.type == "cpu" else _GPU_CHUNK
-        # The armature of tendons and actuators, which is the same in every env.
-        self._fixed = tensor(matrix) - self._mass_matrix(*self._nominal.values())
-
-    def __call__(self, params: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        """The constants of each env of `params`, which holds at least one inertial field."""
-        given = {name: params[name] for name in _INERTIAL if name in params}
-        like = next(iter(given.values()))
-        inputs = [
-            given.get(name, value).expand(len(like), *value.shape[1:])
-            for name, value in self._nominal.items()
-        ]
-        outputs = {name: like.new_empty(len(like), *shape) for name, shape in self._shapes.items()}
-        for start in range(0, len(like), self._chunk):
-            envs = slice(start, start + self._chunk)
-            for name, value in self._derive(*(field[envs].double() for field in inputs)).items():
-                outputs[name][envs] = value
-        return outputs
-
-    def _com_jacobian(self, ipos: Tensor) -> Tensor:
-        return self._linear + torch.linalg.cross(self._angular[None], ipos[..., None], dim=2)
-
-    def _mass_matrix(self, mass: Tensor, inertia: Tensor, ipos: Tensor, armature: Tensor) -> Tensor:
-        at_com = self._com_jacobian(ipos)
-        return (
-            torch.einsum("nbki,nbkj->nij", at_com * mass[..., None, None], at_com)
-            + torch.einsum("nbki,bkj->nij", self._principal * inertia[..., None], self._principal)
-            + torch.diag_embed(armature)
-        )
-
-    def _derive(
-        self, mass: Tensor, inertia: Tensor, ipos: Tensor, armature: Tensor
-    ) -> dict[str, Tensor]:
-        inverse = _invert(self._mass_matrix(mass, inertia, ipos, armature) + self._fixed)
-
-        def mean_response(jacobian: Tensor) -> Tensor:
-            return (torch.einsum("nbki,nij->nbkj", jacobian, inverse) * jacobian).sum((2, 3)) / 3
-
-        at_com = self._com_jacobian(ipos)
-        linear = torch.where(self._slides_only, 1 / mass, mean_response(at_com))
-        angular = mean_response(self._angular.expand_as(at_com))
-        return {
-            "body_invweight0": torch.stack([linear, angular], -1),
-            "dof_invweight0": inverse.diagonal(dim1=1, dim2=2) @ self._mean,
-            "body_subtreemass": mass @ self._subtree.T,
-            "tendon_invweight0": ((self._tendon @ inverse) * self._tendon).sum(2),
-        }
-
-
-def _invert(matrix: Tensor) -> Tensor:
-    """Gauss-Jordan elimination in place, for positive definite matrices, which need no pivoting.
-
-    `torch.linalg` picks a GPU library by size, and a CUDA graph can't record all of them.
+    An entry such as "geom_size:cube" is for one body, so that the others' values stay constants.
     """
-    for k in range(matrix.shape[1]):
-        column = matrix[:, :, k].clone()
-        matrix[:, :, k].zero_()
-        matrix[:, k, k].fill_(1.0)
-        row = matrix[:, k] / column[:, k, None]
-        matrix.addcmul_(column[:, :, None], row[:, None, :], value=-1.0)
-        matrix[:, k] = row
-    return matrix
+    found: dict[str, set[int]] = {}
+    bodies = [model.body(body).name for body in range(model.nbody)]
+    for entry in entries:
+        name, narrowed, body = str(entry).partition(":")
+        if name not in PER_ENV_FIELDS:
+            raise unknown("per_env field", name, PER_ENV_FIELDS)
+        chosen = _unless_terrain(model, name)
+        if narrowed:
+            if not name.startswith(("geom_", "body_")):
+                raise GpusimError(
+                    f"per_env has {entry!r}, but only a geom_ or body_ field takes a body."
+                )
+            if body not in filter(None, bodies):
+                raise unknown(f"body for per_env {name}:", body, filter(None, bodies))
+            owners = model.geom_bodyid if name.startswith("geom_") else np.arange(model.nbody)
+            chosen &= owners == bodies.index(body)
+        found.setdefault(name, set()).update(np.flatnonzero(chosen).tolist())
+    if "geom_size" in found:
+        for name in ("body_mass", "body_inertia"):
+            found.setdefault(name, set()).update(
+                model.geom_bodyid[list(found["geom_size"])].tolist()
+            )
+    return {name: sorted(elements) for name, elements in found.items()}
+
+
+def _unless_terrain(model: mujoco.MjModel, name: str) -> np.ndarray:
+    """A mask of a field's elements. The geometry of a terrain is the same in all envs."""
+    chosen = np.ones(len(nominal(model, name)), bool)
+    if name not in GEOMETRY:
+        return chosen
+    terrain = np.isin(model.geom_type, [int(_Type.mjGEOM_HFIELD), int(_Type.mjGEOM_SDF)])
+    terrain[list(chain(*Model(model).box_fields.values()))] = True
+    if name == "body_pos":
+        chosen[0] = False
+        return chosen & ~np.isin(model.body_rootid, model.body_rootid[model.geom_bodyid[terrain]])
+    return ~terrain & ((model.geom_type != _Type.mjGEOM_PLANE) | (name == "geom_pos"))
+
+
+def symbolic(
+    model: mujoco.MjModel, symbols: Mapping[str, Any], varying: Mapping[str, list[int]]
+) -> dict[str, Any]:
+    """A `Model`'s `per_env`: the elements that aren't `varying` get their values back."""
+    constants, fields = Model(model), dict(symbols)
+    for name in symbols.keys() & varying.keys():
+        if len(own := set(varying[name])) < len(symbols[name]):
+            pairs = enumerate(zip(symbols[name], getattr(constants, name), strict=True))
+            fields[name] = [symbol if k in own else value for k, (symbol, value) in pairs]
+    return fields

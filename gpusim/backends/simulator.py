@@ -11,11 +11,20 @@ import torch
 from torch import Tensor
 
 from gpusim.backends.actuator_models import ActuatorModel, Substeps
-from gpusim.backends.parameters import MassConstants, changes_inertia
+from gpusim.backends.constants import MassConstants, by_mujoco
+from gpusim.backends.parameters import (
+    GEOMETRY,
+    MOCAP,
+    changes_geometry,
+    changes_inertia,
+    with_derived,
+)
+from gpusim.backends.sizes import check_sizes, masses_after
 from gpusim.errors import GpusimError, require_count, unknown
 from gpusim.physics.collision.sources import GROUND as GROUND
 from gpusim.physics.collision.sources import OTHER as OTHER
 from gpusim.physics.collision.sources import SELF as SELF
+from gpusim.physics.coverage import label
 from gpusim.runtime import as_tensor
 from gpusim.runtime.graph import Graph
 
@@ -39,7 +48,7 @@ class Setup:
     num_envs: int
     device: torch.device
     threads: int
-    per_env: Sequence[str] = ()
+    per_env: Mapping[str, list[int]] = field(default_factory=dict)  # the elements that may differ
     spec: mujoco.MjSpec | None = None  # the model's source, where the user gave one
     options: dict[str, int] = field(default_factory=dict)
     report: Sequence[str] = ()
@@ -74,7 +83,7 @@ class Simulator(ABC):
     backend: ClassVar[str]
     capturable: ClassVar[bool] = False  # whether a CUDA graph can record `step` and `reset`
 
-    state: dict[str, Tensor]  # the fields of STATE: all that one step hands to the next
+    state: dict[str, Tensor]  # STATE and MOCAP: all that one step hands to the next
     params: dict[str, Tensor]  # the `per_env` fields; change them with `set_params`
     reported: dict[str, Tensor]  # the `report` fields, which lag the state as MuJoCo's do
     # For a kernel to write: given to `step` and `reset`, these are neither checked nor copied.
@@ -83,7 +92,8 @@ class Simulator(ABC):
 
     def __init__(self, setup: Setup) -> None:
         self.model, self.num_envs, self.device = setup.model, setup.num_envs, setup.device
-        self.spec, self.per_env = setup.spec, tuple(setup.per_env)
+        self.spec, self.per_env, self.varying = setup.spec, tuple(setup.per_env), setup.per_env
+        self._threads, self._mocap = setup.threads, MOCAP if self.model.nmocap else ()
         self.env_bytes = self.bytes_per_env(setup)
         self.reported, self.tracks_contacts = {}, setup.contacts
         self._state_names = (*STATE, *TRACKED_CONTACTS) if setup.contacts else STATE
@@ -108,6 +118,28 @@ class Simulator(ABC):
     def qvel(self) -> Tensor:
         """(envs, nv)."""
         return self.state["qvel"]
+
+    @property
+    def mocap_pos(self) -> Tensor:
+        """(envs, nmocap, 3), to write in place. A reset leaves it as it is."""
+        return self._to_write("mocap_pos", 3)
+
+    @property
+    def mocap_quat(self) -> Tensor:
+        """(envs, nmocap, 4), likewise."""
+        return self._to_write("mocap_quat", 4)
+
+    def _to_write(self, name: str, columns: int) -> Tensor:
+        if not self._mocap:
+            return self.qpos.new_zeros(self.num_envs, 0, columns)
+        self.moved()  # or it is about to be
+        return self.state[name]
+
+    @property
+    def geometry(self) -> dict[str, Tensor]:
+        """All but `qpos` that decides where the geoms of each env are, and how large."""
+        own = {name: self.params[name] for name in GEOMETRY if name in self.per_env}
+        return own | {name: self.state[name] for name in self._mocap}
 
     @property
     def actuator_force(self) -> Tensor:
@@ -178,10 +210,40 @@ class Simulator(ABC):
             if name not in self.per_env:
                 raise unknown("per_env field of this simulator", name, self.per_env)
             changes[name] = self._rows(name, value, self.params[name])
+        if self.device.type != "meta":  # these wait for the device
+            for name in changes:
+                self._check_param(name, changes[name], mask)
+            if "geom_size" in changes:
+                changes = self._masses_after(changes["geom_size"]) | changes
         for name, value in changes.items():
             assign(self.params[name], value, mask)
-        if changes_inertia(changes):
+        if changes_inertia(changes) or changes_geometry(changes):
             self._refresh_constants(mask)
+            self.moved()
+
+    def _check_param(self, name: str, value: Tensor, mask: Tensor) -> None:
+        old, own = self.params[name], self.varying[name]
+        if len(own) < old.shape[1]:
+            same = torch.isclose(value, old)[mask].transpose(0, 1).flatten(1).all(1).tolist()
+            for element in sorted({k for k, kept in enumerate(same) if not kept} - set(own))[:1]:
+                raise GpusimError(
+                    f"{name} of {label(self.model, name[:4], element)} is the same in all envs:"
+                    " per_env names other bodies, or it is the world's or a terrain's."
+                )
+        if name == "geom_size":
+            check_sizes(self.model, value.expand_as(old)[mask], own, self.backend)
+
+    def _masses_after(self, sizes: Tensor) -> dict[str, Tensor]:
+        """A body whose geoms keep their sizes keeps the mass that it has."""
+        sizes = sizes.expand_as(self.params["geom_size"])
+        resized = (sizes != self.params["geom_size"]).any(2)
+        found = {name: self.params[name].clone() for name in ("body_mass", "body_inertia")}
+        bodies = self.model.geom_bodyid
+        for body in set(bodies[resized.any(0).cpu().numpy()].tolist()) - {0}:
+            envs = resized[:, torch.from_numpy(bodies == body)].any(1)
+            for old, new in zip(found.values(), masses_after(self.model, body, sizes), strict=True):
+                assign(old[:, body], new.to(old), envs)
+        return found
 
     def load_state(self, state: Mapping[str, Tensor]) -> None:
         """Go back to a copy of `state`. On a CPU the steps that follow repeat bit for bit."""
@@ -191,6 +253,8 @@ class Simulator(ABC):
         state = {"ground_force": state["contact_force"], **state}
         names = [name for name in self.state if name in state]
         rows = {name: self._rows(name, state[name], self.state[name]).clone() for name in names}
+        for name in rows.keys() & MOCAP:  # first, as the reset locates the bodies
+            self.state[name].copy_(rows[name])
         self.reset(rows.pop("qpos"), rows.pop("qvel"))
         for name, value in rows.items():
             self.state[name].copy_(value)
@@ -198,6 +262,10 @@ class Simulator(ABC):
     def invalidate(self) -> None:
         """The state has changed, perhaps in a CUDA graph: `bodies` must be computed again."""
         self._bodies = None
+
+    def moved(self) -> None:
+        """`geometry` or the masses have changed outside a step, which `bodies` must follow."""
+        self.invalidate()
 
     def recording(self) -> AbstractContextManager[object]:
         """To be entered inside a CUDA graph capture that PyTorch has begun.
@@ -221,7 +289,7 @@ class Simulator(ABC):
     def _restart(self, mask: Tensor) -> None:
         """Forget the past of the envs whose `qpos` and `qvel` have just been set."""
         for name, values in self.state.items():
-            if name not in ("qpos", "qvel"):
+            if name not in ("qpos", "qvel", *MOCAP):
                 values.masked_fill_(per_env(mask, values), 0.0)
 
     @abstractmethod
@@ -231,6 +299,8 @@ class Simulator(ABC):
     def _step(self, ctrl: Tensor, substeps: int) -> None: ...
 
     def _refresh_constants(self, mask: Tensor) -> None:
+        if changes_geometry(self.per_env):
+            return self._refresh_on_host(mask)
         # A CPU picks out the envs for free. A GPU would have to be waited for, and computes all.
         envs = mask if self.device.type == "cpu" else slice(None)
         inputs = {name: self.params[name][envs] for name in self.per_env if changes_inertia([name])}
@@ -242,6 +312,15 @@ class Simulator(ABC):
                 target[mask] = value
             else:
                 assign(target, value, mask)
+
+    def _refresh_on_host(self, mask: Tensor) -> None:
+        if self.device.type == "meta":
+            return
+        derived = with_derived(self.model, self.per_env, bounds=True)[len(self.per_env) :]
+        given = {name: self.params[name][mask] for name in self.per_env}
+        wanted = [name for name in derived if name in self.params]
+        for name, value in by_mujoco(self.model, given, wanted, self._threads).items():
+            self.params[name][mask] = value.to(self.params[name])
 
     def _mask(self, mask: Any) -> Tensor:
         if mask is None:

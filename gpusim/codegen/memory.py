@@ -203,14 +203,20 @@ class SharedTable(Generic[T]):
         self._varying = np.flatnonzero(np.ptp(rows, axis=0)).tolist()
         stored = np.pad(rows[:, self._varying], [(0, 0), (0, -len(self._varying) % 4)])
         self._floats, self._width = Shared.of(stored), stored.shape[1]
+        self._symbols: dict[int, Table[Scalar]] = {}  # the columns that differ between envs
 
     @staticmethod
     def of(entries: Mapping[int, T] | Sequence[T]) -> "SharedTable[T]":
-        """The keys that a mapping lacks get its first entry."""
+        """The keys that a mapping lacks get its first entry. Leaves may be symbols."""
         entries = _entries(entries)
         first = next(iter(entries.values()))
         rows = [leaves(entries.get(key, first)) for key in range(max(entries) + 1)]
-        return SharedTable(first, np.array(rows))
+        columns = dict(enumerate(zip(*rows, strict=True)))
+        own = {k: c for k, c in columns.items() if any(isinstance(leaf, Expr) for leaf in c)}
+        shared = [[0.0 if k in own else leaf for k, leaf in enumerate(row)] for row in rows]
+        table = SharedTable(first, np.array(shared))
+        table._symbols = {k: Table(column) for k, column in own.items()}
+        return table
 
     def gather(self, index: Scalar) -> T:
         """A different row in each lane."""
@@ -222,4 +228,6 @@ class SharedTable(Generic[T]):
             else:
                 four = pure("gather_four", SHARED, place + k - k % 4, start, kind="Four")
                 values[leaf] = pure("column", four, k % 4)
+        for leaf, column in self._symbols.items():
+            values[leaf] = column.gather(index)
         return rebuild(self._like, values)

@@ -1,22 +1,30 @@
 """Forward kinematics in PyTorch, so that an exported controller can work out where a body is."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import mujoco
 import torch
 from torch import Tensor
 
+from gpusim.backends.parameters import MOCAP
 from gpusim.env.state.frames import Frame, quat_product, rotation_matrix, to_world
 from gpusim.physics.model import BALL, FREE, SLIDE
 
 _UNTURNED = torch.tensor([1.0, 0.0, 0.0, 0.0])
 
 
-def body_frames(model: mujoco.MjModel, qpos: Tensor, qvel: Tensor) -> list[Frame]:
+def body_frames(
+    model: mujoco.MjModel, qpos: Tensor, qvel: Tensor, geometry: Mapping[str, Tensor]
+) -> list[Frame]:
+    """`geometry` is the simulator's."""
     zero = torch.zeros(len(qpos), 3)
     frames = [Frame(zero, _UNTURNED.expand(len(qpos), 4), zero, zero)]
     for body in map(model.body, range(1, model.nbody)):
-        frame = frames[body.parentid[0]].moved(_tensor(body.pos), _tensor(body.quat))
+        pos, quat = _tensor(body.pos), _tensor(body.quat)
+        if (mocap := body.mocapid[0]) >= 0:
+            pos, quat = (geometry[name][:, mocap].float() for name in MOCAP)
+        frame = frames[body.parentid[0]].moved(pos, quat)
         for joint in range(body.jntadr[0], body.jntadr[0] + body.jntnum[0]):
             own = qpos[:, model.jnt_qposadr[joint] :], qvel[:, model.jnt_dofadr[joint] :]
             frame = _past_joint(frame, model, joint, *own)

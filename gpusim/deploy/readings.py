@@ -98,7 +98,9 @@ def substituted(env: Env, tape: Tape, readings: Mapping[str, Tensor]) -> Iterato
         lin_vel = to_world(rotation_matrix(given["base_quat"]), given["base_lin_vel"])
         sim.qpos[:, first : first + 7] = torch.cat([given["base_pos"], given["base_quat"]], 1)
         sim.qvel[:, dof : dof + 6] = torch.cat([lin_vel, given["base_ang_vel"]], 1)
-    for body, frame in enumerate(body_frames(sim.model, sim.qpos.float(), sim.qvel.float())):
+    for body, frame in enumerate(
+        body_frames(sim.model, sim.qpos.float(), sim.qvel.float(), sim.geometry)
+    ):
         for name, field in vars(sim.bodies).items():
             field[:, body] = getattr(frame, name)
 

@@ -33,6 +33,7 @@ class CameraGroups:
         wanted = {name: config for name, config in configs.items() if config}
         placed = [name for name, config in wanted.items() if config.pos]
         views = [resolve_view(sim.model, sim.spec, *camera, placed) for camera in wanted.items()]
+        views = [view.following(sim) for view in views]
         if clash := sorted(set(wanted) & set(taken)):
             raise GpusimError(f"camera {clash[0]} has the name of an observation group. Rename it.")
         needed = sum(camera_class(view).bytes_per_env(view) for view in views) + sum(
@@ -58,14 +59,14 @@ class CameraGroups:
                 return self._memory.uniform(camera.appearance.shape[1], 0.0, 1.0)
         return None
 
-    def add_to(self, transition: Transition, final_qpos: Tensor) -> None:
-        """The images of a step that ended in `final_qpos`, before its resets."""
+    def add_to(self, transition: Transition, ended: Mapping[str, Tensor]) -> None:
+        """The images of a step that has `ended` with this `qpos` and these mocap poses."""
         qpos, done = self._sim.qpos, self._sim.reset_mask
         obs, *_, info = transition
         appearance = self._draw_appearance()
         for name, stack in self._stacks.items():
             info["final_obs"][name], obs[name] = stack.step(
-                final_qpos, qpos, done, info["diverged"], appearance
+                ended, qpos, done, info["diverged"], appearance
             )
 
     def observe(self) -> Observations:

@@ -157,8 +157,8 @@ class Env(EnvCore):
                 require_choices(actions, self.num_actions)
         transition = self._step.run(actions)
         self.read_state()
-        if (final_qpos := self._step.final_qpos) is not None:
-            self._images.add_to(transition, final_qpos)
+        if self._step.final:
+            self._images.add_to(transition, self._step.final)
         return transition
 
     @property
@@ -179,7 +179,14 @@ class Env(EnvCore):
     def imu(self, site: str) -> Imu:
         return self.shared(Imu, site)
 
-    def write_state(self, mask: Tensor, qpos: Any = None, qvel: Any = None) -> None:
+    def write_state(
+        self,
+        mask: Tensor,
+        qpos: Any = None,
+        qvel: Any = None,
+        mocap_pos: Any = None,
+        mocap_quat: Any = None,
+    ) -> None:
         """Put the envs of `mask` in this state, given per env or once for all."""
         sim, term = self.sim, self.runner.running
         in_step = isinstance(term, EventTerm | ActionTerm)
@@ -191,14 +198,22 @@ class Env(EnvCore):
         if isinstance(term, EventTerm) and term.when == "reset":
             mask = mask & sim.reset_mask
         given = [("qpos", qpos, sim.qpos), ("qvel", qvel, sim.qvel)]
+        for name, value in (("mocap_pos", mocap_pos), ("mocap_quat", mocap_quat)):
+            if value is not None:
+                if name not in sim.state:
+                    raise GpusimError(f'write_state got {name}, but no body has mocap="true".')
+                given.append((name, value, sim.state[name]))
         changes = [(to, self._fitted(name, x, to)) for name, x, to in given if x is not None]
         for target, value in changes:
             assign(target, value.clone(), mask)
         self.read_state()
         if not in_step:
             with torch.inference_mode(False), torch.no_grad():
-                sim.reset(sim.qpos, sim.qvel, mask)
-                assign(self.previous_qvel, self.state.qvel, mask)
+                if qpos is not None or qvel is not None:
+                    sim.reset(sim.qpos, sim.qvel, mask)
+                    assign(self.previous_qvel, self.state.qvel, mask)
+                sim.moved()
+                sim.bodies  # noqa: B018, as a kernel reads them without asking
                 self.observer.amend(mask)
 
     def _fitted(self, name: str, value: Any, like: Tensor) -> Tensor:

@@ -109,4 +109,4 @@ class Imu(Sensor):
         env = self.env
         frame = env.state.site(self._site)
         change = torch.where(env.steps[:, None] > 0, frame.lin_vel - self._before, 0.0)
-        return frame.local(change / env.dt - env.constant(env.sim.model.opt.gravity))
+        return frame.local(change / env.dt - env.state.world_gravity)

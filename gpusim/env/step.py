@@ -5,6 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from gpusim.backends.parameters import MOCAP
 from gpusim.backends.simulator import assign
 from gpusim.env.base import Transition
 from gpusim.env.choices import choices_as_floats
@@ -47,11 +48,13 @@ class Step:
         # The step's results, which outlast its resets.
         self._reward = memory.scratch()
         self._terminated, self._truncated = (memory.scratch(dtype=torch.bool) for _ in range(2))
-        self.final_qpos = memory.scratch(sim.model.nq) if any(env.config.cameras.values()) else None
+        drawn = [name for name in ("qpos", *MOCAP) if name in sim.state]  # by the cameras
+        drawn = drawn if any(env.config.cameras.values()) else []
+        self.final = {name: memory.scratch(*sim.state[name].shape[1:]) for name in drawn}
 
         self.run: Callable[[Tensor], Transition] = self._run
         given = [Field(kind="i64") if actuators.choices else Field((actuators.size,))]
-        if fuser.enabled and not env.scene.kinematics and self.final_qpos is None:
+        if fuser.enabled and not env.scene.kinematics and not self.final:
             self._whole_stage = fuser.stage("step", self._without_engine, given)
             self.run = self._run_whole
         else:
@@ -124,8 +127,8 @@ class Step:
         self._truncated.copy_(env.truncated)
         env.sim.reset_mask.copy_(env.terminated | env.truncated)
         self._metrics.finish(env.sim.reset_mask, episodes.diverged)
-        if self.final_qpos is not None:
-            self.final_qpos.copy_(env.sim.qpos)
+        for name, kept in self.final.items():
+            kept.copy_(env.sim.state[name])
 
     def start_episodes(self) -> None:
         """This changes nothing outside the mask, so the other envs needn't run it."""

@@ -1,6 +1,7 @@
 """What the fused engine can't simulate. It refuses such a model; it never ignores a feature."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import mujoco
@@ -10,7 +11,7 @@ from gpusim.physics.actuation import on_tendon
 from gpusim.physics.collision.contact import HFIELD, MESH, PLANE
 from gpusim.physics.collision.detection import supported
 from gpusim.physics.collision.pairs import candidate_pairs
-from gpusim.physics.model import HINGE, SLIDE, Model
+from gpusim.physics.model import BOX_FIELD, HINGE, SLIDE, Model
 from gpusim.physics.solver.equalities import ROWS, TENDON, active_equalities
 from gpusim.physics.tendons import path
 
@@ -49,11 +50,16 @@ _ACTUATOR_TYPES = {
 }
 
 
-def unsupported(mj: mujoco.MjModel) -> list[str]:
-    """Each feature of `mj` that the engine lacks, with the first element that uses it."""
-    m = Model(mj)
+def unsupported(mj: mujoco.MjModel, per_env: Mapping[str, list[int]] | None = None) -> list[str]:
+    """Each feature of `mj` that the engine lacks, with the first element that uses it.
+
+    `per_env` has the elements of each field that differ between envs.
+    """
+    per_env = per_env or {}
+    m = Model(mj, {"eq_active": [1.0] * mj.neq} if "eq_active" in per_env else {})
+    collisions = partial(_collisions, resized=set(per_env.get("geom_size", ())))
     found: dict[str, str] = {}
-    for check in (_options, _fields, _actuators, _tendons, _collisions):
+    for check in (_options, _fields, _actuators, _tendons, collisions):
         for feature, place in check(m):
             found.setdefault(feature, place)
     reasons = [f"{feature} ({place})" if place else feature for feature, place in found.items()]
@@ -132,7 +138,7 @@ def _tendons(m: Model) -> Iterator[tuple[str, str]]:
                 yield f"a tendon that wraps around a {kind}", label(m.mj, "tendon", tendon)
 
 
-def _collisions(m: Model) -> Iterator[tuple[str, str]]:
+def _collisions(m: Model, resized: set[int]) -> Iterator[tuple[str, str]]:
     for pair in candidate_pairs(m):
         geoms = pair.geom1, pair.geom2
         types = [m.collision_type(geom) for geom in geoms]
@@ -143,6 +149,10 @@ def _collisions(m: Model) -> Iterator[tuple[str, str]]:
             yield f"{names} collision", " and ".join(label(m.mj, "geom", geom) for geom in geoms)
         elif types[0] in (PLANE, HFIELD) and m.link_of[m.geom_bodyid[pair.geom1]]:
             yield f"a moving {enum_name(mujoco.mjtGeom, types[0])}", label(m.mj, "geom", pair.geom1)
+        elif types[0] == HFIELD and m.body_weldid[m.geom_bodyid[pair.geom1]]:
+            yield "a height field on a mocap body", label(m.mj, "geom", pair.geom1)
+        elif types[0] in (HFIELD, BOX_FIELD) and pair.geom2 in resized:
+            yield "a size per env on rough ground", label(m.mj, "geom", pair.geom2)
 
 
 def _sizes(m: Model) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from statistics import median
+from typing import cast
 
 import mujoco
 
@@ -65,7 +66,7 @@ def _first_guess(m: Model, previous: Vector) -> list[Scalar]:
     """
     share = 1.0
     if m.opt.integrator != mujoco.mjtIntegrator.mjINT_RK4 and m.ngeom:
-        surfaces = zip(m.geom_solref, m.geom_solimp, strict=True)
-        damping = median(Softness.of(m, *surface).damping for surface in surfaces)
+        surfaces = zip(m.mj.geom_solref.tolist(), m.mj.geom_solimp.tolist(), strict=True)
+        damping = median(cast(float, Softness.of(m, *surface).damping) for surface in surfaces)
         share = max(1.0 - m.opt.timestep * damping, 0.0)
     return [share * a if m.enabled("WARMSTART") else 0.0 for a in previous]

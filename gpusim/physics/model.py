@@ -8,6 +8,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from gpusim.codegen import Scalar
 from gpusim.physics.algebra import Pose, Quat, Vec3
 from gpusim.physics.spatial import Inertia
 
@@ -16,6 +17,7 @@ FREE, BALL, SLIDE, HINGE = (
 )
 DEFAULT_NCONMAX = 1500
 BOX_FIELD = -1  # sorts before every geom type
+_Type = mujoco.mjtGeom
 _FEWEST_BOXES = 16  # fewer are tested one by one, unless they belong to a terrain
 _SURFACE = (
     *("bodyid", "contype", "conaffinity", "condim", "priority", "friction", "margin", "gap"),
@@ -28,7 +30,8 @@ class Model:
 
     A *link* is a body that has joints, together with the bodies welded to it. It has that body's
     id, and link 0 is the world with everything static. Dynamics runs on links, so a welded body
-    costs nothing. An env has room for `nconmax` contacts at a time.
+    costs nothing. A mocap body is part of link 0, at a pose that differs between envs. An env has
+    room for `nconmax` contacts at a time.
     """
 
     def __init__(
@@ -56,13 +59,17 @@ class Model:
         setattr(self, name, value)
         return value
 
+    def resized(self, geom: int) -> bool:
+        return bool(self.geom_size[geom] != self.mj.geom_size[geom].tolist())
+
     def enabled(self, flag: str) -> bool:
         """Whether a feature with a disable flag, such as "GRAVITY", is on."""
         return not self.opt.disableflags & int(getattr(mujoco.mjtDisableBit, f"mjDSBL_{flag}"))
 
     @property
     def gravity(self) -> Vec3:
-        return Vec3(*self.opt.gravity.tolist()) if self.enabled("GRAVITY") else Vec3()
+        own = self.per_env.get("gravity") or self.opt.gravity.tolist()
+        return Vec3(*own) if self.enabled("GRAVITY") else Vec3()
 
     def parent_link(self, link: int) -> int:
         return self.link_of[self.body_parentid[link]]
@@ -95,6 +102,8 @@ class Model:
     def offset(self, body: int) -> Pose:
         """The pose of `body` in its parent's link, before its joints move it."""
         own = Pose(Vec3(*self.body_pos[body]), Quat(*self.body_quat[body]))
+        if (mocap := self.body_mocapid[body]) >= 0 and "mocap_pos" in self.per_env:
+            own = Pose(Vec3(*self.mocap_pos[mocap]), Quat(*self.mocap_quat[mocap]).unit())
         return self.in_link(self.body_parentid[body]) * own
 
     def in_link(self, body: int) -> Pose:
@@ -105,6 +114,30 @@ class Model:
         """The pose of `geom` in its link."""
         own = Pose(Vec3(*self.geom_pos[geom]), Quat(*self.geom_quat[geom]))
         return self.in_link(self.geom_bodyid[geom]) * own
+
+    def geom_scale(self, geom: int) -> Scalar:
+        """How much larger than its asset a mesh is. It is 1 for any other geom."""
+        if self.geom_type[geom] != _Type.mjGEOM_MESH or not self.resized(geom):
+            return 1.0
+        return self.geom_size[geom][0] / float(self.mj.geom_size[geom, 0])
+
+    def geom_box(self, geom: int) -> tuple[Vec3, Vec3]:
+        """`geom_aabb`: the centre and the half-sizes of a box around a geom, in its frame."""
+        aabb, (x, y, z) = self.geom_aabb[geom], self.geom_size[geom]
+        if self.resized(geom) and self.geom_type[geom] != _Type.mjGEOM_MESH:
+            halves = {
+                _Type.mjGEOM_SPHERE: (x, x, x),
+                _Type.mjGEOM_CAPSULE: (x, x, x + y),
+                _Type.mjGEOM_CYLINDER: (x, x, y),
+            }
+            return Vec3(), Vec3(*halves.get(_Type(self.geom_type[geom]), (x, y, z)))
+        return Vec3(*aabb[:3]) * self.geom_scale(geom), Vec3(*aabb[3:]) * self.geom_scale(geom)
+
+    def geom_radius(self, geom: int) -> Scalar:
+        """Of a ball around a geom: `geom_rbound`, or somewhat more."""
+        if self.resized(geom) and self.geom_type[geom] != _Type.mjGEOM_MESH:
+            return self.geom_box(geom)[1].norm()
+        return self.geom_rbound[geom] * self.geom_scale(geom)
 
     @cached_property
     def box_fields(self) -> dict[int, list[int]]:
@@ -130,13 +163,14 @@ class Model:
 def _box_fields(mj: mujoco.MjModel) -> dict[int, list[int]]:
     """The geoms of each field, by the first of them, which stands for all in pairs of geoms."""
     scenery = ~np.isin(mj.body_rootid[mj.geom_bodyid], mj.body_rootid[mj.jnt_bodyid])
-    eligible = scenery & (mj.geom_type == mujoco.mjtGeom.mjGEOM_BOX)
+    scenery &= mj.body_weldid[mj.geom_bodyid] == 0  # which leaves out mocap bodies
+    eligible = scenery & (mj.geom_type == _Type.mjGEOM_BOX)
     eligible[mj.pair_geom1] = eligible[mj.pair_geom2] = False
     surfaces = np.column_stack([getattr(mj, f"geom_{name}") for name in _SURFACE])
     groups = defaultdict(list)
     for geom in np.flatnonzero(eligible).tolist():
         groups[surfaces[geom].tobytes()].append(geom)
-    terrains = mj.geom_bodyid[mj.geom_type == mujoco.mjtGeom.mjGEOM_HFIELD]
+    terrains = mj.geom_bodyid[mj.geom_type == _Type.mjGEOM_HFIELD]
     return {
         geoms[0]: geoms
         for geoms in groups.values()

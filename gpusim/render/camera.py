@@ -1,6 +1,7 @@
 """The interface that both renderers implement."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,10 +53,13 @@ class Camera(ABC):
         )
         self._everyone = torch.ones(num_envs, dtype=torch.bool, device=device)
 
-    def render(self, qpos: Any, mask: Any = None) -> Frames:
+    def render(
+        self, qpos: Any, mask: Any = None, geometry: Mapping[str, Tensor] | None = None
+    ) -> Frames:
         """Draw `qpos`, of shape (envs, nq). The next call overwrites the frames that it returns.
 
-        With a `mask`, the other envs keep their frames.
+        With a `mask`, the other envs keep their frames. Sizes and mocap poses are the simulator's
+        present ones, unless `geometry` has others.
         """
         qpos = as_tensor("qpos", qpos, self.device)
         mask = self._everyone if mask is None else as_tensor("mask", mask, self.device)
@@ -64,7 +68,7 @@ class Camera(ABC):
         if mask.dtype != torch.bool or mask.shape != (self.num_envs,):
             raise GpusimError(f"mask must hold {self.num_envs} booleans, one per env.")
         if self.device.type != "cpu" or mask.any():
-            self._draw(qpos, mask)
+            self._draw(qpos, mask, self.view.geometry() | dict(geometry or {}))
         return self.frames
 
     @staticmethod
@@ -74,7 +78,7 @@ class Camera(ABC):
         return config.width * config.height * (config.channels + 4 * wide)
 
     @abstractmethod
-    def _draw(self, qpos: Tensor, mask: Tensor) -> None: ...
+    def _draw(self, qpos: Tensor, mask: Tensor, geometry: dict[str, Tensor]) -> None: ...
 
 
 def require_image_memory(

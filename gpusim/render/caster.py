@@ -100,9 +100,9 @@ class _Scene:
 
     def _entry(self, geom: int) -> tuple[Index, Scalar, Vec3, Vec3]:
         """Its row in the layout, its id, its size and its colour."""
-        model = self._view.model
-        size, colour = model.geom_size[geom].tolist(), rgba(model, geom)[:3]
-        return self._layout.geoms[geom], float(geom), Vec3(*size), Vec3(*colour)
+        model, layout = self._view.model, self._layout
+        size = layout.size(geom) if geom in layout.sizes else Vec3(*model.geom_size[geom].tolist())
+        return layout.geoms[geom], float(geom), size, Vec3(*rgba(model, geom)[:3])
 
     def _paint(self, geom: Scalar, colour: Vec3) -> Vec3:
         return shading.paint(self._view.config, self._layout.appearance(), geom, colour)

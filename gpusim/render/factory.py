@@ -18,7 +18,7 @@ def make_camera(
 
     `settings` are a camera's keys, as in a task. Without `pos`, `name` is a camera of the model.
     """
-    view = resolve_view(sim.model, sim.spec, name, build(CameraConfig, settings))
+    view = resolve_view(sim.model, sim.spec, name, build(CameraConfig, settings)).following(sim)
     kind = camera_class(view)
     require_image_memory([view], sim.num_envs, kind.bytes_per_env(view), sim.device)
     return kind(view, sim.num_envs, sim.device, resolve_threads(threads))

@@ -31,21 +31,23 @@ class FrameStack:
 
     def step(
         self,
-        final_qpos: Tensor,
+        ended: Mapping[str, Tensor],
         qpos: Tensor,
         done: Tensor,
         diverged: Tensor,
         appearance: Tensor | None,
     ) -> tuple[Tensor, Tensor]:
-        """The observations of a step that ended in `final_qpos`, and after its resets in `qpos`.
+        """The observations of a step that has `ended`, and after its resets in `qpos`.
 
+        `ended` has `qpos` and any mocap poses.
         The envs that are `done` take on the new `appearance`.
         """
         due = None
         if self._config.interval > 1:
             due = (self._age.add_(1) >= self._config.interval).logical_or_(done)
             self._age.masked_fill_(due, 0)
-        self._draw(final_qpos, due)
+        mocap = dict(ended)
+        self._draw(mocap.pop("qpos"), due, mocap)
         final = torch.cat([self._frames[:, 1:], self._newest], 1)
         if self.camera.appearance is not None and appearance is not None:
             assign(self.camera.appearance, appearance, done)
@@ -62,9 +64,11 @@ class FrameStack:
     def current(self) -> Tensor:
         return self._frames.flatten(1, 2).clone()
 
-    def _draw(self, qpos: Tensor, mask: Tensor | None) -> None:
+    def _draw(
+        self, qpos: Tensor, mask: Tensor | None, mocap: Mapping[str, Tensor] | None = None
+    ) -> None:
         if not self._config.blank:
-            self.camera.render(qpos, mask)
+            self.camera.render(qpos, mask, mocap)
 
     def state_dict(self) -> dict[str, Tensor]:
         state = {"frames": self.current().cpu(), "age": self._age.to("cpu", copy=True)}

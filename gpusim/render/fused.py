@@ -44,8 +44,9 @@ class FusedCamera(Camera):
     def bytes_per_env(view: View) -> int:
         return Camera.bytes_per_env(view) + placement.Placements(view).bytes_per_env
 
-    def _draw(self, qpos: Tensor, mask: Tensor) -> None:
-        self._place(as_tensor("qpos", qpos, self.device, torch.float32), mask)
+    def _draw(self, qpos: Tensor, mask: Tensor, geometry: dict[str, Tensor]) -> None:
+        fields = [field.flatten(1).float() for field in geometry.values()]
+        self._place(as_tensor("qpos", qpos, self.device, torch.float32), *fields, mask)
         self._cast(mask)
 
 

@@ -8,8 +8,10 @@ import torch
 import warp as wp
 from torch import Tensor
 
+from gpusim.backends.parameters import GEOMETRY
 from gpusim.backends.simulator import assign
 from gpusim.errors import GpusimError, notice
+from gpusim.physics.coverage import label
 from gpusim.render.camera import LUMA, Camera
 from gpusim.render.view import SKY, View
 from gpusim.runtime.warp_start import on_torch_stream, start_warp
@@ -24,12 +26,19 @@ class MjwarpCamera(Camera):
         super().__init__(view, num_envs, device, threads)
         if device.type == "meta":
             return
+        for geom in set(view.varying.get("geom_size", ())) & set(view.geoms):
+            if view.model.geom_type[geom] == mujoco.mjtGeom.mjGEOM_MESH:
+                raise GpusimError(
+                    f"camera {view.name}: renderer=mjwarp can't draw a mesh whose size differs"
+                    f" between envs ({label(view.model, 'geom', geom)}). Use renderer=fused."
+                )
         start_warp()
         model, config = _staged(view), view.config
         notice("MuJoCo Warp compiles its ray tracer at the first frame (a minute, then cached).")
         with on_torch_stream(device):
             try:
-                self._m = mjw.put_model(model)
+                per_env = {name: num_envs for name in view.geometry() if name in GEOMETRY}
+                self._m = mjw.put_model(model, batch_sizes=per_env)
                 self._d = mjw.make_data(model, num_envs, nconmax=1, njmax=1)
             except (NotImplementedError, ValueError) as error:
                 raise GpusimError(
@@ -48,6 +57,8 @@ class MjwarpCamera(Camera):
                 cam_active=[0],
                 background_color=(*SKY, 1.0),
             )
+        if per_env:  # MuJoCo Warp places what is fixed only once
+            wp.to_torch(self._m.body_weldid).fill_(1)
         self._qpos = wp.to_torch(self._d.qpos)
         self._qpos0 = self._qpos[0].clone()
         self._luma = torch.tensor(LUMA, device=device).view(3, 1, 1)
@@ -58,10 +69,12 @@ class MjwarpCamera(Camera):
         data = 4 * (6 * model.nv**2 + 120 * model.nbody + 40 * model.ngeom)
         return Camera.bytes_per_env(view) + _SCRATCH_PER_PIXEL * pixels + data
 
-    def _draw(self, qpos: Tensor, mask: Tensor) -> None:
+    def _draw(self, qpos: Tensor, mask: Tensor, geometry: dict[str, Tensor]) -> None:
         m, d, context, frames = self._m, self._d, self._context, self.frames
         sound = qpos.isfinite().all(1)  # the envs share one tree of bounds, which a NaN would spoil
         self._qpos.copy_(torch.where(sound[:, None], qpos, self._qpos0))
+        for name, value in geometry.items():
+            wp.to_torch(getattr(m if name in GEOMETRY else d, name)).copy_(value)
         with on_torch_stream(self.device):
             mjw.kinematics(m, d)
             mjw.com_pos(m, d)

@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import TypeVar
 
+import numpy as np
+
 from gpusim import codegen
+from gpusim.backends.parameters import symbolic
 from gpusim.codegen import Index, Mask, Scalar, absolute, maximum, minimum, where
 from gpusim.codegen.tree import leaves, map_leaves, rebuild
 from gpusim.physics.algebra import Mat3, Pose, Quat, Vec3, Z
@@ -73,15 +76,23 @@ class Placements(Layout):
         shared = {geom for geoms in self.scenery.values() for geom in geoms}
         frames = [geom for geom in view.geoms if geom not in shared]
         each = len(leaves(self._placed))
+        resized = set(view.varying.get("geom_size", ())) & set(frames)
+        resized = {geom for geom in resized if view.model.geom_type[geom] in SOLIDS}
         fields = {
             "overview": Field((len(leaves(self._overview)),)),
             "placed": Field((len(frames), each)),
             "world": Field((each * bool(shared),)),
             "pose": Field((7 * view.free,)),
             "appearance": Field((len(leaves(Appearance())) * config.randomized,)),
+            "sizes": Field((len(resized), 3)),
         }
         super().__init__(fields)
         self.geoms = dict(zip(frames, self.rows["placed"][::each], strict=True))
+        self.sizes = dict(zip(sorted(resized), self.rows["sizes"][::3], strict=True))
+
+    def size(self, geom: int) -> Vec3:
+        """Of a primitive in `sizes`. A mesh's scale is part of its `Placed`."""
+        return self._read(Vec3(), self.sizes[geom])
 
     def overview(self) -> Overview:
         return self._read(self._overview, self.rows["overview"].start)
@@ -100,17 +111,25 @@ class Placements(Layout):
 
 
 def generate(view: View, layout: Placements, lanes: int) -> codegen.Source:
-    """The kernel takes `qpos`, and a boolean per env that says whether it will be drawn."""
+    """The kernel takes `qpos`, the view's `geometry`, and whether each env will be drawn."""
     with codegen.trace() as program:
         qpos = codegen.read_input("qpos", "real", (view.model.nq,))
+        geometry = {
+            name: codegen.read_input(name, "real", (x[0].numel(),))
+            for name, x in view.geometry().items()
+        }
         for _ in codegen.when(*codegen.read_input("wanted", "mask")):
-            _place(view, layout, list(map(codegen.plain, qpos)))
+            symbols = {
+                name: np.reshape(list(map(codegen.plain, geometry[name])), x.shape[1:]).tolist()
+                for name, x in view.geometry().items()
+            }
+            m = Model(view.model, symbolic(view.model, symbols, view.varying))
+            _place(m, view, layout, list(map(codegen.plain, qpos)))
     return codegen.render(program, lanes)
 
 
-def _place(view: View, layout: Placements, qpos: list[Scalar]) -> None:
-    m, config = Model(view.model), view.config
-    tree = kinematics(m, qpos)
+def _place(m: Model, view: View, layout: Placements, qpos: list[Scalar]) -> None:
+    config, tree = view.config, kinematics(m, qpos)
     body = tree.body_pose(view.body)
     mount = Pose(body.pos) if config.follow else body
     own = layout.load("pose") or [*view.pos, *view.quat]
@@ -138,8 +157,11 @@ def _place(view: View, layout: Placements, qpos: list[Scalar]) -> None:
                 (u, wide), (v, high) = spans
                 windows += (Window((u - wide, v - high), (u + wide, v + high)),)
             around = tuple(map(Window.__or__, around, windows))
-        for row, value in enumerate(leaves(Placed(windows, eye, turn)), first):
+        shrink = 1.0 / m.geom_scale(geom)
+        placed = Placed(windows, eye * shrink, Mat3(*(axis * shrink for axis in turn)))
+        for row, value in enumerate(leaves(placed), first):
             layout.array("placed").store(row, value)
+    layout.store("sizes", [m.geom_size[geom] for geom in layout.sizes])
     if layout.scenery:
         layout.store("world", Placed(empty, origin + camera.pos, axes))
     light, *in_camera = (axes.transpose() @ axis for axis in (light, *across))
@@ -160,8 +182,8 @@ class _PaddedBox:
 
 def _bounds(m: Model, geom: int) -> _PaddedBox | None:
     if m.geom_type[geom] in MESHES:
-        box = m.geom_aabb[geom]
-        return _PaddedBox(Vec3(*box[3:]), centre=Vec3(*box[:3]))
+        centre, half = m.geom_box(geom)
+        return _PaddedBox(half, centre=centre)
     solid = SOLIDS.get(m.geom_type[geom])
     return _PaddedBox(*solid.bounds(Vec3(*m.geom_size[geom]))) if solid else None
 

@@ -32,6 +32,11 @@ def scenery(view: View) -> dict[int, list[int]]:
     """The geoms, by their type."""
     model, geoms = view.model, np.array(view.geoms, int)
     fixed = geoms[model.body_weldid[model.geom_bodyid[geoms]] == 0]
+    moved = model.body_rootid[view.varying.get("body_pos", [])]
+    own = [*view.varying.get("geom_size", ()), *view.varying.get("geom_pos", ())]
+    fixed = fixed[
+        ~np.isin(fixed, own) & ~np.isin(model.body_rootid[model.geom_bodyid[fixed]], moved)
+    ]
     kinds = {kind: fixed[model.geom_type[fixed] == kind].tolist() for kind in SOLIDS}
     return {kind: found for kind, found in kinds.items() if len(found) > _FEW}
 

@@ -1,13 +1,15 @@
 """A camera's settings, resolved against a model: where it sits, and which geoms it can see."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import mujoco
 import numpy as np
+from torch import Tensor
 
+from gpusim.backends.simulator import Simulator
 from gpusim.config import Point
 from gpusim.config.camera import CameraConfig
 from gpusim.errors import GpusimError, unknown
@@ -35,6 +37,12 @@ class View:
     free: bool = False  # each env's `camera.buffer["pose"]` takes the place of `pos` and `quat`
     sky: Point = SKY
     contrast: float = 0.15  # of the ground's squares
+    geometry: Callable[[], dict[str, Tensor]] = dict  # a simulator's, as it is now
+    varying: Mapping[str, list[int]] = field(default_factory=dict)  # the elements of those fields
+
+    def following(self, sim: Simulator) -> "View":
+        """With the sizes, places and mocap poses that each env of `sim` has."""
+        return replace(self, geometry=lambda: sim.geometry, varying=sim.varying)
 
     @property
     def pixel_size(self) -> float:

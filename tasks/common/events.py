@@ -3,28 +3,58 @@
 import math
 
 import mujoco
+import numpy as np
 import torch
 from torch import Tensor
 
+from gpusim.backends.parameters import MOCAP, nominal
 from gpusim.config import NonNegative, Positive
 from gpusim.env.declaration import term
 from gpusim.env.env import Env
 from gpusim.env.state.frames import quat_product
 from gpusim.errors import GpusimError
+from gpusim.physics.model import FREE
+from gpusim.robots.geometry import lowest, place, solid_geoms
+from gpusim.tasks.common.object_randomizers import size_scale
 
 _CLEARANCE = 0.02  # m, so that a disturbed pose doesn't start deep in the ground
 
 
 @term("event", symmetric=True)
 def default_pose(env: Env, mask: Tensor) -> None:
-    """Put the robot at rest in its default pose, at the env's origin. Every reset does this."""
+    """Put the robot at rest in its default pose, at the env's origin. Every reset does this.
+
+    Objects and mocap bodies go back to their places. An object of a random size keeps the height
+    of its lowest point.
+    """
     model = env.sim.model
     env.ground.place(mask)
     qpos = torch.zeros_like(env.state.qpos) + env.loops.default
     shift = env.ground.origin - env.constant([0.0, 0.0, env.scene.floor])
     for first in model.jnt_qposadr[model.jnt_type == mujoco.mjtJoint.mjJNT_FREE].tolist():
         qpos[:, first : first + 3] += shift
-    env.write_state(mask, qpos, torch.zeros_like(env.state.qvel))
+    for name, depth in env.shared(_resized_objects).items():
+        qpos[:, env.parts.free_joint(name)[0].start + 2] += depth * (
+            size_scale(env, name)[:, 0] - 1
+        )
+    mocap = {name: env.constant(nominal(model, name)) for name in MOCAP if model.nmocap}
+    env.write_state(mask, qpos, torch.zeros_like(env.state.qvel), **mocap)
+
+
+def _resized_objects(env: Env) -> dict[str, float]:
+    """How far each reaches below its origin, at its own size."""
+    model, found = env.sim.model, {}
+    resized = model.geom_bodyid[env.sim.varying.get("geom_size", [])]
+    for body in set(resized) & set(model.jnt_bodyid[model.jnt_type == FREE]) - {env.robot.base}:
+        data = mujoco.MjData(model)
+        data.qpos = env.scene.qpos
+        place(model, data)
+        geoms = np.flatnonzero(model.geom_bodyid == body)
+        solid = solid_geoms(model, [body])
+        found[model.body(body).name] = float(data.xpos[body, 2]) - lowest(
+            model, data, solid if len(solid) else geoms
+        )
+    return found
 
 
 @term("event", symmetric=True)

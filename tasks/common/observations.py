@@ -34,6 +34,8 @@ def accelerometer(env: Env) -> Tensor:
     if (dof := env.parts.base_qvel) is None:
         raise GpusimError("the base is fixed. Use `imu`, at a site that moves.")
     change = (env.state.qvel - env.previous_qvel)[:, dof : dof + 3] / env.dt
+    if "gravity" in env.sim.params:
+        return env.state.in_base(change - env.state.world_gravity)
     return env.state.in_base(change) + env.state.gravity * float(env.sim.model.opt.gravity[2])
 
 

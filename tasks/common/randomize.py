@@ -77,6 +77,9 @@ def masses(
         factor = draw("armature", armature, model.nv)
         values["dof_armature"] = env.constant(model.dof_armature) * factor
     drawn.fill_(True)
+    others = env.parts.index(np.setdiff1d(np.arange(1, model.nbody), env.robot.bodies))
+    for name in values.keys() - {"dof_armature"}:  # objects have randomisers of their own
+        values[name][:, others] = env.sim.params[name][:, others].float()
     env.sim.set_params(mask, **values)
 
 

@@ -22,7 +22,8 @@ from gpusim.backends.parameters import PER_ENV_FIELDS, nominal
 from gpusim.backends.simulator import CLEARED_BY_RESET
 
 N = 12
-FIELDS = [field for field in PER_ENV_FIELDS if field != "pair_friction"]  # the Go1 has no <pair>
+# The Go1 has no <pair>. `test_per_env.py` has the fields from `eq_active` on.
+FIELDS = [f for f in PER_ENV_FIELDS[: PER_ENV_FIELDS.index("eq_active")] if f != "pair_friction"]
 EVEN = np.arange(N) % 2 == 0
 TOLERANCE = {  # for float32, in the worst env
     "qpos": 1e-4,

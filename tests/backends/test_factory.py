@@ -10,7 +10,8 @@ import torch
 from backends.oracle import SUBSTEPS, errors, expected, go1, needs, starts
 
 from gpusim import GpusimError, make_sim
-from gpusim.backends.parameters import PER_ENV_FIELDS, MassConstants
+from gpusim.backends.constants import MassConstants
+from gpusim.backends.parameters import PER_ENV_FIELDS
 
 BACKENDS = [pytest.param(b, marks=needs(b)) for b in ("fused", "mujoco", "mjwarp", "mjx")]
 

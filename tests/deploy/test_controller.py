@@ -245,7 +245,7 @@ def test_the_kinematics_are_mujocos():
     qpos = random.normal(size=model.nq)
     mujoco.mj_normalizeQuat(model, qpos)
     sim.reset(qpos, random.normal(size=model.nv))
-    frames = body_frames(model, sim.qpos.float(), sim.qvel.float())
+    frames = body_frames(model, sim.qpos.float(), sim.qvel.float(), sim.geometry)
     for name, expected in vars(sim.bodies).items():
         found = torch.stack([getattr(frame, name) for frame in frames], 1)
         torch.testing.assert_close(found, expected.float())

@@ -1,6 +1,6 @@
-"""The two kernels of a model, a step and a restart, and the fields that they work on."""
+"""The kernels of a model, above all a step and a restart, and the fields that they work on."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import mujoco
@@ -8,7 +8,7 @@ import mujoco
 from gpusim import codegen
 from gpusim.backends.actuator_models import MEMORY, ActuatorModel, field_sizes
 from gpusim.backends.fused.actuator_models import actuate
-from gpusim.backends.parameters import nominal, with_derived
+from gpusim.backends.parameters import GEOMETRY, MOCAP, nominal, symbolic, with_derived
 from gpusim.backends.simulator import CLEARED_BY_RESET, TRACKED_CONTACTS, reported_shape
 from gpusim.codegen import Mask, loop, maximum, to_real, when, where
 from gpusim.codegen.program import Program
@@ -37,7 +37,7 @@ class ModelLayout(Layout):
     def __init__(
         self,
         model: mujoco.MjModel,
-        per_env: Sequence[str] = (),
+        per_env: Mapping[str, list[int]] | None = None,
         report: Sequence[str] = (),
         contacts: bool = False,
         actuator_models: Sequence[ActuatorModel] = (),
@@ -45,7 +45,9 @@ class ModelLayout(Layout):
     ) -> None:
         collisions, self.nconmax = Collisions(Model(model, nconmax=nconmax)), nconmax
         self.can_overflow, self.sorts_envs = collisions.can_overflow, collisions.handles_objects
-        self.params, self.reported = with_derived(per_env, model.ntendon > 0), tuple(report)
+        self.varying, self.mocap = per_env or {}, MOCAP if model.nmocap else ()
+        self.params, self.reported = with_derived(model, self.varying), tuple(report)
+        self.geometry = [*(name for name in GEOMETRY if name in self.varying), *self.mocap]
         self.tracked = TRACKED_CONTACTS if contacts else ()
         self.actuator_models, self.remembered = actuator_models, (MEMORY,) * bool(actuator_models)
         shapes: dict[str, tuple[int, ...]] = {
@@ -60,7 +62,7 @@ class ModelLayout(Layout):
             "actuator_force": (model.nu,),
         }
         shapes |= dict.fromkeys(("contact_force", *self.tracked), (model.nbody, 3))
-        shapes |= {name: nominal(model, name).shape for name in self.params}
+        shapes |= {name: nominal(model, name).shape for name in (*self.params, *self.mocap)}
         shapes |= {name: reported_shape(model, name) for name in report}
         shapes |= {name: (size,) for name, size in field_sizes(actuator_models).items()}
         shapes |= {"overflows": ()} if self.can_overflow else {}
@@ -68,8 +70,10 @@ class ModelLayout(Layout):
         fields = {name: Field(shape) for name, shape in shapes.items()}
         super().__init__(fields | {"reset_mask": Field(kind="mask")})
 
-    def model(self, model: mujoco.MjModel) -> Model:
-        return Model(model, {name: self.load(name) for name in self.params}, self.nconmax)
+    def model(self, model: mujoco.MjModel, only_geometry: bool = False) -> Model:
+        names = self.geometry if only_geometry else (*self.params, *self.mocap)
+        symbols = {name: self.load(name) for name in names}
+        return Model(model, symbolic(model, symbols, self.varying), self.nconmax)
 
 
 def step_program(model: mujoco.MjModel, layout: ModelLayout) -> Program:
@@ -81,7 +85,7 @@ def step_program(model: mujoco.MjModel, layout: ModelLayout) -> Program:
         # Counting up to zero, the last index is exact as a float however many come before it.
         for index in loop(substeps, start=codegen.negative(substeps)):
             _substep(layout.model(model), layout, last=to_real(index) >= -1.0)
-        _report_bodies(Model(model), layout)
+        _report_bodies(layout.model(model, only_geometry=True), layout)
     return program
 
 
@@ -104,7 +108,14 @@ def restart_program(model: mujoco.MjModel, layout: ModelLayout) -> Program:
                 layout.store_where(fresh, name, [0.0] * len(layout.rows[name]))
             if layout.reported:
                 _report_at_rest(layout.model(model), layout, fresh)
-            _report_bodies(Model(model), layout)
+            _report_bodies(layout.model(model, only_geometry=True), layout)
+    return program
+
+
+def locate_program(model: mujoco.MjModel, layout: ModelLayout) -> Program:
+    """For bodies that have been moved between two steps."""
+    with codegen.trace() as program:
+        _report_bodies(layout.model(model, only_geometry=True), layout)
     return program
 
 

@@ -4,10 +4,11 @@ import torch
 from torch import Tensor
 
 from gpusim.backends.actuator_models import MEMORY, SETTINGS
-from gpusim.backends.fused.kernel import ModelLayout, restart_program, step_source
+from gpusim.backends.fused.kernel import ModelLayout, locate_program, restart_program, step_source
 from gpusim.backends.parameters import nominal
 from gpusim.backends.simulator import Bodies, Setup, Simulator
 from gpusim.codegen import render
+from gpusim.codegen.program import tracing
 from gpusim.errors import GpusimError
 from gpusim.physics.model import DEFAULT_NCONMAX
 from gpusim.runtime import Buffer, Kernel, simd_lanes
@@ -32,9 +33,9 @@ class FusedSimulator(Simulator):
         self.buffer = buffer = Buffer(layout, self.num_envs, self.device)
         # The spare lanes of the last SIMD block run too, so they get a sound model and state.
         buffer.with_spare_lanes("qpos").copy_(self._qpos0)
-        for name in layout.params:
+        for name in (*layout.params, *layout.mocap):
             buffer.with_spare_lanes(name).copy_(torch.from_numpy(nominal(self.model, name)))
-        self.state = {name: buffer[name] for name in self._state_names}
+        self.state = {name: buffer[name] for name in (*self._state_names, *layout.mocap)}
         self.params = {name: buffer[name] for name in layout.params}
         if setup.actuator_models:
             self.state[MEMORY], self.params[SETTINGS] = buffer[MEMORY], buffer[SETTINGS]
@@ -49,6 +50,11 @@ class FusedSimulator(Simulator):
         self._advance = Kernel("physics", self.source, *place, subject="this model")
         restart = render(restart_program(self.model, layout), lanes)
         self._finish_reset = Kernel("restart", restart, *place)
+        self._locate, self._moved = None, False
+        if layout.geometry:
+            self._locate = Kernel(
+                "locate", render(locate_program(self.model, layout), lanes), *place
+            )
         on_host = layout.can_overflow and self.device.type == "cpu"
         self._overflows = buffer["overflows"].numpy() if on_host else None  # quicker to test
         self.reset()
@@ -69,7 +75,14 @@ class FusedSimulator(Simulator):
     def bytes_per_env(setup: Setup) -> int:
         return _layout(setup).bytes_per_env * 3 // 2  # with temporaries
 
+    def moved(self) -> None:
+        super().moved()
+        self._moved = True
+
     def _locate_bodies(self) -> Bodies:
+        if self._moved and self._locate and not tracing():  # a term's kernel follows a step
+            self._locate()
+            self._moved = False
         return self._located
 
     def _restart(self, mask: Tensor) -> None:
@@ -85,5 +98,6 @@ class FusedSimulator(Simulator):
         if ctrl is not self.ctrl:
             self.ctrl.copy_(ctrl)
         self._advance(substeps)
+        self._moved = False
         if self._overflows is not None and self._overflows.any():
             self.check()

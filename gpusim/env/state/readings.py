@@ -134,6 +134,14 @@ class Readings:
         return -self.base_rotation[:, 2]
 
     @cached_property
+    def world_gravity(self) -> Tensor:
+        """(3,), or (envs, 3) if it is per env: the acceleration of gravity (m/s²)."""
+        sim = self._env.sim
+        if "gravity" in sim.params:
+            return sim.params["gravity"].float()
+        return self._env.constant(sim.model.opt.gravity)
+
+    @cached_property
     def heading(self) -> Tensor:
         """The base's yaw angle, (envs,)."""
         return torch.atan2(self.base_rotation[:, 1, 0], self.base_rotation[:, 0, 0])

@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 import typing
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
@@ -109,8 +110,11 @@ class EventTerm(Term):
         """The fields of the model that it writes, with the parameters that it has been given."""
         fields = self.declared.per_env
         if isinstance(fields, Mapping):
-            return [name for key in fields if self.values.get(key) for name in fields[key]]
-        return [fields] if isinstance(fields, str) else list(fields)
+            fields = [name for key in fields if self.values.get(key) for name in fields[key]]
+        names = [fields] if isinstance(fields, str) else fields
+        return [
+            name.format_map(defaultdict(str, self.values)) for name in names
+        ]  # "geom_size:{object}"
 
 
 @dataclass(frozen=True, kw_only=True)

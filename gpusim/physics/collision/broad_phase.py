@@ -165,8 +165,8 @@ def _reference_link(m: Model, links: list[int]) -> int:
 
 def _own_box(m: Model, geom: int, padding: float) -> tuple[Vec3, Vec3]:
     """Its centre in the geom's frame, and its half-sizes."""
-    aabb = m.geom_aabb[geom]
-    return Vec3(*aabb[:3]), Vec3(*(half + padding for half in aabb[3:]))
+    centre, half = m.geom_box(geom)
+    return centre, half + Vec3(padding, padding, padding)
 
 
 def _cover(m: Model, geom: int, padding: float) -> _Cover:

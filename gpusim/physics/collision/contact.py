@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import mujoco
 
-from gpusim.codegen import Cell, Index, Mask, Scalar, Table, absolute, minimum, when
+from gpusim.codegen import Cell, Expr, Index, Mask, Scalar, Table, absolute, minimum, when
+from gpusim.codegen.tree import map_leaves
 from gpusim.physics.algebra import Mat3, Vec3
 from gpusim.physics.collision.pairs import Material
 from gpusim.physics.collision.shapes import Shape, contact_frame
@@ -71,12 +72,12 @@ class Contact:
 def link_geom(m: Model, geom: int) -> Geom:
     body = m.geom_bodyid[geom]
     pose = m.geom_pose(geom)
-    mat = Mat3(*(Vec3(*(round(x, 14) for x in axis)) for axis in pose.quat.matrix()))  # type: ignore[arg-type]
+    mat = map_leaves(lambda x: x if isinstance(x, Expr) else round(x, 14), pose.quat.matrix())
     radius, *rest = m.geom_size[geom]
     size = Vec3(radius) if m.geom_type[geom] == SPHERE else Vec3(radius, *rest)
-    shape, aabb = Shape(pose.pos, mat, size), m.geom_aabb[geom]
-    bounds = Vec3(*(abs(centre) + half for centre, half in zip(aabb[:3], aabb[3:], strict=True)))
-    return Geom(body, m.link_of[body], shape, m.geom_rbound[geom], bounds)
+    centre, half = m.geom_box(geom)
+    bounds = Vec3(*map(absolute, centre)) + half
+    return Geom(body, m.link_of[body], Shape(pose.pos, mat, size), m.geom_radius(geom), bounds)
 
 
 def ground_contacts(kept: Cell[list[Touch]], geom: Geom, surface: Material) -> Iterator[Contact]:

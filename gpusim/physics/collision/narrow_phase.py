@@ -21,14 +21,17 @@ from gpusim.physics.collision.pairs import (
     Material,
     Pair,
     contact_parameters,
+    contact_softness,
     friction_of,
     mixed_friction,
+    softness_of,
 )
 from gpusim.physics.collision.shapes import Shape, contact_frame
 from gpusim.physics.collision.sources import GROUND, contact_sources
 from gpusim.physics.collision.touch import Touch
 from gpusim.physics.kinematics import Tree
 from gpusim.physics.model import Model
+from gpusim.physics.softness import SOFTNESS_FIELDS
 
 _NEAR_PER_CONTACT = 4  # the room for near pairs, over that for contacts
 _CONTACTS_PER_PAIR = 3.0  # a collider takes about as long as the solver does for these
@@ -176,21 +179,29 @@ def _sides(pairs: list[Pair]) -> tuple[list[int], list[int]]:
 
 
 class _Materials:
-    """Friction is mixed as a contact is found, since each env may have its own."""
+    """Friction is mixed as a contact is found, since each env may have its own.
+
+    So is softness, if it differs between envs. Otherwise each pair's is looked up.
+    """
 
     def __init__(self, m: Model, parameters: list[ContactParameters]) -> None:
         self._m = m
         surfaces = sorted({surface for own in parameters for surface in own.surfaces})
         self._friction = Table({surface: friction_of(m, surface) for surface in surfaces})
-        self._rows = SharedTable.of(
-            [
-                (own.margin, own.softness, own.friction_damping, [*map(float, own.surfaces)])
-                for own in parameters
-            ]
-        )
+        softness = {surface: softness_of(m, surface) for surface in surfaces}
+        varies = not set(SOFTNESS_FIELDS).isdisjoint(m.per_env)
+        self._softness = Table(softness) if varies else None
+        rows = []
+        for own in parameters:
+            mixed = () if varies else contact_softness(m, *map(softness.__getitem__, own.surfaces))
+            rows.append((own.margin, mixed, [*map(float, own.surfaces)]))
+        self._rows = SharedTable.of(rows)
 
     def gather(self, pair: Scalar, condim: int, invweight: Scalar) -> Material:
-        margin, softness, friction_damping, surfaces = self._rows.gather(pair)
+        margin, mixed, surfaces = self._rows.gather(pair)
         first, second = map(self._friction.gather, surfaces)
         friction = mixed_friction(self._m, first, second, condim)
-        return Material(margin, friction, softness, friction_damping, invweight)
+        if self._softness:
+            mixed = contact_softness(self._m, *map(self._softness.gather, surfaces))
+        assert mixed
+        return Material(margin, friction, *mixed, invweight)

@@ -1,14 +1,13 @@
 """Which geoms can collide, and the contact parameters of each such pair."""
 
 from dataclasses import dataclass
-from functools import cache
 from itertools import combinations
 
 import mujoco
 
-from gpusim.codegen import Scalar, maximum, minimum, sqrt
+from gpusim.codegen import Scalar, absolute, maximum, minimum, sqrt, where
 from gpusim.physics.model import Model
-from gpusim.physics.softness import Softness
+from gpusim.physics.softness import Softness, mixed_softness
 
 
 @dataclass(frozen=True)
@@ -24,9 +23,7 @@ class ContactParameters:
 
     condim: int
     margin: float
-    softness: Softness
-    friction_damping: float
-    surfaces: tuple[int, int]  # whose `friction_of` is mixed
+    surfaces: tuple[int, int]  # whose `friction_of` and `softness_of` are mixed
 
 
 @dataclass(frozen=True)
@@ -80,24 +77,26 @@ def _passes_filters(m: Model, a: int, b: int) -> bool:
 def contact_parameters(m: Model, pair: Pair) -> ContactParameters:
     a, b, i = pair.geom1, pair.geom2, pair.explicit
     if i is not None:
-        solref, solimp = m.pair_solref[i], m.pair_solimp[i]
-        friction_solref = m.pair_solreffriction[i] if any(m.pair_solreffriction[i]) else solref
-        return ContactParameters(
-            m.pair_dim[i],
-            m.pair_margin[i],
-            Softness.of(m, solref, solimp),
-            Softness.of(m, friction_solref, solimp).damping,
-            (m.ngeom + i, m.ngeom + i),
-        )
+        return ContactParameters(m.pair_dim[i], m.pair_margin[i], (m.ngeom + i, m.ngeom + i))
     margin = m.geom_margin[a] + m.geom_margin[b]
     if m.geom_priority[a] != m.geom_priority[b]:
         a = b = max(a, b, key=lambda geom: m.geom_priority[geom])
-        solref, solimp = m.geom_solref[a], m.geom_solimp[a]
-    else:
-        surfaces = [(*m.geom_solref[geom], *m.geom_solimp[geom]) for geom in (a, b)]
-        solref, solimp = _mix_softness(m.opt.solmix, *surfaces)
-    softness, condim = Softness.of(m, solref, solimp), max(m.geom_condim[a], m.geom_condim[b])
-    return ContactParameters(condim, margin, softness, softness.damping, (a, b))
+    return ContactParameters(max(m.geom_condim[a], m.geom_condim[b]), margin, (a, b))
+
+
+def softness_of(m: Model, surface: int) -> list[Scalar]:
+    """Its `solref`, `solimp` and `solreffriction`, end to end."""
+    if (i := surface - m.ngeom) >= 0:
+        return [*m.pair_solref[i], *m.pair_solimp[i], *m.pair_solreffriction[i]]
+    return [*m.geom_solref[surface], *m.geom_solimp[surface], 0.0, 0.0]
+
+
+def contact_softness(m: Model, a: list[Scalar], b: list[Scalar]) -> tuple[Softness, Scalar]:
+    """From two surfaces' `softness_of`: the contact's, and the damping of its friction."""
+    mixed = mixed_softness(m, a[:7], b[:7])
+    solref, solimp = mixed[:2], mixed[2:]
+    of_friction = where(absolute(a[7]) + absolute(a[8]) > 0.0, a[7:], solref)
+    return Softness.of(m, solref, solimp), Softness.of(m, of_friction, solimp).damping
 
 
 def friction_of(m: Model, surface: int) -> list[Scalar]:
@@ -116,11 +115,12 @@ def mixed_friction(m: Model, a: list[Scalar], b: list[Scalar], condim: int) -> t
 def material(m: Model, pair: Pair) -> Material:
     own, geoms = contact_parameters(m, pair), (pair.geom1, pair.geom2)
     first, second = (friction_of(m, surface) for surface in own.surfaces)
+    softness, friction_damping = contact_softness(m, *(softness_of(m, s) for s in own.surfaces))
     return Material(
         margin=own.margin,
         friction=mixed_friction(m, first, second, own.condim),
-        softness=own.softness,
-        friction_damping=own.friction_damping,
+        softness=softness,
+        friction_damping=friction_damping,
         invweight=sum(m.body_invweight0[m.geom_bodyid[geom]][0] for geom in geoms),
     )
 
@@ -129,18 +129,3 @@ def _mix_friction(m: Model, a: Scalar, b: Scalar) -> Scalar:
     if m.opt.fricmix == mujoco.mjtFricMix.mjFRICMIX_GEOMETRIC:
         return sqrt(a * b)
     return minimum(a, b) if m.opt.fricmix == mujoco.mjtFricMix.mjFRICMIX_MIN else maximum(a, b)
-
-
-@cache
-def _mix_softness(rule: int, *surfaces: tuple[float, ...]) -> tuple[list[float], list[float]]:
-    """Ask MuJoCo, by letting two spheres overlap: its mixing rules have many cases."""
-    spec = mujoco.MjSpec()
-    spec.option.solmix = rule
-    for surface in surfaces:
-        body = spec.worldbody.add_body()
-        body.add_freejoint()
-        body.add_geom(size=[1, 0, 0], solref=surface[:2], solimp=surface[2:])
-    model = spec.compile()
-    data = mujoco.MjData(model)
-    mujoco.mj_fwdPosition(model, data)
-    return data.contact.solref[0].tolist(), data.contact.solimp[0].tolist()

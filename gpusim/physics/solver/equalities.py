@@ -1,4 +1,4 @@
-"""Equality constraints, as rows of the Jacobian. They are always active, so they are unrolled."""
+"""Equality constraints, as rows of the Jacobian. They are unrolled, even if they can be off."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from itertools import islice
 
 import mujoco
 
-from gpusim.codegen import Scalar, dot, sqrt
+from gpusim.codegen import Scalar, absolute, dot, sqrt, where
 from gpusim.physics.algebra import Mat3, Pose, Quat, Vec3
 from gpusim.physics.dynamics import link_rates
 from gpusim.physics.kinematics import Tree, Vector, pose_from
@@ -30,8 +30,9 @@ class _Row:
 
 
 def active_equalities(m: Model) -> list[int]:
+    """Those that are active in some env, or could be."""
     enabled = m.enabled("EQUALITY") and m.enabled("CONSTRAINT")
-    return [i for i in range(m.neq) if enabled and m.eq_active0[i]]
+    return [i for i in range(m.neq) if enabled and (m.eq_active0[i] or "eq_active" in m.per_env)]
 
 
 def equality_rows(
@@ -46,9 +47,10 @@ def equality_rows(
         errors = [row.error for row in rows]
         size = sqrt(dot(errors, errors))  # all the rows share one impedance
         spring = softness.stiffness * softness.impedance(size)
+        active = absolute(m.eq_active[i]) > 0.0 if "eq_active" in m.per_env else True
         for row in rows:
             aref = -spring * row.error - softness.damping * dot(row.jacobian, qvel) - row.drift
-            yield row.jacobian, softness.weight(size, row.invweight), aref
+            yield row.jacobian, where(active, softness.weight(size, row.invweight), 0.0), aref
 
 
 def equality_loads(tree: Tree, forces: Vector) -> Iterator[tuple[int, Force]]:

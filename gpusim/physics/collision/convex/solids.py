@@ -39,6 +39,7 @@ class _Form:
     hull: Hull
     centre: Vec3  # of its bounding box
     bounds: Vec3
+    scale: Scalar  # of a mesh. A `HullVertex` isn't scaled.
 
 
 def _unit_outlines() -> np.ndarray:
@@ -63,10 +64,10 @@ class Solids:
 
 
 def _form(m: Model, geom: int, hull: Hull) -> _Form:
-    kind, (x, y, z), aabb = m.geom_type[geom], m.geom_size[geom], m.geom_aabb[geom]
-    cores = {SPHERE: Vec3(), CAPSULE: Z * y, CYLINDER: Vec3(x, x, y), MESH: Vec3(1.0, 1.0, 1.0)}
+    kind, (x, y, z), scale = m.geom_type[geom], m.geom_size[geom], m.geom_scale(geom)
+    cores = {SPHERE: Vec3(), CAPSULE: Z * y, CYLINDER: Vec3(x, x, y), MESH: Vec3(*[scale] * 3)}
     core, radius = cores.get(kind, Vec3(x, y, z)), x if kind in (SPHERE, CAPSULE) else 0.0
-    return _Form(float(kind), core, radius, hull, Vec3(*aabb[:3]), Vec3(*aabb[3:]))
+    return _Form(float(kind), core, radius, hull, *m.geom_box(geom), scale)
 
 
 class Solid:
@@ -99,7 +100,7 @@ class Solid:
         cases = {
             ELLIPSOID: lambda: local.times(size).unit().times(size),
             CYLINDER: lambda: self._on_rim(local),
-            MESH: lambda: self.vertex(direction, wanted).pos,
+            MESH: lambda: self.vertex(direction, wanted).pos * self._form.scale,
         }
         return self._placed(self._by_kind(cases, self._box_corner(local)))
 
@@ -125,7 +126,8 @@ class Solid:
             )
 
         def of_mesh(wanted: Mask) -> Face:
-            corner = hulls.facing(vertex, local, self._mat.transpose() @ (point - self.pos), wanted)
+            on_hull = (self._mat.transpose() @ (point - self.pos)) * (1.0 / self._form.scale)
+            corner = hulls.facing(vertex, local, on_hull, wanted)
             return Face(corner.normal, corner.outline)
 
         cases = {
@@ -156,13 +158,13 @@ class Solid:
             return along(flattest, self._box_corner(local))
 
         def far_end(wanted: Mask) -> Vec3:
-            return hulls.across(vertex, local, wanted)
+            return hulls.across(vertex, local, wanted) * self._form.scale
 
         cases = {
             CAPSULE: lambda: along(Z, self._form.size),
             CYLINDER: lambda: along(Z, self._on_rim(local)),
             BOX: of_box,
-            MESH: lambda: (vertex.pos, self._of_mesh(far_end, Vec3(), wanted)),
+            MESH: lambda: (vertex.pos * self._form.scale, self._of_mesh(far_end, Vec3(), wanted)),
         }
         start, end = self._by_kind(cases, (Vec3(), Vec3()))
         return self._placed(start), self._placed(end)

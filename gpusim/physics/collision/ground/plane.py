@@ -1,9 +1,11 @@
 """Geoms against a fixed plane."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from gpusim.codegen import Table, when
+from gpusim.physics.algebra import Mat3
 from gpusim.physics.collision.contact import CAPSULE, MESH, Contact, link_frames, link_geom, placed
 from gpusim.physics.collision.ground.hull import HULL_TIPS, HullTips
 from gpusim.physics.collision.pairs import Pair, material
@@ -23,9 +25,10 @@ def on_plane(tree: Tree, pairs: list[Pair]) -> Iterator[Contact]:
     def candidate(pair: Pair) -> tuple[Any, ...]:
         plane, hull = link_geom(m, pair.geom1).shape, meshes.hulls[pair.geom2]
         level = plane.pos.dot(plane.mat.z)
-        return contact_frame(plane.mat.z), level, link_geom(m, pair.geom2), material(m, pair), hull
+        frame, geom = contact_frame(plane.mat.z), link_geom(m, pair.geom2)
+        return frame, level, geom, material(m, pair), hull, m.geom_scale(pair.geom2)
 
-    for frame, level, geom, surface, hull in Table([candidate(pair) for pair in pairs]):
+    for frame, level, geom, surface, hull, scale in Table([candidate(pair) for pair in pairs]):
         up = frame.x
         origin, pos, mat = frames[geom.link]
         floor = level - up.dot(origin)
@@ -36,9 +39,11 @@ def on_plane(tree: Tree, pairs: list[Pair]) -> Iterator[Contact]:
             if kind == MESH:  # finding its lowest vertex is worth another test
                 near &= height - geom.reach(shape, up) < surface.margin
             for _ in when(near if kind == MESH else True):
-                tips = (
-                    meshes.tips(hull, shape, up, near) if kind == MESH else TIPS[kind][0](shape, up)
-                )
+                if kind == MESH:
+                    scaled = replace(shape, mat=Mat3(*(axis * scale for axis in shape.mat)))
+                    tips = meshes.tips(hull, scaled, up, near)
+                else:
+                    tips = TIPS[kind][0](shape, up)
                 for tip in Table(tips):
                     dist = up.dot(tip.centre) - floor - tip.radius
                     touching = near & tip.valid & (dist < surface.margin)
