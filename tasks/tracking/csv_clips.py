@@ -7,20 +7,17 @@ from typing import get_args
 import numpy as np
 
 from gpusim.config.task import MotionConfig, QuatOrder
+from gpusim.csv_table import SECONDS, CsvTable, bare, read_table, time_unit
 from gpusim.errors import GpusimError, notice
 from gpusim.robots.names import listing
 from gpusim.robots.robot import Robot
 from gpusim.tasks.tracking import columns
 from gpusim.tasks.tracking.clip import Clip
-from gpusim.tasks.tracking.table import CsvTable, read_table
 
 _USUAL_FPS = 30.0
 _EVIDENCE = 2000  # frames, from which the quaternion order is told
 
-# These match a column's name, in lower case and without its blanks and signs.
-_TIME = re.compile(r"(t|times?|timestamp|(?=sec))(?P<unit>|s|secs?|seconds|ms|us|ns)")
 _IGNORED = re.compile(r"frames?(id|idx|index|no|number)?|index|step|unnamed0|notes?|comments?")
-_SECONDS = {"ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 
 _NUMBER = r"(\d+(?:\.\d+|,\d+(?!,))?)"
 _IS = r"(?: ?\(\w+\))?[\"'\s:=,;|]+"
@@ -46,19 +43,15 @@ def read_csv_clip(path: Path, robot: Robot, config: MotionConfig) -> Clip:
     return clip
 
 
-def _bare(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.lower())
-
-
 def _choose_columns(table: CsvTable, robot: Robot) -> tuple[list[int], int | None]:
     """Those of the poses, and that of the times. Notes and frame numbers are left out."""
     first, joints = 7 * robot.floating, columns.count(robot)
     poses, time = [k for k, cells in enumerate(table.cells.T) if any(cells)], None
     for k in poses[::-1]:
-        name = _bare(table.header[k])
+        name = bare(table.header[k])
         if columns.names_any_joint(robot, [table.header[k]]):
             continue
-        if _TIME.fullmatch(name) and not table.is_text(k):
+        if time_unit(name) is not None and not table.is_text(k):
             time = k
             poses.remove(k)
         elif len(poses) > first + joints and (_IGNORED.fullmatch(name) or table.is_text(k)):
@@ -128,10 +121,9 @@ def _stated_rate(lines: list[str]) -> float | None:
 
 def _seconds(table: CsvTable, column: int) -> np.ndarray:
     """From the first frame."""
-    name = _TIME.fullmatch(_bare(table.header[column]))
-    unit = name["unit"] if name else ""
+    unit = time_unit(table.header[column]) or ""
     times = table.numbers([column])[:, 0]
-    steps = np.diff(times) * _SECONDS.get(unit, 1.0)
+    steps = np.diff(times) * SECONDS.get(unit, 1.0)
     fix = "Mend the times, or set motion_fps to do without them."
     if steps.min() <= 0:
         line = table.lines[(steps <= 0).argmax() + 1]

@@ -1,6 +1,7 @@
 """A table of numbers from a CSV file, as scripts and spreadsheets save it."""
 
 import csv
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +9,9 @@ import numpy as np
 
 from gpusim.errors import GpusimError
 from gpusim.text_files import read_text
+
+_TIME = re.compile(r"(t|times?|timestamp|(?=sec))(?P<unit>|s|secs?|seconds|ms|us|ns)")
+SECONDS = {"ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 
 
 @dataclass(frozen=True)
@@ -17,20 +21,35 @@ class CsvTable:
     lines: list[int]  # each row's number in the file
     cells: np.ndarray  # (rows, columns) of text
 
-    def numbers(self, columns: list[int]) -> np.ndarray:
-        values = np.vectorize(_number, [float])(self.cells[:, columns])
-        for row, k in np.argwhere(~np.isfinite(values))[:1]:
-            cell = self.cells[row, columns[k]]
+    def numbers(self, columns: list[int], gaps: bool = False) -> np.ndarray:
+        """With `gaps`, a cell may be empty or say that its value is missing, which gives NaN."""
+        cells = self.cells[:, columns]
+        values = np.vectorize(_number, [float])(cells)
+        for row, k in np.argwhere(~np.isfinite(values)):
+            cell = cells[row, k]
+            if gaps and bare(cell) in ("", "nan", "na", "null", "none"):
+                continue
             raise GpusimError(
                 f"line {self.lines[row]}, column {columns[k] + 1} is"
                 f" {repr(cell) if cell else 'empty'}, and must be a finite number. Fill it in from"
-                " the frames around it, or remove the line."
+                " the rows around it, or remove the line."
             )
         return values
 
     def is_text(self, column: int) -> bool:
         filled = [cell for cell in self.cells[:, column] if cell]
         return 2 * _count_numbers(filled) <= len(filled)
+
+
+def bare(name: str) -> str:
+    """In lower case, and without its blanks and signs."""
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+def time_unit(name: str) -> str | None:
+    """Of a column that is named as one of times. It is blank if the name states none."""
+    found = _TIME.fullmatch(bare(name))
+    return found["unit"] if found else None
 
 
 def read_table(path: Path) -> CsvTable:
@@ -72,7 +91,7 @@ def _is_comment(row: list[str]) -> bool:
 
 
 def _number(cell: str) -> float | None:
-    """A comma that is left in a cell is a decimal one: no clip has values in the thousands."""
+    """A comma that is left in a cell is a decimal one: programs don't group the digits."""
     try:
         return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     except ValueError:
