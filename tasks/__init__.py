@@ -8,8 +8,8 @@ import torch
 from gpusim.config.task import TaskSpec
 from gpusim.env.env import Env
 from gpusim.errors import require_count
-from gpusim.tasks.scenes import build_scene
-from gpusim.tasks.specs import changed, task_terms
+from gpusim.tasks.scenes import build_scene, scene_and_terms
+from gpusim.tasks.specs import changed
 from gpusim.tasks.standard.gymnasium_env import GymnasiumEnv
 from gpusim.tasks.tracking.files import read_clips, write_clips
 from gpusim.tasks.tracking.reference import Motions
@@ -29,8 +29,7 @@ def make_env(
     if config.kind == "gymnasium":
         return GymnasiumEnv(config, num_envs, seed, backend, device)
     setup = (num_envs, seed, backend, device, threads)
-    terms = task_terms(config)
-    return Env(config, build_scene(config, terms), terms, *setup)
+    return Env(config, *scene_and_terms(config), *setup)
 
 
 def try_task(config: TaskSpec) -> None:

@@ -17,6 +17,7 @@ from gpusim.robots.load import load_file, load_hand, load_robot
 from gpusim.robots.objects import add_objects
 from gpusim.robots.prepare.servos import set_drive
 from gpusim.robots.robot import GROUND, Robot
+from gpusim.tasks.common.fitted_motors import with_fitted_motors
 from gpusim.tasks.locomotion.gait import FootReadings, Gait
 from gpusim.tasks.locomotion.terrain_curriculum import Progress
 from gpusim.tasks.specs import task_terms
@@ -26,9 +27,17 @@ from gpusim.terrain import make_terrain
 _CONTROL_PERIOD = 0.02  # s, unless the task gives `substeps`
 
 
-def build_scene(config: TaskSpec, terms: Terms | None = None) -> Scene:
-    terms = terms or task_terms(config)
+def build_scene(config: TaskSpec) -> Scene:
+    return scene_and_terms(config)[0]
+
+
+def scene_and_terms(config: TaskSpec) -> tuple[Scene, Terms]:
     robot = _load(config)
+    terms = task_terms(with_fitted_motors(config, robot))
+    return _scene(config, terms, robot), terms
+
+
+def _scene(config: TaskSpec, terms: Terms, robot: Robot) -> Scene:
     objects = {name: given for name, given in config.objects.items() if given}
     if config.kind == "hand":
         objects[OBJECT] = fit_object(robot, objects.get(OBJECT))

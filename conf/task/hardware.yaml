@@ -39,5 +39,6 @@ randomize:
   motor_strength: [0.75, 1.15]
   encoder_offset: [-0.02, 0.02]
   latency: [0, 1]
+  fitted: [-1, 1]  # what `gpusim fit` measured varies by its uncertainty; its delay replaces latency
   push_speed: {seconds: [39, 117], values: [0.3, 1.0]}
   push_seconds: 8

@@ -36,6 +36,7 @@ randomize:
   com: [-0.02, 0.02]
   kp: [0.9, 1.1]
   encoder_offset: [-0.01, 0.01]
+  fitted: [-1, 1]  # what `gpusim fit` measured varies by its uncertainty
   push_speed: 0.3
   push_seconds: 3
 

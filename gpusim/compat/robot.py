@@ -28,7 +28,10 @@ def upgrade_robot(settings: Values) -> Values:
 
 
 def upgrade_robot_yaml(values: Values) -> Values:
-    """Of version 1's keys only `min_height` depends on the frame, and `check` always wrote it."""
+    """Of version 1's keys only `min_height` depends on the frame, and `check` always wrote it.
+
+    Version 3 only adds keys, for what `fit` measures.
+    """
     if values.get("version") == 1 and values.get("min_height") is not None:
         return upgrade_robot(values)
     return {key: value for key, value in values.items() if key != "version"}

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from gpusim.config.numbers import NonNegative, Point, Positive, Whole
+from gpusim.config.numbers import NonNegative, Point, Positive, Real, Whole
 from gpusim.config.validation import Spec
 
 Axis = Literal["x", "-x", "y", "-y", "z", "-z"] | Point
@@ -16,6 +16,16 @@ PerJointOrZero = NonNegative | dict[str, NonNegative]
 def _key(description: str) -> Any:
     """`check` writes the description beside the key, in the robot.yaml that it makes."""
     return Field(default=None, description=description)
+
+
+class Uncertainty(Spec):
+    """How far each fitted value may be from the true one, to either side, by joint."""
+
+    armature: dict[str, NonNegative] = Field(default_factory=dict)
+    damping: dict[str, NonNegative] = Field(default_factory=dict)
+    friction: dict[str, NonNegative] = Field(default_factory=dict)
+    encoder_offset: dict[str, NonNegative] = Field(default_factory=dict)
+    delay: NonNegative = 0.0
 
 
 class RobotSpec(Spec):
@@ -64,6 +74,18 @@ class RobotSpec(Spec):
     speed: PerJoint | None = _key("rad/s: the most that a motor reaches")
     #: The rotor's inertia (kg m²). By default the file's, or else `kp` / 2500.
     armature: PerJointOrZero | None = _key("kg m^2")
+    #: The joint's own viscous friction (N m s/rad), in place of the file's damping. Unlike that, it
+    #: is never counted as a part of the gain that an export sends to the motor.
+    damping: PerJointOrZero | None = _key("N m s / rad: the joint's own, and no part of the gain")
+    #: The joint's dry friction (N m). By default, the file's.
+    friction: PerJointOrZero | None = _key("N m")
+    #: What the encoder reads, less the true position (rad). `randomize.encoder_offset` draws
+    #: around it.
+    encoder_offset: Real | dict[str, Real] | None = _key("rad: the reading less the true position")
+    #: How late a target reaches its servo (s). By default it isn't late.
+    delay: Annotated[NonNegative, Field(le=0.25)] | None = _key("s, until a target takes effect")
+    #: Half the width of the intervals that `gpusim fit` found, for `randomize.fitted`.
+    uncertainty: Uncertainty | None = _key("to either side; the tasks for hardware draw within it")
     #: Radians per unit of action: by default 0.25, up to `effort` / `kp` and a third of the joint's
     #: range. For a wheel it is in rad/s, and by default gives 0.5 m/s at the rim.
     action_scale: PerJoint | None = _key("rad per unit; for a wheel, rad/s")

@@ -12,6 +12,7 @@ from gpusim.deploy.onnx_policy import onnx_inputs
 from gpusim.env.base import VectorEnv
 from gpusim.env.env import Env
 from gpusim.env.kinds.actions import ACTION_LIMIT, damping_on_joints, servo_gains
+from gpusim.robots.prepare.measured import MEASURED
 
 DEPLOY_VERSION = 2
 
@@ -68,6 +69,7 @@ def of_robot(env: Env, order: JointOrder) -> dict[str, Any]:
         "actions": groups,
         "actuator_models": [term.key for term in env.terms.actuators.values()],
         "wheels": [names[wheel] for wheel in robot.wheels],
+        "motors": robot.properties.model_dump(include={"armature", *MEASURED}),
         "substeps": env.scene.substeps,
         "observation": {"history": group.history if group else 1, "terms": terms},
         "commands": commands,
@@ -92,7 +94,7 @@ def command_ranges(env: Env) -> dict[str, list[list[float]] | None]:
 
 def _per_joint(env: Env, groups: list[dict[str, Any]]) -> dict[str, list[Any]]:
     model, names = env.sim.model, env.robot.driven
-    kp, kd = servo_gains(model)
+    kp, kd = servo_gains(env)
     scales = dict(zip(names, env.robot.action_scale.tolist(), strict=True))
     for each in groups:
         scales.update(zip(each["joints"], each["scale"] or [], strict=False))
@@ -107,7 +109,7 @@ def _per_joint(env: Env, groups: list[dict[str, Any]]) -> dict[str, list[Any]]:
         "drive": np.select([kp > 0, kd > 0], ["position", "velocity"], "torque").tolist(),
         "kp": kp.tolist(),
         "kd": kd.tolist(),
-        "joint_damping": damping_on_joints(model).tolist(),
+        "joint_damping": damping_on_joints(env).tolist(),
         "torque_range": ranges(model.actuator_forcelimited, model.actuator_forcerange),
         "target_range": ranges(model.actuator_ctrllimited, model.actuator_ctrlrange),
     }
@@ -157,7 +159,7 @@ def _mjcf(env: Env) -> str:
         body.explicitinertial, body.mass, body.inertia = True, own.mass[0], own.inertia
         body.ipos, body.iquat, body.fullinertia = own.ipos, own.iquat, [np.nan] * 6
     spec.compiler.inertiafromgeom = False
-    for joint in env.robot.joints[damping_on_joints(model) > 0]:  # `kd` has it
+    for joint in env.robot.joints[damping_on_joints(env) > 0]:  # `kd` has it
         spec.joints[joint].damping[0] = 0.0
     solid = [g for g in spec.geoms if g.contype or g.conaffinity or g.id in paired]
     hulls = {}

@@ -14,9 +14,10 @@ def nominal(task: TaskSpec) -> TaskSpec:
     terms = task.observations.get("policy") or {}
     quiet = {name: None if term is None else term | {"noise": 0.0} for name, term in terms.items()}
     short = collapse(to_plain(task))
+    drawn = short.get("randomize", {})
     calm = {
         "reset": None if short.get("reset") is None else {},
-        "randomize": {"latency": short.get("randomize", {}).get("latency")},
+        "randomize": {"latency": drawn.get("latency"), "fitted": drawn.get("fitted") and [0, 0]},
         "terrain": None,
     }
     return task_spec(short | calm).replace(

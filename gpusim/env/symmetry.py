@@ -13,7 +13,7 @@ from gpusim.env.terms.runner import TermRunner
 from gpusim.env.terms.tables import Term, Terms
 from gpusim.errors import GpusimError, unknown
 from gpusim.robots.names import match
-from gpusim.robots.symmetry import asymmetry
+from gpusim.robots.symmetry import asymmetry, with_motors_alike
 
 _EMPTY = Reflection([], [])
 
@@ -56,7 +56,7 @@ def mirror_map(
         observations[name] = sum([frame] * group.history, _EMPTY)
     robot, joints = env.robot, symmetry.joints
     reason = (
-        asymmetry(robot.model, robot.qpos, joints.order, joints.signs)
+        asymmetry(with_motors_alike(robot, joints.order), robot.qpos, joints.order, joints.signs)
         or _one_sided_term(env, terms, symmetry)
         or _unknown_event(terms)
     )

@@ -36,11 +36,20 @@ def editable_yaml(robot: Robot) -> str:
             if key != "pose" and list(value) == [".*"]:
                 value = value[".*"]
         if isinstance(value, dict):
-            lines.append(f"{key}: # {comment}")
-            lines += [f"  {_flow(name)}: {_flow(item)}" for name, item in value.items()]
+            lines += [f"{key}: # {comment}", *_indented(value)]
         else:
             lines.append(f"{key}: {_flow(value)} # {comment}")
     return "\n".join(lines) + "\n"
+
+
+def _indented(values: dict[str, Any]) -> list[str]:
+    lines = []
+    for name, item in values.items():
+        if not isinstance(item, dict):
+            lines.append(f"{_flow(name)}: {_flow(item)}")
+        elif item:
+            lines += [f"{_flow(name)}:", *_indented(item)]
+    return [f"  {line}" for line in lines]
 
 
 def _gathered(values: dict[str, float], joints: list[str]) -> dict[str, float]:

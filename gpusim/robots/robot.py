@@ -12,7 +12,7 @@ import mujoco
 import numpy as np
 
 from gpusim.config import Point, Spec
-from gpusim.config.robot import Axis, RobotSpec
+from gpusim.config.robot import Axis, RobotSpec, Uncertainty
 from gpusim.physics.model import FREE
 from gpusim.robots.geometry import (
     at_qpos,
@@ -44,6 +44,11 @@ class RobotProperties(Spec):
     effort: dict[str, float] = {}
     speed: dict[str, float] = {}
     armature: dict[str, float] = {}
+    damping: dict[str, float] = {}
+    friction: dict[str, float] = {}
+    encoder_offset: dict[str, float] = {}
+    delay: float = 0.0
+    uncertainty: Uncertainty = Uncertainty()
     action_scale: dict[str, float] = {}
     feet: list[str] = []
     wheels: list[str] = []

@@ -13,7 +13,7 @@ from gpusim.robots.builtin import builtin_names, builtin_settings
 from gpusim.text_files import read_yaml
 
 MENAGERIE, GYMNASIUM = "menagerie:", "gymnasium:"
-VERSION = 2  # of the robot YAML
+VERSION = 3  # of the robot YAML
 
 
 def resolve(settings: RobotSpec) -> RobotSpec:

@@ -1,15 +1,30 @@
 """Whether a robot whose joints have mirror images also moves like its mirror image."""
 
+import copy
 from collections.abc import Sequence
 
 import mujoco
 import numpy as np
+
+from gpusim.robots.prepare.measured import FIELDS
+from gpusim.robots.robot import Robot
 
 # Vendors' files differ a little from side to side, and that must pass.
 _OFF_CENTRE = 0.04  # of the centre of mass, as a share of the robot's radius
 _INERTIA = 0.15  # of the mass matrix, relative to its diagonal
 _RATIO = 0.1  # of gains, torque limits, friction and the like
 _RANGE = 0.1  # as a share of a joint's range
+
+
+def with_motors_alike(robot: Robot, order: Sequence[int]) -> mujoco.MjModel:
+    """No two real motors are equal, so fitted values don't count as a difference of the sides."""
+    if not robot.settings.uncertainty:
+        return robot.model
+    model = copy.copy(robot.model)
+    dofs = model.jnt_dofadr[robot.joints]
+    for values in (getattr(model, field) for field in FIELDS.values()):
+        values[dofs] = (values[dofs] + values[dofs[list(order)]]) / 2
+    return model
 
 
 def asymmetry(

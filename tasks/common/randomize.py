@@ -14,6 +14,7 @@ from gpusim.env.declaration import term
 from gpusim.env.env import Env
 from gpusim.env.kinds.actions import damping_on_joints
 from gpusim.errors import GpusimError
+from gpusim.robots.prepare.measured import FIELDS
 
 _GAINS = ("actuator_gainprm", "actuator_biasprm")
 _MASS = ("body_mass", "body_inertia")
@@ -115,6 +116,24 @@ def joint_friction(env: Env, mask: Tensor, joint_friction: NonNegativeRange) -> 
     loss[:, index] = torch.where(mask[:, None], drawn.to(loss.dtype), loss[:, index])
 
 
+@term("randomizer", per_env=list(FIELDS.values()))
+def fitted(env: Env, mask: Tensor, fitted: Range) -> None:
+    """Draw what `gpusim fit` measured: the value + a draw from this range * its `uncertainty`.
+
+    For those joints it takes the place of `armature` and `joint_friction`. The robot's `delay` is
+    drawn likewise, in place of `latency`. For a robot that wasn't fitted, it does nothing.
+    """
+    model = env.sim.model
+    for key, field in FIELDS.items():
+        if margins := getattr(env.robot.properties.uncertainty, key):
+            dofs = [model.joint(name).dofadr[0] for name in margins]
+            spread = env.constant(list(margins.values())) * env.memory.uniform(len(dofs), *fitted)
+            centre, least = getattr(model, field)[dofs], 0.5 * (key == "armature")  # or it chatters
+            drawn = torch.maximum(env.constant(centre) + spread, env.constant(least * centre))
+            values, index = env.sim.params[field], env.parts.index(dofs)
+            values[:, index] = torch.where(mask[:, None], drawn.to(values.dtype), values[:, index])
+
+
 @term(
     "randomizer",
     per_env={"kp": _GAINS, "kd": _GAINS, "motor_strength": [*_GAINS, "actuator_forcerange"]},
@@ -150,7 +169,7 @@ def gains(
     _write(params["actuator_gainprm"][..., 0], env.constant(gain) * factor, mask)
     _write(params["actuator_biasprm"][..., 1], env.constant(stiffness) * stiffer, mask)
     servo_damping = env.constant(damping) * damper
-    if kd and (on_joint := damping_on_joints(model)).any():
+    if kd and (on_joint := damping_on_joints(env)).any():
         servo_damping -= env.constant(on_joint) * (kd_factor - 1.0)  # the joint keeps its own
     _write(params["actuator_biasprm"][..., 2], servo_damping, mask)
     if offset.any():
@@ -168,8 +187,16 @@ def _require_no_joint_limits(env: Env) -> None:
 
 @term("randomizer")
 def encoder_offset(env: Env, mask: Tensor, encoder_offset: Range) -> None:
-    """Draw an error for each joint's encoder (rad), which shifts its readings and its targets."""
-    offsets = env.memory.uniform(len(env.parts.joint_names), *encoder_offset)
+    """Draw an error for each joint's encoder (rad), which shifts its readings and its targets.
+
+    It is added to the robot's own `encoder_offset`, and the range widens by that one's uncertainty.
+    """
+    names, found = env.parts.joint_names, env.robot.properties
+    offsets = env.memory.uniform(len(names), *encoder_offset)
+    if found.encoder_offset:
+        own = found.encoder_offset, found.uncertainty.encoder_offset
+        centre, margin = (env.constant([x.get(name, 0.0) for name in names]) for x in own)
+        offsets = offsets + centre + margin * env.memory.uniform(len(names), -1.0, 1.0)
     if env.robot.wheels:  # nothing reads their angles
         offsets[:, env.parts.index(env.robot.wheels)] = 0.0
     _write(env.actuators.encoder_offset, offsets, mask)

@@ -49,6 +49,8 @@ def measure(
         changes = {key: disturbance.setting(disturbance.values[-1])}
         if key == "push_speed":
             changes["push_seconds"] = _PUSH_SECONDS
+        if key == "latency":  # which `fitted` would replace
+            changes["fitted"] = None
         with changed({"randomize": changes}) as disturbed:
             for value in disturbance.values:
                 disturbed.set(f"randomize.{key}", disturbance.setting(value))

@@ -63,7 +63,7 @@ def test_a_yaml_reads_paths_from_its_folder_and_yields_to_the_config(urdf, load,
     ("text", "message"),
     [
         ("source: go1\nfeets: [a]", "Did you mean feet"),
-        ("source: go1\nversion: 3", "version 3"),
+        ("source: go1\nversion: 4", "version 4"),
         ("kp: 3", "set `source`"),
         ("source: robot.yaml", "leads back"),
     ],

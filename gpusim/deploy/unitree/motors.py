@@ -130,7 +130,7 @@ def _as_given(env: Env, given: list[str] | None) -> MotorLayout:
             f" this robot drives {listing(env.parts.joint_names, 3)}. Give all of the SDK's motors"
             f" in order as joint_order=[...], with `{UNUSED}` for each that the model lacks."
         )
-    kp, kd = (statistics.median(gains) for gains in servo_gains(env.sim.model).tolist())
+    kp, kd = (statistics.median(gains) for gains in servo_gains(env).tolist())
     numbers = [number for number, name in enumerate(given) if name != UNUSED]
     held = {k: HeldMotor(f"motor {k}", (kp, kd)) for k in range(len(given)) if k not in numbers}
     return MotorLayout([given[number] for number in numbers], numbers, held)

@@ -73,19 +73,23 @@ def move_limits_to_actuators(spec: mujoco.MjSpec, robot: Robot) -> None:
         spec.joints[joint].actfrclimited = mujoco.mjtLimited.mjLIMITED_FALSE
 
 
-def damping_on_joints(model: mujoco.MjModel) -> np.ndarray:
-    """(nu,): the part of each position servo's kd that the model has as its joint's damping."""
-    on_joint = model.actuator_trntype <= int(mujoco.mjtTrn.mjTRN_JOINTINPARENT)
-    servos = np.flatnonzero(on_joint & (model.actuator_biasprm[:, 1] < 0))
+def damping_on_joints(env: EnvCore) -> np.ndarray:
+    """(nu,): the part of each position servo's kd that the model has as its joint's damping.
+
+    What `robot.damping` gives is no part of it: the real joint has that damping too.
+    """
+    model, robot = env.sim.model, env.robot
+    is_passive = np.isin(robot.driven, list(robot.properties.damping))
+    servos = np.flatnonzero((robot.joints >= 0) & (model.actuator_biasprm[:, 1] < 0) & ~is_passive)
     dofs, damping = model.jnt_dofadr[model.actuator_trnid[servos, 0]], np.zeros(model.nu)
     damping[servos] = model.dof_damping[dofs] / model.actuator_gear[servos, 0] ** 2
     return damping
 
 
-def servo_gains(model: mujoco.MjModel) -> np.ndarray:
+def servo_gains(env: EnvCore) -> np.ndarray:
     """(2, nu): the kp and kd that a real motor needs, to move as the model's joint does."""
-    kp, kd = 0.0 - model.actuator_biasprm[:, 1:3].T
-    return np.stack([kp, kd + damping_on_joints(model)])
+    kp, kd = 0.0 - env.sim.model.actuator_biasprm[:, 1:3].T
+    return np.stack([kp, kd + damping_on_joints(env)])
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from gpusim.robots.geometry import Pose, joint_positions, scalar_joints, travel
 from gpusim.robots.names import listing, per_joint
 from gpusim.robots.prepare.actuators import Servo, hold_objects, read_servos
 from gpusim.robots.prepare.keyframes import key_target
+from gpusim.robots.prepare.measured import measured_properties, set_friction
 from gpusim.robots.robot import Robot
 
 SETTINGS = ("kp", "kd", "effort", "speed", "armature", "action_scale")
@@ -48,6 +49,7 @@ def add_servos(
     hold_objects(builder, original, model)
     servos = _tune(builder, model, found, sizing, wheels)
     _install(builder.spec, found, servos, builder.changes)
+    set_friction(builder, [name for name, servo in servos.items() if not servo.tendon])
     return servos
 
 
@@ -64,7 +66,9 @@ def servo_properties(
             targets[name] = target
     targets = {name: x for name, x in targets.items() if x != pose.get(name)}
     targets |= per_joint("target", builder.settings.target, list(servos))
-    return {"joints": list(servos), "target": targets} | {
+    joints = [name for name, servo in servos.items() if not servo.tendon]
+    measured = measured_properties(builder.settings, joints)
+    return {"joints": list(servos), "target": targets, **measured} | {
         key: {name: value for name, s in servos.items() if (value := getattr(s, key)) is not None}
         for key in SETTINGS
     }

@@ -1,0 +1,31 @@
+"""What a fitted robot changes in a task's terms."""
+
+from gpusim.config import Range, build
+from gpusim.config.task import TaskSpec
+from gpusim.errors import notice_once
+from gpusim.robots.robot import Robot
+
+_FITTED, _LATENCY = "randomize(fitted)", "randomize(latency)"
+
+
+def with_fitted_motors(task: TaskSpec, robot: Robot) -> TaskSpec:
+    """The robot's delay is an actuator term. With no fit, `randomize.fitted` costs nothing."""
+    found, events, actuators = robot.properties, dict(task.events), dict(task.actuators)
+    drawn = events.get(_FITTED)
+    if "uncertainty" not in found.model_fields_set:
+        events.pop(_FITTED, None)
+    if "delay" in found.model_fields_set:
+        low = high = found.delay
+        if drawn:
+            shares = build(Range, drawn["fitted"], "task.randomize.fitted")
+            # The term rounds to time steps, and so gets those on both sides of the interval.
+            room = 0.499 * (task.timestep or robot.model.opt.timestep) * (shares[0] < shares[1])
+            low = max(low + shares[0] * found.uncertainty.delay - room, 0.0)
+            high = max(high + shares[1] * found.uncertainty.delay + room, 0.0)
+            if actuators.pop(_LATENCY, None):
+                notice_once(
+                    f"the robot's delay of {1e3 * found.delay:.3g} ms takes the place of"
+                    " task.randomize.latency. To add to it, set task.actuators.delay."
+                )
+        actuators["robot(delay)"] = {"func": "delay", "seconds": [low, high], "joints": [".*"]}
+    return task.model_copy(update={"events": events, "actuators": actuators})
