@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gpusim.api import evaluate, export, load, make, train
+    from gpusim.api import evaluate, export, fit, load, make, train
     from gpusim.backends.factory import make_sim
     from gpusim.backends.simulator import Simulator
     from gpusim.env.adapters import to_gymnasium, to_sb3
@@ -25,6 +25,7 @@ __all__ = [
     "connect",
     "evaluate",
     "export",
+    "fit",
     "load",
     "make",
     "make_camera",
@@ -45,6 +46,7 @@ _MODULES = {
     "connect": "service.client",
     "evaluate": "api",
     "export": "api",
+    "fit": "api",
     "load": "api",
     "make": "api",
     "make_camera": "render.factory",

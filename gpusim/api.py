@@ -131,6 +131,25 @@ def export(
     return summary | {"folder": folder}
 
 
+def fit(
+    robot: Location,
+    log: Location | Sequence[Location] | None = None,
+    out: Location | None = None,
+    **keys: Any,
+) -> dict[str, Any]:
+    """Fit a robot's motors to a log, and return the content of `summary.json`, with its `folder`.
+
+    Without a `log`, it writes a motion to play on the robot. `keys` are those of `gpusim fit`, such
+    as `kp` and `kd`. A fit that doesn't explain the log raises `GpusimError`.
+    """
+    from gpusim.verbs import fit as fit_verb  # SciPy is slow to import
+
+    with _request("fit", None, (), keys | {"robot": robot, "log": log, "out": out}) as request:
+        result = fit_verb.fit(request)
+    fit_verb.require_explained(result)
+    return result.summary | {"folder": result.folder}
+
+
 @contextmanager
 def _request(
     verb: str, config_dir: Location | None, overrides: Sequence[str], keys: dict[str, Any]

@@ -152,9 +152,10 @@ class Configs:
             if not equals and not key.startswith("~"):
                 raise GpusimError(f"{override!r} must have the form key=value.")
             values = value.split(",") if sweep and not value.startswith("[") else [value]
+            is_list = key == "log" and value.startswith("[") and value.endswith("]")
             if key in groups:
                 value = ",".join(self.choose(key, unquoted(name)) for name in values)
-            elif is_path_key(key.lstrip("+")) and value != "null":
+            elif is_path_key(key.lstrip("+")) and value != "null" and not is_list:
                 value = ",".join(map(quoted, values))
             # Any key may be set: the typed configs judge it, and know the nearest valid names.
             untouched = key in groups or key.startswith(("+", "~", "hydra.", "hydra/"))

@@ -9,7 +9,7 @@ Key = tuple[str, ...]
 _OF_A_SCENE = ("robot.source", "objects.*.source", "terrain.file", "actuators.*.weights", "motion")
 _OF_A_TASK = (*_OF_A_SCENE, *(f"evaluation.{key}" for key in _OF_A_SCENE))
 _INPUTS = (*(f"task.{key}" for key in _OF_A_TASK), "algo.teacher")
-_OF_A_COMMAND = ("out", "run", "resume", "init", "robot", "task_name", "sweep", "page")
+_OF_A_COMMAND = ("out", "run", "resume", "init", "robot", "task_name", "sweep", "page", "log")
 _OF_A_SERVER = ("address", "ca", "cert", "key")
 
 
