@@ -21,13 +21,16 @@ from gpusim.codegen import (
 )
 from gpusim.codegen.pixels import pixel, render_pixels, store_pixel
 from gpusim.physics.algebra import Vec3
-from gpusim.render import meshes, scenery, shading, shapes
+from gpusim.physics.rays import meshes, shapes
+from gpusim.physics.rays.colours import rgba
+from gpusim.physics.rays.props import props
+from gpusim.physics.rays.relief import Relief
+from gpusim.physics.rays.shapes import SOLIDS, Hit, Ray
+from gpusim.render import shading
 from gpusim.render.camera import LUMA
 from gpusim.render.placement import Placed, Placements, Window
-from gpusim.render.relief import Relief
 from gpusim.render.shading import Surface
-from gpusim.render.shapes import SOLIDS, Hit, Ray
-from gpusim.render.view import View, rgba
+from gpusim.render.view import View
 
 _PLANE, _HEIGHT_FIELD = int(mjtGeom.mjGEOM_PLANE), int(mjtGeom.mjGEOM_HFIELD)
 _LIFT = 2e-4  # of its depth: how far off its surface a shadow ray starts
@@ -82,9 +85,9 @@ class _Scene:
 
     def __init__(self, view: View, layout: Placements) -> None:
         self._view, self._layout, model = view, layout, view.model
-        assets = meshes.assets(view)
+        assets = meshes.assets(model, view.geoms)
         self._meshes = meshes.Meshes(model, assets) if assets else None
-        self._props = {kind: scenery.props(model, geoms) for kind, geoms in layout.scenery.items()}
+        self._props = {kind: props(model, geoms) for kind, geoms in layout.scenery.items()}
         self._reliefs = {geom: Relief(model, geom) for geom in self._geoms(_HEIGHT_FIELD)}
 
     def cast(self, search: _NearestHit) -> Surface:
@@ -131,6 +134,8 @@ class _Scene:
                 housed = False if search.shadow else beyond < 0.0
                 ray, far = placed.ray(search.ray), search.found.value.depth
                 hit = self._meshes.cast(mesh, ray, search.near, far, one_sided=housed)
+                facing = where(hit.normal.dot(ray.direction) > 0.0, -hit.normal, hit.normal)
+                hit = Hit(hit.distance, facing)
                 search.keep_nearest(placed, hit, geom, self._paint(geom, colour))
 
     def _cast_scenery(self, search: _NearestHit) -> None:

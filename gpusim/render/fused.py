@@ -5,8 +5,9 @@ import torch
 from torch import Tensor
 
 from gpusim.errors import GpusimError, notice
-from gpusim.render import caster, meshes, placement, relief
-from gpusim.render.bvh import MOST_ITEMS
+from gpusim.physics.rays import meshes, relief
+from gpusim.physics.rays.bvh import MOST_ITEMS
+from gpusim.render import caster, placement
 from gpusim.render.camera import Camera
 from gpusim.render.view import View
 from gpusim.runtime import Buffer, Kernel, as_tensor, simd_lanes
@@ -52,7 +53,7 @@ class FusedCamera(Camera):
 
 def _check_sizes(view: View) -> None:
     model = view.model
-    if (faces := sum(model.mesh_facenum[meshes.assets(view)].tolist())) > MOST_ITEMS:
+    if (faces := sum(model.mesh_facenum[meshes.assets(model, view.geoms)].tolist())) > MOST_ITEMS:
         raise GpusimError(
             f"camera {view.name}: the meshes have {faces:,} triangles, and renderer=fused takes 16"
             " million. Use coarser meshes."

@@ -12,10 +12,10 @@ from gpusim.codegen.tree import leaves, map_leaves, rebuild
 from gpusim.physics.algebra import Mat3, Pose, Quat, Vec3, Z
 from gpusim.physics.kinematics import kinematics
 from gpusim.physics.model import Model
-from gpusim.render.meshes import MESHES
-from gpusim.render.scenery import scenery
+from gpusim.physics.rays.meshes import MESHES
+from gpusim.physics.rays.props import scenery
+from gpusim.physics.rays.shapes import MISS, SOLIDS, Ray
 from gpusim.render.shading import Appearance, to_light
-from gpusim.render.shapes import MISS, SOLIDS, Ray
 from gpusim.render.view import View
 from gpusim.runtime import Field, Layout
 
@@ -69,7 +69,7 @@ class Placements(Layout):
     """
 
     def __init__(self, view: View) -> None:
-        config, self.scenery = view.config, scenery(view)
+        config, self.scenery = view.config, scenery(view.model, view.geoms, view.varying)
         windows = (Window(),) * (1 + config.shadows)
         self._placed = Placed(windows)
         self._overview = Overview(windows, across=(Vec3(), Vec3()) * config.shadows)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from gpusim.codegen import Scalar, absolute, clamp, floor, maximum, sincos, where
 from gpusim.config.camera import CameraConfig
 from gpusim.physics.algebra import Vec3
-from gpusim.render.shapes import Ray, reciprocal
+from gpusim.physics.rays.shapes import Ray, reciprocal
 from gpusim.render.view import View
 
 _TO_LIGHT = Vec3(0.35, -0.35, 0.87).unit()

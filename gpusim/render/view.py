@@ -13,12 +13,12 @@ from gpusim.backends.simulator import Simulator
 from gpusim.config import Point
 from gpusim.config.camera import CameraConfig
 from gpusim.errors import GpusimError, unknown
+from gpusim.physics.rays.colours import DEFAULT_RGBA, rgba
 from gpusim.robots.robot import COVERED_GROUP, VISUAL
 
 SKY = (0.62, 0.75, 0.9)
 _GROUND, _OBSTACLE = (1.0, 0.93, 0.8), (0.88, 0.74, 0.58)  # warm, as most robots are grey
 _FOV = 60.0  # degrees
-_DEFAULT_RGBA = (0.5, 0.5, 0.5, 1.0)  # any other overrides the geom's material
 
 
 @dataclass(frozen=True)
@@ -103,16 +103,10 @@ def shown_colour(model: mujoco.MjModel, geom: int) -> Point:
     if kind in (mujoco.mjtGeom.mjGEOM_PLANE, mujoco.mjtGeom.mjGEOM_HFIELD):
         return _GROUND
     colour = rgba(model, geom)
-    if tuple(colour) == _DEFAULT_RGBA and not model.body_weldid[model.geom_bodyid[geom]]:
+    if tuple(colour) == DEFAULT_RGBA and not model.body_weldid[model.geom_bodyid[geom]]:
         return _OBSTACLE
     red, green, blue = (0.15 + 0.85 * share for share in colour[:3])
     return red, green, blue
-
-
-def rgba(model: mujoco.MjModel, geom: int) -> list[float]:
-    own, material = model.geom_rgba[geom], model.geom_matid[geom]
-    use_material = material >= 0 and tuple(own) == _DEFAULT_RGBA
-    return (model.mat_rgba[material] if use_material else own).clip(0, 1).tolist()
 
 
 def _without_urdf_visuals(model: mujoco.MjModel, geoms: list[int]) -> list[int]:

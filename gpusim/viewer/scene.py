@@ -8,9 +8,9 @@ import mujoco
 import numpy as np
 import trimesh
 
+from gpusim.physics.rays.meshes import MESHES, vertices_and_faces
 from gpusim.render.filming.film import GHOST_COLOUR, GHOST_OPACITY
 from gpusim.render.filming.shots import Outline
-from gpusim.render.meshes import MESHES, vertices_and_faces
 from gpusim.render.view import shown_colour, shown_geoms
 
 Mesh = tuple[np.ndarray, np.ndarray]  # vertices and faces

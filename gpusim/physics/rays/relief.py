@@ -26,7 +26,7 @@ from gpusim.codegen import (
     where,
 )
 from gpusim.physics.algebra import Vec3, Z
-from gpusim.render.shapes import MISS, Hit, Ray, reciprocal, slab
+from gpusim.physics.rays.shapes import MISS, Hit, Ray, reciprocal, slab
 
 _LARGEST = 64  # cells along the side of a square
 _FIRST = 8

@@ -8,9 +8,8 @@ import numpy as np
 from gpusim.codegen import Cell, Index, Mask, Scalar, minimum, where
 from gpusim.codegen.tree import leaves
 from gpusim.physics.algebra import Mat3, Quat, Vec3, Z
-from gpusim.render.bvh import Bvh, Items
-from gpusim.render.shapes import MISS, Hit, Ray
-from gpusim.render.view import View
+from gpusim.physics.rays.bvh import Bvh, Items
+from gpusim.physics.rays.shapes import MISS, Hit, Ray
 
 # A signed distance field comes with a mesh of its surface.
 MESHES = (int(mujoco.mjtGeom.mjGEOM_MESH), int(mujoco.mjtGeom.mjGEOM_SDF))
@@ -35,9 +34,8 @@ class _Triangle:
     v: _Affine = _Affine()
 
 
-def assets(view: View) -> list[int]:
-    model = view.model
-    return sorted({int(model.geom_dataid[g]) for g in view.geoms if model.geom_type[g] in MESHES})
+def assets(model: mujoco.MjModel, geoms: list[int]) -> list[int]:
+    return sorted({int(model.geom_dataid[g]) for g in geoms if model.geom_type[g] in MESHES})
 
 
 def vertices_and_faces(model: mujoco.MjModel, asset: int) -> tuple[np.ndarray, np.ndarray]:
@@ -66,7 +64,7 @@ class Meshes:
         self.by_asset = dict(zip(assets, map(Mesh, self._tree.roots, turns), strict=True))
 
     def cast(self, mesh: Mesh, ray: Ray, near: Scalar, far: Scalar, one_sided: Mask) -> Hit:
-        """The normal faces the ray. With `one_sided`, a triangle's back is not seen."""
+        """The normal points out of the mesh. With `one_sided`, a triangle's back is not seen."""
         # Measured from beside the mesh, a small triangle is as precise far away as it is near.
         shift = -ray.origin.dot(ray.direction) / ray.direction.dot(ray.direction)
         direction = mesh.to_file @ ray.direction
@@ -82,9 +80,9 @@ class Meshes:
             nearer = (distance >= near) & (distance < before.distance)
             found.value = where(inside & nearer, Hit(distance, normal), before)
         hit = found.value
-        normal = where(hit.normal.dot(direction) > 0.0, -hit.normal, hit.normal)
         return Hit(
-            where(hit.distance < far, hit.distance + shift, MISS), mesh.to_file.transpose() @ normal
+            where(hit.distance < far, hit.distance + shift, MISS),
+            mesh.to_file.transpose() @ hit.normal,
         )
 
 

@@ -1,5 +1,6 @@
 """Fixed primitives of which there are many, such as a terrain of boxes. They share one BVH."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import mujoco
@@ -7,9 +8,9 @@ import numpy as np
 
 from gpusim.codegen import Scalar
 from gpusim.physics.algebra import Mat3, Vec3
-from gpusim.render.bvh import Bvh, Items
-from gpusim.render.shapes import SOLIDS, Ray
-from gpusim.render.view import View, rgba
+from gpusim.physics.rays.bvh import Bvh, Items
+from gpusim.physics.rays.colours import rgba
+from gpusim.physics.rays.shapes import SOLIDS, Ray
 
 _FEW = 16  # of one kind: up to here, each is placed and culled on its own
 
@@ -28,15 +29,17 @@ class Prop:
         return Ray(inwards @ (ray.origin - self.pos), inwards @ ray.direction)
 
 
-def scenery(view: View) -> dict[int, list[int]]:
-    """The geoms, by their type."""
-    model, geoms = view.model, np.array(view.geoms, int)
-    fixed = geoms[model.body_weldid[model.geom_bodyid[geoms]] == 0]
-    moved = model.body_rootid[view.varying.get("body_pos", [])]
-    own = [*view.varying.get("geom_size", ()), *view.varying.get("geom_pos", ())]
-    fixed = fixed[
-        ~np.isin(fixed, own) & ~np.isin(model.body_rootid[model.geom_bodyid[fixed]], moved)
-    ]
+def scenery(
+    model: mujoco.MjModel, geoms: Sequence[int], varying: Mapping[str, list[int]]
+) -> dict[int, list[int]]:
+    """Those of `geoms` that are props, by their type. `varying` is a simulator's."""
+    ids = np.array(geoms, int)
+    bodies, own = (
+        model.geom_bodyid[ids],
+        [*varying.get("geom_size", ()), *varying.get("geom_pos", ())],
+    )
+    moved = np.isin(model.body_rootid[bodies], model.body_rootid[varying.get("body_pos", [])])
+    fixed = ids[(model.body_weldid[bodies] == 0) & ~moved & ~np.isin(ids, own)]
     kinds = {kind: fixed[model.geom_type[fixed] == kind].tolist() for kind in SOLIDS}
     return {kind: found for kind, found in kinds.items() if len(found) > _FEW}
 

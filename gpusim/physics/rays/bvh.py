@@ -25,7 +25,7 @@ from gpusim.codegen import (
 )
 from gpusim.codegen.packets import Records, Worklist, any_lane, if_any, is_positive, prefetch
 from gpusim.physics.algebra import Vec3
-from gpusim.render.shapes import MISS, Ray, reciprocal
+from gpusim.physics.rays.shapes import MISS, Ray, reciprocal
 
 T = TypeVar("T")
 MOST_ITEMS = 16_000_000  # float32 numbers up to 2^24, and leaves are padded

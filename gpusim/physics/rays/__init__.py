@@ -1,0 +1,1 @@
+"""Where rays meet geoms, for cameras and for sensors."""
