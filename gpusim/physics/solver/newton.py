@@ -29,6 +29,7 @@ from gpusim.physics.solver.problem import Problem
 
 _FULL_STEPS = 12
 _ROUNDING = 1e-5  # a solve in float32 misses by about this share, times the stiffness ratio
+_RESOLUTION = 1e-6  # the share of the forces between links that is lost as they are summed
 
 
 def solve(problem: Problem, start: Vector, needed: Vector) -> list[Scalar]:
@@ -41,21 +42,25 @@ def solve(problem: Problem, start: Vector, needed: Vector) -> list[Scalar]:
     full_steps = min(_FULL_STEPS, 2 * m.opt.iterations // 3)
     rounding = minimum(_ROUNDING * problem.stiffness_ratio, 1.0)
     qacc, smooth, running = Cell(list(start)), Cell(list(needed)), Cell[Mask](True)
+    negligible = Cell[Scalar](tolerance)  # twice a cost that isn't worth gaining
     for iteration in loop(m.opt.iterations):
         active = running.value
         search, descent = problem.newton_step(smooth.value, active)
         movement = Movement(problem.tree, search, problem.links)
         step = Cell[Scalar](where(active, 1.0, 0.0))
         for _ in when(to_real(iteration) >= full_steps):
-            problem.aim(movement)
+            problem.aim(movement, active)
             quadratic = dot(search, smooth.value), dot(search, problem.mass.times(search))
-            step.value = _line_search(problem, quadratic, descent, active & (descent > 0.0))
-            running.value = active & (step.value * descent > tolerance)
+            wanted = active & (descent > 0.0)
+            step.value = _line_search(problem, quadratic, descent, negligible.value, wanted)
+            running.value = active & (step.value * descent > negligible.value)
         qacc.value = add_scaled(qacc.value, search, step.value)
-        changed = problem.advance(movement, step.value, to_real(iteration) < full_steps - 1)
+        anticipate = to_real(iteration) < full_steps - 1
+        changed, strain = problem.advance(movement, step.value, anticipate, active)
+        negligible.value = tolerance + _RESOLUTION**2 * strain
         rest = 1.0 - step.value
         gap = changed + (rest * rest + rounding * rounding) * descent
-        running.value = active = running.value & (gap > tolerance)  # twice the cost to be gained
+        running.value = active = running.value & (gap > negligible.value)
         if break_unless(active):
             break
         smooth.value = add_scaled(smooth.value, problem.mass.times(search), step.value)
@@ -63,7 +68,11 @@ def solve(problem: Problem, start: Vector, needed: Vector) -> list[Scalar]:
 
 
 def _line_search(
-    problem: Problem, quadratic: tuple[Scalar, Scalar], descent: Scalar, active: Mask
+    problem: Problem,
+    quadratic: tuple[Scalar, Scalar],
+    descent: Scalar,
+    negligible: Scalar,
+    active: Mask,
 ) -> Scalar:
     """Find where the cost's slope is zero, by Newton's method inside a bracket.
 
@@ -75,14 +84,17 @@ def _line_search(
     bracket = Cell[tuple[Scalar, Scalar]]((0.0, 1e30))
     for _ in loop(opt.ls_iterations):
         here = step.value
-        slope, curvature = problem.along(here)
+        slope, curvature = problem.along(here, searching.value)
         slope += quadratic[0] + here * quadratic[1]
         curvature += quadratic[1]
-        searching.value = active = searching.value & (absolute(slope) > opt.ls_tolerance * descent)
-        if break_unless(active):
-            break
         low, high = bracket.value
         bracket.value = low, high = where(slope < 0.0, (here, high), (low, here))
+        steep = absolute(slope) > opt.ls_tolerance * descent
+        # Rounding may keep the slope from ever being small, but then the bracket closes.
+        worthwhile = absolute(slope) * (high - low) > negligible
+        searching.value = active = searching.value & steep & worthwhile
+        if break_unless(active):
+            break
         newton = here - slope / maximum(curvature, TINY)
         inside = (newton >= low) & (newton < high)
         step.value = where(active, where(inside, newton, 0.5 * (low + high)), here)

@@ -55,11 +55,21 @@ class _Rows:
         self.force = Array.empty(zeros, size) if anticipates else self.applied
 
 
-def _each(lists: Sequence[_Rows]) -> Iterator[tuple[_Rows, Index, Constraint]]:
+def _each(lists: Sequence[_Rows], lanes: Mask = True) -> Iterator[tuple[_Rows, Index, Constraint]]:
     for rows in lists:
         listed = rows.constraints
-        for i, constraint in listed.enumerate() if isinstance(listed, Stack) else enumerate(listed):
+        entries = listed.enumerate() if isinstance(listed, Stack) else enumerate(listed)
+        if lanes is not True and isinstance(rows.like.jacobian, PairJacobian):
+            entries = _touching(entries, lanes)
+        for i, constraint in entries:
             yield rows, i, constraint
+
+
+def _touching(entries: Iterator[tuple[Index, Any]], lanes: Mask) -> Iterator[tuple[Index, Any]]:
+    """Those of `lanes`. Envs share few contacts between links, and the last to converge are few."""
+    for i, contact in entries:
+        for _ in when(lanes & (contact.cost.weight > 0.0)):
+            yield i, contact
 
 
 class Problem:
@@ -102,7 +112,7 @@ class Problem:
                 coupling.value += rows.stiffness[i].trace
             else:
                 constraint.jacobian.add_stiffness(stiffness, rows.stiffness[i].matrix())
-        for rows, pair, contacts in self._by_pair():
+        for rows, pair, contacts in self._by_pair(active):
             load = Cell(Force())
             for i, contact in contacts:
                 load.value = contact.jacobian.rows.load(rows.applied[i], load.value)
@@ -158,7 +168,7 @@ class Problem:
         for rows, i, limit in _each([r for r in self._coupling if r not in self._pairs]):
             assert isinstance(limit.jacobian, JointJacobian)
             matrix.add_row(limit.jacobian.dofs, limit.jacobian.row, rows.stiffness[i].diagonal[0])
-        for rows, pair, contacts in self._by_pair():
+        for rows, pair, contacts in self._by_pair(wanted):
             # About a point among them, float32 keeps what is soft beside what is stiff.
             at, total, acts = pair.rows.pos, Cell(Mat6()), Cell[Mask](False)
             for i, contact in contacts:
@@ -171,12 +181,14 @@ class Problem:
         matrix.factor()
         return matrix
 
-    def _by_pair(self) -> Iterator[tuple[_Rows, PairJacobian, Iterator[tuple[Index, Any]]]]:
+    def _by_pair(
+        self, lanes: Mask
+    ) -> Iterator[tuple[_Rows, PairJacobian, Iterator[tuple[Index, Any]]]]:
         """For each two bodies that touch: their list, the first Jacobian, and their contacts."""
         for rows in self._pairs:
             listed: Any = rows.constraints
             for first, contacts in listed.groups(lambda contact: contact.jacobian.pair):
-                yield rows, first.jacobian, contacts
+                yield rows, first.jacobian, _touching(contacts, lanes)
 
     def _clear_sums(self) -> None:
         few = len(self.links) <= _FEW_LINKS
@@ -194,25 +206,28 @@ class Problem:
                 for dof in jacobian.dofs:
                     self._forces.dof[dof] = self._stiffness.dof[dof] = 0.0
 
-    def aim(self, search: Movement) -> None:
+    def aim(self, search: Movement, lanes: Mask) -> None:
         """Set the direction for `along`."""
-        for rows, i, constraint in _each(self._all):
+        for rows, i, constraint in _each(self._all, lanes):
             rows.jv[i] = constraint.jacobian.times(search)
 
-    def along(self, step: Scalar) -> tuple[Scalar, Scalar]:
+    def along(self, step: Scalar, lanes: Mask) -> tuple[Scalar, Scalar]:
         """The first and second derivatives of the constraints' cost, `step` along the direction."""
         slope, curvature = Cell[Scalar](0.0), Cell[Scalar](0.0)
-        for rows, i, constraint in _each(self._all):
+        for rows, i, constraint in _each(self._all, lanes):
             jv = rows.jv[i]
             response = constraint.cost.respond(add_scaled(rows.jar[i], jv, step))
             slope.value -= dot(jv, response.force)
             curvature.value += dot(jv, response.stiffness.times(jv))
         return slope.value, curvature.value
 
-    def advance(self, search: Movement, step: Scalar, anticipate: Mask) -> Scalar:
-        """Move, and linearise anew. Gives twice the cost to be gained from that, roughly."""
-        gap = Cell[Scalar](0.0)
-        for rows, i, constraint in _each(self._all):
+    def advance(
+        self, search: Movement, step: Scalar, anticipate: Mask, lanes: Mask
+    ) -> tuple[Scalar, Scalar]:
+        """Move, and linearise anew. Gives twice the cost to be gained from that, roughly, and the
+        same measure of the whole forces between links."""
+        gap, strain = Cell[Scalar](0.0), Cell[Scalar](0.0)
+        for rows, i, constraint in _each(self._all, lanes):
             jv = constraint.jacobian.times(search)
             rows.jar[i] = jar = add_scaled(rows.jar[i], jv, step)
             applied = add_scaled(rows.applied[i], rows.stiffness[i].times(jv), -step)
@@ -221,7 +236,9 @@ class Problem:
             if rows.force is not rows.applied:
                 rows.force[i] = where(step > 0.0, response.force, rows.force[i])
             gap.value += response.gap
-        return gap.value
+            if rows in self._pairs:
+                strain.value += constraint.cost.invweight * dot(response.force, response.force)
+        return gap.value, strain.value
 
     def equality_forces(self) -> list[Scalar]:
         equalities = [rows for rows in self._dense if isinstance(rows.like.cost, Bilateral)]
