@@ -26,7 +26,7 @@ from gpusim.codegen.functions import (
     to_real,
     where,
 )
-from gpusim.codegen.lists import LaneLists, Stack
+from gpusim.codegen.lists import LaneLists, Stack, gather_rows
 from gpusim.codegen.memory import Array, Cell, Shared, SharedTable, Table
 from gpusim.codegen.numbers import Number
 from gpusim.codegen.program import trace
@@ -55,6 +55,7 @@ __all__ = [
     "clamp",
     "dot",
     "floor",
+    "gather_rows",
     "is_zero",
     "loop",
     "maximum",

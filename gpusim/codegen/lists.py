@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from itertools import groupby
 from typing import Any, Generic, TypeVar
 
-from gpusim.codegen.expr import Expr, Index, Mask, Scalar
+from gpusim.codegen.expr import Expr, Index, Mask, Scalar, pure
 from gpusim.codegen.flow import break_unless, loop, when
 from gpusim.codegen.functions import negative, plus, to_real, where
 from gpusim.codegen.memory import Array, Cell, kind_of, load, store
@@ -17,6 +17,33 @@ from gpusim.codegen.tree import leaves, rebuild
 
 T = TypeVar("T")
 _END = -1.0
+_MOST_LANES = 64
+
+
+def distinct(index: Index | Scalar, wanted: Mask) -> Iterator[tuple[Index, Mask]]:
+    """Each whole number that `index` is in the lanes of `wanted`, which must be some, and where.
+
+    Lanes seldom differ much, so whole rows are then quicker to move than each lane's own values.
+    """
+    if not isinstance(index, Expr) or index.kind == "int":
+        yield index if isinstance(index, Expr) else int(index), wanted
+        return
+    left = Cell(where(wanted, index, _END))
+    for _ in loop(_MOST_LANES):
+        rest = left.value
+        highest = pure("highest", rest, kind="int")
+        here = rest >= to_real(highest)
+        yield highest, here
+        left.value = rest = where(here, _END, rest)
+        break_unless(rest > _END)
+
+
+def gather_rows(array: Array[T], index: Scalar, wanted: Mask, blank: T) -> T:
+    """Each lane's own entry, or `blank` outside `wanted`, which must hold in some lane."""
+    found = Cell(blank)
+    for row, here in distinct(index, wanted):
+        found.value = where(here, array[row], found.value)
+    return found.value
 
 
 class Stack(Generic[T]):
@@ -116,8 +143,7 @@ class LaneLists(Generic[T]):
         self._heads: Array[Scalar] = Array.empty(_END, count)
         for key in loop(count):
             self._heads[key] = _END
-        self._entries: Array[tuple[T, Scalar]] = Array.empty((blank, _END), capacity + 1)
-        self._entries[capacity] = blank, _END  # for the lanes that have nothing to write or read
+        self._entries: Array[tuple[T, Scalar]] = Array.empty((blank, _END), capacity)
         self._pushed = Cell[Scalar](0.0)
 
     @property
@@ -131,10 +157,14 @@ class LaneLists(Generic[T]):
 
     def push(self, key: Index | Scalar, value: T, wanted: Mask) -> None:
         """Add to the list `key`, which may differ between the lanes, in the lanes of `wanted`."""
-        slot, head = self._pushed.value, self._heads.gather(key)
-        fits = wanted & (slot < float(self._capacity))
-        self._entries.scatter(where(fits, slot, float(self._capacity)), (value, head))
-        self._heads.scatter(key, where(fits, slot, head))
+        slot, head = self._pushed.value, Cell[Scalar](_END)
+        for _ in when(fits := wanted & (slot < float(self._capacity))):
+            for row, here in distinct(key, fits):
+                old = self._heads[row]
+                head.value, self._heads[row] = where(here, (old, slot), (head.value, old))
+            for row, here in distinct(slot, fits):
+                entry = value, head.value
+                self._entries[row] = where(here, entry, self._entries[row]) if tracing() else entry
         self._pushed.value = where(wanted, slot + 1.0, slot)
 
     def each(self, key: Index) -> Iterator[tuple[T, Mask]]:
@@ -144,8 +174,7 @@ class LaneLists(Generic[T]):
             for _ in loop(self._capacity):
                 slot = cursor.value
                 present = slot > _END
-                entry = self._entries.gather(where(present, slot, float(self._capacity)))
-                value, cursor.value = where(present, entry, (self._blank, _END))
+                value, cursor.value = gather_rows(self._entries, slot, present, (self._blank, _END))
                 yield value, present
                 if break_unless(cursor.value > _END):
                     break

@@ -34,14 +34,6 @@ def store(storage: Storage, index: Index, value: Any) -> None:
     storage.writes.append(effect("store", storage, index, value))
 
 
-def _per_lane(index: Index | Scalar) -> bool:
-    return isinstance(index, Expr) and index.kind != "int"
-
-
-def _whole(index: Index | Scalar) -> Index:
-    return index if isinstance(index, Expr) else int(index)
-
-
 def _gather(storage: Storage, index: Scalar) -> Expr:
     if storage.constants is not None:
         return pure("gather", storage, index)
@@ -95,20 +87,6 @@ class Array(Generic[T]):
             return
         for column, leaf in zip(self._columns, leaves(value), strict=True):
             store(column, index, leaf)
-
-    def gather(self, index: Index | Scalar) -> T:
-        """Each lane's own entry, of reals. `index` must be in bounds in all lanes."""
-        if self._columns is None or not _per_lane(index):
-            return self[_whole(index)]
-        return rebuild(self._like, [_gather(column, index) for column in self._columns])
-
-    def scatter(self, index: Index | Scalar, value: T) -> None:
-        """The reverse of `gather`."""
-        if self._columns is None or not _per_lane(index):
-            self[_whole(index)] = value
-            return
-        for column, leaf in zip(self._columns, leaves(value), strict=True):
-            column.writes.append(effect("scatter_lanes", column, index, leaf))
 
 
 class Cell(Generic[T]):

@@ -21,6 +21,7 @@ _ONE_LANE = """\
 typedef bool mask;
 #define LANES 1
 #define ANY(m) (m)
+#define HIGHEST(x) (int)(x)
 #define ABS(x) fabsf(x)
 #define SQRT(x) sqrtf(x)
 #define FLOOR(x) floorf(x)
@@ -39,6 +40,7 @@ _SIMD = """\
 typedef int mask __attribute__((ext_vector_type({lanes})));
 #define LANES {lanes}
 #define ANY(m) (__builtin_reduce_or(m) != 0)
+#define HIGHEST(x) __builtin_reduce_max(CAST(i32, x))
 #define ABS(x) __builtin_elementwise_abs(x)
 #define SQRT(x) __builtin_elementwise_sqrt(x)
 #define FLOOR(x) __builtin_elementwise_floor(x)
@@ -79,6 +81,7 @@ _VALUES = ARITHMETIC | {
     "or": "{} | {}",
     "not": "!{}",
     "real": "(real)(float){}",
+    "highest": "HIGHEST({})",
     "load": "{}",
     "gather": "EACH(real, {})",
     "gather_lanes": "EACH(real, ((const float*)&{})[lane])",
@@ -88,7 +91,6 @@ _VALUES = ARITHMETIC | {
 }
 _EFFECTS = {
     "store": "{} = {};",
-    "scatter_lanes": "for (int lane = 0; lane < LANES; ++lane) ((float*)&{})[lane] = LANE({});",
     "break_unless": "if (!ANY({})) break;",
 }
 # These bring their own text, as their first argument. "exact" is the arithmetic of a `Number`.

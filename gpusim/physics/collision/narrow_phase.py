@@ -11,7 +11,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from gpusim.codegen import LaneLists, Mask, Scalar, SharedTable, Table, to_real, when
+from gpusim.codegen import LaneLists, Mask, Scalar, SharedTable, Table, gather_rows, to_real, when
+from gpusim.physics.algebra import Mat3, Vec3
 from gpusim.physics.collision.broad_phase import BroadPhase
 from gpusim.physics.collision.colliders import COLLIDERS
 from gpusim.physics.collision.contact import Contact, ContactKind, Side, link_geom
@@ -136,7 +137,7 @@ class NarrowPhase:
         for index, near in listed:
             pair = geom_pairs.gather(index)
             geoms = pair.first, pair.second
-            poses = [broad.poses.gather(geom) for geom in geoms]
+            poses = [gather_rows(broad.poses, geom, near, (Vec3(), Mat3())) for geom in geoms]
             if convex:
                 found = convex.find(geoms, poses, pair.margin, near)
             else:
