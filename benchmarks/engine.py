@@ -9,7 +9,7 @@ Both figures come from one simulator with the model's own options, under random 
 
 import copy
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -80,7 +80,8 @@ def run(values: dict[str, Any], tasks: list[TaskSpec], out: Path) -> None:
         raise GpusimError("engines must have at least one value.")
     for engine in set(config.engines) - set(_PACKAGES):
         raise unknown("engine", engine, _PACKAGES)
-    models = list(map(_from_file, config.model)) or list(map(_from_task, tasks))
+    models = list(map(_from_file, config.model, model_names(config.model)))
+    models = models or list(map(_from_task, tasks))
     machine, rows = report.machine(), []
     for timed in models:
         for engine in config.engines:
@@ -99,10 +100,21 @@ def run(values: dict[str, Any], tasks: list[TaskSpec], out: Path) -> None:
         raise GpusimError("no engine could run. The table says why.")
 
 
-def _from_file(source: str) -> TimedModel:
-    path = Path(source).expanduser()
-    model, spec = compile_model(path)
-    name = path.parent.name if path.stem == "scene" else path.stem
+def model_names(sources: Sequence[str]) -> list[str]:
+    """A file's stem, or a scene's folder, with as many folders before it as tell it apart."""
+    files = [Path(source).expanduser().absolute() for source in sources]
+    paths = [file.parent if file.stem == "scene" else file.with_suffix("") for file in files]
+    names = []
+    for file, path in zip(files, paths, strict=True):
+        others = [other.parts for own, other in zip(files, paths, strict=True) if own != file]
+        tails = (path.parts[-k:] for k in range(1, len(path.parts)))
+        free = (tail for tail in tails if all(other[-len(tail) :] != tail for other in others))
+        names.append("/".join(next(free, [file.name])))
+    return names
+
+
+def _from_file(source: str, name: str) -> TimedModel:
+    model, spec = compile_model(Path(source).expanduser())
     return TimedModel(name, spec, model, model.key_qpos[0] if model.nkey else model.qpos0)
 
 
