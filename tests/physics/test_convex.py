@@ -1,5 +1,6 @@
 """Every pair of convex shapes, the broad phase and the room for contacts, against C MuJoCo."""
 
+from functools import cache
 from itertools import product
 
 import mujoco
@@ -13,6 +14,7 @@ from gpusim import codegen
 from gpusim.benchmarks.gpu_check.checks import convex_contacts
 from gpusim.benchmarks.gpu_check.pile import pile
 from gpusim.physics.algebra import Vec3
+from gpusim.physics.collision.contact import BOX
 from gpusim.physics.collision.convex.support_map import cell_of, support_map
 from gpusim.physics.collision.detection import Collisions
 from gpusim.physics.kinematics import kinematics
@@ -52,6 +54,7 @@ SHAPES = {
     "box": 'type="box" size="0.03 0.05 0.07"',
     **{name: f'type="mesh" mesh="{name}"' for name in MESHES},
 }
+DEPTHS = [(2e-5, 1e-3), (1e-3, 1e-2), (1e-2, 0.1)]
 
 
 def model_of(world, assets=ASSETS, rest=""):
@@ -61,28 +64,29 @@ def model_of(world, assets=ASSETS, rest=""):
     )
 
 
-@pytest.fixture(scope="module")
-def zoo():
-    """Each shape twice, fixed and free, and a kernel that gives the deepest contact."""
+@cache
+def zoo(several):
+    """Each shape twice, fixed and free, and a kernel that gives rows of (dist, pos, normal)."""
     fixed = [f'<geom {shape} pos="{k} 0 0"/>' for k, shape in enumerate(SHAPES.values())]
     free = [f"<body><freejoint/><geom {shape}/></body>" for shape in SHAPES.values()]
     model = model_of("".join(fixed + free))
-    layout = Layout({"qpos": Field((model.nq,)), "dist": Field(), "sum": Field()})
+    model.opt.disableflags = 0 if several else mujoco.mjtDisableBit.mjDSBL_MULTICCD
+    layout = Layout({"qpos": Field((model.nq,)), "contacts": Field((8, 7))})
     with codegen.trace() as program:
-        m, found = Model(model), codegen.Cell((1.0, 0.0))
-        for c in Collisions(m).find(kinematics(m, layout.load("qpos"))):
-            least, total = found.value
-            added = codegen.minimum(c.dist, least), sum([*c.pos, *c.frame.x], total)
-            found.value = codegen.where(c.touching, added, found.value)
-        for name, value in zip(("dist", "sum"), found.value, strict=True):
-            layout.store(name, value)
+        m, found = Model(model), codegen.Cell([[1.0] * 7] * 8)
+        tree = kinematics(m, layout.load("qpos"))
+        origins = codegen.Table(dict(tree.origin))
+        for c in Collisions(m).find(tree):
+            new = [c.dist, *(origins[c.side.link] + c.pos), *c.frame.x]
+            found.value = codegen.where(c.touching, [new, *found.value[:-1]], found.value)
+        layout.store("contacts", found.value)
     source = codegen.render(program, 8)
 
     def collide(qpos):
         buffer = Buffer(layout, len(qpos), CPU)
         buffer["qpos"].copy_(torch.tensor(np.array(qpos)))
         Kernel("collisions", source, buffer.arrays, len(qpos), CPU)()
-        return buffer["dist"].numpy(), buffer["sum"].numpy()
+        return buffer["contacts"].numpy()
 
     return model, collide
 
@@ -92,41 +96,71 @@ def parked():
     return np.array([[k, 0, 1, 1, 0, 0, 0] for k in range(len(SHAPES))], float)
 
 
-def shallow_contact(model, data, geoms, own, rng, depth):
-    """Give the pose `own`, which is a view of `qpos`, a random attitude and a contact."""
-    quat, between = rng.normal(size=4), np.zeros(6)
-    own[:] = *(model.geom_pos[geoms[0]] + 0.25 * on_sphere(1, rng)[0]), *quat / np.linalg.norm(quat)
-    mujoco.mj_kinematics(model, data)
-    gap = mujoco.mj_geomDistance(model, data, *geoms, 1.0, between)
-    own[:3] += (between[:3] - between[3:]) * (1 + depth / gap)
-    mujoco.mj_kinematics(model, data)
-    return mujoco.mj_geomDistance(model, data, *geoms, 1.0, None)
+def overlaps(model, depths):
+    """For every pair of shapes, random poses that are pushed together by a depth in that range."""
+    data, rng, count, between = (
+        mujoco.MjData(model),
+        np.random.default_rng(0),
+        len(SHAPES),
+        np.zeros(6),
+    )
+    for first, second, _ in product(range(count), range(count), range(15)):
+        data.qpos, quat, geoms = parked().ravel(), rng.normal(size=4), (first, count + second)
+        own = data.qpos[7 * second :][:7]
+        own[:] = (
+            *(model.geom_pos[first] + 0.25 * on_sphere(1, rng)[0]),
+            *quat / np.linalg.norm(quat),
+        )
+        mujoco.mj_kinematics(model, data)
+        gap = mujoco.mj_geomDistance(model, data, *geoms, 1.0, between)
+        own[:3] += (between[:3] - between[3:]) * (1 + rng.uniform(*depths) / gap)
+        data.qpos = np.float32(data.qpos)
+        mujoco.mj_fwdPosition(model, data)
+        yield data, geoms
 
 
-def test_shallow_contacts_are_as_deep_as_mj_geom_distance_says(zoo):
-    (model, collide), rng, count = zoo, np.random.default_rng(0), len(SHAPES)
-    data, poses, expected = mujoco.MjData(model), [], []
-    for first, second, _ in product(range(count), range(count), range(20)):
-        data.qpos = parked().ravel()
-        own, depth = data.qpos[7 * second :][:7], rng.uniform(2e-5, 1e-3)
-        expected.append(shallow_contact(model, data, (first, count + second), own, rng, depth))
+@pytest.mark.parametrize("depths", DEPTHS)
+def test_the_deepest_point_is_as_deep_as_mj_geom_distance_says(depths):
+    (model, collide), poses, expected = zoo(several=False), [], []
+    for data, geoms in overlaps(model, depths):
+        expected.append(mujoco.mj_geomDistance(model, data, *geoms, 1.0, None))
+        if depths[0] >= 1e-3 and (model.geom_type[list(geoms)] == BOX).all():
+            expected[-1] = data.contact.dist.min(initial=0)  # which prefer a face to two edges
         poses.append(data.qpos.copy())
-    dist, checksum = collide(poses)
-    assert np.median(expected) < -3e-4
+    dist = collide(poses)[..., 0].min(axis=1)
+    assert np.median(expected) < -0.25 * depths[1]
     assert_allclose(np.minimum(dist, 0), np.minimum(expected, 0), rtol=0, atol=1e-4)
-    order = rng.permutation(len(poses))
-    assert_array_equal(collide(np.array(poses)[order]), (dist[order], checksum[order]))
 
 
-def test_coincident_and_deeply_overlapping_shapes_are_pushed_apart(zoo):
-    (model, collide), rng, poses = zoo, np.random.default_rng(0), []
+@pytest.mark.parametrize("depths", DEPTHS)
+def test_the_contacts_are_mujocos_whatever_the_other_lanes_hold(depths):
+    (model, collide), poses, expected = zoo(several=True), [], []
+    for data, _ in overlaps(model, depths):
+        poses.append(data.qpos.copy())
+        found = data.contact
+        normals = found.frame[:, :3] * np.where(found.geom[:, :1] < len(SHAPES), 1, -1)
+        expected.append(np.column_stack([found.dist, found.pos, normals]))
+    contacts, same, limits = collide(poses), [], [5e-5, 1e-3, 1e-3, 1e-3, 0.02, 0.02, 0.02]
+    for ours, theirs in zip(contacts, expected, strict=True):
+        ours = ours[ours[:, 0] < 0]
+        alike = (np.abs(ours[:, None] - theirs) < limits).all(axis=2)
+        same.append(len(ours) == len(theirs) and alike.any(axis=0).all())
+    # Between finely curved shapes, several normals may be as good to within the tolerance.
+    assert np.mean(same) > 0.93
+    order = np.random.default_rng(0).permutation(len(poses))
+    assert_array_equal(collide(np.array(poses)[order]), contacts[order])
+
+
+def test_coincident_and_deeply_overlapping_shapes_are_pushed_apart():
+    (model, collide), rng, poses = zoo(several=True), np.random.default_rng(0), []
     for first, second, jitter in product(range(len(SHAPES)), range(len(SHAPES)), (0, 1e-7, 1)):
         qpos = parked()
         qpos[second, :3] = first, 0, 0
         qpos[second, 3:] += jitter * rng.normal(size=4)
         poses.append(qpos.ravel())
-    dist, checksum = collide([np.full(model.nq, np.nan), np.full(model.nq, 1e30), *poses])
-    assert np.isfinite(checksum[2:]).all() and (dist[2:] < 0).all() and (dist[2:] > -0.3).all()
+    contacts = collide([np.full(model.nq, np.nan), np.full(model.nq, 1e30), *poses])[2:]
+    dist = contacts[..., 0].min(axis=1)
+    assert np.isfinite(contacts).all() and (dist < 0).all() and (dist > -0.3).all()
 
 
 @pytest.mark.parametrize("first", ["box", "prism"])
@@ -148,8 +182,7 @@ def test_a_shape_that_lies_on_a_face_has_mujocos_contacts(first, second, margin)
         theirs = np.column_stack([data.contact.dist, data.contact.pos])
         assert len(ours) == len(theirs)
         same.append(np.abs(np.array(ours)[:, None] - theirs).max(axis=2).min(axis=1).max() < 1e-5)
-    # Of a patch with more than four corners, the two may keep different ones.
-    assert np.mean(same) >= (0.2 if second == "prism" else 1.0)
+    assert all(same)
 
 
 @pytest.mark.parametrize("name", MESHES)

@@ -1,106 +1,152 @@
-"""The part of one convex polygon that lies over another.
+"""The part of one convex polygon that lies over another, and four corners that span it.
 
-Each side is cut on its own (Cyrus and Beck), so no lane has to build a new outline.
+Which four MuJoCo keeps depends on the order in which it holds them, so this takes the same steps:
+Sutherland and Hodgman's clipping, and then a greedy walk. All lanes go through the slots of a
+polygon together, and a corner that is cut off leaves its slot empty.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from gpusim.codegen import (
+    Array,
     Cell,
+    Index,
     Mask,
     Scalar,
-    Stack,
-    Table,
+    absolute,
     break_unless,
-    dot,
+    loop,
     maximum,
-    minimum,
     negate,
+    plus,
+    to_real,
     when,
     where,
 )
 from gpusim.physics.algebra import TINY, Vec3
 from gpusim.physics.collision.convex.hulls import MOST_CORNERS, Span
+from gpusim.physics.collision.touch import FAR
 
+_MOST_SLOTS = 2 * MOST_CORNERS + 1
 _ROUNDING = 1e-7  # m by which a point may be outside
+_SAME_POINT = 1e-5  # m
+_CLEARLY = 1.0002  # how much a squared area must gain, or rounding would pick among equals
 
 
 @dataclass(frozen=True)
-class _PolygonSide:
-    start: Vec3
-    end: Vec3
-    present: Mask
-    inwards: Vec3 = Vec3()  # with `offset`, the plane that bounds the polygon here
-    offset: Scalar = 1.0
-
-    def inside(self, point: Vec3) -> Scalar:
-        """Positive for a point on the polygon's side, and for any point if it isn't `present`."""
-        return dot(self.inwards, point, self.offset)
-
-
-@dataclass(frozen=True)
-class Polygon:
-    sides: Stack[_PolygonSide]
-    corner: Vec3
+class _Slot:
+    pos: Vec3 = Vec3()
+    rank: Scalar = FAR  # FAR if it is empty. `Polygon.keep` numbers the others.
 
     @staticmethod
-    def of(corner: Callable[[Scalar], Vec3], rows: Span, up: Vec3, wanted: Mask) -> "Polygon":
-        """The corners run anticlockwise about `up`."""
-        sides: Stack[_PolygonSide] = Stack()
-        sides.reserve(MOST_CORNERS + 1)
-        first = corner(rows.first)
-        previous = Cell(first)
+    def of(pos: Vec3, filled: Mask) -> "_Slot":
+        return _Slot(pos, where(filled, 0.0, FAR))
+
+    @property
+    def filled(self) -> Mask:
+        return self.rank < FAR
+
+
+class Polygon:
+    """It may be an edge, with two corners."""
+
+    def __init__(self, corner: Callable[[Scalar], Vec3], rows: Span, wanted: Mask) -> None:
+        self._slots, self._size = Array.empty(_Slot(), _MOST_SLOTS), Cell[Index](0)
+        for row, present in rows.each(wanted, MOST_CORNERS):
+            self._append(_Slot.of(corner(row), present))
+
+    def _append(self, slot: _Slot) -> None:
+        self._slots[self._size.value] = slot
+        self._size.value = plus(self._size.value, 1)
+
+    def clip(self, corner: Callable[[Scalar], Vec3], rows: Span, up: Vec3, wanted: Mask) -> None:
+        """To a window whose corners run clockwise about `up`."""
+        previous = Cell(corner(rows.first))
         for row, present in rows.each(wanted, MOST_CORNERS):
             following = where(row + 1.0 < rows.first + rows.count, row + 1.0, rows.first)
             start, end = previous.value, corner(following)
-            inwards = up.cross(end - start).unit()
-            plane = where(present, (inwards, _ROUNDING - inwards.dot(start)), (Vec3(), 1.0))
-            sides.push(_PolygonSide(start, end, present, *plane))
+            self._cut(start, (end - start).cross(up).unit(), present)
             previous.value = end
-        return Polygon(sides, first)
 
-    def add_edge(self, start: Vec3, end: Vec3, wanted: Mask) -> None:
-        """For the lanes that have an edge in place of a polygon."""
-        for _ in when(wanted):
-            self.sides.push(_PolygonSide(start, end, wanted))
+    def _cut(self, base: Vec3, inwards: Vec3, wanted: Mask) -> None:
+        """A side that comes back in gives two corners, so one of them waits for the next slot."""
+        size, waiting = self._size.value, Cell(_Slot())
+        for k, start, end in self._sides():
+            before, after = (inwards.dot(own.pos - base) + _ROUNDING for own in (start, end))
+            is_side, inside = wanted & start.filled & end.filled, after > 0.0
+            crosses = is_side & (where(inside, -before, before) > 0.0)
+            share = absolute(before) / maximum(absolute(before - after), TINY)
+            kept = _Slot.of(end.pos, is_side & inside)
+            crossing = _Slot.of(start.pos + (end.pos - start.pos) * share, crosses)
+            given, left = where(crosses, (crossing, kept), (kept, _Slot()))
+            held = waiting.value
+            given, waiting.value = where(held.filled, (held, given), (given, left))
+            self._slots[k] = where(wanted, given, self._slots[k])
+        for _ in when(waiting.value.filled):
+            self._slots[size], self._size.value = waiting.value, plus(size, 1)
 
+    def _sides(self) -> Iterator[tuple[Index, _Slot, _Slot]]:
+        """For each slot, the next one, and the last filled one before that."""
+        size = self._size.value
+        self._slots[size] = _Slot()
+        first, latest = Cell(self._slots[0]), Cell(self._slots[0])
+        for k in loop(size):
+            closes = to_real(k) + 1.0 >= to_real(size)
+            end = where(closes, first.value, self._slots[plus(k, 1)])
+            yield k, latest.value, end
+            first.value = where(first.value.filled, first.value, end)
+            latest.value = where(end.filled, end, latest.value)
 
-def clip(
-    patch: Polygon, window: Polygon, up: Vec3, facing: Vec3, has_area: Mask
-) -> Iterator[tuple[Vec3, Mask]]:
-    """The corners of the part of `patch` that is over `window`. Some may come twice.
+    def keep(self, base: Vec3, up: Vec3, height: Scalar) -> Scalar:
+        """Only the distinct corners less than `height` above `base`. Gives their number."""
+        count, ends = Cell[Scalar](0.0), Cell([Vec3(FAR, FAR, FAR)] * 2)
+        for k in loop(self._size.value):
+            slot, rank = self._slots[k], count.value
+            kept = slot.filled & ((slot.pos - base).dot(up) < height)
+            for end in ends.value:
+                kept &= (slot.pos - end).dot(slot.pos - end) > _SAME_POINT**2
+            self._slots[k] = _Slot(slot.pos, where(kept, rank, FAR))
+            first = where(rank < 0.5, slot.pos, ends.value[0])
+            ends.value, count.value = where(
+                kept, ([first, slot.pos], rank + 1.0), (ends.value, rank)
+            )
+        return count.value
 
-    `up` is the window's normal, and `facing` the patch's.
-    """
-    for _, side in patch.sides.enumerate():
-        enter, leave = _cut(side, window)
-        present = side.present & (enter <= leave)
-        ends = [(enter, present), (leave, present & ((leave < 1.0) | negate(has_area)))]
-        for share, is_corner in Table(ends):
-            yield side.start + (side.end - side.start) * share, is_corner
-    for _ in when(has_area):
-        for _, border in window.sides.enumerate():
-            covered = Cell(has_area & border.present)
-            for _, side in patch.sides.enumerate():
-                covered.value &= side.inside(border.start) > 0.0
-                if break_unless(covered.value):
-                    break
-            lift = facing.dot(patch.corner - border.start) / minimum(facing.dot(up), -TINY)
-            yield border.start + up * lift, covered.value
+    def widest_quad(self, count: Scalar) -> list[Vec3]:
+        """Of the `count` corners that `keep` has left. With fewer than four, the last repeats.
 
+        The corners a, b, c and d walk on while that gains area: d by one, then c and b as far as
+        they can, and then d again. Where d gains nothing, a moves on by one.
+        """
+        best = Cell[tuple[Scalar, list[Scalar]]]((-1.0, [0.0, 1.0, 2.0, 3.0]))
+        walkers, turn = Cell[list[Scalar]]([0.0, 1.0, 2.0, 2.0]), Cell[Scalar](3.0)
+        for _ in loop(12 * _MOST_SLOTS):
+            ranks, whose = walkers.value, turn.value
+            active = (count > 4.0) & (ranks[0] < count)
+            if break_unless(active):
+                break
+            a, b, c, d = tried = [
+                where(absolute(whose - float(k)) < 0.5, rank + 1.0, rank) if k else rank
+                for k, rank in enumerate(ranks)
+            ]
+            wrapped = [where(rank < count, rank, rank - count) for rank in tried]
+            p, q, r, s = self._pick(wrapped)
+            area = (p - r).cross(q - s).dot((p - r).cross(q - s))
+            gains = active & (b < c) & (c < d) & (d < a + count) & (area > best.value[0])
+            best.value = where(gains, (area * _CLEARLY, wrapped), best.value)
+            restarts = negate(gains) & (whose > 2.5)
+            pushed = [ranks[0] + 1.0]
+            for rank in ranks[1:]:
+                pushed.append(maximum(rank, pushed[-1] + 1.0))
+            walkers.value = where(gains, tried, where(restarts, pushed, ranks))
+            after_loss = where(absolute(whose - 2.0) < 0.5, 1.0, 3.0)
+            turn.value = where(gains, where(whose > 2.5, 2.0, whose), after_loss)
+        return self._pick(best.value[1])
 
-def _cut(side: _PolygonSide, window: Polygon) -> tuple[Scalar, Scalar]:
-    """Where `side` enters and leaves `window`, as shares of its length."""
-    kept = Cell[tuple[Scalar, Scalar]]((0.0, 1.0))
-    for _, border in window.sides.enumerate():
-        start, end = border.inside(side.start), border.inside(side.end)
-        for _ in when(side.present & (minimum(start, end) < 0.0)):
-            (enter, leave), enters = kept.value, start <= end
-            crossing = -start / where(enters, maximum(end - start, TINY), end - start)
-            enter = where(enters & (start < 0.0), maximum(enter, crossing), enter)
-            leave = where(negate(enters) & (end < 0.0), minimum(leave, crossing), leave)
-            kept.value = enter, leave
-        if break_unless(side.present & (kept.value[0] <= kept.value[1])):
-            break
-    return kept.value
+    def _pick(self, ranks: Sequence[Scalar]) -> list[Vec3]:
+        picked = Cell([Vec3()] * len(ranks))
+        for k in loop(self._size.value):
+            slot, earlier = self._slots[k], zip(ranks, picked.value, strict=True)
+            picked.value = [where(slot.rank <= rank, slot.pos, pos) for rank, pos in earlier]
+        return picked.value

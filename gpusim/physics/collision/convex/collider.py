@@ -43,9 +43,11 @@ class ConvexCollider:
         a = self._sides[0].gather(places[0], Vec3(), Mat3())
         b = self._sides[1].gather(places[1], back @ (other_pos - pos), back * other_mat)
         margin -= _SHRINK
-        deepest = penetration(a, b, margin, near)
+        deepest, *features = penetration(a, b, margin, near)
         touching = near & (deepest.dist < margin)
         for _ in when(touching):
-            touches = manifold(a, b, deepest, margin, touching) if self._several else [deepest]
+            touches = [deepest]
+            if self._several:
+                touches = manifold(a, b, features, deepest, margin, touching)
             for touch in Table(touches):
                 yield Touch(touch.dist + _SHRINK, pos + mat @ touch.pos, mat @ touch.normal)

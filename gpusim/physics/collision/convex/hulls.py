@@ -25,8 +25,8 @@ from gpusim.physics.collision.convex.support_map import cell_of, support_map
 from gpusim.physics.collision.pairs import candidate_pairs
 from gpusim.physics.model import Model
 
-MOST_CORNERS = 32  # of a face that is clipped; a larger one is thinned out
-_IN_FACE = 3e-5  # m
+MOST_CORNERS = 128  # of a face that is clipped; a larger one is thinned out
+SQUARE = 0.0888  # MuJoCo's bound on the cosine of an angle that counts as a right one
 _LOWEST = -1e30
 
 
@@ -72,13 +72,18 @@ class Corner:
     """A face where it meets one vertex."""
 
     normal: Vec3 = Vec3()
-    outline: Span = Span()
-    next: Vec3 = Vec3()  # the far end of one of its two edges there
     id: Scalar = 0.0  # counts through the meshes, their `polygons`, and their vertices
+    outline: Span = Span()
+    neighbours: tuple[Scalar, Scalar] = (
+        0.0,
+        0.0,
+    )  # the vertices at the ends of its two edges there
+    next: Vec3 = Vec3()  # where the first of those lies
 
 
 class Hulls:
-    """The hulls of several meshes. `outlines` holds the corners of all their faces."""
+    """The hulls of several meshes. `outlines` holds the corners of all their faces, which
+    run clockwise from the one at which MuJoCo starts."""
 
     def __init__(self, m: Model, meshes: tuple[int, ...]) -> None:
         self._m, self.meshes = m, meshes
@@ -113,9 +118,10 @@ class Hulls:
     def _add(self, mesh: int) -> None:
         cells, candidates, around = (self._rows[name] for name in ("cells", "candidates", "around"))
         faces = list(polygons(self._m.mj, mesh))
-        spans = self._add_corners(faces)
         ids, points = _hull_vertices(self._m.mj, mesh)
-        vertices = np.column_stack([points, len(around) + np.arange(len(ids))])
+        numbers = len(around) + np.arange(len(ids))
+        vertices = np.column_stack([points, numbers])
+        spans = self._add_corners(faces, dict(zip(ids.tolist(), numbers.tolist(), strict=True)))
         normals = np.array([face.normal for face in faces])
         levels = np.einsum("ij,ij->i", normals, [face.outline[0] for face in faces])
         for i, point in zip(ids.tolist(), points, strict=True):
@@ -127,19 +133,26 @@ class Hulls:
         cells.extend(np.column_stack([len(candidates) + np.cumsum(counts) - counts, counts]))
         candidates.extend(vertices[listed])
 
-    def _add_corners(self, faces: list[MeshFace]) -> dict[int, tuple[int, int]]:
-        """Gives the span of each vertex's corners."""
+    def _add_corners(
+        self, faces: list[MeshFace], ids: dict[int, int]
+    ) -> dict[int, tuple[int, int]]:
+        """Gives the span of each vertex's corners. `ids` has each one's `HullVertex.id`."""
         corners, around = self._rows["corners"], dict[int, list[list[float]]]()
         number = len(corners)
         for face in faces:
             count = len(face.outline)
             kept = min(count, MOST_CORNERS)
             span = len(self.outlines), kept
-            # MuJoCo measures depths from the last corner, and its faces aren't quite flat.
-            self.outlines.extend(face.outline[np.arange(kept) * count // kept - 1])
-            shared, outline = [*face.normal.tolist(), *span], face.outline.tolist()
-            for k, vertex in enumerate(face.vertices.tolist()):
-                around.setdefault(vertex, []).append([*shared, *outline[k - 1], number + k])
+            self.outlines.extend(face.outline[::-1][np.arange(kept) * count // kept])
+            normal, outline, ring = (
+                face.normal.tolist(),
+                face.outline.tolist(),
+                face.vertices.tolist(),
+            )
+            for k, vertex in enumerate(ring):
+                neighbours = ids[ring[k - 1]], ids[ring[(k + 1) % count]]
+                row = [*normal, number + k, *span, *neighbours, *outline[k - 1]]
+                around.setdefault(vertex, []).append(row)
             number += count
         spans = {}
         for vertex, rows in around.items():
@@ -157,22 +170,22 @@ class Hulls:
             best.value = where(present & (height > best.value[0]), (height, vertex), best.value)
         return best.value[1]
 
-    def facing(self, vertex: HullVertex, direction: Vec3, point: Vec3, wanted: Mask) -> Corner:
-        """Of the faces through `vertex` and `point`, the one that looks most along `direction`."""
+    def facing(self, vertex: HullVertex, direction: Vec3, wanted: Mask) -> Corner:
+        """Of the faces at `vertex`, the one that looks most nearly along `direction`."""
+        return self._best(vertex, lambda corner: corner.normal.dot(direction), wanted)
 
-        def alignment(corner: Corner) -> Scalar:
-            misses = corner.normal.dot(point - vertex.pos) < -_IN_FACE
-            return corner.normal.dot(direction) - where(misses, 2.0, 0.0)
+    def across(self, vertex: HullVertex, normal: Vec3, wanted: Mask) -> Vec3:
+        """The far end of the first edge from `vertex` that is square to `normal`, or of any."""
 
-        return self._best(vertex, alignment, wanted)
+        def score(corner: Corner) -> Scalar:
+            return where(is_square(corner.next - vertex.pos, normal), 1.0, 0.0)
 
-    def across(self, vertex: HullVertex, direction: Vec3, wanted: Mask) -> Vec3:
-        """The far end of the edge from `vertex` that is most nearly square to `direction`."""
+        return self._best(vertex, score, wanted).next
 
-        def squareness(corner: Corner) -> Scalar:
-            return -absolute((corner.next - vertex.pos).unit().dot(direction))
-
-        return self._best(vertex, squareness, wanted).next
+    def corners(self, vertex: HullVertex, wanted: Mask) -> Iterator[tuple[Corner, Mask]]:
+        """Those at `vertex`, and the lanes that have each."""
+        for row, present in self._around.gather(vertex.id).each(wanted, self._longest):
+            yield self._corners.gather(row), present
 
     def _best(self, vertex: HullVertex, score: Callable[[Corner], Scalar], wanted: Mask) -> Corner:
         corners = self._around.gather(vertex.id)
@@ -181,6 +194,10 @@ class Hulls:
             value = score(self._corners.gather(row))
             best.value = where(present & (value > best.value[0]), (value, row), best.value)
         return self._corners.gather(best.value[1])
+
+
+def is_square(edge: Vec3, normal: Vec3) -> Mask:
+    return absolute(edge.dot(normal)) < SQUARE * edge.norm()
 
 
 def polygons(mj: mujoco.MjModel, mesh: int) -> Iterator[MeshFace]:

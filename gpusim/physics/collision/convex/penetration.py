@@ -21,19 +21,23 @@ from gpusim.codegen import (
     clamp,
     loop,
     maximum,
-    negate,
     to_real,
     where,
 )
 from gpusim.physics.algebra import TINY, Vec3, sign
+from gpusim.physics.collision.convex.hulls import HullVertex
 from gpusim.physics.collision.convex.polytope import least_overlap
-from gpusim.physics.collision.convex.solids import Solid
+from gpusim.physics.collision.convex.solids import Feature, Solid
 from gpusim.physics.collision.shapes import face_gaps
 from gpusim.physics.collision.touch import FAR, Touch
 
 _ITERATIONS = 40
 _TOLERANCE = 3e-7  # m
 _SLIVER = 1e-9  # the squared sine of an angle below which a triangle has no plane
+# By how many m another overlap may be less. A curved shape would take many steps to be as sure.
+_GOOD_ENOUGH, _GOOD_ENOUGH_CURVED = 3e-7, 3e-5
+_ROUNDING = 3e-7  # as a share of the shapes' size
+_NO_WEIGHT = 1e-4
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,8 @@ class _Point:
     """Of A - B."""
 
     pos: Vec3
-    on_a: Vec3
+    on_a: HullVertex
+    id_b: Scalar
 
 
 @dataclass(frozen=True)
@@ -63,40 +68,59 @@ class _Search:
 
     @staticmethod
     def along(direction: Vec3) -> "_Search":
-        blank = _Point(Vec3(), Vec3())
+        blank = _Point(Vec3(), HullVertex(), 0.0)
         return _Search(direction, FAR, direction, (blank, blank, blank), (0.0, 0.0))
 
+    @property
+    def corners(self) -> list[_Point]:
+        """Those of the triangle that its foot lies between. One of them stands in for any other."""
+        weights = 1.0 - self.weights[0] - self.weights[1], *self.weights
+        weighted = list(zip(weights, self.triangle, strict=True))
+        heaviest = reduce(lambda p, q: where(q[0] > p[0], q, p), weighted)[1]
+        return [where(weight > _NO_WEIGHT, point, heaviest) for weight, point in weighted]
 
-def penetration(a: Solid, b: Solid, margin: Scalar, wanted: Mask) -> Touch:
-    """The deepest point. The search ends early for shapes that are over `margin` apart."""
+
+def penetration(a: Solid, b: Solid, margin: Scalar, wanted: Mask) -> tuple[Touch, Feature, Feature]:
+    """The deepest point, and the part of each shape that it lies on.
+
+    The search ends early for shapes that are over `margin` apart.
+    """
 
     def support(direction: Vec3, wanted: Mask) -> _Point:
-        on_a = a.support(direction, wanted)
-        return _Point(on_a - b.support(-direction, wanted), on_a)
+        on_a, on_b = a.support(direction, wanted), b.support(-direction, wanted)
+        return _Point(on_a.pos - on_b.pos, on_a, on_b.id)
 
     radii = a.radius + b.radius
+    tolerance = where(a.curved | b.curved, _GOOD_ENOUGH_CURVED, _GOOD_ENOUGH)
+    tolerance += _ROUNDING * sum(a.box.size + b.box.size)
     search, running = Cell(_Search.along(_first_direction(a, b))), Cell(wanted)
     for attempt in loop(2):
         _descend(support, search, margin + radii, running.value)
-        if break_unless(to_real(attempt) < 1.0):
-            break
         found = search.value
-        seeds = [*(point.pos for point in found.triangle), a.pos - b.pos]
+        # Within the radius of a ball that can roll all over the inside of A - B, it is the least.
+        doubtful = wanted & (found.overlap > tolerance + a.least_radius + b.least_radius)
+        if break_unless(doubtful & (to_real(attempt) < 1.0)):
+            break
         normal, overlap = least_overlap(
             lambda direction, active: support(direction, active).pos,
-            seeds,
+            [*(point.pos for point in found.corners), a.pos - b.pos],
             (found.normal, found.overlap),
-            wanted & negate(a.smooth | b.smooth),
+            tolerance,
+            doubtful,
         )
-        running.value = better = overlap < found.overlap
+        running.value = better = overlap < found.overlap - tolerance
         if break_unless(better):
             break
         search.value = where(better, _Search.along(normal), found)
     end = search.value
     dist = -end.overlap - radii
-    first, second, third = (point.on_a for point in end.triangle)
+    first, second, third = (point.on_a.pos for point in end.triangle)
     on_a = first + (second - first) * end.weights[0] + (third - first) * end.weights[1]
-    return Touch(dist, on_a + end.normal * (a.radius + 0.5 * dist), end.normal)
+    return (
+        Touch(dist, on_a + end.normal * (a.radius + 0.5 * dist), end.normal),
+        Feature([point.on_a for point in end.corners]),
+        Feature([HullVertex(point.on_a.pos - point.pos, point.id_b) for point in end.corners]),
+    )
 
 
 def _descend(

@@ -44,7 +44,7 @@ class HullTips:
         assert self._quads is not None
         down = -(shape.mat.transpose() @ up)
         vertex = self.hulls.support(hull, down, wanted)
-        quad = self._quads.gather(self.hulls.facing(vertex, down, vertex.pos, wanted).id)
+        quad = self._quads.gather(self.hulls.facing(vertex, down, wanted).id)
         tips = [Tip(shape.pos + shape.mat @ vertex.pos)]
         for k, corner in enumerate(quad.corners):
             valid = (quad.count > float(k)) & (corner.dot(down) >= 0.0)
