@@ -63,6 +63,19 @@ def _depth(span: Tensor) -> int:
 
 
 @term("actuator")
+def low_pass(env: Env, joint: Joint, seconds: PerJoint) -> None:
+    """Targets pass a first-order filter whose time constant is `seconds`.
+
+    It starts from each episode's first target.
+    """
+    kept, started = joint.memory("kept", 1), joint.memory("started", 1)
+    wanted, share = joint.target, 1.0 - torch.exp(-joint.dt / torch.as_tensor(seconds))
+    joint.target = torch.where(started[:, 0] > 0, kept[:, 0], wanted)
+    kept.copy_((joint.target + share * (wanted - joint.target))[:, None])
+    started.fill_(1.0)
+
+
+@term("actuator")
 def dc_motor(
     env: Env,
     joint: Joint,

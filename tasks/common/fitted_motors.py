@@ -1,8 +1,11 @@
-"""What a fitted robot changes in a task's terms."""
+"""What a robot's own motors, fitted or as its file has them, change in a task's terms."""
+
+from typing import Any
 
 from gpusim.config import Range, build
 from gpusim.config.task import TaskSpec
 from gpusim.errors import notice_once
+from gpusim.robots.prepare.servos import servo_lags
 from gpusim.robots.robot import Robot
 
 _FITTED, _LATENCY = "randomize(fitted)", "randomize(latency)"
@@ -28,4 +31,17 @@ def with_fitted_motors(task: TaskSpec, robot: Robot) -> TaskSpec:
                     " task.randomize.latency. To add to it, set task.actuators.delay."
                 )
         actuators["robot(delay)"] = {"func": "delay", "seconds": [low, high], "joints": [".*"]}
+    else:  # a measured delay has the file's filter and delay in it
+        actuators |= _lag_terms(robot)
     return task.model_copy(update={"events": events, "actuators": actuators})
+
+
+def _lag_terms(robot: Robot) -> dict[str, dict[str, Any]]:
+    terms: dict[str, dict[str, Any]] = {}
+    for joint, lag in servo_lags(robot).items():
+        for func, seconds in zip(("delay", "low_pass"), lag, strict=True):
+            if seconds > 0:
+                term = {"func": func, "seconds": seconds, "joints": []}
+                key = f"robot({func} {1e3 * seconds:g} ms)".replace(".", ",")
+                terms.setdefault(key, term)["joints"].append(joint)
+    return terms

@@ -119,6 +119,30 @@ def test_a_task_drives_the_tendons(tmp_path, func):
     assert env.state.qpos[0, 1:5].numpy() == pytest.approx([0.3, 0.1, 0.035, 0.035], abs=0.005)
 
 
+def test_a_task_keeps_the_filters_and_delays_of_the_file(load, tmp_path):
+    late = 'delay="0.01" nsample="5"'
+    text = ARM.replace('joint="shoulder"/>', f'joint="shoulder" timeconst="0.05" {late}/>')
+    text = text.replace('name="b"', f'name="b" {late}').replace(
+        GRIP, f'{GRIP} dyntype="filterexact" dynprm="0.0125"'
+    )
+    robot = load(text, walking=False, pose={"shoulder": 0.5})
+    assert "filter or delay of shoulder, b" in str(robot.changes)
+    freeze(robot, tmp_path)
+    overrides = [f"robot={tmp_path / 'robot.mjz'}", "actions.arm.func=joint_position", "reset=null"]
+    env = gpusim.make("reach", 1, backend="fused", threads=1, overrides=overrides)
+    env.reset()
+    file, scale = mujoco.MjModel.from_xml_string(text), [1, 1, 1, 5000]
+    data = mujoco.MjData(file)
+    data.ctrl = robot.targets * scale
+    mujoco.mj_step(file, data, 500)  # until its filters and delays hold the first targets
+    data.qpos, data.qvel = env.sim.qpos[0].numpy(), 0
+    for action in (0.0, 1.0, 1.0, -0.1, 0.5):
+        env.step(torch.full((1, 4), action))
+        data.ctrl = env.sim.ctrl[0].numpy() * scale
+        mujoco.mj_step(file, data, env.scene.substeps)
+        assert env.sim.qvel[0, :5].numpy() == pytest.approx(data.qvel[:5], abs=2e-3)
+
+
 def test_a_drone_flies_on_its_own_actuators(tmp_path):
     (tmp_path / "drone.xml").write_text(
         """<mujoco><worldbody><body><freejoint/><geom size="0.1" mass="1"/><site name="rotor"/>

@@ -32,6 +32,7 @@ class Servo:
     action_scale: float | None = None
     ctrlrange: tuple[float, float] | None = None
     key_targets: tuple[float, ...] = ()  # the position that each keyframe's `ctrl` asks for
+    lag: tuple[float, float] = (0.0, 0.0)  # s: the control's delay, and its filter's time constant
     plain: bool = False  # the file has one actuator here, which is just such a servo
 
 
@@ -152,6 +153,11 @@ def _least_limit(limits: list[Any]) -> float | None:
     return min((float(limit) for limit in limits if 0 < limit < np.inf), default=None)
 
 
+def _lag(model: mujoco.MjModel, i: int) -> tuple[float, float]:
+    filters = enum_name(mujoco.mjtDyn, model.actuator_dyntype[i]).startswith("filter")
+    return float(model.actuator_delay[i]), float(model.actuator_dynprm[i, 0] * filters)
+
+
 def _read(model: mujoco.MjModel, i: int) -> Servo:
     """force = gain ctrl + bias . (1, length, velocity), with length = gear position."""
     gear, gain = model.actuator_gear[i, 0], model.actuator_gainprm[i, 0]
@@ -161,7 +167,7 @@ def _read(model: mujoco.MjModel, i: int) -> Servo:
         enum_name(mujoco.mjtBias, model.actuator_biastype[i]),
     )
     ctrlrange, clamped = model.actuator_ctrlrange[ctrl], model.actuator_ctrllimited[ctrl]
-    servo, limits = Servo(model.actuator(i).name), []
+    servo, limits = Servo(model.actuator(i).name, lag=_lag(model, i)), []
     if model.actuator_forcelimited[i]:
         limits.append(abs(gear) * np.abs(model.actuator_forcerange[i]).min())
     if kinds == ("fixed", "none") and clamped:

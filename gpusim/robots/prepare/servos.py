@@ -24,6 +24,7 @@ _INHERITED = (
     *("ctrlspec", "ctrllimited", "ctrlrange", "forcelimited", "forcerange", "group"),
     *("actdim", "actlimited", "actrange"),
 )
+_LAG = "lag/"  # with a driven joint's name, a custom numeric that holds its `Servo.lag`
 _ROTOR_FREQUENCY = 50.0  # rad/s at which a bare joint rings, once it has been given an armature
 _WHEEL_SECONDS = 0.06  # the time constant of a wheel's servo, with its share of the robot on it
 _WHEEL_SPEED = 0.5  # m/s per unit of action
@@ -49,8 +50,30 @@ def add_servos(
     hold_objects(builder, original, model)
     servos = _tune(builder, model, found, sizing, wheels)
     _install(builder.spec, found, servos, builder.changes)
+    _store_lags(builder, servos)
     set_friction(builder, [name for name, servo in servos.items() if not servo.tendon])
     return servos
+
+
+def _store_lags(builder: RobotBuilder, servos: dict[str, Servo]) -> None:
+    """MuJoCo's own filter and delay would start each episode from a target of zero, and the fused
+    engine has no such delay. So a task runs them as actuator terms."""
+    late = [name for name, servo in servos.items() if any(servo.lag)]
+    for name in late:
+        builder.spec.add_numeric(name=_LAG + name, data=servos[name].lag, size=2)
+    if late:
+        stand_in = "actuator terms" if builder.settings.delay is None else "`delay`"
+        builder.changes.append(
+            f"put {stand_in} in place of the filter or delay of {listing(late, most=3)}"
+        )
+
+
+def servo_lags(robot: Robot) -> dict[str, list[float]]:
+    """`Servo.lag`, for the driven joints whose actuators in the file have one."""
+    stored = {
+        own.name: own.data.tolist() for own in map(robot.model.numeric, range(robot.model.nnumeric))
+    }
+    return {name: stored[_LAG + name] for name in robot.driven if _LAG + name in stored}
 
 
 def servo_properties(
