@@ -50,6 +50,12 @@ def store_pixel(image: Flat, values: list[Scalar]) -> None:
         effect("write", text, image.parameter, value)
 
 
+def store_in_rows(name: str, row: Scalar, value: Scalar) -> None:
+    """Write to the env's column of the rows of reals `name`, in a different row for each lane."""
+    text = "for (int lane = 0; lane < LANES; ++lane) {}[(int)LANE({}) * stride + env] = LANE({});"
+    effect("write", text, Parameter(name, "rows", "real"), row, value)
+
+
 def render_pixels(program: Program, lanes: int, height: int, width: int) -> Source:
     """The kernel takes one argument: a boolean per env, which says whether to draw it."""
     high = lanes // _TILE_WIDTH

@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from gpusim.config.camera import CameraConfig
+from gpusim.config.lidar import LidarConfig
 from gpusim.config.numbers import (
     Count,
     Fraction,
@@ -91,6 +92,8 @@ class TaskSpec(MotionConfig):
     start_level: Natural | None = None  #: Set this as `curriculum.start_level`.
     #: Cameras, by name. Each gives the policy an observation group of images.
     cameras: dict[str, CameraConfig | None] = Field(default_factory=dict)
+    #: Lidars and other ray sensors, by name. The observation `lidar` reads them.
+    lidars: dict[str, LidarConfig | None] = Field(default_factory=dict)
 
     timestep: Positive | None = None  #: The physics' time step in seconds. Null keeps the model's.
     substeps: Count | None = None  #: Time steps in a control step. Null comes closest to 50 Hz.

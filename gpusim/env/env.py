@@ -24,6 +24,7 @@ from gpusim.env.kinds.events import Events
 from gpusim.env.kinds.metrics import Metrics
 from gpusim.env.kinds.observations import Observer
 from gpusim.env.kinds.rewards import Rewards
+from gpusim.env.lidars import Lidars
 from gpusim.env.mirror import MirrorMap
 from gpusim.env.scene import Scene
 from gpusim.env.sensors import Imu, SharedObjects
@@ -76,6 +77,7 @@ class Env(EnvCore):
         )
         self.capturable = config.fuse and sim.capturable
         self._attach(sim)
+        self.lidars = Lidars(self, threads)  #: The task's lidars, by name.
         self._fuser = Fuser(
             self.memory,
             sim,
@@ -131,6 +133,7 @@ class Env(EnvCore):
             rewards=self._rewards,
             observer=self.observer,
             metrics=self._metrics,
+            lidars=self.lidars,
         )
 
     if TYPE_CHECKING:  # the scene's sensors
@@ -214,6 +217,7 @@ class Env(EnvCore):
                     assign(self.previous_qvel, self.state.qvel, mask)
                 sim.moved()
                 sim.bodies  # noqa: B018, as a kernel reads them without asking
+                self.lidars.scan(mask)
                 self.observer.amend(mask)
 
     def _fitted(self, name: str, value: Any, like: Tensor) -> Tensor:

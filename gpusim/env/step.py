@@ -18,6 +18,7 @@ from gpusim.env.kinds.events import Events
 from gpusim.env.kinds.metrics import Metrics
 from gpusim.env.kinds.observations import Observer
 from gpusim.env.kinds.rewards import Rewards
+from gpusim.env.lidars import Lidars
 from gpusim.env.sensors import SharedObjects
 from gpusim.runtime import Field
 from gpusim.tracing import Fuser
@@ -39,10 +40,11 @@ class Step:
         rewards: Rewards,
         observer: Observer,
         metrics: Metrics,
+        lidars: Lidars,
     ) -> None:
         self._env, self._commands, self._actuators = env, commands, actuators
         self._events, self._episodes, self._rewards = events, episodes, rewards
-        self._observer, self._metrics = observer, metrics
+        self._observer, self._metrics, self._lidars = observer, metrics, lidars
         memory, sim = env.memory, env.sim
         self.before_physics, self.after_physics = shared.bind_sensors(fuser)
         # The step's results, which outlast its resets.
@@ -54,7 +56,7 @@ class Step:
 
         self.run: Callable[[Tensor], Transition] = self._run
         given = [Field(kind="i64") if actuators.choices else Field((actuators.size,))]
-        if fuser.enabled and not env.scene.kinematics and not self.final:
+        if fuser.enabled and not env.scene.kinematics and not (self.final or lidars):
             self._whole_stage = fuser.stage("step", self._without_engine, given)
             self.run = self._run_whole
         else:
@@ -72,6 +74,7 @@ class Step:
             sim.step(sim.ctrl, env.scene.substeps)
         else:
             sim.reset(sim.qpos, sim.qvel)
+        self._lidars.scan()
         env.clock.tick()
         self._rewards_stage()
         return self.reset_and_observe()
@@ -99,6 +102,7 @@ class Step:
         sim = self._env.sim
         self._resets_stage()
         sim.reset(sim.qpos, sim.qvel, sim.reset_mask)
+        self._lidars.scan(sim.reset_mask)
 
     def _take_actions(self, actions: Tensor) -> None:
         choices = self._actuators.choices

@@ -43,9 +43,9 @@ def generate(view: View, layout: Placements, lanes: int) -> codegen.Source:
         x = (column - (config.width - 1) / 2) * view.pixel_size
         y = ((config.height - 1) / 2 - row) * view.pixel_size
         direction = Vec3(x, y, -1.0)  # so that a distance along it is a depth
-        scene, overview = _Scene(view, layout), layout.overview()
+        scene, overview = TracedScene(view, layout), layout.overview()
         nothing = Surface(config.far, normal=-direction)
-        seen = scene.cast(_NearestHit(Ray(Vec3(), direction), config.near, Cell(nothing), (x, y)))
+        seen = scene.cast(NearestHit(Ray(Vec3(), direction), config.near, Cell(nothing), (x, y)))
         normal = seen.normal.unit()
         sun = maximum(normal.dot(overview.light), 0.0)
         if config.shadows and {"rgb", "grey"} & set(config.outputs):
@@ -54,7 +54,7 @@ def generate(view: View, layout: Placements, lanes: int) -> codegen.Source:
             blocker = Cell(Surface(where((seen.geom >= 0.0) & (sun > 0.0), config.far, -1.0)))
             for _ in when(blocker.value.depth > 0.0):
                 scene.cast(
-                    _NearestHit(Ray(point, overview.light), 0.0, blocker, (u, v), shadow=True)
+                    NearestHit(Ray(point, overview.light), 0.0, blocker, (u, v), shadow=True)
                 )
             sun = where(blocker.value.geom < 0.0, sun, 0.0)
         _store(view, seen, shading.shade(view, layout.appearance(), seen, direction, sun))
@@ -62,17 +62,18 @@ def generate(view: View, layout: Placements, lanes: int) -> codegen.Source:
 
 
 @dataclass(frozen=True)
-class _NearestHit:
+class NearestHit:
     """A ray in the camera's frame, and the nearest surface so far."""
 
     ray: Ray
     near: float
     found: Cell[Surface]
-    at: tuple[Scalar, Scalar]  # in the image, or for a shadow in the plane that faces the sun
+    # In the image, or for a shadow in the plane that faces the sun. A lidar's rays are in neither.
+    at: tuple[Scalar, Scalar] | None = None
     shadow: bool = False
 
     def crosses(self, windows: tuple[Window, ...]) -> Mask:
-        return windows[self.shadow].contains(*self.at)
+        return windows[self.shadow].contains(*self.at) if self.at else True
 
     def keep_nearest(self, placed: Placed, hit: Hit, geom: Scalar, colour: Vec3) -> None:
         new = Surface(hit.distance, geom, colour, placed.axes.transpose() @ hit.normal)
@@ -80,7 +81,7 @@ class _NearestHit:
         self.found.value = where((hit.distance >= self.near) & (hit.distance < old.depth), new, old)
 
 
-class _Scene:
+class TracedScene:
     """The view's geoms, in a trace. Its large arrays serve every ray that is cast."""
 
     def __init__(self, view: View, layout: Placements) -> None:
@@ -90,7 +91,7 @@ class _Scene:
         self._props = {kind: props(model, geoms) for kind, geoms in layout.scenery.items()}
         self._reliefs = {geom: Relief(model, geom) for geom in self._geoms(_HEIGHT_FIELD)}
 
-    def cast(self, search: _NearestHit) -> Surface:
+    def cast(self, search: NearestHit) -> Surface:
         for _ in when(search.crosses(self._layout.overview().windows)):
             self._cast_solids(search)
             self._cast_meshes(search)
@@ -110,7 +111,7 @@ class _Scene:
     def _paint(self, geom: Scalar, colour: Vec3) -> Vec3:
         return shading.paint(self._view.config, self._layout.appearance(), geom, colour)
 
-    def _cast_solids(self, search: _NearestHit) -> None:
+    def _cast_solids(self, search: NearestHit) -> None:
         layout = self._layout
         for kind, solid in SOLIDS.items():
             for row, geom, size, colour in Table(list(map(self._entry, self._geoms(kind)))):
@@ -119,7 +120,7 @@ class _Scene:
                     hit = solid.cast(placed.ray(search.ray), size)
                     search.keep_nearest(placed, hit, geom, self._paint(geom, colour))
 
-    def _cast_meshes(self, search: _NearestHit) -> None:
+    def _cast_meshes(self, search: NearestHit) -> None:
         if not self._meshes:
             return
         layout, model, by_asset = self._layout, self._view.model, self._meshes.by_asset
@@ -138,7 +139,7 @@ class _Scene:
                 hit = Hit(hit.distance, facing)
                 search.keep_nearest(placed, hit, geom, self._paint(geom, colour))
 
-    def _cast_scenery(self, search: _NearestHit) -> None:
+    def _cast_scenery(self, search: NearestHit) -> None:
         for kind, tree in self._props.items():
             world = self._layout.placed(self._layout.rows["world"].start)
             ray, [root] = world.ray(search.ray), tree.roots
@@ -147,7 +148,7 @@ class _Scene:
                 hit = Hit(hit.distance, prop.axes @ hit.normal)
                 search.keep_nearest(world, hit, prop.geom, self._paint(prop.geom, prop.colour))
 
-    def _cast_grounds(self, search: _NearestHit) -> None:
+    def _cast_grounds(self, search: NearestHit) -> None:
         """A plane casts no shadow."""
         for ground in self._geoms(_HEIGHT_FIELD, *([] if search.shadow else [_PLANE])):
             row, geom, size, colour = self._entry(ground)

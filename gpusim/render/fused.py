@@ -18,7 +18,7 @@ _NAMED = 6  # geoms in a message
 
 class FusedCamera(Camera):
     def __init__(self, view: View, num_envs: int, device: torch.device, threads: int) -> None:
-        _check_sizes(view)
+        check_sizes(view, f"camera {view.name}")
         if not view.free:
             _check_look(view)
         super().__init__(view, num_envs, device, threads)
@@ -51,17 +51,17 @@ class FusedCamera(Camera):
         self._cast(mask)
 
 
-def _check_sizes(view: View) -> None:
+def check_sizes(view: View, label: str) -> None:
     model = view.model
     if (faces := sum(model.mesh_facenum[meshes.assets(model, view.geoms)].tolist())) > MOST_ITEMS:
         raise GpusimError(
-            f"camera {view.name}: the meshes have {faces:,} triangles, and renderer=fused takes 16"
+            f"{label}: the meshes have {faces:,} triangles, and renderer=fused takes 16"
             " million. Use coarser meshes."
         )
     for geom in view.geoms:
         if model.geom_type[geom] == mujoco.mjtGeom.mjGEOM_HFIELD and not relief.fits(model, geom):
             raise GpusimError(
-                f"camera {view.name}: renderer=fused can't draw geom {_labels(model, [geom])}. It"
+                f"{label}: renderer=fused can't draw geom {_labels(model, [geom])}. It"
                 " takes height fields from 2x2 to 16 million samples. Use a coarser grid."
             )
 

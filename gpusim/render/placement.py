@@ -132,6 +132,8 @@ def _place(m: Model, view: View, layout: Placements, qpos: list[Scalar]) -> None
     config, tree = view.config, kinematics(m, qpos)
     body = tree.body_pose(view.body)
     mount = Pose(body.pos) if config.follow else body
+    if view.level:  # the twist about z that is left when the tilt is taken out
+        mount = Pose(body.pos, Quat(body.quat.w, z=body.quat.z).unit())
     own = layout.load("pose") or [*view.pos, *view.quat]
     camera = mount * Pose(Vec3(*own[:3]), Quat(*own[3:]))
     axes, origin = camera.quat.matrix(), tree.origin[m.link_of[view.body]]

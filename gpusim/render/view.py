@@ -35,6 +35,7 @@ class View:
     fov: float
     geoms: list[int]
     free: bool = False  # each env's `camera.buffer["pose"]` takes the place of `pos` and `quat`
+    level: bool = False  # it turns with its body about the vertical only
     sky: Point = SKY
     contrast: float = 0.15  # of the ground's squares
     geometry: Callable[[], dict[str, Tensor]] = dict  # a simulator's, as it is now
@@ -66,7 +67,7 @@ def resolve_view(
         raise GpusimError(f"camera {name}: random_colours and random_light need renderer=fused.")
     geoms = visible_geoms(model, config.groups)
     if config.renderer == "fused" and not config.visuals:
-        geoms = _without_urdf_visuals(model, geoms)
+        geoms = without_urdf_visuals(model, geoms)
     if config.pos is None:
         own = _model_camera(model, name, others)
         if config.body is not None or config.follow or any(config.look_at):
@@ -109,7 +110,7 @@ def shown_colour(model: mujoco.MjModel, geom: int) -> Point:
     return red, green, blue
 
 
-def _without_urdf_visuals(model: mujoco.MjModel, geoms: list[int]) -> list[int]:
+def without_urdf_visuals(model: mujoco.MjModel, geoms: list[int]) -> list[int]:
     """With the collision shapes that they stand for in their place."""
     visuals = [geom for geom in geoms if model.geom(geom).name.startswith(VISUAL)]
     robot = np.isin(model.body_rootid, model.body_rootid[model.geom_bodyid[visuals]])

@@ -112,3 +112,15 @@ def height_scan(env: Env, points: tuple[Count, Count], spacing: Positive) -> Ten
     grid = rows[:, :, None] + (y[:, None] * left[:, None])[:, None]
     level = state.base_pos[:, 2:] - float(env.robot.qpos[2])
     return (level - env.ground.height(grid).flatten(1)).clamp_(-1.0, 1.0)
+
+
+@term("observation", columns="other", measured=True, sensor="lidar")
+def lidar(env: Env, name: str | None = None) -> Tensor:
+    """The distance along each ray of the entry `name` of `task.lidars`, or of the only one (m)."""
+    if not env.lidars:
+        raise GpusimError("the task has no lidar. Add one, as task.lidars.top.pattern=ring.")
+    if name is None and len(env.lidars) == 1:
+        [name] = env.lidars
+    if name not in env.lidars:
+        raise GpusimError(f"set `name` to one of the task's lidars: {', '.join(env.lidars)}.")
+    return env.lidars[name].distances

@@ -54,12 +54,13 @@ class PPORollout:
             mirror = tied.map.observations[name] if tied else None
             stride = 2 if tied else 1
             self.statistics[name] = TableStatistics(table[: self._size], mirror, ranks, stride)
-        self._numbers = Block.of(np.arange(TILE, dtype=np.int32))
         self._terminated, self._truncated = (storage.table(dtype=torch.bool) for _ in range(2))
         self._values, self._key = aligned_zeros(rows), torch.zeros(2, dtype=torch.int32)
 
-        self._block = block_size(self._envs, threads)
-        self._actor, self._critic = (Activations(x, TILE, threads) for x in networks)
+        self._block = block_size(env, threads)
+        tile = max(TILE, self._block)
+        self._numbers = Block.of(np.arange(tile, dtype=np.int32))
+        self._actor, self._critic = (Activations(x, tile, threads) for x in networks)
         self._blocks_of_noise = 1 if env.discrete else -(-self._count // WORDS_PER_BLOCK)
         self._noise = per_thread(threads, self._blocks_of_noise * WORDS_PER_BLOCK, self._block)
         self._packing = [Job(calls) for network in networks for calls in network.pack()]

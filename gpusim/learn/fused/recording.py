@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
+from gpusim.backends.fused.simulator import FusedSimulator
 from gpusim.env.base import Transition, VectorEnv
 from gpusim.env.env import Env
 from gpusim.runtime.graph import Graph, drop_with_graphs
@@ -21,8 +22,11 @@ _BLOCKS_PER_THREAD = 16  # so that the last one to finish keeps the others waiti
 _BLOCK_SIZES = (64, 32, 16)  # envs. With fewer, two threads would write the same cache lines.
 
 
-def block_size(num_envs: int, threads: int) -> int:
-    enough = (size for size in _BLOCK_SIZES if num_envs >= size * threads * _BLOCKS_PER_THREAD)
+def block_size(env: VectorEnv, threads: int) -> int:
+    """Physics that sorts its envs can do so only within a block, so it gets few and large ones."""
+    sorts = isinstance(env, Env) and isinstance(env.sim, FusedSimulator) and env.sim.source.sorting
+    sizes, blocks = ((128, *_BLOCK_SIZES), 1) if sorts else (_BLOCK_SIZES, _BLOCKS_PER_THREAD)
+    enough = (size for size in sizes if env.num_envs >= size * threads * blocks)
     return max(next(enough, _BLOCK_SIZES[-1]), vector_width())
 
 
@@ -60,7 +64,10 @@ class StepRecording:
         with count_launches() as launches, watching(note):
             transition = env.step(actions)
         # If the actions were converted on the way, a replay would read that old copy.
-        inputs = {x for launch, words, _ in self._launches for x in launch.kernel.inputs_of(words)}
+        # A lidar's inputs are the simulator's own fields.
+        scans = [kernel for lidar in env.lidars.values() for kernel in lidar.kernels]
+        others = [(x.kernel, words) for x, words, _ in self._launches if x.kernel not in scans]
+        inputs = {address for kernel, words in others for address in kernel.inputs_of(words)}
         if all(launch.kernel for launch in launches) and inputs == {actions.data_ptr()}:
             self.transition, self._actions = transition, actions
             self._tick, self._total_steps = int(clock) - before, clock
