@@ -204,18 +204,21 @@ class _Binding:
             term = replace(term, kinds=term.kinds | bounded)
         numbers = runner.parameters(term)
         lot = env.memory.zeros(f"{term.key}/lot", 1)
-        target = settings.unflatten(1, (count, self._settings))
+        lots, effort, speed, own_strength, *given = settings.unflatten(1, (count, -1)).unbind(2)
+        effort.copy_(env.constant(self._effort))
+        speed.copy_(env.constant(self._speed))
 
         def write() -> None:
             assign(lot, env.memory.uniform(1, *self.lots), env.steps == 0)
-            own_strength = strength[:, env.parts.index(self.actuators)]
-            entries = [lot, env.constant(self._effort), env.constant(self._speed), own_strength]
-            for name, highest in self._highest.items():
-                entries += _flat(
-                    numbers[name].tensors() if name in numbers else env.constant(highest)
-                )
-            for column, entry in zip(target.unbind(2), entries, strict=True):
-                column.copy_(entry)
+            lots.copy_(lot)
+            if self.sets_limits:
+                own_strength.copy_(strength[:, env.parts.index(self.actuators)])
+            values = [
+                numbers[name].tensors() if name in numbers else env.constant(highest)
+                for name, highest in self._highest.items()
+            ]
+            for column, value in zip(given, _flat(values), strict=True):
+                column.copy_(value)
 
         return write
 
