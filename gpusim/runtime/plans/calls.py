@@ -83,7 +83,7 @@ class MatrixKernel:
         self._program = program
         parameters = inspect.signature(program).parameters.values()
         self._kinds = {p.name: p.annotation for p in parameters if p.kind is not p.KEYWORD_ONLY}
-        self._functions: dict[object, Any] = {}
+        self._texts: dict[object, str] = {}
 
     def __call__(self, count: int, *arguments: Any, **options: Any) -> Call:
         words: list[Word] = [count]
@@ -97,9 +97,9 @@ class MatrixKernel:
             else:
                 raise TypeError(f"{self._program.__name__} got {value.tensor.dtype} for {name}")
         key = (vector_width(), *options.items())
-        if key not in self._functions:
-            self._functions[key] = compiled(self._text(options))
-        return Call(self._functions[key], words, arguments)
+        if key not in self._texts:
+            self._texts[key] = self._text(options)
+        return Call(compiled(self._texts[key]), words, arguments)
 
     def _text(self, options: dict[str, Any]) -> str:
         makers: dict[Any, Any] = {Index: codegen.argument, Scalar: real_argument}
