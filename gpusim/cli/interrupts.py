@@ -1,8 +1,6 @@
 """Ctrl-C stops a verb wherever it lands."""
 
 import _thread
-import os
-import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,7 +15,7 @@ def no_lost_interrupts() -> Iterator[None]:
         if dropped.exc_type is not KeyboardInterrupt:
             return before(dropped)
         # From a thread, so that it lands after this hook. `threading` takes locks, and waits.
-        _thread.start_new_thread(os.kill, (os.getpid(), signal.SIGINT))
+        _thread.start_new_thread(_thread.interrupt_main, ())
 
     sys.unraisablehook = hook
     try:

@@ -1,9 +1,9 @@
 """The server: it admits one client at a time, and runs that client's calls on the env's thread."""
 
 import hmac
-import os
 import queue
 import select
+import socket
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -74,7 +74,7 @@ class Server:
         )
         listener.bind(self._grpc)
         self.address = str(listener.address)
-        self._woken, self._wake = os.pipe()
+        self._woken, self._wake = socket.socketpair()  # Windows can't select on a pipe
         self._grpc.start()
 
     def stop(self) -> None:
@@ -84,10 +84,10 @@ class Server:
     def run(self) -> None:
         try:
             while not self._stopping:
-                bells = [self._offer.bell] if self._offer else []
+                bells: list[Any] = [self._offer.bell] if self._offer else []
                 ready = select.select([self._woken, *bells], [], [], _POLL_SECONDS)[0]
                 if self._woken in ready:
-                    os.read(self._woken, 1)
+                    self._woken.recv(1)
                     work, future = self._jobs.get()
                     future.set_result(self._batch.guarded(work))
                 elif ready and self._offer:
@@ -102,13 +102,13 @@ class Server:
             self._threads.shutdown()
             self._withdraw()
             self._batch.close()
-            os.close(self._woken)
-            os.close(self._wake)
+            self._woken.close()
+            self._wake.close()
 
     def _on_env_thread(self, work: Callable[[], Message]) -> Message:
         future: Future[Message] = Future()
         self._jobs.put((work, future))
-        os.write(self._wake, b"\0")
+        self._wake.send(b"\0")
         while not self._stopping:
             with suppress(TimeoutError):
                 return future.result(_POLL_SECONDS)
