@@ -15,14 +15,15 @@ from typing import Any, BinaryIO
 from gpusim.errors import GpusimError
 
 SUMMARY_VERSION = 1  # of every verb's summary.json
+TRAJECTORY_VERSION = 1  # of trajectory.npz, and of a run's copies of its clips
 
 # The files that the present `results` block has written.
 _written: ContextVar[set[Path] | None] = ContextVar("written", default=None)
 
 
 def folder_name(name: str) -> str:
-    """A name from a user's file as one part of a path."""
-    return re.sub(r"[/\\\0]|^\.", "_", name)
+    """A name from a user's file as one part of a path, on Windows too."""
+    return re.sub(r'[/\\\0<>:"|?*]|^\.', "_", name)
 
 
 def output_folder(out: str | None, default_parent: Path, prefix: str = "") -> Path:

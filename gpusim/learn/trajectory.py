@@ -9,9 +9,7 @@ from torch import Tensor
 
 from gpusim.env.base import VectorEnv
 from gpusim.env.env import Env
-from gpusim.files import write_atomically
-
-TRAJECTORY_VERSION = 1
+from gpusim.files import TRAJECTORY_VERSION, write_atomically
 
 
 class Trajectory:

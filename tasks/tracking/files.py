@@ -9,16 +9,11 @@ import numpy as np
 
 from gpusim.config.task import MotionConfig
 from gpusim.errors import GpusimError, notice
-from gpusim.files import write_atomically
+from gpusim.files import TRAJECTORY_VERSION, write_atomically
 from gpusim.robots.robot import Robot
 from gpusim.tasks.tracking.clip import Clip
 from gpusim.tasks.tracking.csv_clips import read_csv_clip
-from gpusim.tasks.tracking.npz_clips import (
-    TRAJECTORY_VERSION,
-    from_mjlab,
-    from_trajectory,
-    open_npz,
-)
+from gpusim.tasks.tracking.npz_clips import from_mjlab, from_trajectory, open_npz
 from gpusim.tasks.tracking.repairs import set_on_ground, takes
 
 _SUFFIXES = (".csv", ".npz")

@@ -11,13 +11,12 @@ import numpy as np
 
 from gpusim.config.task import QuatOrder
 from gpusim.errors import GpusimError, notice
-from gpusim.files import folder_name, require_version
+from gpusim.files import TRAJECTORY_VERSION, folder_name, require_version
 from gpusim.robots.geometry import chain, scalar_joints
 from gpusim.robots.robot import Robot
 from gpusim.tasks.tracking import columns
 from gpusim.tasks.tracking.clip import Clip, beyond_limits, body_motion
 
-TRAJECTORY_VERSION = 1
 _SAME_PLACE = 0.05  # m: within this, an npz's bodies are where its joints put the robot's
 _LEVER = 0.01  # m: attitudes count for this little, as two files may turn a link's frame apart
 _MISFIT = 0.3  # rad beyond the joints' limits, in all

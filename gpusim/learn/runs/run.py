@@ -41,6 +41,7 @@ class Run:
     folder: Path  #: The run's folder.
     checkpoint: str | os.PathLike[str] | int | None = None  # a file or its env steps; else newest
     changes: Values = field(default_factory=dict, compare=False)  # that the user gave, to its task
+    _parsed: dict[str, RunSpec] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     def __fspath__(self) -> str:
         return str(self.folder)
@@ -76,6 +77,11 @@ class Run:
             inside = sorted(found.parent for found in self.folder.glob("*/config.yaml"))
             hint = f"Did you mean {inside[-1]}?" if inside else "Give the `out` of a gpusim train."
             raise GpusimError(f"{self} isn't a run: it has no config.yaml. {hint}")
+        if (text := read_text(path)) not in self._parsed:
+            self._parsed[text] = self._parse(path)
+        return self._parsed[text]
+
+    def _parse(self, path: Path) -> RunSpec:
         values = read_yaml(path)
         require_version(path, values.get("version"), CONFIG_VERSION)
         refuse_code_from(self.folder, values)
