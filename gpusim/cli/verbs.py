@@ -116,6 +116,7 @@ def _print_folder(folder: Path) -> None:
 
 def _print_figures(figures: Figures) -> None:
     apart = ("version", "run", "gait", "robustness", "walks", "walks_well", "verdict")
+    apart += ("top_speed", "largest_push")
     rows = _rows({name: value for name, value in figures.items() if name not in apart}, "  ")
     print(tabulate(rows, tablefmt="plain", disable_numparse=True, preserve_whitespace=True))
 
@@ -126,6 +127,11 @@ def _print_tables(figures: Figures) -> None:
     if "gait" in figures:
         table = tabulate(figures["gait"], _GAIT_COLUMNS, floatfmt=("g", ".2f", *[".3g"] * 9))
         print("", table, figures["verdict"], sep="\n")
+    if "top_speed" in figures:
+        print(
+            f"Its top speed is {figures['top_speed']:.2f} m/s, and it survives pushes of"
+            f" {figures['largest_push']:g} m/s."
+        )
 
 
 def _rows(figures: Figures, indent: str) -> Iterator[tuple[str, str]]:

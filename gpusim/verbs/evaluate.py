@@ -17,7 +17,7 @@ from gpusim.learn.policy import load_policy
 from gpusim.learn.runs.run import Run
 from gpusim.learn.trained import trained_env
 from gpusim.learn.trajectory import Trajectory
-from gpusim.tasks.locomotion import crossings, footfalls, gait_report, robustness
+from gpusim.tasks.locomotion import crossings, footfalls, gait_report, limits, robustness
 from gpusim.verbs.request import Request, folder_for
 
 Figures = dict[str, Any]
@@ -44,10 +44,15 @@ class Evaluator:
             return {}
         with self.env(gait_report.ENVS) as env:
             assert isinstance(env, Env)
-            trials = gait_report.run_trials(env, Policy(load_policy(self.run, env), env.device))
+            policy = Policy(load_policy(self.run, env), env.device)
+            trials = gait_report.run_trials(env, policy)
             gaits = [gait_report.measure(env, trial) for trial in trials]
             footfalls.draw(env, trials, out / "footfalls.png")
-        return {"gait": gaits, **gait_report.verdict(figures, gaits)}
+            found = gait_report.verdict(figures, gaits, limits.weakness(env, policy, trials))
+            if found["walks"]:
+                found["top_speed"] = limits.top_speed(env, policy)
+                found["largest_push"] = limits.largest_push(env, policy)
+        return {"gait": gaits, **found}
 
 
 def evaluate(request: Request) -> tuple[Figures, Path]:

@@ -15,6 +15,7 @@ ENVS = 16
 _SPEEDS = (0.0, 0.2, 0.5, 1.0)  # m/s; those that the task's commands reach
 _SECONDS, _SETTLING = 7.0, 2 / 7  # of a trial, and the share of it that isn't measured
 _LIFTED = 0.005  # m: a sole that is higher is in the air
+_AT_LIMIT = 0.95  # of a motor's torque or speed
 
 Figures = dict[str, Any]
 
@@ -30,6 +31,7 @@ class Trial:
     sliding: np.ndarray  # their horizontal speed
     power: np.ndarray  # W, braking included
     action: np.ndarray
+    at_limit: np.ndarray  # by joint: whether its motor is at its torque limit or its speed limit
 
     @property
     def lifted(self) -> np.ndarray:
@@ -46,15 +48,17 @@ def run_trials(env: Env, policy: ResettablePolicy) -> list[Trial]:
     if "randomize.push_speed" in env.runner.numbers:
         env.set("randomize.push_speed", 0.0)
     fastest = env.get("commands.forward")[1]
-    return [_run(env, policy, speed) for speed in _SPEEDS if speed <= max(fastest, 0.0)]
+    return [run_trial(env, policy, speed) for speed in _SPEEDS if speed <= max(fastest, 0.0)]
 
 
 @torch.no_grad()
-def _run(env: Env, policy: ResettablePolicy, command: float) -> Trial:
+def run_trial(
+    env: Env, policy: ResettablePolicy, command: float, seconds: float = _SECONDS
+) -> Trial:
     env.commands.hold((command, 0.0, 0.0))
     obs, _ = env.reset()
     policy.reset()
-    steps, falls, rows = min(round(_SECONDS / env.dt), env.max_episode_steps - 1), 0, []
+    steps, falls, rows = min(round(seconds / env.dt), env.max_episode_steps - 1), 0, []
     for step in range(max(steps, 4)):
         obs, _, terminated, truncated, _ = env.step(policy(obs))
         policy.reset(terminated | truncated)
@@ -68,10 +72,23 @@ def _run(env: Env, policy: ResettablePolicy, command: float) -> Trial:
                 state.sole_vel[..., :2].norm(dim=2),
                 (state.torque * state.joint_vel).abs().sum(1),
                 env.action,
+                _load(env) > _AT_LIMIT,
             )
             rows.append([values.cpu().numpy().copy() for values in row])
     columns = (np.nan_to_num(np.stack(column)) for column in zip(*rows, strict=True))
     return Trial(command, falls, *columns)
+
+
+def _load(env: Env) -> Tensor:
+    """(envs, joints): the larger of each motor's shares of its torque limit and its speed limit."""
+    model, ids = env.sim.model, env.parts.actuator_ids
+    effort = np.where(model.actuator_forcelimited, model.actuator_forcerange[:, 1], np.inf)
+    torque = env.state.torque.abs() / (env.constant(effort[ids]) * env.actuators.strength[:, ids])
+    return torque.maximum(env.state.joint_vel.abs() / env.constant(env.robot.speed_limits[ids]))
+
+
+def speed_tolerance(command: float) -> float:
+    return 0.06 + 0.1 * command if command else 0.02
 
 
 def measure(env: Env, trial: Trial) -> Figures:
@@ -128,7 +145,7 @@ def walking_faults(figures: Figures) -> list[str]:
 def gait_faults(found: Figures) -> list[str]:
     """What keeps a trial from counting as walking well."""
     command = found["command"]
-    tolerance = 0.06 + 0.1 * command if command else 0.02
+    tolerance = speed_tolerance(command)
     limits = {"falls": (0.0, 0.0), "speed": (command - tolerance, command + tolerance)}
     if "rhythm" not in found:  # it has only wheels
         limits |= {"duty_factor": (0.9, 1.0)}
@@ -153,14 +170,15 @@ def _outside(figures: Figures, limits: dict[str, tuple[float, float]]) -> list[s
     ]
 
 
-def verdict(figures: Figures, gaits: list[Figures]) -> Figures:
+def verdict(figures: Figures, gaits: list[Figures], too_weak: str = "") -> Figures:
     walking = walking_faults(figures)
     gait = [fault for found in gaits for fault in gait_faults(found)]
+    well = not (walking or gait or too_weak)
     if walking:
         sentence = f"The policy doesn't walk: {'; '.join(walking)}."
     elif gait:
         more = f"; and {len(gait) - 3} more" if len(gait) > 3 else ""
         sentence = f"The policy walks, but not well: {'; '.join(gait[:3])}{more}."
     else:
-        sentence = "The policy walks, and walks well."
-    return {"walks": not walking, "walks_well": not (walking or gait), "verdict": sentence}
+        sentence = f"The policy walks, {'and walks well' if well else 'but not well'}."
+    return {"walks": not walking, "walks_well": well, "verdict": f"{sentence} {too_weak}".strip()}

@@ -90,7 +90,7 @@ def made_up_gait(rate=2.0, apex=0.06, leads=(0, 0.5, 0.5, 0), sliding=0.02, spee
     height = apex * np.sin(np.pi * (phase / 0.4).clip(max=1))
     steady, action = np.ones((250, 1)), np.arange(250.0)[:, None, None] ** 2
     trial = gait_report.Trial(
-        0.5, 0, speed * steady, height, np.full_like(height, sliding), 30 * steady, action
+        0.5, 0, speed * steady, height, np.full_like(height, sliding), 30 * steady, action, None
     )
     gait = SimpleNamespace(stepping=[0, 1, 2, 3], alternating=[1, 0, 0, 1], weight=120)
     return gait_report.measure(SimpleNamespace(dt=0.02, gait=gait), trial)
