@@ -21,7 +21,7 @@ from gpusim.tasks.common import (
     rewards,
     terminations,
 )
-from gpusim.tasks.locomotion import clock, gait_rewards, terrain_curriculum
+from gpusim.tasks.locomotion import clock, gait_rewards, practice, terrain_curriculum, upper_body
 from gpusim.tasks.locomotion import commands as leg_commands
 from gpusim.tasks.locomotion import metrics as leg_metrics
 from gpusim.tasks.locomotion import observations as leg_observations
@@ -61,7 +61,7 @@ _COMMON = (
 )
 FOR_ANY_ROBOT = _collect(*_COMMON)
 _LEGGED = (leg_commands, leg_observations, leg_rewards, leg_metrics, gait_rewards, clock, getup)
-LIBRARY = _collect(*_COMMON, *_LEGGED)
+LIBRARY = _collect(*_COMMON, *_LEGGED, practice, upper_body)
 
 
 def randomizer_events(ranges: Mapping[str, Any]) -> dict[str, dict[str, Any]]:

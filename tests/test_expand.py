@@ -21,6 +21,8 @@ BASE = {
 CHANGES = [
     {"commands": {"forward": [0, 2]}},
     {"commands": {"seconds": 3, "height": {"func": "uniform", "range": [0, 1]}}},
+    {"curriculum": {"top_speed": 1.5, "top_push": 2}},
+    {"curriculum": {"top_push": None}},
     {"reset": {"spread": 2}},
     {"reset": None},
     {"randomize": {"link_mass": [0.9, 1.1]}},

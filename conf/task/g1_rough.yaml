@@ -15,7 +15,10 @@ observations:
 rewards:
   tilt: {weight: -3.0}
   pose: {weight: -0.1}
+  rhythm: {weight: -3.0}
+fall_penalty: 6.0
+curriculum: {top_push: 0.35}
 
 tuned:
   ppo:
-    cpu: {total_steps: 15_000_000}
+    cpu: {total_steps: 16_000_000}

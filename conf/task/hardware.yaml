@@ -29,6 +29,8 @@ rewards:
 actuators:
   dc_motor: {}  # torque falls to zero at each joint's speed limit: its file's, or robot.speed
 
+curriculum: {top_speed: 0.9, top_push: 1.4}
+
 randomize:
   link_mass: [0.9, 1.1]
   payload: [-0.05, 0.25]

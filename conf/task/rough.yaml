@@ -23,7 +23,7 @@ terrain:  # lengths in m; levels run along x and columns along y
   pit_depth: 1.0  # under tiles of boxes
   file: null  # your own PNG or .npy height map, in place of the tiles
   file_scale: 1.0  # the height of white, or of 1 in a .npy file
-curriculum: {start_level: 1}
+curriculum: {start_level: 1, top_speed: null, top_push: 1.0}
 
 commands: {seconds: 10, heading: true, standing: 0.02}
 reset: {spread: 0.5}
@@ -56,7 +56,6 @@ rewards:
   stride: {overshoot: 0.3}  # a stair needs a higher step
   rhythm: {weight: -1.0}  # or the robot bounds from one pair of feet to the other
   stumble: {weight: -0.25}
-fall_penalty: 2.0
 
 randomize:
   friction: [0.5, 1.25]
@@ -66,7 +65,7 @@ randomize:
 tuned:
   ppo:
     cpu:
-      total_steps: 10_000_000
+      total_steps: 14_000_000
       hidden_dims: [128, 64, 64]
       gamma: 0.98
     cuda:

@@ -40,24 +40,22 @@ history: {}  # frames per group, such as {policy: 5}
 cameras: {}  # each gives an observation group of images; go1_depth.yaml has the keys
 
 rewards:  # per second
-  track_lin_vel: {weight: 1.5}
+  track_lin_vel: {weight: 1.5, sigma: 0.25, relative: 0.2}
   track_yaw_vel: {weight: 0.75}
   vertical_speed: {weight: -1.0}
-  roll_pitch_rate: {weight: -0.03}
   tilt: {weight: -3.0}
   height_error: {weight: -1.5}
   effort: {weight: -0.1}
   action_rate: {weight: -0.01}
   pose: {weight: -0.1}
   collision: {weight: -1.0}
-  stride: {weight: 3.0}
+  stride: {weight: 4.0, height: 0.21}
   rhythm: {weight: -0.3}
   # These two grow as training starts, or the robot would learn to stand and never to step.
-  short_swing: {weight: {seconds: [0, 23.5], values: [0, -0.5]}}
-  stand_still: {weight: {seconds: [8, 31], values: [0, 3.0]}}
-  idle_feet: {weight: -0.25}
-  on_wheels: {weight: 1.0}
-  lifted_wheels: {weight: -0.5}
+  short_swing: {weight: {seconds: [0, 23.5], values: [0, -2.0]}}
+  stand_still: {weight: {seconds: [8, 31], values: [0, 2.5]}}
+  idle_feet: {weight: -0.5}
+  on_wheels: {weight: 2.0}
 clip_reward: true  # at zero, so that falling never pays
 fall_penalty: 4.0  # once, after the clip
 
@@ -98,6 +96,10 @@ curriculum:  # for training, and left out of an evaluation; further entries are 
   enabled: true  # false spreads the envs over all levels, and keeps the commands uniform
   slow_commands: 0.15  # the share of commands that are scaled down
   zero_commands: 0.15  # and the share that are scaled to nothing, where their ranges allow it
+  # Once the robot has a gait, its commands and pushes grow as far as it succeeds, up to these.
+  # They are in sqrt(g L) for a robot that stands L high, which is 1.7 m/s for the Go1.
+  top_speed: 1.6  # null keeps the commands within their ranges
+  top_push: 2.1  # null leaves only the pushes of `randomize`
   start_level: null  # the highest level of terrain that envs start on; null is the last
 
 fuse: true  # trace the terms into kernels; false calls them at every step, to debug
@@ -110,8 +112,8 @@ tuned:  # what `gpusim train` takes for the keys that you don't set, by algorith
       gamma: 0.97
       lam: 0.85
       steps_per_env: 16
-      entropy_coef: 0.01
-      command_gain: 3
+      entropy_coef: 0.006
+      command_gain: 5
       epochs: 2
       learning_rate: 3e-3
       init_std: 0.5
@@ -119,10 +121,10 @@ tuned:  # what `gpusim train` takes for the keys that you don't set, by algorith
       precision: auto
     cpu:
       num_envs: 512
-      total_steps: 6_000_000
+      total_steps: 8_000_000
       hidden_dims: [128, 64, 32]
       muon_gain: 4.5
-    cuda: {num_envs: 4096, total_steps: 30_000_000, hidden_dims: [256, 128, 64]}
+    cuda: {num_envs: 4096, total_steps: 60_000_000, hidden_dims: [256, 128, 64]}
   sac:
     all:
       gamma: 0.95

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from copy import deepcopy
 from typing import Any, cast
 
-from gpusim.config.numbers import Fraction, Natural
+from gpusim.config.numbers import Fraction, Natural, Positive
 from gpusim.config.task import NO_SCENE, Kind, TermTable
 from gpusim.config.validation import Spec, build
 from gpusim.errors import GpusimError, unknown
@@ -17,7 +17,8 @@ Values = dict[str, Any]
 Randomizers = Callable[[Values], dict[str, Values]]  # from the keys of `randomize` to their events
 
 _VELOCITY_KEYS = ("forward", "sideways", "yaw_rate", "seconds", "standing", "heading")
-_PRACTICE = {"slow": "slow_commands", "stop": "zero_commands"}  # parameters of `velocity`
+# The parameters of `velocity` that the curriculum sets, and their keys there.
+_PRACTICE = {"slow": "slow_commands", "stop": "zero_commands", "top_speed": "top_speed"}
 _OFF_MAP = {"time_out": True}
 
 
@@ -26,6 +27,8 @@ class BuiltInCurriculum(Spec):
     start_level: Natural | None = None
     slow_commands: Fraction = 0.0
     zero_commands: Fraction = 0.0
+    top_speed: Positive | None = None
+    top_push: Positive | None = None
 
 
 def expand(task: Values, randomizers: Randomizers) -> Values:
@@ -49,6 +52,11 @@ def expand(task: Values, randomizers: Randomizers) -> Values:
         terminations["off_map"] = terminations.get("off_map") or dict(_OFF_MAP)
         if task["commands"].get("velocity") is not None:
             events |= _event("curriculum", "terrain_levels", {"enabled": curriculum.enabled})
+    if ranges and curriculum.enabled and (curriculum.top_speed or curriculum.top_push):
+        events |= _event("curriculum", "practice_falls", {})
+        if curriculum.top_push:
+            pushes = {"when": "step", "top_push": curriculum.top_push}
+            events |= _event("curriculum", "practice_pushes", pushes)
     events |= randomizers(randomize) | _event("reset", "default_pose", {})
     if reset is not None:
         events |= _event("reset", "disturb", reset)
@@ -123,7 +131,8 @@ def _with_velocity(commands: Values, ranges: Values, curriculum: BuiltInCurricul
     if commands.pop("velocity", None) is not None:
         raise GpusimError("task.commands.forward sets the command velocity. Rename your term.")
     if curriculum.enabled:
-        ranges = ranges | {key: getattr(curriculum, name) for key, name in _PRACTICE.items()}
+        practice = {key: getattr(curriculum, name) for key, name in _PRACTICE.items()}
+        ranges = ranges | {key: value for key, value in practice.items() if value is not None}
     return {"velocity": {"section": "commands", **ranges}} | commands
 
 

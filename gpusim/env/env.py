@@ -290,6 +290,7 @@ class Env(EnvCore):
         log, steps = self.episodes.pop_log()
         self.read_state()
         log |= self._rewards.pop_log(steps) | self._metrics.pop_log() | self.ground.log()
+        log |= self._shared.log()
         for term in self.terms.curriculum.values():
             self.runner.run(term, log)
         self._events.start(lambda number: number.scheduled)

@@ -29,6 +29,10 @@ class Sensor:
     def after_step(self) -> None:
         """Called just after the physics, before the terminations and rewards."""
 
+    def log(self) -> dict[str, float]:
+        """Figures for the training's log."""
+        return {}
+
 
 class SharedObjects:
     """What `env.shared` has made. Each object owns the memory that it asks for."""
@@ -52,6 +56,9 @@ class SharedObjects:
 
     def objects(self) -> list[object]:
         return list(self._made.values())
+
+    def log(self) -> dict[str, float]:
+        return {name: x for sensor in self._sensors.values() for name, x in sensor.log().items()}
 
     def update_sensors(self) -> None:
         """As a step does, but outside the kernels and with no physics."""

@@ -6,14 +6,19 @@ import torch
 from torch import Tensor
 
 from gpusim.backends.simulator import assign
-from gpusim.config import Fraction, Range
+from gpusim.config import Fraction, Positive, Range
 from gpusim.env.declaration import Channel, Display, term
 from gpusim.env.env import Env
 from gpusim.env.mirror import Reflection
 from gpusim.tasks.common import commands
+from gpusim.tasks.locomotion.practice import Practice, motor_speed
 
 _HEADING_GAIN = 0.5  # rad/s of yaw rate per rad of heading error, as in legged_gym
 _SLOWEST, _FASTEST = 0.11, 0.35  # the norm of a slow draw: just enough to ask for steps, or more
+_FAST = 0.15  # the share of draws that are near the env's top speed
+_WIDER = (0.3, 0.3, 0.6)  # the shares by which the other draws grow, at the last level
+_MOST = 5.0  # times the task's own top speed: a task with slow commands stays slow
+_CHANGE_SECONDS = 8.0  # between the extra draws at the last level, on average
 
 
 def _channels(
@@ -42,12 +47,18 @@ def velocity(
     heading: bool = False,
     slow: Fraction = 0.0,
     stop: Fraction = 0.0,
+    top_speed: Positive | None = None,
 ) -> Tensor:
     """`standing` is the share of draws that are zero. `heading` draws one, and steers to it.
 
     Uniform draws are seldom small. So for practice the share `slow` is scaled down, and the share
-    `stop` to nothing, as far as the ranges allow.
+    `stop` to nothing, as far as the ranges allow. With `top_speed`, in sqrt(g L), the ranges grow
+    with the env's level in the curriculum, and draws come more often.
     """
+    if top_speed is not None:
+        practice = env.shared(Practice)
+        lots = env.memory.uniform(1, 0.0, 1.0)[:, 0]
+        mask = mask | (lots < practice.speed_level * (env.dt / _CHANGE_SECONDS))
     drawn = env.memory.zeros("command_draw", 4)
     ranges = [forward, sideways, (-math.pi, math.pi) if heading else yaw_rate, (0.0, 1.0)]
     assign(drawn, commands.uniform(env, ranges), mask)
@@ -63,6 +74,23 @@ def velocity(
     scale = torch.where(rank < slow, slowed, 1.0) * (rank >= 0.0)
     values = zip((ahead, left, turn), (forward, sideways, yaw_rate), strict=True)
     command = torch.stack([(value * scale).clamp(*bounds) for value, bounds in values], 1)
+    if top_speed is not None:
+        share = (rank - slow) / _FAST  # from 0 to 1 for the fast draws
+        fast = (share >= 0.0) & (share < 1.0) & (lot >= standing) & (forward[1] > 0.0)
+        practice.redrawn(mask, fast)
+        command = _widened(env, command, share, forward[1], top_speed)
     if env.robot.rolling == [True, True]:  # two wheels can't go sideways
         command[:, 1] = 0.0
     return command * (lot >= standing)[:, None]
+
+
+def _widened(env: Env, command: Tensor, share: Tensor, highest: float, top_speed: float) -> Tensor:
+    """A fast draw turns less, and goes less sideways, as its speed leaves less grip for that."""
+    practice, one = env.shared(Practice), torch.ones_like(share)
+    usual = (one * highest).clamp(min=1e-6)
+    top = (one * (top_speed * practice.unit)).minimum(_MOST * usual).clamp(max=motor_speed(env))
+    ahead = (usual + practice.speed_level * (top - usual).clamp(min=0.0)) * (0.6 + 0.4 * share)
+    others = command[:, 1:] * (usual / ahead).clamp(max=1.0)[:, None]
+    level = practice.speed_level * (share >= 0.0)  # the slow draws stay slow
+    wider = command * (1.0 + level[:, None] * env.constant(_WIDER))
+    return torch.where(practice.fast[:, None], torch.cat([ahead[:, None], others], 1), wider)

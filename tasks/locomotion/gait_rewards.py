@@ -106,12 +106,11 @@ def stand_still(env: Env) -> Tensor:
 
 @term("reward")
 def on_wheels(env: Env) -> Tensor:
-    """The share of the feet that are wheels, which earn nothing from `stride`.
+    """The share of the feet that are wheels and roll, which is what `stride` is to a foot.
 
-    It keeps their reward above its clip, below which no cost counts.
+    A wheel may leave the ground for a sideways command, as rolling can't follow that.
     """
-    share = sum(env.robot.rolling) / max(len(env.robot.feet), 1)
-    return torch.full_like(env.steps, share, dtype=torch.float32)
+    return (sum(env.robot.rolling) - lifted_wheels(env)) / max(len(env.robot.feet), 1)
 
 
 @term("reward")

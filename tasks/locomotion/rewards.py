@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from gpusim.config import Positive
+from gpusim.config import NonNegative, Positive
 from gpusim.env.declaration import term
 from gpusim.env.env import Env
 from gpusim.tasks.common.rewards import sum_of_squares
@@ -11,16 +11,27 @@ from gpusim.tasks.locomotion import gait
 
 
 @term("reward")
-def track_lin_vel(env: Env, sigma: Positive = 0.5) -> Tensor:
-    """exp(-(error / sigma)²) for the planar velocity."""
-    error = env.state.base_lin_vel[:, :2] - env.command[:, :2]
-    return sum_of_squares(error).mul_(-1 / sigma**2).exp_()
+def track_lin_vel(env: Env, sigma: Positive = 0.5, relative: NonNegative = 0.0) -> Tensor:
+    """exp(-(error / width)²) for the planar velocity. The width is sigma + relative * |command|.
+
+    A width that grows tells a slow walk from standing, and still pays for nearly keeping up a run.
+    """
+    wanted = env.command[:, :2]
+    width = sigma + relative * sum_of_squares(wanted).sqrt()
+    return (-sum_of_squares(env.state.base_lin_vel[:, :2] - wanted) / width**2).exp()
 
 
 @term("reward")
-def track_yaw_vel(env: Env, sigma: Positive = 0.5) -> Tensor:
-    error = env.state.base_ang_vel[:, 2] - env.command[:, 2]
-    return error.square_().mul_(-1 / sigma**2).exp_()
+def track_yaw_vel(env: Env, sigma: Positive = 0.5, smoothing: Positive | None = None) -> Tensor:
+    """exp(-(error / sigma)²) for the yaw rate, which is first averaged over `smoothing` seconds.
+
+    Exploration shakes a humanoid's light pelvis so much that it would hide whether it turns.
+    """
+    rate = env.state.base_ang_vel[:, 2]
+    if smoothing is not None:
+        mean = env.memory.zeros("rate", clear=True)
+        rate = mean.add_((rate - mean) * (env.dt / (smoothing + env.dt)))
+    return (rate - env.command[:, 2]).square_().mul_(-1 / sigma**2).exp_()
 
 
 @term("reward")

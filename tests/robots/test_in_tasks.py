@@ -73,9 +73,8 @@ def test_two_wheels_get_no_gait_and_no_sideways_command(tmp_path):
     for _ in range(15):
         ended = env.step(torch.tensor([0.0, 0, 1, 1, -2, 1]).expand(32, 6))[2]
         terms, lifted = env.reward_terms(), (env.gait.air_time > 0).sum(1)
-        assert not any(terms[name].any() for name in ("single_stance", "stride", "rhythm"))
-        torch.testing.assert_close(terms["lifted_wheels"][~ended], -0.01 * lifted[~ended])
-        torch.testing.assert_close(terms["on_wheels"], torch.full((32,), 0.02))
+        assert not any(terms[name].any() for name in ("idle_feet", "stride", "rhythm"))
+        torch.testing.assert_close(terms["on_wheels"][~ended], 0.04 - 0.02 * lifted[~ended])
         hubs = env.state.foot_height
         torch.testing.assert_close(env.state.sole_height, hubs - 0.05, atol=1e-5, rtol=0)
     assert lifted.any()

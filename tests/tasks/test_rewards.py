@@ -16,7 +16,7 @@ IN_GYMNASIUM = {"forward_speed", "contact_cost", "pendulum_cost"}
 ON_WHEELS = {"on_wheels", "lifted_wheels"}  # in robots/test_in_tasks.py
 MOTIONS = [*vars(getup).values(), *vars(errors).values()]  # these need their own tasks
 WALKING = {name for name, term in LIBRARY["rewards"].items() if term not in MOTIONS}
-LEGGED = sorted(WALKING - ON_AN_ARM - IN_GYMNASIUM - ON_WHEELS)
+LEGGED = sorted(WALKING - ON_AN_ARM - IN_GYMNASIUM - ON_WHEELS - {"upper_body"})
 DT = 0.02
 
 
@@ -99,6 +99,7 @@ class Oracle:
             min(self.down.min() / 0.3, 1),
         )
         dragged = (1 - soles / apex).clip(0, 1) * np.linalg.norm(foot_speeds[:, 3:5], axis=1)
+        width = 0.25 + 0.2 * np.linalg.norm(command[:2])
         return {
             "stride": moving
             * np.mean(on_arc * air * (air <= 1) + self.swung * down * (down <= 1) / 2),
@@ -112,7 +113,7 @@ class Oracle:
             "action_smoothness": np.sum(jerk**2),
             "constant": 1,
             "alive": upright > np.cos(robot.max_tilt),
-            "track_lin_vel": np.exp(-np.sum((velocity[:2] - command[:2]) ** 2) / 0.25),
+            "track_lin_vel": np.exp(-np.sum((velocity[:2] - command[:2]) ** 2) / width**2),
             "track_yaw_vel": np.exp(-((spin[2] - command[2]) ** 2) / 0.25),
             "vertical_speed": velocity[2] ** 2,
             "roll_pitch_rate": np.sum(spin[:2] ** 2),
@@ -143,7 +144,7 @@ def rewards():
         *SMALL_TERRAIN,
         *(f"rewards.{name}.weight=1" for name in LEGGED),
         "rewards={joint_limits:{share:0.2},idle_feet:{longest:0.11},single_stance:{longest:0.41}}",
-        "rewards={follow_clock:{period:0.47},stride:{overshoot:1}}",
+        "rewards={follow_clock:{period:0.47},stride:{overshoot:1,height:0.2}}",
         "randomize={friction:null,link_mass:null,push_speed:null}",
         "terminations={body_contact:null,low:null}",
         "curriculum.enabled=false",
