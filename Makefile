@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 TREE := build/lint
 READY := $(VENV)/.installed
 
-.PHONY: train test lint bench results peers gpu-check install
+.PHONY: train test lint docs bench results peers gpu-check install
 
 train: $(READY)
 	$(BIN)/gpusim train task=go1_flat $(ARGS)
@@ -23,6 +23,11 @@ lint: $(READY)
 	rm -rf $(TREE) && mkdir -p $(TREE) && cp -r gpusim $(TREE) && cp -r benchmarks conf tasks $(TREE)/gpusim
 	cd $(TREE) && $(abspath $(BIN))/mypy --config-file ../../pyproject.toml --cache-dir ../mypy gpusim
 	cd $(TREE) && $(abspath $(BIN))/lint-imports ../../pyproject.toml --no-cache
+
+# Writes docs/reference from the code, and then the site. A broken link is an error.
+docs: $(READY)
+	PYTHONPATH=docs $(BIN)/python -m generate
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning docs build/docs
 
 bench: $(READY)
 	$(BIN)/gpusim bench bench=fps $(ARGS)

@@ -1,6 +1,5 @@
 """Both renderers against C MuJoCo's rays and each other, and what they refuse."""
 
-import re
 from functools import cache
 
 import mujoco
@@ -8,7 +7,6 @@ import numpy as np
 import pytest
 import torch
 from backends.oracle import needs
-from manual import DOCS, blocks
 from render.scenes import ALL, FOLLOW, ZOO, assert_matches_mujoco, camera_of, mujoco_rays, scattered
 
 import gpusim
@@ -250,13 +248,3 @@ def test_the_oracle_sees_a_plane_where_it_is():
     sim = stumbling("go1_flat")
     camera = camera_of(sim.spec, 1, device="meta", pos=[9, 0, 1], look_at=[10, 0, 0], height=65)
     assert mujoco_rays(camera, sim.qpos[:1])[0][0, 32] == pytest.approx(2**0.5)
-
-
-def test_the_manuals_examples_run_and_list_every_key():
-    page = (DOCS / "cameras.md").read_text(encoding="utf-8")
-    names = {}
-    exec("\n".join(blocks(DOCS / "cameras.md", "python")), names)
-    assert names["frames"].rgb.shape == (16, 3, 64, 64) and names["obs"]["follow"].any()
-    table = page[page.index("## Keys") : page.index("## Renderers")]
-    listed = re.findall(r"`(\w+)`", " ".join(re.findall(r"(?m)^\|(.*?)\|", table)))
-    assert sorted(listed) == sorted(vars(names["camera"].config))

@@ -5,7 +5,6 @@ from functools import partial
 
 import pytest
 import torch
-from manual import DOCS, blocks
 from servers import maker, on_a_thread, random_actions
 
 import gpusim
@@ -96,10 +95,3 @@ def test_the_server_reports_its_spec_health_and_fps(anywhere):
     assert busy["fps"] > 0
     with pytest.raises(GpusimError, match="closed"):
         env.observe()
-
-
-def test_the_manuals_example_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    with on_a_thread("go1.sock", maker(*SHORT_GO1)):
-        exec(blocks(DOCS / "serving.md", "python")[0], names := {})
-    assert names["report"]["steps"] == 1 and names["reward"].shape == (16,)

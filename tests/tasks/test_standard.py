@@ -6,7 +6,6 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
-from manual import DOCS, blocks
 
 import gpusim
 
@@ -185,10 +184,3 @@ def test_a_bad_choice_is_refused_and_changes_nothing(actions, message):
     with pytest.raises(gpusim.GpusimError, match=message):
         env.step(actions)
     assert torch.equal(env.observe()["policy"], before)
-
-
-def test_the_manuals_example_runs():
-    names = {}
-    for block in blocks(DOCS / "standard_tasks.md", "python"):
-        exec(block.replace("80_000", "1"), names)
-    assert names["obs"].shape == (64, 3) and names["model"].num_timesteps == 64 * 32

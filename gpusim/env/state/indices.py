@@ -41,7 +41,7 @@ class ModelIndices:
         self.limits = np.where(
             model.jnt_limited[joints], model.jnt_range[joints].T, [[-_NO_LIMIT], [_NO_LIMIT]]
         )
-        self.standing = memory.constant(self.default_pose)
+        self.standing = memory.constant(self.default_pose)  #: The driven joints' default positions.
         self.low, self.high = memory.constant(self.limits)
 
     def index(self, ids: np.ndarray | list[int]) -> Index:

@@ -2,13 +2,12 @@
 
 import json
 import re
-import shlex
-import sys
 from pathlib import Path
 
 import pytest
 import torch
-from manual import DOCS, blocks, write_files
+from docs.reader import Reader
+from manual import DOCS, files
 from onnxruntime import InferenceSession
 from small_envs import idle
 from small_runs import ITERATION, TINY, same_weights
@@ -18,38 +17,37 @@ from gpusim.cli import main
 from gpusim.learn.runs.run import Run
 
 PAGE = DOCS / "writing_a_task.md"
-COMMANDS = [shlex.split(line)[1:] for block in blocks(PAGE, "sh") for line in block.splitlines()]
 
 
-@pytest.fixture(autouse=True)
-def files(tmp_path, monkeypatch, caplog):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("sys.path", list(sys.path))
-    yield write_files(PAGE)
-    assert not [record for record in caplog.get_records("call") if "PyTorch" in record.message]
+@pytest.fixture(scope="module", autouse=True)
+def names(tmp_path_factory, store):
+    """The tests work in the folder that the page has left."""
+    with Reader(tmp_path_factory.mktemp("page"), store) as reader:
+        reader.follow(PAGE)
+        yield reader.names
 
 
 @pytest.mark.parametrize("task", ["get_up", "duck", "touch|arm"])
-def test_a_task_is_short_and_uses_no_private_name(files, task):
-    text = "".join(content for name, content in files.items() if re.search(f"/({task})", name))
+def test_a_task_is_short_and_uses_no_private_name(task):
+    text = "".join(
+        content for name, content in files(PAGE).items() if re.search(f"/({task})", name)
+    )
     assert 20 < text.count("\n") <= 60 and not re.search(r"\._|gpusim\.\w+ import", text)
 
 
 def test_a_start_from_a_fall():
-    exec(blocks(PAGE, "python")[0], {})
     env = gpusim.make("my_tasks/get_up.yaml", 400, device="cpu", threads=1)
     down = env.state.gravity[:, 2]
     assert env.state.base_height.tolist() == [pytest.approx(0.45)] * 400
     assert abs(down.mean()) < 0.1 and down.std() == pytest.approx(3**-0.5, abs=0.05)
     assert not any(env.step(idle(env))[2].any() for _ in range(30))
     assert env.fused and all(env.fused.values())
-    assert main([*COMMANDS[0], *TINY, f"total_steps={ITERATION}"]) == 0
-    assert main([*COMMANDS[1], "episodes=4", "task.episode_seconds=0.2", "out=eval"]) == 0
-    assert 0 < json.loads(Path("eval/summary.json").read_text())["upright"] < 1
+    [summary] = Path("runs/get_up/eval").glob("*/summary.json")
+    assert 0 < json.loads(summary.read_text())["upright"] < 1
 
 
 def test_a_height_command_whose_curriculum_resumes_bit_for_bit():
-    train = [*COMMANDS[2][:-1], *TINY, "algo.steps_per_env=16", "num_envs=16"]
+    train = ["train", "task=my_tasks/duck.yaml", *TINY, "algo.steps_per_env=16", "num_envs=16"]
     train += ["task.curriculum.widen.below=1"]
     train += ["task.events.push={when:{every:0.1},speed:0.5}", "task.episode_seconds=0.3"]
     assert main([*train, f"total_steps={4 * ITERATION}", "out=whole"]) == 0
@@ -69,10 +67,7 @@ def test_a_height_command_whose_curriculum_resumes_bit_for_bit():
     assert main(["export", "run=parts"]) == 0
 
 
-def test_a_torque_controlled_arm_reaches_to_5_cm():
-    assert main([*COMMANDS[3], "device=cpu", "threads=1", "eval_episodes=0"]) == 0
-    names = {"gpusim": gpusim}
-    exec(blocks(PAGE, "python")[-2], names)
+def test_a_torque_controlled_arm_reaches_to_5_cm(names):
     env = names["env"]
     assert all(env.fused.values()) and names["distance"].mean() < 0.03
     env.step(idle(env) + 0.5)
@@ -80,18 +75,18 @@ def test_a_torque_controlled_arm_reaches_to_5_cm():
 
 
 def test_a_randomiser_and_a_mirrored_exportable_observation_are_one_function_each():
-    assert main([*COMMANDS[4], *TINY, f"total_steps={ITERATION}", "algo.symmetry=true"]) == 0
-    env, _ = gpusim.load("runs/worn", num_envs=64, backend="mujoco", threads=1)
+    env = gpusim.make("my_tasks/worn.yaml", 64, device="cpu", threads=1)
+    assert all(env.fused.values())
     drawn = env.sim.params["dof_damping"][:, 6:]
     assert 0 <= drawn.min() < 0.01 and 0.49 < drawn.max() <= 0.5
     mirror = env.mirror()
     assert mirror.observations["policy"].signs[-12:] == mirror.actions.signs
 
     order = env.parts.joint_names[::-1]
-    assert main([*COMMANDS[5], f"joint_order=[{','.join(order)}]", "out=policy"]) == 0
-    assert main([*COMMANDS[5], "out=plain"]) == 0
+    gpusim.export("runs/worn", "policy", joint_order=order, config_dir="my_tasks")
+    [as_trained] = Path("runs/worn/export").glob("*/policy.onnx")
     obs = torch.randn(1, 60, generator=torch.Generator().manual_seed(0))
     reordered = torch.cat([obs[:, :12], obs[:, 12:].view(1, 4, 12).flip(2).flatten(1)], 1)
-    [plain] = InferenceSession("plain/policy.onnx").run(None, {"obs": obs.numpy()})
+    [plain] = InferenceSession(as_trained).run(None, {"obs": obs.numpy()})
     [found] = InferenceSession("policy/policy.onnx").run(None, {"obs": reordered.numpy()})
     assert found[0, ::-1] == pytest.approx(plain[0], abs=1e-5)
