@@ -5,10 +5,11 @@ These change what other libraries see, so they are for the command's own process
 
 import gc
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from typing import Any
+from unittest.mock import patch
 
 _WITH_A_POLICY = ("train", "eval", "export", "play")
 _COMPILER_HINTS = ("allow_in_graph", "assume_constant_result", "disable")
@@ -22,37 +23,34 @@ def import_libraries(verb: str) -> None:
     try:
         import_module("torch")
         if verb in _WITH_A_POLICY:
-            with _without_wandb(), _without_compiler_hints():
-                import_module("rsl_rl.models")
+            _import_rsl_rl()
             import_module("gpusim.learn.learner")
     finally:
         gc.freeze()
         gc.enable()
 
 
-@contextmanager
-def _without_wandb() -> Iterator[None]:
-    """rsl-rl imports it if it can, for runners that gpusim doesn't use."""
-    with ExitStack() as stack:
-        if "wandb" not in sys.modules:
-            sys.modules["wandb"] = None  # type: ignore[assignment]
-            stack.callback(sys.modules.pop, "wandb")
-        yield
-
-
-@contextmanager
-def _without_compiler_hints() -> Iterator[None]:
-    """TensorDict marks its functions for `torch.compile`, which imports the whole compiler.
-
-    No TensorDict goes into what gpusim compiles.
-    """
+def _import_rsl_rl() -> None:
+    """Without wandb, which it wants for runners that gpusim doesn't use, or PyTorch's compiler."""
     from torch import compiler
 
-    def unmarked(function: Any = None, *_: Any, **__: Any) -> Any:
-        return unmarked if function is None else function
+    hints: Any = {name: partial(_hint, getattr(compiler, name)) for name in _COMPILER_HINTS}
+    hidden = sys.modules.setdefault("wandb", None) is None  # type: ignore[arg-type]
+    try:
+        with patch.multiple(compiler, **hints):
+            import_module("tensordict")
+        import_module("rsl_rl.models")
+    finally:
+        if hidden:
+            del sys.modules["wandb"]
 
-    with ExitStack() as stack:
-        for name in _COMPILER_HINTS:
-            stack.callback(setattr, compiler, name, getattr(compiler, name))
-            setattr(compiler, name, unmarked)
-        yield
+
+def _hint(mark: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    """Marking a function for `torch.compile` imports the whole compiler.
+
+    TensorDict's marks are skipped, as gpusim compiles no TensorDict. Any other is made as usual.
+    """
+    caller = sys._getframe(1).f_globals.get("__name__", "")
+    if arguments and caller.startswith("tensordict"):
+        return arguments[0]
+    return mark(*arguments, **options)
