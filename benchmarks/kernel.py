@@ -28,8 +28,8 @@ from gpusim.backends.fused.simulator import FusedSimulator
 from gpusim.benchmarks import report
 from gpusim.benchmarks.ceilings import CEILINGS, prepare
 from gpusim.benchmarks.fps.point import random_actions, substeps_of
+from gpusim.benchmarks.tally import add_tally
 from gpusim.benchmarks.timer import rates_in_turns
-from gpusim.codegen.tally import add_tally
 from gpusim.config import Count, Natural, Positive, Spec, build
 from gpusim.config.task import TaskSpec
 from gpusim.env.base import VectorEnv

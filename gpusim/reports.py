@@ -48,8 +48,15 @@ def table(
     align = "right" if style == "plain" else "left"
     text = tabulate(lines[1:], lines[0], style, stralign=align, disable_numparse=True)
     if style == "plain":
-        return "\n".join(map(str.__add__, text.splitlines(), ["", *map(_remark, rows)]))
+        printed = text.splitlines()
+        remarks = [""] * (len(printed) - len(rows)) + list(map(_remark, rows))
+        return "\n".join(map(str.__add__, printed, remarks))
     return re.sub(r"( ) +|:?(---)-*", r"\1\2", text) if style == "github" else text  # unpadded
+
+
+def labelled(pairs: Iterable[tuple[str, Any]]) -> str:
+    """A line for each name and its text."""
+    return tabulate(pairs, tablefmt="plain", disable_numparse=True, preserve_whitespace=True)
 
 
 def _remark(row: Row) -> str:

@@ -12,8 +12,7 @@ from gpusim.backends.devices import synchronize
 from gpusim.benchmarks.fps.point import random_actions
 from gpusim.benchmarks.report import Row
 from gpusim.config.task import TaskSpec
-from gpusim.runtime.cuda_function import CudaFunction
-from gpusim.runtime.launches import Launch, watching
+from gpusim.runtime.launches import CudaFunction, Launch, watching
 from gpusim.tasks import make_env
 
 

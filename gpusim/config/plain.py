@@ -17,11 +17,11 @@ def merged(base: Any, *patches: Any) -> Any:
     return base
 
 
-def value_at(values: Any, key: str, default: Any = None) -> Any:
+def value_at(values: Any, key: str) -> Any:
     """The value of a dotted key, such as "task.rewards.tilt"."""
     for part in key.split("."):
         if not isinstance(values, Mapping) or part not in values:
-            return default
+            return None
         values = values[part]
     return values
 

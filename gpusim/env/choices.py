@@ -8,6 +8,8 @@ from gpusim.errors import GpusimError
 
 
 def as_choices(actions: Tensor) -> Tensor:
+    if actions.dtype is torch.int64:
+        return actions
     if actions.is_floating_point():
         raise GpusimError(f"this task's actions are choices, so integers, not {actions.dtype}.")
     return actions.long()

@@ -5,7 +5,7 @@ SIMD lanes and the threads of a GPU warp then read and write whole cache lines.
 
 import math
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +15,7 @@ from torch import Tensor
 
 from gpusim.codegen import Mask, Rows, where
 from gpusim.codegen.numbers import number, select
-from gpusim.codegen.program import Kind
+from gpusim.codegen.program import Kind, Parameter
 from gpusim.codegen.tree import leaves
 from gpusim.errors import GpusimError
 
@@ -34,6 +34,7 @@ KINDS = {dtype: kind for kind, dtype in DTYPES.items()}
 _ALIGNMENT = 32  # entries: a GPU warp's 128 bytes, and a whole number of SIMD registers
 _CACHE_LINES = 128  # bytes
 _HUGE_PAGE = 2**21  # bytes
+_BLOCK_BYTES, _MOST_SETS = 8192, 64  # of `Outputs`
 
 
 def row_length(num_envs: int) -> int:
@@ -124,6 +125,39 @@ class Buffer:
         field, rows = self.layout.fields[name], self.layout.rows[name]
         array = self.arrays[f"{field.kind}_rows"]
         return array[rows.start : rows.stop].view(*field.shape, array.shape[1]).movedim(-1, 0)
+
+
+class Outputs:
+    """New tensors for a kernel to write and its caller to keep.
+
+    With a few envs on a CPU, making them costs more than the kernel. Cutting many from one block
+    halves that. Each is still used once, and has a version counter of its own.
+    """
+
+    def __init__(
+        self, parameters: Sequence[Parameter], num_envs: int, device: torch.device
+    ) -> None:
+        self._num_envs, self._device = num_envs, device
+        self._types = [(parameter.shape, DTYPES[parameter.kind]) for parameter in parameters]
+        largest = num_envs * max(math.prod(shape) * dtype.itemsize for shape, dtype in self._types)
+        fitting = min(_BLOCK_BYTES // max(largest, 1), _MOST_SETS)
+        self._sets = fitting if device.type == "cpu" and fitting >= 8 else 1
+        self._ready: list[tuple[Tensor, ...]] = []
+
+    def new(self) -> tuple[Tensor, ...]:
+        if not self._ready:
+            if torch.is_inference_mode_enabled():  # or the caller couldn't change or train on them
+                with torch.inference_mode(False):
+                    return self.new()
+            count, sets = self._num_envs, self._sets
+            blocks = [
+                torch.empty(sets * count, *shape, dtype=dtype, device=self._device)
+                for shape, dtype in self._types
+            ]
+            if sets == 1:
+                return tuple(blocks)
+            self._ready = list(zip(*(block.unsafe_split(count) for block in blocks), strict=True))
+        return self._ready.pop()
 
 
 def as_tensor(

@@ -13,7 +13,7 @@ import torch
 from gpusim.codegen import Source
 from gpusim.codegen.entry import ENTRY, cuda_program
 from gpusim.runtime.cache import unwritable
-from gpusim.runtime.cuda_function import CudaFunction
+from gpusim.runtime.launches import CudaFunction
 
 
 def options(source: Source) -> tuple[str, ...]:

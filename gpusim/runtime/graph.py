@@ -3,7 +3,7 @@
 import gc
 import warnings
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -23,21 +23,14 @@ class Graph:
     """Calls `work` a few times, records it once, and from then on replays the recording.
 
     A replay repeats the device's work and none of Python's, so `work` must read and write tensors
-    that stay in place. `generators` are those that it draws from, other than PyTorch's default.
-    Off CUDA, and inside another `Graph`, it just calls `work`.
+    that stay in place. Off CUDA, and inside another `Graph`, it just calls `work`.
     """
 
     # Counts captures and replays. What Python has cached from a tensor is stale once it moves.
     generation = 0
 
-    def __init__(
-        self,
-        work: Callable[[], object],
-        device: torch.device,
-        what: str,
-        generators: Sequence[torch.Generator] = (),
-    ) -> None:
-        self._work, self._device, self._what, self._generators = work, device, what, generators
+    def __init__(self, work: Callable[[], object], device: torch.device, what: str) -> None:
+        self._work, self._device, self._what = work, device, what
         self._wanted = device.type == "cuda"
         # PyTorch's own capture stream is on whichever device first needed one.
         self._stream = torch.cuda.Stream(device) if self._wanted else None
@@ -117,8 +110,6 @@ class Graph:
 
     def _record(self, work: Callable[[], object]) -> "torch.cuda.CUDAGraph":
         graph = torch.cuda.CUDAGraph()
-        for generator in self._generators:
-            graph.register_generator_state(generator)
         with (
             _no_collection(),
             self._on_own_stream(),

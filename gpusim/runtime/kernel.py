@@ -19,10 +19,9 @@ from gpusim.codegen.program import Parameter
 from gpusim.codegen.scratch import LAST_SLOT, SCRATCH, slot_bytes
 from gpusim.errors import GpusimError, notice
 from gpusim.runtime import launches
-from gpusim.runtime.buffer import DTYPES, row_length
+from gpusim.runtime.buffer import DTYPES, Outputs, row_length
 from gpusim.runtime.drivers import cpu_driver, cuda_driver
 from gpusim.runtime.occupancy import block_size, multiprocessors
-from gpusim.runtime.outputs import Outputs
 from gpusim.runtime.threads import on_each_thread
 
 _OPERATIONS_PER_THREAD = 60_000  # with fewer, waking a thread costs more than it saves

@@ -1,4 +1,4 @@
-"""Count what a GPU would have to launch. It works on any device, `meta` included."""
+"""Launches of kernels, and a count of those that a GPU would make, on any device or on `meta`."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 
 from gpusim.runtime.torch_internals import DispatchMode
@@ -15,6 +16,15 @@ from gpusim.runtime.torch_internals import DispatchMode
 class Launch:
     name: str
     kernel: Any = None  # the `Kernel`, or None for one of PyTorch's operations
+
+
+@dataclass(frozen=True)
+class CudaFunction:
+    """A kernel on a GPU, as either driver gives it."""
+
+    launch: Callable[[np.ndarray, int, int, int], None]  # words, threads, block size, stream
+    stack_bytes: int  # per thread
+    registers: int
 
 
 watchers: ContextVar[tuple[Callable[[Launch], None], ...]] = ContextVar("watchers", default=())

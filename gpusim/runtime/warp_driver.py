@@ -20,7 +20,7 @@ from gpusim.codegen import Source
 from gpusim.codegen.entry import ENTRY, cpu_program, cuda_program
 from gpusim.errors import GpusimError
 from gpusim.runtime.cache import cached
-from gpusim.runtime.cuda_function import CudaFunction
+from gpusim.runtime.launches import CudaFunction
 from gpusim.runtime.warp_start import start_warp
 
 # The source is vectorised already, so LLVM's own vectorisers would only take time.

@@ -8,9 +8,9 @@ from codegen.compiled import ROWS, run
 from small_runs import refused
 
 from gpusim import codegen
+from gpusim.benchmarks.tally import add_tally
 from gpusim.cli import main
 from gpusim.codegen import Cell, break_unless, loop, when
-from gpusim.codegen.tally import add_tally
 
 QUICK = ["bench", "bench=kernel", "seconds=0.02", "repeats=2", "samples=1", "threads=1"]
 

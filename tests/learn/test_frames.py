@@ -164,10 +164,8 @@ def test_memory_stops_growing_once_the_ring_is_full(name):
     assert often < 1.15 * once
 
 
-def test_the_estimate_is_the_plain_size():
-    assert filled(None, 120).nbytes == pytest.approx(
-        FrameStore.plain_bytes(50, 4, (4, 32, 32), 4), rel=0.01
-    )
+def test_without_a_codec_each_frame_is_stored_once():
+    assert 1 < filled(None, 120).nbytes / (50 * 4 * 32 * 32) < 1.25
 
 
 @pytest.mark.parametrize("name", [name for name in CODECS if name != "none"])

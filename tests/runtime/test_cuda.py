@@ -17,7 +17,7 @@ from gpusim.benchmarks.gpu_check.pile import pile
 from gpusim.codegen.entry import ENTRY, MATH_H, cuda_program, words
 from gpusim.env.state.memory import Memory
 from gpusim.runtime import count_launches, cupy_driver, drivers, kernel, occupancy
-from gpusim.runtime.cuda_function import CudaFunction
+from gpusim.runtime.launches import CudaFunction
 from gpusim.tracing import Fuser
 
 wp = pytest.importorskip("warp")

@@ -97,12 +97,6 @@ class Longs(Matrix):
     stored = "i64"
 
 
-class Flags(Matrix):
-    """Booleans, as 0.0 or 1.0."""
-
-    stored = "u8"
-
-
 def _varies(index: Index | Lane) -> bool:
     return index is LANE or (isinstance(index, Expr) and index.kind != "int")
 

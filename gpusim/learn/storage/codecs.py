@@ -57,8 +57,8 @@ class _FrameByFrame(Codec):
     @abstractmethod
     def _pack(self, frame: memoryview) -> bytes: ...
 
-    @abstractmethod
-    def _unpack(self, packed: bytes) -> bytes: ...
+    def _unpack(self, packed: bytes) -> bytes:
+        return self._library.decompress(packed)
 
     def compress(self, frames: Frames) -> list[bytes]:
         return [self._pack(frame.data) for frame in frames]
@@ -75,9 +75,6 @@ class _Lz4Frame(_FrameByFrame):
     def _pack(self, frame: memoryview) -> bytes:
         return self._library.compress(frame, compression_level=self.level)
 
-    def _unpack(self, packed: bytes) -> bytes:
-        return self._library.decompress(packed)
-
 
 class _Lz4Block(_FrameByFrame):
     name, module, levels, level = "lz4_block", "lz4.block", range(13), 0
@@ -86,12 +83,9 @@ class _Lz4Block(_FrameByFrame):
         mode = "high_compression" if self.level else "default"
         return self._library.compress(frame, mode=mode, compression=self.level)
 
-    def _unpack(self, packed: bytes) -> bytes:
-        return self._library.decompress(packed)
 
-
-class _Igzip(_FrameByFrame):
-    name, module, levels, level = "igzip", "isal.isal_zlib", range(4), 1
+class _Gzip(_FrameByFrame):
+    name, levels, level = "gzip", range(10), 6
 
     def _pack(self, frame: memoryview) -> bytes:
         return self._library.compress(frame, self.level, _GZIP_FORMAT)
@@ -100,15 +94,8 @@ class _Igzip(_FrameByFrame):
         return self._library.decompress(packed, _GZIP_FORMAT)
 
 
-class _Gzip(_FrameByFrame):
-    name, levels = "gzip", range(10)
-    level: int = 6
-
-    def _pack(self, frame: memoryview) -> bytes:
-        return zlib.compress(frame, self.level, _GZIP_FORMAT)
-
-    def _unpack(self, packed: bytes) -> bytes:
-        return zlib.decompress(packed, _GZIP_FORMAT)
+class _Igzip(_Gzip):
+    name, module, levels, level = "igzip", "isal.isal_zlib", range(4), 1
 
 
 class _RunLength(_FrameByFrame):

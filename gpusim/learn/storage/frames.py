@@ -62,12 +62,6 @@ class FrameStore:
         self._latest_ids = np.empty((num_envs, stack), np.int32)
         self.clear()
 
-    @staticmethod
-    def plain_bytes(steps: int, num_envs: int, shape: tuple[int, ...], stack: int) -> int:
-        """The size without a codec. Each episode that ends in the store adds about a frame."""
-        frames = _usual_frames(steps, num_envs, stack) + num_envs * stack
-        return frames * math.prod(shape) // stack + steps * num_envs * 2 * stack * 4
-
     @property
     def nbytes(self) -> int:
         arrays = (self._ids, self._latest, self._latest_ids, self._free)
