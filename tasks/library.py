@@ -26,7 +26,8 @@ from gpusim.tasks.locomotion import commands as leg_commands
 from gpusim.tasks.locomotion import metrics as leg_metrics
 from gpusim.tasks.locomotion import observations as leg_observations
 from gpusim.tasks.locomotion import rewards as leg_rewards
-from gpusim.tasks.manipulation import objects, reach, spin
+from gpusim.tasks.manipulation import actions as arm_actions
+from gpusim.tasks.manipulation import lift, objects, reach, spin
 from gpusim.tasks.standard import classic, walkers
 from gpusim.tasks.tracking import errors, starts, targets
 from gpusim.tasks.tracking import observations as clip_observations
@@ -50,6 +51,8 @@ _COMMON = (
     *_GENERAL,
     terrain_curriculum,
     objects,
+    arm_actions,
+    lift,
     reach,
     spin,
     walkers,

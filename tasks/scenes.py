@@ -12,6 +12,7 @@ from gpusim.env.scene import Scene
 from gpusim.env.terms.tables import Terms
 from gpusim.errors import GpusimError, notice
 from gpusim.robots.drop import stands
+from gpusim.robots.gripper.prepare import fit_to_gripper, prepare_gripper
 from gpusim.robots.hand.hold import OBJECT, fit_object
 from gpusim.robots.load import load_file, load_hand, load_robot
 from gpusim.robots.objects import add_objects
@@ -41,6 +42,8 @@ def _scene(config: TaskSpec, terms: Terms, robot: Robot) -> Scene:
     objects = {name: given for name, given in config.objects.items() if given}
     if config.kind == "hand":
         objects[OBJECT] = fit_object(robot, objects.get(OBJECT))
+    if robot.gripper:
+        objects = {name: fit_to_gripper(robot, name, given) for name, given in objects.items()}
     floor = _floor(robot.model)
     spec = robot.spec.copy()
     spec.option.timestep = config.timestep or spec.option.timestep
@@ -92,7 +95,7 @@ def _load(config: TaskSpec) -> Robot:
         model = RobotSpec(source=str(classic.MODELS[config.kind]))
         return replace(load_file(model), settings=config.robot)
     legged = config.kind == "legged"
-    if config.kind in ("legged", "hand") and config.own_actuators:
+    if config.kind in ("legged", "gripper", "hand") and config.own_actuators:
         raise GpusimError(
             f"task.own_actuators is for kind: generic. A {config.kind} task needs servos."
         )
@@ -103,6 +106,8 @@ def _load(config: TaskSpec) -> Robot:
         robot = (
             load_hand(config.robot) if config.kind == "hand" else load_robot(config.robot, walking)
         )
+    if config.kind == "gripper":
+        robot = prepare_gripper(robot)
     _list_once(robot.config.source, *robot.changes)
     if legged and config.robot.feet is None:  # a stored run has them, and has been told
         _warn_of_bad_fit(robot, config)

@@ -74,7 +74,7 @@ def _variants(config: FpsConfig, tasks: list[TaskSpec]) -> list[TaskSpec]:
     variants = []
     for task, *values in itertools.product(tasks, *(getattr(config, key) for key in PHYSICS)):
         changes = {key: value for key, value in zip(PHYSICS, values, strict=True) if value}
-        if changes and task.kind not in ("legged", "generic", "tracking"):
+        if changes and task.kind not in ("legged", "generic", "gripper", "hand", "tracking"):
             raise GpusimError(f"{task.name} fixes its own {next(iter(changes))}. Leave it out.")
         variants.append(task.replace(**changes))
     return variants

@@ -116,6 +116,15 @@ class RobotSpec(Spec):
     floating: bool | None = _key("whether the base is free")
     #: The end effector: a site or a body. By default it is on the last link before any fingers.
     tip: str | None = _key("the end effector: a site or a body")
+    #: The joints, or the actuators on tendons, that close an arm's gripper. By default, those past
+    #: the link where the arm branches into fingers, or else its last joint.
+    gripper: list[str] | None = _key("the joints or tendon actuators that close it")
+    #: Where the gripper holds an object: a site, or a point in the frame of the body that carries
+    #: the fingers (m). By default it is between the fingers' pads.
+    grasp_point: Point | str | None = _key("a site, or m in the frame of the fingers' parent")
+    #: The low and the high corner of a box in the world (m). Objects start on its bottom, and their
+    #: targets are in it. By default it is in front of the arm, where the gripper can point down.
+    workspace: tuple[Point, Point] | None = _key("m: two corners of a box that stands on the table")
     #: The body that a hand's fingers start from. By default, the last one that they share.
     palm: str | None = _key("the body that the fingers start from")
     #: The last link of each finger. By default, every moving link that carries no other.

@@ -26,6 +26,7 @@ Jumps = Literal["split", "keep"]
 Kind = Literal[
     "legged",
     "generic",
+    "gripper",
     "hand",
     "tracking",
     "ant",
@@ -77,8 +78,9 @@ class TaskSpec(MotionConfig):
 
     name: str  #: The name in logs and folders. By default, that of the task's file.
     #: `legged` prepares the robot for walking, and `generic` keeps the base, scenery and objects of
-    #: its file. `hand` turns a hand palm up, and fits the object named `object` to it. The other
-    #: kinds belong to the built-in tasks of their names.
+    #: its file. `hand` turns a hand palm up, and fits the object named `object` to it. `gripper`
+    #: finds an arm's gripper and workspace, and fits the objects to them. The other kinds belong to
+    #: the built-in tasks of their names.
     kind: Kind = "legged"
     #: Defaults for training, by algorithm and then under `all`, `cpu` or `cuda`.
     tuned: dict[str, Any] = Field(default_factory=dict)

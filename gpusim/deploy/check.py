@@ -114,12 +114,13 @@ def _differing_term(env: Env, found: np.ndarray, obs: Observations) -> str | Non
 
 
 def has_example(controller: ControllerFunction) -> bool:
-    """Whether the example's `Sensors` give all of its inputs, and its servos are on joints."""
-    kinds = ("base_", "joint_", "command", "imu_", "height_scan", "pose_", "velocity_")
+    """Whether the example's `Sensors` give all of its inputs, and its `Motors` fit the servos."""
+    kinds = ("base_", "joint_", "tendon_", "command", "imu_", "height_scan", "pose_", "velocity_")
     others = ("state", "torque", "accelerometer", "foot_contact", "qpos", "qvel")
     given = all(name.startswith(kinds) or name in others for name in controller.examples)
     on_joints = len(controller.order.servos) == len(controller.order.joints)
-    return given and on_joints and not controller.network.images
+    has_models = bool(controller.recording.env.terms.actuators)
+    return given and (on_joints or not has_models) and not controller.network.images
 
 
 def drive(folder: Path) -> dict[str, Any]:

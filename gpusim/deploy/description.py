@@ -40,7 +40,7 @@ def of_policy(env: VectorEnv, order: JointOrder | None) -> dict[str, Any]:
 def of_robot(env: Env, order: JointOrder) -> dict[str, Any]:
     """What a controller needs to drive the joints."""
     robot, names, group = env.robot, env.robot.driven, env.observer.groups.get("policy")
-    groups = _action_groups(env)
+    groups, model = _action_groups(env), robot.model
     if (np.diff(order.actions) < 0).any():
         groups = [_joined(groups, [names[joint] for joint in order.servos])]
     lists, ranges = _per_joint(env, groups), command_ranges(env)
@@ -65,6 +65,8 @@ def of_robot(env: Env, order: JointOrder) -> dict[str, Any]:
     return {
         **{key: [values[joint] for joint in order.joints] for key, values in lists.items()},
         "tendon_servos": {key: values[len(order.joints) :] for key, values in lists.items()},
+        "tendons": [model.tendon(i).name for i in model.actuator_trnid[robot.joints < 0, 0]],
+        "tendon_joints": [model.joint(joint).name for joint in robot.tendon_joints],
         "action_limit": ACTION_LIMIT,
         "actions": groups,
         "actuator_models": [term.key for term in env.terms.actuators.values()],

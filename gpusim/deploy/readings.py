@@ -16,7 +16,7 @@ from gpusim.robots.names import unused
 
 PER_JOINT = ("joint_pos", "joint_vel", "torque")
 _OF_THE_BASE = ("base_quat", "base_ang_vel", "base_lin_vel", "base_pos", "base_height")
-_ON_BOARD = {"base_quat", "base_ang_vel", *PER_JOINT}  # from an IMU and the joints' drives
+_ON_BOARD = {"base_quat", "base_ang_vel", "tendon_joint_pos", *PER_JOINT}  # an IMU, and drives
 
 
 def command_input(command: str) -> str:
@@ -55,7 +55,8 @@ def terms_as_inputs(env: Env) -> dict[str, str]:
 
 def _of_the_state(env: Env) -> list[str]:
     feet = ["foot_contact"] if hasattr(type(env.state), "foot_contact") else []
-    return [*(_OF_THE_BASE if env.robot.floating else ()), *PER_JOINT, *feet]
+    pulled = ["tendon_joint_pos"] if len(env.robot.tendon_joints) else []
+    return [*(_OF_THE_BASE if env.robot.floating else ()), *PER_JOINT, *pulled, *feet]
 
 
 def _of_objects(env: Env) -> dict[str, Tensor]:
@@ -93,6 +94,9 @@ def substituted(env: Env, tape: Tape, readings: Mapping[str, Tensor]) -> Iterato
     for name, value in env.commands.items():
         value.copy_(given[command_input(name)])
     sim.qpos[:, parts.qpos] = given["joint_pos"].to(sim.qpos.dtype)
+    if "tendon_joint_pos" in given:
+        pulled = parts.index(env.robot.tendon_qpos)
+        sim.qpos[:, pulled] = given["tendon_joint_pos"].to(sim.qpos.dtype)
     sim.qvel[:, parts.qvel] = given["joint_vel"].to(sim.qvel.dtype)
     if (first := parts.base_qpos) is not None and (dof := parts.base_qvel) is not None:
         lin_vel = to_world(rotation_matrix(given["base_quat"]), given["base_lin_vel"])

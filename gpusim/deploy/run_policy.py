@@ -58,6 +58,7 @@ class Sensors:
         self.model, self.deploy, self.inputs = model, deploy, deploy["controller"]["inputs"]
         joints = [model.joint(name) for name in deploy["joint_names"]]
         self.qpos, self.qvel = [j.qposadr[0] for j in joints], [j.dofadr[0] for j in joints]
+        self.pulled = [model.joint(name).qposadr[0] for name in deploy["tendon_joints"]]
         self.feet = [model.body(name).id for name in deploy.get("feet", [])]
         self.loaded, self.was_loaded, self.touched = np.zeros((3, len(self.feet)), bool)
         self.velocities: dict[str | None, np.ndarray] = {}  # a step ago, by site; None: the base
@@ -113,7 +114,8 @@ class Sensors:
         return {
             "joint_pos": data.qpos[self.qpos],
             "joint_vel": data.qvel[self.qvel],
-            "torque": data.actuator_force,
+            "tendon_joint_pos": data.qpos[self.pulled],
+            "torque": data.actuator_force[: len(self.qpos)],
             "foot_contact": contact,
             "qpos": data.qpos,
             "qvel": data.qvel,
@@ -127,9 +129,13 @@ def build_model(deploy: dict[str, Any]) -> mujoco.MjModel:
     """The stored model has no actuators: the servos are made from the listed gains."""
     spec = mujoco.MjSpec.from_string(deploy["mjcf"])
     keys = ("joint_names", "drive", "kp", "kd", "joint_damping", "torque_range")
-    for name, drive, kp, kd, on_joint, limits in zip(*(deploy[k] for k in keys), strict=True):
-        spec.joint(name).damping[0] += on_joint  # this part of kd was trained as the joint's own
-        servo = spec.add_actuator(target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
+    on_tendons = deploy["tendon_servos"] | {"joint_names": deploy["tendons"]}
+    servos = zip(*(deploy[key] + on_tendons[key] for key in keys), strict=True)
+    for i, (name, drive, kp, kd, on_joint, limits) in enumerate(servos):
+        servo = spec.add_actuator(target=name, trntype=mujoco.mjtTrn.mjTRN_TENDON)
+        if i < len(deploy["joint_names"]):
+            servo.trntype = mujoco.mjtTrn.mjTRN_JOINT
+            spec.joint(name).damping[0] += on_joint  # this part of kd was trained as the joint's
         servo.set_to_position(kp=kp, kv=kd - on_joint)
         servo.gainprm[0] = {"position": kp, "velocity": kd, "torque": 1.0}[drive]
         servo.gear[0] = 1.0

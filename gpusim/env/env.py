@@ -272,6 +272,10 @@ class Env(EnvCore):
         """For each term that runs in a step, whether it is part of a kernel."""
         return self._fuser.fused
 
+    @property
+    def final_metrics(self) -> list[str]:
+        return [name for name, term in self.terms.metrics.items() if term.when == "end"]
+
     def reward_terms(self) -> dict[str, Tensor]:
         """Each term's part of the last reward, before `clip_reward` and `fall_penalty`."""
         return self._rewards.last()

@@ -3,15 +3,12 @@
 import math
 from typing import Any
 
-import numpy as np
 from tabulate import tabulate
 
 from gpusim.physics.coverage import unsupported
 from gpusim.robots.drop import Drop
 from gpusim.robots.geometry import (
     at_qpos,
-    chain,
-    moments,
     scalar_joints,
     solid_geoms,
 )
@@ -43,8 +40,7 @@ def describe(robot: Robot) -> str:
     model, found = robot.model, robot.properties
     missing = "; ".join(unsupported(model))
     tendons = model.actuator_trnid[robot.joints < 0, 0]
-    pulled = model.dof_jntid[moments(model, robot.qpos)[tendons].any(axis=0)]
-    driven = {*found.joints, *(model.joint(joint).name for joint in pulled)}
+    driven = {*found.joints, *(model.joint(joint).name for joint in robot.tendon_joints)}
     passive = [name for name in scalar_joints(model) if name not in driven]
     actions = f"{model.nu - len(robot.wheels)} position servos"
     actions += f", {len(tendons)} of them on tendons" if len(tendons) else ""
@@ -78,14 +74,12 @@ def _legged_facts(robot: Robot) -> dict[str, str]:
 def _arm_facts(robot: Robot) -> dict[str, str]:
     model = robot.model
     site, data = model.site(robot.tip), at_qpos(model, robot.qpos)
-    points = [*data.xanchor[chain(model, site.bodyid[0])], data.site_xpos[site.id]]
-    length = np.linalg.norm(np.diff(points, axis=0), axis=1).sum()
-    place = ", ".join(f"{round(x, 3) + 0.0:g}" for x in points[-1])
+    place = ", ".join(f"{round(x, 3) + 0.0:g}" for x in data.site_xpos[site.id])
     mount = "floating" if robot.floating else "fixed"
     return {
         "base": f"{robot.properties.base}, {mount}, with no legs",
         "tip": f"site {site.name} of {model.body(site.bodyid[0]).name}, at ({place}) m",
-        "length": f"{length:.3f} m along the joints, from the first to the tip",
+        "length": f"{robot.length:.3f} m along the joints, from the first to the tip",
     }
 
 

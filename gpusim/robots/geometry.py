@@ -71,7 +71,9 @@ def place(model: mujoco.MjModel, data: mujoco.MjData) -> None:
 
 def at_qpos(model: mujoco.MjModel, qpos: np.ndarray) -> mujoco.MjData:
     """With the lengths of tendons and actuators too."""
-    data = at_pose(model, joint_positions(model, qpos))
+    data = mujoco.MjData(model)
+    data.qpos = qpos
+    place(model, data)
     mujoco.mj_tendon(model, data)
     mujoco.mj_transmission(model, data)
     return data

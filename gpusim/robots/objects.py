@@ -17,7 +17,7 @@ from gpusim.robots.geometry import at_pose, lowest, solid_geoms
 from gpusim.robots.robot import Robot
 
 _MESHES = (".stl", ".obj", *CONVERTED)
-_DENSITY = 600.0  # kg/m^3, as of wood
+DENSITY = 600.0  # kg/m^3, as of wood
 _LARGEST = 5.0  # m; a larger mesh is taken to be in millimetres
 
 
@@ -46,12 +46,16 @@ def add_objects(
 def bounds(name: str, given: ObjectConfig) -> np.ndarray:
     """(2, 3): the low and the high corner of the box around an object, from its origin."""
     with _blaming(name, given):
-        model = _spec(name, given).compile()
-        data, geoms = at_pose(model, {}), solid_geoms(model, range(1, model.nbody))
-        if not len(geoms):
-            raise ValueError("it has no geom that collides")
+        return body_bounds(_spec(name, given).compile(), 1)
+
+
+def body_bounds(model: mujoco.MjModel, root: int) -> np.ndarray:
+    """`bounds`, of a body of the world and all that is on it, as the model places them."""
+    data = at_pose(model, {})
+    if not len(geoms := solid_geoms(model, np.flatnonzero(model.body_rootid == root))):
+        raise GpusimError("it has no geom that collides")
     corners = [[s * lowest(model, data, geoms, s * axis) for axis in np.eye(3)] for s in (1, -1)]
-    return np.array(corners) - data.xpos[1]
+    return np.array(corners) - data.xpos[root]
 
 
 def freeze_object(name: str, given: ObjectConfig, folder: Path) -> str:
@@ -82,7 +86,7 @@ def _spec(name: str, given: ObjectConfig) -> mujoco.MjSpec:
             raise ValueError("the file must have exactly one body in its <worldbody>")
         return spec
     spec = mujoco.MjSpec()
-    geom = spec.worldbody.add_body(name="body").add_geom(name="shape", density=_DENSITY)
+    geom = spec.worldbody.add_body(name="body").add_geom(name="shape", density=DENSITY)
     geom.rgba, geom.mass = (*given.color, 1.0), given.mass or np.nan
     if given.source:
         surface = _mesh(name, path, given.size)

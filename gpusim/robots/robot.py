@@ -13,11 +13,12 @@ import numpy as np
 
 from gpusim.config import Point, Spec
 from gpusim.config.robot import Axis, RobotSpec, Uncertainty
-from gpusim.physics.model import FREE
+from gpusim.physics.model import FREE, HINGE, SLIDE
 from gpusim.robots.geometry import (
     at_qpos,
     chain,
     lowest,
+    moments,
     servo_lengths,
     solid_geoms,
 )
@@ -58,6 +59,8 @@ class RobotProperties(Spec):
     up: Axis = "z"
     forward: Axis = "x"
     origin: Point = (0.0, 0.0, 0.0)
+    gripper: list[str] = []
+    workspace: tuple[Point, ...] = ()
     palm: str = ""
     fingers: list[str] = []
     cradle: Point = (0.0, 0.0, 0.0)
@@ -74,6 +77,29 @@ def driven_names(model: mujoco.MjModel) -> list[str]:
     """For each actuator, the name of its joint, or else its own."""
     joints = enumerate(driven_joints(model))
     return [model.joint(j).name if j >= 0 else model.actuator(i).name for i, j in joints]
+
+
+@dataclass(frozen=True)
+class Gripper:
+    """What import measured. A pair of values is for when it is closed, and when it is open."""
+
+    arm: list[int]  # the joints before it
+    servos: list[int]  # actuator ids
+    joints: np.ndarray  # the one that each servo moves most
+    targets: np.ndarray  # (2, servos)
+    positions: np.ndarray  # (2, servos), of `joints`
+    open_pose: dict[str, float]  # of all its joints
+    gaps: tuple[float, float]  # m between the jaws
+    leverage: np.ndarray  # (servos,): a servo's travel per metre of gap
+    palm: int  # the body that carries the fingers
+    jaws: tuple[list[int], list[int]]  # the bodies of the pads on each side
+    point: np.ndarray  # (3,) between the pads, in the palm's frame
+    axes: np.ndarray  # (3, 3) in that frame: y is the way that it closes, and z points out of it
+
+    @property
+    def fit(self) -> float:
+        """The width of an object that half fills it."""
+        return sum(self.gaps) / 2
 
 
 @dataclass(frozen=True)
@@ -94,6 +120,7 @@ class Robot:
     tip: int | None = None  # site id
     # By `kp`, `kd` and `armature`: the joints for which neither file nor settings gave one.
     guesses: dict[str, list[str]] = field(default_factory=dict)
+    gripper: Gripper | None = None  # only a task of that kind looks for one
 
     @cached_property
     def config(self) -> RobotSpec:
@@ -175,6 +202,26 @@ class Robot:
     @property
     def bodies(self) -> np.ndarray:
         return np.flatnonzero(self.model.body_rootid == self.base)
+
+    @cached_property
+    def length(self) -> float:
+        """Of an arm: the metres along its joints, from the first to the tip."""
+        data = at_qpos(self.model, self.qpos)
+        joints = chain(self.model, self.model.site_bodyid[self.tip])
+        points = [*data.xanchor[joints], data.site_xpos[self.tip]]
+        return round(float(np.linalg.norm(np.diff(points, axis=0), axis=1).sum()), 3)
+
+    @cached_property
+    def tendon_joints(self) -> np.ndarray:
+        """The joints that have no servo of their own, but that one moves through a tendon."""
+        model = self.model
+        arms = moments(model, self.qpos)[model.actuator_trnid[self.joints < 0, 0]]
+        pulled = np.setdiff1d(model.dof_jntid[arms.any(axis=0)], self.joints)
+        return pulled[np.isin(model.jnt_type[pulled], (HINGE, SLIDE))]
+
+    @property
+    def tendon_qpos(self) -> np.ndarray:
+        return self.model.jnt_qposadr[self.tendon_joints]
 
     @cached_property
     def footprint(self) -> np.ndarray:

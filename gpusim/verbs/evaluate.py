@@ -18,6 +18,7 @@ from gpusim.learn.runs.run import Run
 from gpusim.learn.trained import trained_env
 from gpusim.learn.trajectory import Trajectory
 from gpusim.tasks.locomotion import crossings, footfalls, gait_report, limits, robustness
+from gpusim.tasks.manipulation import lift
 from gpusim.verbs.request import Request, folder_for
 
 Figures = dict[str, Any]
@@ -38,10 +39,10 @@ class Evaluator:
         setup = (self.seed, self.backend, self.device, self.threads)
         return closing(trained_env(self.run, self.run.task(changes), num_envs, *setup))
 
-    def judge_gait(self, figures: Figures, out: Path) -> Figures:
-        """Nothing, unless the task is to follow the velocity command."""
+    def judge(self, figures: Figures, out: Path) -> Figures:
+        """A verdict on walking or on lifting. Other tasks get none."""
         if not self.run.task().walks:
-            return {}
+            return lift.verdict(figures)
         with self.env(gait_report.ENVS) as env:
             assert isinstance(env, Env)
             policy = Policy(load_policy(self.run, env), env.device)
@@ -84,7 +85,7 @@ def _whole_episodes(config: EvalConfig, evaluator: Evaluator, out: Path) -> Figu
         figures = episodes.evaluate(env, policy, count, trajectory)
         if trajectory:
             trajectory.write(out / "trajectory.npz")
-        figures |= evaluator.judge_gait(figures, out)
+        figures |= evaluator.judge(figures, out)
         if config.robustness:
             assert isinstance(env, Env)
             figures["robustness"] = robustness.measure(

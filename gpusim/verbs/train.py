@@ -41,6 +41,6 @@ def train(request: Request, on_iteration: OnIteration | None = None) -> tuple[Ru
         summary = training.train(config, run, resume is not None, ranks, on_iteration)
     if summary.get("eval") and not config.address:  # this machine may be unable to simulate that
         evaluator = Evaluator(run, config.seed + 1, config.backend, config.device, config.threads)
-        if gait := evaluator.judge_gait(summary["eval"], run.folder):
-            write_json(run / "summary.json", summary | gait)
+        if judged := evaluator.judge(summary["eval"], run.folder):
+            write_json(run / "summary.json", summary | judged)
     return run, ranks.leads

@@ -13,7 +13,7 @@ from torch import Tensor
 from gpusim.config import Positive
 from gpusim.env.declaration import term
 from gpusim.env.env import Env
-from gpusim.env.kinds.actions import ACTION_LIMIT, Linear
+from gpusim.env.kinds.actions import ACTION_LIMIT, Linear, default_actuators
 from gpusim.errors import GpusimError
 from gpusim.robots.names import match, per_joint
 
@@ -24,20 +24,21 @@ Describe = Callable[[Env, Joints, Scale], Linear]
 _WHEEL_RANGE = 4.0  # units of action; at the default scale, 2 m/s at the rim
 
 
-def _actuators(env: Env, joints: Joints) -> list[int]:
-    names = env.robot.driven
-    return list(range(len(names))) if joints is None else match("joint", joints, names)
+def actuators_of(env: Env, joints: Joints) -> list[int]:
+    if joints is None:
+        return default_actuators(env.robot, env.terms.actions)
+    return match("joint", joints, env.robot.driven)
 
 
 def _of_joints(env: Env, values: Tensor, joints: Joints) -> Tensor:
     """The columns for a term's servos, from one for each joint. A servo on a tendon gets zero."""
     if tendons := len(env.robot.driven) - values.shape[1]:
         values = torch.cat([values, *[torch.zeros_like(env.state.qpos[:, :1])] * tendons], 1)
-    return values[:, env.parts.index(_actuators(env, joints))]
+    return values[:, env.parts.index(actuators_of(env, joints))]
 
 
 def _scales(env: Env, joints: Joints, scale: Scale, default: np.ndarray) -> np.ndarray:
-    ids = _actuators(env, joints)
+    ids = actuators_of(env, joints)
     names = [env.robot.driven[i] for i in ids]
     given = per_joint("scale", scale, names)
     scales = np.array([given.get(name, default[i]) for name, i in zip(names, ids, strict=True)])
@@ -58,7 +59,7 @@ def _unit(scales: np.ndarray, relative: bool = False) -> Linear:
 
 
 def _positions(env: Env, joints: Joints, scale: Scale) -> Linear:
-    ids, scales = _actuators(env, joints), _scales(env, joints, scale, env.robot.action_scale)
+    ids, scales = actuators_of(env, joints), _scales(env, joints, scale, env.robot.action_scale)
     pose = env.robot.targets[ids]
     travel = ((env.robot.target_limits[:, ids] - pose) / scales).clip(-ACTION_LIMIT, ACTION_LIMIT)
     travel[:, np.isin(ids, env.robot.wheels)] = [[-_WHEEL_RANGE], [_WHEEL_RANGE]]
@@ -68,7 +69,7 @@ def _positions(env: Env, joints: Joints, scale: Scale) -> Linear:
 def _changes(env: Env, joints: Joints, scale: Scale) -> Linear:
     change = _unit(_scales(env, joints, scale, env.robot.action_scale), relative=True)
     tendons = np.where(env.robot.joints < 0, env.robot.targets, 0.0)
-    return replace(change, offset=tendons[_actuators(env, joints)])
+    return replace(change, offset=tendons[actuators_of(env, joints)])
 
 
 def _speeds(env: Env, joints: Joints, scale: Scale) -> Linear:
@@ -84,7 +85,7 @@ def _torques(env: Env, joints: Joints, scale: Scale) -> Linear:
 
 
 def _controls(env: Env, joints: Joints) -> Linear:
-    model, ids = env.sim.model, _actuators(env, joints)
+    model, ids = env.sim.model, actuators_of(env, joints)
     ranges = np.where(model.actuator_ctrllimited[ids], model.actuator_ctrlrange[ids].T, [[-1], [1]])
     return Linear(np.zeros(len(ids)), np.ones(len(ids)), ranges)
 
@@ -92,7 +93,7 @@ def _controls(env: Env, joints: Joints) -> Linear:
 @term("action", servos=True, linear=_positions)
 def servo_target(env: Env, action: Tensor, joints: Joints = None, scale: Scale = None) -> Tensor:
     """The default action. It is `joint_position`, except that a wheel gets `joint_velocity`."""
-    default = env.constant(env.robot.targets[_actuators(env, joints)])
+    default = env.constant(env.robot.targets[actuators_of(env, joints)])
     target = default + _scaled(env, action, joints, scale, _positions)
     return target - _of_joints(env, env.actuators.encoder_offset, joints)
 

@@ -10,7 +10,7 @@ from gpusim.env.declaration import term
 from gpusim.env.env import Env
 from gpusim.env.state.frames import Frame, quat_product
 
-_TOUCH = 0.05  # N. A gripper may hold a light object with less than the 1 N of `state.touches`.
+TOUCH = 0.05  # N. A gripper may hold a light object with less than the 1 N of `state.touches`.
 
 
 def _seen_from(env: Env, frame: str | None) -> Frame:
@@ -79,15 +79,33 @@ def object_near(env: Env, sigma: Positive, to: str = "target", object: str = "ob
     return 1 - torch.tanh(object_distance(env, to, object) / sigma)
 
 
+@term("reward")
+def object_approach(env: Env, to: str = "target", object: str = "object") -> Tensor:
+    """How fast `object_distance` shrank in this step (m/s). It pays for each move at once."""
+    before, distance = env.memory.zeros("distance"), object_distance(env, to, object)
+    rate = torch.where(env.steps > 1, (before - distance) / env.dt, 0.0)
+    before.copy_(distance)
+    return rate
+
+
 @term("metric")
 def object_within(env: Env, radius: Positive, to: str = "target", object: str = "object") -> Tensor:
     return object_distance(env, to, object) < radius
 
 
 @term("observation", columns="other", measured=False)
+def object_direction(
+    env: Env, sigma: Positive, to: str = "target", object: str = "object"
+) -> Tensor:
+    """`object_offset`, shrunk to a length below 1, so that the last `sigma` metres stand out."""
+    offset = object_offset(env, to, object)
+    return offset / (offset.norm(dim=1, keepdim=True) + sigma)
+
+
+@term("observation", columns="other", measured=False)
 def object_contact(env: Env, bodies: list[str]) -> Tensor:
     """1 for each of `bodies` that touched any object during the step, else 0."""
-    return env.state.touches("objects", _TOUCH)[:, env.parts.bodies(bodies)]
+    return env.state.touches("objects", TOUCH)[:, env.parts.bodies(bodies)]
 
 
 @term("reward", "metric")

@@ -14,6 +14,7 @@ from torch import Tensor
 from gpusim.config import Count, Positive
 from gpusim.env.declaration import Channel, Display, term
 from gpusim.env.env import Env
+from gpusim.env.state.frames import Frame
 from gpusim.env.state.loops import Loops
 from gpusim.errors import GpusimError
 
@@ -66,8 +67,12 @@ def _tip(env: Env) -> int:
     return env.robot.tip
 
 
+def tip_frame(env: Env) -> Frame:
+    return env.state.site(env.parts.site_names[_tip(env)])
+
+
 def _tip_position(env: Env) -> Tensor:
-    return env.state.site(env.parts.site_names[_tip(env)]).pos
+    return tip_frame(env).pos
 
 
 def _channels(env: Env, percent: int) -> list[Channel]:

@@ -24,7 +24,7 @@ def actions(env, seed=0):
 
 
 @pytest.mark.parametrize("ground", ["flat", "rough"])
-@pytest.mark.parametrize("robot", sorted({*builtin_names()} - {"g1_29dof", "leap"}))
+@pytest.mark.parametrize("robot", sorted({*builtin_names()} - {"g1_29dof", "leap", "panda"}))
 def test_every_legged_task_steps(robot, ground):
     task = f"{robot}_{ground}"
     env = make(*(SMALL_TERRAIN if "rough" in task else ()), task=task, backend="mujoco")

@@ -31,7 +31,7 @@ def test_published_figures(name, mass, feet, height, assert_same):
     assert_same(robot, load_robot(robot.config))
 
 
-@pytest.mark.parametrize("name", sorted({*builtin_names()} - {"leap"}))
+@pytest.mark.parametrize("name", sorted({*builtin_names()} - {"leap", "panda"}))
 def test_all_shapes_that_can_meet_collide(name):
     """Against the same model with every contact bit set, in poses out to the joints' limits."""
     robot = load_robot(RobotSpec(source=name, exact=True))

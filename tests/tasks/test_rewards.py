@@ -8,14 +8,15 @@ from small_runs import SMALL_TERRAIN
 
 from gpusim.tasks import getup
 from gpusim.tasks.library import LIBRARY
+from gpusim.tasks.manipulation import lift, objects, spin
 from gpusim.tasks.tracking import errors
 
 ON_AN_ARM = {"tip_distance", "tip_near"}
 # test_standard.py compares each of these with Gymnasium's.
 IN_GYMNASIUM = {"forward_speed", "contact_cost", "pendulum_cost"}
 ON_WHEELS = {"on_wheels", "lifted_wheels"}  # in robots/test_in_tasks.py
-MOTIONS = [*vars(getup).values(), *vars(errors).values()]  # these need their own tasks
-WALKING = {name for name, term in LIBRARY["rewards"].items() if term not in MOTIONS}
+ELSEWHERE = [x for module in (getup, errors, lift, objects, spin) for x in vars(module).values()]
+WALKING = {name for name, term in LIBRARY["rewards"].items() if term not in ELSEWHERE}
 LEGGED = sorted(WALKING - ON_AN_ARM - IN_GYMNASIUM - ON_WHEELS - {"upper_body"})
 DT = 0.02
 

@@ -33,14 +33,25 @@ def _tell_of_order(key: str) -> None:
     notice(f"the order of {key}.joints is ignored. {JOINT_ORDER}")
 
 
+def default_actuators(robot: Robot, terms: Mapping[str, ActionTerm]) -> list[int]:
+    """Those of a term that names no `joints`: all, but for a gripper that has its own term."""
+    has_term = any(term.gripper for term in terms.values())
+    taken = robot.gripper.servos if robot.gripper and has_term else []
+    return [i for i in range(len(robot.driven)) if i not in taken]
+
+
 def claim_actuators(robot: Robot, terms: Mapping[str, ActionTerm]) -> dict[str, list[int]]:
     """The actuators of each term."""
     names = robot.driven
     claims: dict[str, list[int]] = {}
     owners: dict[int, ActionTerm] = {}
     for name, term in terms.items():
-        claims[name] = list(range(len(names)))
-        if term.joints is not None:
+        claims[name] = default_actuators(robot, terms)
+        if term.gripper:
+            if robot.gripper is None:
+                raise GpusimError(f"{term.key} needs a gripper. Set task.kind=gripper to find it.")
+            claims[name] = robot.gripper.servos
+        elif term.joints is not None:
             claims[name] = match(f"driven joint in {term.key}.joints", term.joints, names)
             if is_reordered(term.joints, [names[i] for i in claims[name]]):
                 _tell_of_order(term.key)

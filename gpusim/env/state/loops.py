@@ -133,7 +133,7 @@ class _Linkage:
         for joint in self._driven:
             weighted[..., dofs.index(model.jnt_dofadr[joint])] *= _DRIVEN_WEIGHT
         matrix = (weighted[:, :, None] * jacobian[:, None]).sum(3)
-        forces = _solve(matrix, torch.stack([row.residual for row in rows], 1).double())
+        forces = solve(matrix, torch.stack([row.residual for row in rows], 1).double())
         change = -(weighted * forces[..., None]).sum(1).to(qpos.dtype)
         for joint in self.joints:
             first, own = dofs.index(model.jnt_dofadr[joint]), qpos[:, self._columns(joint)]
@@ -143,11 +143,14 @@ class _Linkage:
                 own += change[:, first : first + 1]
 
 
-def _solve(matrix: Tensor, vector: Tensor) -> Tensor:
-    """Gauss-Jordan elimination, which can be traced. The matrices are positive semi-definite."""
+def solve(matrix: Tensor, vector: Tensor, damping: float = _DAMPING) -> Tensor:
+    """(matrix + damping I)^-1 vector, by Gauss-Jordan elimination, which can be traced.
+
+    The matrices are positive semi-definite.
+    """
     table = torch.cat([matrix, vector[..., None]], 2)
     for k in range(vector.shape[1]):
-        row = table[:, k] / (table[:, k, k : k + 1] + _DAMPING)
+        row = table[:, k] / (table[:, k, k : k + 1] + damping)
         table = table - table[:, :, k : k + 1] * row[:, None]
         table[:, k] = row
     return table[..., -1]

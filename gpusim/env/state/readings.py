@@ -157,6 +157,11 @@ class Readings:
         return self.qpos[:, self._env.parts.qpos]
 
     @cached_property
+    def tendon_joint_pos(self) -> Tensor:
+        """(envs, n): the joints that only a tendon's servo moves, such as a gripper's fingers."""
+        return self.qpos[:, self._env.parts.index(self._env.robot.tendon_qpos)]
+
+    @cached_property
     def joint_offset(self) -> Tensor:
         """`joint_pos` less the default pose. It is zero for a wheel, whose angle has no meaning."""
         env = self._env

@@ -61,6 +61,7 @@ class ActionTerm(Term):
     drive: Drive | None = None
     size: Count | None = None  #: The length of its part of the action. Null is one per joint.
     servos: bool = False  #: Whether it needs servos, as any term with a `drive` does.
+    gripper: bool = False  #: It drives the robot's gripper, which other terms then leave alone.
     choices: Count | None = None  #: Makes the action discrete: one integer below this number.
 
 

@@ -1,0 +1,1 @@
+"""Import for an arm that grasps: its gripper, its grasp point and its workspace."""
