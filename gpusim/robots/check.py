@@ -3,9 +3,8 @@
 import math
 from typing import Any
 
-from tabulate import tabulate
-
 from gpusim.physics.coverage import unsupported
+from gpusim.reports import labelled, table
 from gpusim.robots.drop import Drop
 from gpusim.robots.geometry import (
     at_qpos,
@@ -54,7 +53,7 @@ def describe(robot: Robot) -> str:
         "colliders": f"{len(solid_geoms(model))} geoms",
         "engine": f"not fused, which doesn't cover {missing}" if missing else "fused",
     }
-    parts = [tabulate([row for row in facts.items() if row[1]], tablefmt="plain"), _joints(robot)]
+    parts = [labelled(row for row in facts.items() if row[1]), _joints(robot)]
     if robot.changes:
         parts.append("\n- ".join(["Changes to the file:", *robot.changes]))
     return "\n\n".join(parts)
@@ -84,7 +83,7 @@ def _arm_facts(robot: Robot) -> dict[str, str]:
 
 
 def _joints(robot: Robot) -> str:
-    rows = []
+    rows, columns = [], ["joint", "low", "high", "pose", *SETTINGS]
     for i, name in enumerate(robot.driven):
         row = [name, *(f"{x:.4g}" if math.isfinite(x) else "-" for x in robot.target_limits[:, i])]
         pose = robot.properties.pose.get(name, robot.targets[i])
@@ -93,9 +92,6 @@ def _joints(robot: Robot) -> str:
             value = getattr(robot.properties, key).get(name)
             mark = "?" if name in robot.guesses.get(key, ()) else ""
             row.append("-" if value is None else f"{value:.4g}{mark}")
-        rows.append(row)
-    table = tabulate(
-        rows, ["joint", "low", "high", "pose", *SETTINGS], "plain", disable_numparse=True
-    )
+        rows.append(dict(zip(columns, row, strict=True)))
     note = "\n? marks a guess from the robot's size. For hardware, set its motors' own values."
-    return table + (note if robot.guesses else "")
+    return table(rows, columns) + (note if robot.guesses else "")
