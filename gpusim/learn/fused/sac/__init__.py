@@ -16,8 +16,8 @@ from gpusim.learn.algorithms.base import Log
 from gpusim.learn.algorithms.sac import SAC
 from gpusim.learn.fused.inference import Inference
 from gpusim.learn.fused.network import PackedMLP
-from gpusim.learn.fused.sac_kernels import ACTOR_FIGURES, CRITIC_FIGURES
-from gpusim.learn.fused.sac_update import SACUpdate
+from gpusim.learn.fused.sac.kernels import ACTOR_FIGURES, CRITIC_FIGURES
+from gpusim.learn.fused.sac.update import SACUpdate
 from gpusim.learn.fused.statistics import TableStatistics
 from gpusim.learn.ranks import Ranks
 from gpusim.learn.symmetry import Mirror, invariant, unsigned

@@ -9,7 +9,6 @@ from torch import Tensor
 
 from gpusim.config.algo import SACConfig
 from gpusim.learn.algorithms.sac import LARGEST_VALUE, SAC
-from gpusim.learn.fused import sac_kernels
 from gpusim.learn.fused.basis import SparseMap
 from gpusim.learn.fused.gradient import Chunks, Gradient, worthwhile_threads
 from gpusim.learn.fused.network import Activations, PackedMLP
@@ -20,7 +19,8 @@ from gpusim.learn.fused.optimizer import (
     blend,
     trained_layers,
 )
-from gpusim.learn.fused.sac_kernels import ACTOR_FIGURES, CRITIC_FIGURES
+from gpusim.learn.fused.sac import kernels as sac_kernels
+from gpusim.learn.fused.sac.kernels import ACTOR_FIGURES, CRITIC_FIGURES
 from gpusim.learn.ranks import Ranks
 from gpusim.runtime.plans.blocks import ROUND, Block, per_thread
 from gpusim.runtime.plans.calls import Call, padded

@@ -14,8 +14,8 @@ from gpusim.learn.algorithms.base import Log
 from gpusim.learn.algorithms.ppo import PPO
 from gpusim.learn.fused.inference import Inference
 from gpusim.learn.fused.network import PackedMLP
-from gpusim.learn.fused.ppo_rollout import PPORollout
-from gpusim.learn.fused.ppo_update import PPOUpdate
+from gpusim.learn.fused.ppo.rollout import PPORollout
+from gpusim.learn.fused.ppo.update import PPOUpdate
 from gpusim.learn.fused.recording import StepRecording
 from gpusim.learn.ranks import Ranks
 from gpusim.learn.step import EnvStep

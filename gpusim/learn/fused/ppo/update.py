@@ -8,12 +8,12 @@ import numpy as np
 from gpusim.config.algo import PPOConfig
 from gpusim.env.mirror import Reflection
 from gpusim.learn.algorithms.ppo import PPO
-from gpusim.learn.fused import ppo_kernels
 from gpusim.learn.fused.basis import SparseMap
 from gpusim.learn.fused.gradient import Chunks, Gradient, worthwhile_threads
 from gpusim.learn.fused.network import PackedMLP
 from gpusim.learn.fused.optimizer import FusedOptimizer, GradientStep, TrainedTensor, trained_layers
-from gpusim.learn.fused.ppo_kernels import ACTOR_FIGURES
+from gpusim.learn.fused.ppo import kernels as ppo_kernels
+from gpusim.learn.fused.ppo.kernels import ACTOR_FIGURES
 from gpusim.learn.ranks import Ranks
 from gpusim.learn.symmetry import Mirror
 from gpusim.runtime.plans.blocks import ROUND, Block, per_thread

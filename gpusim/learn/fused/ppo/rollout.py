@@ -10,10 +10,11 @@ from torch import Tensor
 from gpusim.codegen.random import WORDS_PER_BLOCK
 from gpusim.env.base import Observations, VectorEnv
 from gpusim.learn.algorithms.ppo import PPO
-from gpusim.learn.fused import kernels, ppo_kernels
+from gpusim.learn.fused import kernels
 from gpusim.learn.fused.basis import SparseMap
 from gpusim.learn.fused.gradient import TILE, worthwhile_threads
 from gpusim.learn.fused.network import Activations, PackedMLP
+from gpusim.learn.fused.ppo import kernels as ppo_kernels
 from gpusim.learn.fused.recording import StepRecording, block_size
 from gpusim.learn.fused.statistics import TableStatistics
 from gpusim.learn.ranks import Ranks
