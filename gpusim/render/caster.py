@@ -19,7 +19,6 @@ from gpusim.codegen import (
     when,
     where,
 )
-from gpusim.codegen.pixels import pixel, render_pixels, store_pixel
 from gpusim.physics.algebra import Vec3
 from gpusim.physics.rays import meshes, shapes
 from gpusim.physics.rays.colours import rgba
@@ -28,6 +27,7 @@ from gpusim.physics.rays.relief import Relief
 from gpusim.physics.rays.shapes import SOLIDS, Hit, Ray
 from gpusim.render import shading
 from gpusim.render.camera import LUMA
+from gpusim.render.pixels import pixel, render_pixels, store_pixel
 from gpusim.render.placement import Placed, Placements, Window
 from gpusim.render.shading import Surface
 from gpusim.render.view import View

@@ -7,7 +7,6 @@ from torch import Tensor
 from gpusim import codegen
 from gpusim.backends.simulator import Simulator
 from gpusim.codegen import Cell, SharedTable, minimum
-from gpusim.codegen.pixels import pixel, render_pixels, store_in_rows
 from gpusim.config.camera import CameraConfig
 from gpusim.config.lidar import LidarConfig
 from gpusim.errors import unknown
@@ -16,6 +15,7 @@ from gpusim.physics.rays.shapes import Ray
 from gpusim.render import placement
 from gpusim.render.caster import NearestHit, TracedScene
 from gpusim.render.fused import check_sizes
+from gpusim.render.pixels import pixel, render_pixels, store_in_rows
 from gpusim.render.shading import Surface
 from gpusim.render.view import View, visible_geoms, without_urdf_visuals
 from gpusim.robots.geometry import compose
