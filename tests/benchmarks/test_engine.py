@@ -5,6 +5,7 @@ import json
 import pytest
 from small_runs import refused
 
+from gpusim.benchmarks.engine import model_names
 from gpusim.benchmarks.results import speeds
 from gpusim.cli import main
 
@@ -38,6 +39,12 @@ def test_it_tells_a_converged_solve_from_a_truncated_one_and_keeps_going(tmp_pat
     assert fine["p99_error"] < 1e-3 < cut["p99_error"]
     assert "fluid forces" in wet["error"] and "fluid forces" in capsys.readouterr().out
     assert [line["model"] for line in speeds.engine(rows)] == [fine["model"], cut["model"]]
+
+
+def test_files_with_one_name_are_told_apart_by_their_folders():
+    files = ["a/panda/cube.xml", "a/leap/cube.xml", "b/leap/cube.xml", "go1/scene.xml", "a/g1.xml"]
+    assert model_names(files) == ["panda/cube", "a/leap/cube", "b/leap/cube", "go1", "g1"]
+    assert model_names(["a/g1.xml", "a/g1.urdf"]) == ["g1.xml", "g1.urdf"]
 
 
 @pytest.mark.parametrize(

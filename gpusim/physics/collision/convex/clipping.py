@@ -16,6 +16,7 @@ from gpusim.codegen import (
     Scalar,
     absolute,
     break_unless,
+    clamp,
     loop,
     maximum,
     negate,
@@ -24,13 +25,13 @@ from gpusim.codegen import (
     when,
     where,
 )
-from gpusim.physics.algebra import TINY, Vec3
+from gpusim.physics.algebra import Vec3
 from gpusim.physics.collision.convex.hulls import MOST_CORNERS, Span
 from gpusim.physics.collision.touch import FAR
 
 _MOST_SLOTS = 2 * MOST_CORNERS + 1
 _ROUNDING = 1e-7  # m by which a point may be outside
-_SAME_POINT = 1e-5  # m
+_SAME_POINT = 1e-6  # m
 _CLEARLY = 1.0002  # how much a squared area must gain, or rounding would pick among equals
 
 
@@ -73,10 +74,10 @@ class Polygon:
         """A side that comes back in gives two corners, so one of them waits for the next slot."""
         size, waiting = self._size.value, Cell(_Slot())
         for k, start, end in self._sides():
-            before, after = (inwards.dot(own.pos - base) + _ROUNDING for own in (start, end))
-            is_side, inside = wanted & start.filled & end.filled, after > 0.0
-            crosses = is_side & (where(inside, -before, before) > 0.0)
-            share = absolute(before) / maximum(absolute(before - after), TINY)
+            before, after = (inwards.dot(own.pos - base) for own in (start, end))
+            is_side, inside = wanted & start.filled & end.filled, after > -_ROUNDING
+            crosses = is_side & (where(inside, -1.0, 1.0) * (before + _ROUNDING) > 0.0)
+            share = clamp(before / where(crosses, before - after, 1.0), 0.0, 1.0)
             kept = _Slot.of(end.pos, is_side & inside)
             crossing = _Slot.of(start.pos + (end.pos - start.pos) * share, crosses)
             given, left = where(crosses, (crossing, kept), (kept, _Slot()))

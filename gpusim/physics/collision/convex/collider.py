@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from gpusim.codegen import Mask, Scalar, Table, when
+from gpusim.codegen import Mask, Scalar, Table, when, where
 from gpusim.physics.algebra import Mat3, Vec3
 from gpusim.physics.collision.contact import ELLIPSOID, SPHERE
 from gpusim.physics.collision.convex.hulls import Hulls
@@ -14,6 +14,7 @@ from gpusim.physics.model import Model
 
 # Many robots have links whose faces are exactly flush. Rounding must not brake them.
 _SHRINK = 2e-7  # m
+_GRAZING = 2e-6  # m: so shallow a depth counts from there, or a very stiff contact couldn't rest
 _SMOOTH = {SPHERE, ELLIPSOID}
 
 
@@ -50,4 +51,5 @@ class ConvexCollider:
             if self._several:
                 touches = manifold(a, b, features, deepest, margin, touching)
             for touch in Table(touches):
-                yield Touch(touch.dist + _SHRINK, pos + mat @ touch.pos, mat @ touch.normal)
+                dist = touch.dist + where(touch.dist > margin - _GRAZING, _SHRINK, 0.0)
+                yield Touch(dist, pos + mat @ touch.pos, mat @ touch.normal)
