@@ -11,8 +11,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gpusim
 from gpusim import codegen
+from gpusim.backends.fused.kernel import ModelLayout, step_program
 from gpusim.benchmarks.gpu_check.checks import convex_contacts
 from gpusim.benchmarks.gpu_check.pile import pile
+from gpusim.benchmarks.tally import add_tally
 from gpusim.physics.algebra import Vec3
 from gpusim.physics.collision.contact import BOX
 from gpusim.physics.collision.convex.support_map import cell_of, support_map
@@ -216,6 +218,21 @@ def test_sorting_envs_by_their_contacts_changes_no_bit():
     some = [149, 3, 77, 0, 5]
     assert torch.equal(ends(np.arange(150), 1)[some], ends(some, 1))
     assert torch.equal(ends(np.arange(150), 1), ends(np.arange(150), 3))
+
+
+def test_the_solver_ends_early_between_links_that_are_jammed_together():
+    """A slider 19 cm deep in its column has forces whose rounding alone exceeds the tolerance."""
+    slider = '<joint type="slide" axis="0 0 1"/><geom type="box" size=".1 .2 .3" mass="20"/>'
+    column = f'<geom type="box" size=".1 .3 .6"/><body pos=".01 0 0">{slider}</body>'
+    model = model_of(f'<body euler="5 10 15">{column}</body>', "")
+    model.opt.tolerance, layout = 1e-12, ModelLayout(model)
+    add_tally(program := step_program(model, layout))
+    buffer = Buffer(layout, 8, CPU)
+    tally = torch.zeros(2, buffer.arrays["real_rows"].shape[1])
+    buffer["qvel"][:, 0] = torch.linspace(-1, 1, 8)
+    Kernel("tally", codegen.render(program, 8), buffer.arrays | {"tally": tally}, 8, CPU)(10)
+    assert buffer["qvel"].abs().max() < 0.5
+    assert tally[0, 0] / 10 < 6000  # operations per step, where chasing the rounding takes 87,000
 
 
 GRIPPER = """
