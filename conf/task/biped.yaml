@@ -12,23 +12,24 @@ reset: {joint_pos: 0.05, base_vel: 0.2}
 
 rewards:
   track_lin_vel: {weight: 2.5}
-  track_yaw_vel: {weight: 2.0, sigma: 0.4, smoothing: 0.1}
+  track_yaw_vel: {weight: 2.0, sigma: 0.4, smoothing: 0.06}
   alive: {weight: 1.5}
   height_error: {weight: -5.0}
   pose: {weight: -0.1}
   upper_body: {weight: -1.5}
+  collision: {weight: -3.0}
   stride: {weight: 9.0}
   rhythm: {weight: -3.0}  # pays for any moment on one foot, which is how it finds its first steps
   short_swing: {weight: {seconds: [78, 156], values: [0, -2.0]}}
-  stand_still: {weight: {seconds: [20, 60], values: [0, 8.0]}}
-  idle_feet: {weight: -1.0, longest: 0.6}
+  stand_still: {weight: {seconds: [20, 60], values: [0, 4.0]}}
+  idle_feet: {weight: -2.0, longest: 0.6}
   joint_limits: {weight: -1.0}
 fall_penalty: 2.0
 
-curriculum: {top_speed: 0.85, top_push: 0.7}
+curriculum: {slow_commands: 0.2, top_speed: 0.85, top_push: 0.7}
 
 tuned:
   ppo:
     all: {gamma: 0.98, lam: 0.9, steps_per_env: 24, entropy_coef: 0.0015}
-    cpu: {total_steps: 16_000_000, muon_gain: 3.3}  # with 6, it doesn't learn to follow commands
+    cpu: {total_steps: 18_000_000, muon_gain: 3.3}  # with 6, it doesn't learn to follow commands
     cuda: {total_steps: 100_000_000}

@@ -23,7 +23,7 @@ from gpusim.tasks.locomotion.gait import over_feet
 _MEMORY = 3.0  # s over which a gait is judged
 _SWING = 1.05  # sqrt(L / g): shorter swings are a shuffle
 _FOLLOWS, _KEEPS_UP = 0.65, 0.8  # shares of the commanded speed: on average, and once settled
-_SETTLING = 1.0  # s after a new command or a push
+_SETTLING = 6.0  # sqrt(L / g) after a new command or a push
 _SPEED_GAIN, _SPEED_LOSS = 0.12, 0.1  # per second of keeping up, and per fall
 _PUSH_GAIN, _PUSH_LOSS = 0.07, 0.2  # per push survived, and per fall
 
@@ -49,7 +49,7 @@ class Practice(Sensor):
         return strides & (self._reached >= _FOLLOWS * self._asked)
 
     def redrawn(self, due: Tensor, fast: Tensor) -> None:
-        self.settling.masked_fill_(due, _SETTLING)
+        self.settling.masked_fill_(due, _SETTLING * self.env.gait.time_unit)
         self.fast.copy_(fast)
 
     def after_step(self) -> None:
@@ -117,4 +117,4 @@ def practice_pushes(
     qvel[:, dof] += speed * (math.tau * turn).cos()
     qvel[:, dof + 1] += speed * (math.tau * turn).sin()
     env.write_state(due, qvel=qvel)
-    practice.recovering.masked_fill_(due, _SETTLING)
+    practice.recovering.masked_fill_(due, _SETTLING * env.gait.time_unit)
