@@ -100,11 +100,12 @@ def _measure(config: FitBenchConfig, task: TaskSpec, out: Path) -> list[Row]:
         seconds += time.process_time() - start
         step = hanging.timestep / config.finer  # C MuJoCo's delay was a whole number of them
         motors["delay"] = step * round(motors["delay"] / step)
-        found.append([np.hstack([*motors.values(), 1.0]), fit.values, fit.margins])
-    all_logs, rows = np.stack(found, 1), []
-    for key, (true, values, margins) in (
-        by_key(all_logs) | {"delay": all_logs[..., DELAY]}
-    ).items():
+        found.append(
+            [motors, *(by_key(x) | {"delay": x[DELAY]} for x in (fit.values, fit.margins))]
+        )
+    rows: list[Row] = []
+    for key in motors:
+        true, values, margins = np.swapaxes([[each[key] for each in log] for log in found], 0, 1)
         unit = {"encoder_offset": "mrad", "delay": "ms"}.get(key, "%")
         known, errors = np.isfinite(margins), abs(values - true)
         scaled = (100 * errors / true if unit == "%" else 1e3 * errors)[known]

@@ -68,3 +68,7 @@ benchmarks:
   buffers: bench=buffers task=cartpole_pixels transitions=8000 codec=[none,zstd] peers=[] train_steps=0
   peers: bench=peers task=[cartpole,ant,humanoid] num_envs=[1,64,4096] peers=[gymnasium_sync,gymnasium_numpy,rlox,envpool]
   algorithms: bench=algorithms task=go1_flat algo=[ppo,sac]
+  fit: bench=fit task=go2_flat seed=101 threads=1
+  fit_arm: >-
+    bench=fit task=reach robot=inputs/panda/panda.xml seed=101 logs=5 threads=1
+    task.robot.kp={.*:200,joint5:20,joint6:20,joint7:20} task.robot.kd={.*:4,joint5:0.3,joint6:0.3,joint7:0.3}

@@ -12,7 +12,7 @@ from gpusim.files import write_atomically
 _TEMPLATE = Path(__file__).with_name("page.md")
 _SIGNATURE = b"`make results` writes this page"
 _SPEEDS = ["engine", "kernel", "envs", "served", "rendering", "meshes", "peers", "algorithms"]
-_SPEEDS += ["buffers"]
+_SPEEDS += ["buffers", "fit", "fit_arm"]
 _TRAININGS = ("walking", "terrain", "robustness", "other_tasks")
 _VERSIONS = ("torch", "warp-lang", "mujoco", "gymnasium", "envpool", "rlox")
 

@@ -115,3 +115,19 @@ def engine(rows: list[Row]) -> list[Row]:
 
     measured = [row for row in rows if "speedup" in row]
     return [line(*group) for group in by("model", measured)]
+
+
+def fit(rows: list[Row]) -> list[Row]:
+    return [
+        {"value": f"`{row['value']}`", "determined": f"{row['determined']:.0%}"}
+        | {
+            f"{key} error": f"{row[f'{key}_error']:.2g} {row['unit']}"
+            for key in ("median", "worst")
+        }
+        | {"in its 95% interval": f"{row['covered']:.0%}", "CPU s per fit": row["cpu_seconds"]}
+        for row in rows
+        if row["determined"]
+    ]
+
+
+fit_arm = fit

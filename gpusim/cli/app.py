@@ -20,6 +20,7 @@ VERBS = {
     "eval": ("evaluate a trained run, on any backend", ()),
     "bench": ("measure speed", ("bench",)),
     "check": ("import a robot, and see that it stands or holds its pose", ()),
+    "fit": ("measure a real robot's motors from a log, or write a motion to log", ()),
     "play": ("watch a policy or a task, as a video or live in a browser", ()),
     "export": ("write a policy as ONNX, and check it in plain MuJoCo", ()),
     "serve": ("host a batch of envs for a learner in another process", ("task",)),

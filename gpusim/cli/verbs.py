@@ -63,6 +63,17 @@ def run_check(request: Request) -> None:
     print(report, f"Results are in {out}. To train: {command}", sep="\n")
 
 
+def run_fit(request: Request) -> None:
+    from gpusim.verbs.fit import fit, require_explained
+
+    result = fit(request)
+    print(result.report)
+    require_explained(result)
+    verb, keys = "fit" if "log" in result.next_keys else "train", result.next_keys.items()
+    command = shlex.join(["gpusim", verb, *(f"{key}={value}" for key, value in keys)])
+    print(f"Results are in {result.folder}. To {verb}: {command}")
+
+
 def run_play(request: Request) -> None:
     from gpusim.verbs.play import play
 

@@ -9,7 +9,7 @@ from gpusim.errors import notice
 from gpusim.robots.geometry import at_qpos
 from gpusim.robots.names import listing
 from gpusim.sysid.least_squares import MOST_OFFSET, Solution, solve
-from gpusim.sysid.replay import DELAY, GAIN, PER_JOINT, Replay, by_key, defaults
+from gpusim.sysid.replay import BLOCKS, DELAY, GAIN, Replay, by_key, defaults
 from gpusim.sysid.windows import smooth_rms
 
 _MOST_UNEXPLAINED = 1 / 3  # of a joint's motion, or of its distance from its target
@@ -27,28 +27,45 @@ class Identified:
 
 
 def identify(replay: Replay) -> Identified:
-    """A rough fit shows each joint's noise, and tests the gains. The next is weighted by that
-    noise. Values that it leaves open go back to their defaults, and the rest is fitted again.
+    """Each fit is weighted by the noise that the one before has left. The second tests the gains.
+
+    Steady loads would bias the other values, but they hide the encoders' offsets. So they stay in
+    the fit only if the log shows some. Values that it leaves open go back to their defaults.
     """
     windows, usual = replay.windows, defaults(replay.hanging)
-    before = replay(usual[None])[0].copy()
-    free = np.r_[np.tile(windows.moves, len(PER_JOINT)), True, True]
+    before, margins = replay(usual[None])[0], np.full(len(usual), np.inf)
+    free = np.r_[np.tile(windows.moves, len(BLOCKS)), True, True]
+    is_load = np.zeros_like(free)
+    by_key(is_load)["load"][:] = windows.moves
     found = solve(replay, usual, free, 3 * _spreads(replay, before), 3e-2)
-    margins = np.full(len(usual), np.inf)
-    if problem := _unexplained(replay, found) or _wrong_gains(found):
-        return Identified(usual, margins, before, found.readings, problem)
+    if problem := _unexplained(replay, found.readings):
+        return Identified(usual, margins, before, found.readings, _on_ground(replay) or problem)
 
-    free[GAIN], spreads = False, _spreads(replay, found.readings)
-    found = solve(replay, np.where(free, found.values, usual), free, spreads, 1e-3)
-    known = _determined(found, usual)
+    def refit(last: Solution, free: np.ndarray) -> Solution:
+        spreads = _spreads(replay, last.readings)
+        return solve(replay, np.where(free, last.values, usual), free, spreads, 1e-3)
+
+    found = refit(found, free)
+    if problem := _wrong_gains(found):
+        return Identified(usual, margins, before, found.readings, _on_ground(replay) or problem)
+    has_loads = (abs(found.values) > 2 * found.margins)[is_load].any()
+    free[GAIN], free[is_load] = False, has_loads
+    found = refit(found, free)
+    known = _determined(found, usual) & ~is_load
+    if has_loads:  # the model's gravity is wrong, so only a stop shows a joint's zero
+        by_key(known)["encoder_offset"][:] &= _meets_a_stop(replay, found)
     margins[known] = found.margins[known]
     if not known.any():
         problem = "it determines none of the values. Log a larger and faster motion"
         return Identified(usual, margins, before, before, problem)
-    if (known != free).any():
-        found = solve(replay, np.where(known, found.values, usual), known, spreads, 1e-3)
-    _tell_of_missing_rotors(replay, known, found.values)
-    return Identified(found.values, margins, before, found.readings, _unexplained(replay, found))
+    if (free & ~known & ~is_load).any():
+        found = refit(found, known | free & is_load)
+    values = np.where(known, found.values, usual)
+    after = replay(values[None])[0]
+    if problem := _unexplained(replay, after):
+        return Identified(usual, margins, before, after, _on_ground(replay) or problem)
+    _tell_of_missing_rotors(replay, known, values)
+    return Identified(values, margins, before, after, None)
 
 
 def _spreads(replay: Replay, readings: np.ndarray) -> np.ndarray:
@@ -69,6 +86,12 @@ def _determined(found: Solution, usual: np.ndarray) -> np.ndarray:
     )
     known[DELAY] |= margins[DELAY] < _USEFUL_DELAY
     return known
+
+
+def _meets_a_stop(replay: Replay, found: Solution) -> np.ndarray:
+    positions = found.readings - by_key(found.values)["encoder_offset"]
+    low, high = replay.hanging.limits
+    return ((positions < low) | (positions > high)).mean((0, 1)) > 0.005
 
 
 def _tell_of_missing_rotors(replay: Replay, known: np.ndarray, values: np.ndarray) -> None:
@@ -93,23 +116,18 @@ def _wrong_gains(found: Solution) -> str | None:
     return message if at_least > _WRONG_GAIN else None
 
 
-def _unexplained(replay: Replay, found: Solution) -> str | None:
+def _unexplained(replay: Replay, readings: np.ndarray) -> str | None:
     """A stiff servo follows its target in any model, so the fit must explain how it doesn't."""
     windows, shares = replay.windows, {}
     targets = windows.targets(0.0)[:, windows.settling :]
     for j in np.flatnonzero(windows.moves):
         measured = windows.measured[..., j]
         motion = min(np.nanstd(measured), np.sqrt(np.nanmean((targets[..., j] - measured) ** 2)))
-        share = smooth_rms((found.readings[..., j] - measured).ravel()) / max(motion, 1e-9)
+        share = smooth_rms((readings[..., j] - measured).ravel()) / max(motion, 1e-9)
         if share > _MOST_UNEXPLAINED:
             shares[replay.hanging.names[j]] = share
     if not shares:
         return None
-    if (carried := _weight_on_feet(replay, targets)) > 0.4:
-        return (
-            f"the legs carry about {carried:.0%} of the robot's weight, so it stood on the ground."
-            " Hang it by its base, with its feet in the air"
-        )
     names = sorted(shares, key=lambda name: -shares[name])
     return (
         f"the error of {listing(names, 3)} is still up to {shares[names[0]]:.0%} of the motion."
@@ -118,8 +136,9 @@ def _unexplained(replay: Replay, found: Solution) -> str | None:
     )
 
 
-def _weight_on_feet(replay: Replay, targets: np.ndarray) -> float:
-    """The share of it that explains the servos' mean torques: gravity - torque = Jᵀ force."""
+def _on_ground(replay: Replay) -> str | None:
+    """By the forces on the feet that explain the mean torques: gravity - torque = Jᵀ force."""
+    targets = replay.windows.targets(0.0)[:, replay.windows.settling :]
     hanging, model, moves = replay.hanging, replay.hanging.model, replay.windows.moves
     measured, qpos = replay.windows.measured[..., moves], hanging.qpos.copy()
     qpos[hanging.places[moves]] = np.nanmean(measured, (0, 1))
@@ -130,8 +149,13 @@ def _weight_on_feet(replay: Replay, targets: np.ndarray) -> float:
         mujoco.mj_jacBody(model, data, jacobian, None, model.body(foot).id)
     levers = jacobians[:, 2, hanging.dofs[moves]]
     if not len(levers := levers[levers.any(1)]):
-        return 0.0
+        return None
     torque = hanging.kp[moves] * np.nanmean(targets[..., moves] - measured, (0, 1))
     forces = np.linalg.lstsq(levers.T, data.qfrc_bias[hanging.dofs[moves]] - torque)[0]
     weight = 9.81 * hanging.robot.model.body_subtreemass[hanging.robot.base]
-    return float(forces.mean() * len(feet) / weight)
+    if (carried := forces.mean() * len(feet) / weight) < 0.4:
+        return None
+    return (
+        f"the legs carry about {carried:.0%} of the robot's weight, so it stood on the ground. Hang"
+        " it by its base, with its feet in the air"
+    )

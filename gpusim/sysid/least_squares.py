@@ -1,7 +1,7 @@
 """The candidate that follows a log best, and how far off each of its values may be.
 
 One replay gives the residuals r and, by a candidate for each finite difference, their Jacobian J.
-Both are kept only as the Gram matrix of [J r] for each half of a window, which is all that a
+Both are kept only as the Gram matrix of [J r] for each window, which is all that a
 Gauss-Newton step and a jackknife need.
 """
 
@@ -11,7 +11,7 @@ import numpy as np
 from scipy.optimize import least_squares
 from scipy.special import stdtrit
 
-from gpusim.sysid.replay import DELAY, GAIN, PER_JOINT, Replay, by_key, defaults
+from gpusim.sysid.replay import BLOCKS, DELAY, GAIN, Replay, by_key, defaults
 from gpusim.sysid.windows import smooth_rms
 
 CONFIDENCE = 0.95
@@ -53,7 +53,7 @@ def solve(
 @dataclass(frozen=True)
 class _Linearised:
     readings: np.ndarray
-    grams: np.ndarray  # (blocks, n + 1, n + 1)
+    grams: np.ndarray  # (windows, n + 1, n + 1)
     total: np.ndarray  # their sum, and the prior's
     root: np.ndarray  # of `total`: a small [J r] with the same cost, gradient and curvature
 
@@ -67,13 +67,14 @@ class _Residuals:
         self._replay, self._fixed, self._free, self._spreads = replay, start, free, spreads
         hanging, windows = replay.hanging, replay.windows
         kp, inertia, ones = hanging.kp, hanging.inertia, np.ones_like(hanging.kp)
-        per_joint = [inertia, (kp * inertia) ** 0.5, 0.01 * kp, ones]
+        per_joint = [inertia, (kp * inertia) ** 0.5, 0.01 * kp, ones, 0.01 * kp]
         self.units = np.concatenate([*per_joint, [0.02, 1.0]])[free]
         low, high, prior = (np.full(len(start), x) for x in (0.0, np.inf, _PRIOR))
         by_key(low)["encoder_offset"][:], by_key(high)["encoder_offset"][:] = (
             -MOST_OFFSET,
             MOST_OFFSET,
         )
+        by_key(low)["load"][:] = -np.inf
         by_key(prior)["encoder_offset"][:] = MOST_OFFSET
         low[[DELAY, GAIN]], high[[DELAY, GAIN]] = (-0.02, 0.02), (0.25, 50)
         self.bounds = low[free] / self.units, high[free] / self.units
@@ -101,7 +102,8 @@ class _Residuals:
             shares = _OUTLIER / np.maximum(abs(errors), _OUTLIER)  # Huber's loss, by reweighting
             rows = (own - own[-1]) * np.nan_to_num(shares**0.5 / (_STEP * self._spreads))
             rows[-1] = np.nan_to_num(shares**0.5 * errors)
-            grams += [half @ half.T for half in np.split(rows.reshape(len(rows), -1), 2, axis=1)]
+            rows = rows.reshape(len(rows), -1)
+            grams.append(rows @ rows.T)
             grams[-1][-1, -1] += np.nansum(
                 shares * (1 - shares) * errors**2
             )  # the rest of its cost
@@ -112,19 +114,19 @@ class _Residuals:
 
     def margins(self, x: np.ndarray) -> np.ndarray:
         """Residuals are correlated in time and between joints, so the formula for independent ones
-        is only a floor. The jackknife asks how the values move when a block is left out.
+        is only a floor. The jackknife asks how the values move when a window is left out.
         """
         at, windows = self.at(x), self._replay.windows
         inverse = np.linalg.inv(at.total[:-1, :-1])
         rest = at.total - at.grams
         shifts = np.linalg.solve(rest[:, :-1, :-1], rest[:, :-1, -1:])[..., 0]
-        blocks = len(shifts)
-        variance = np.maximum((blocks - 1) * shifts.var(0), inverse.diagonal())
+        count = len(shifts)
+        variance = np.maximum((count - 1) * shifts.var(0), inverse.diagonal())
 
         errors = (at.readings - windows.measured)[self._fitted] / self._spreads
         errors = errors.clip(-_OUTLIER, _OUTLIER).reshape(-1, len(self._spreads)).T
         unexplained = [smooth_rms(own) ** 2 * np.isfinite(own).sum() for own in errors]
         shared = [np.sum(unexplained) / windows.moves.sum()] * 2
-        sums = np.r_[np.tile(unexplained, len(PER_JOINT)), shared][self._free]
+        sums = np.r_[np.tile(unexplained, len(BLOCKS)), shared][self._free]
         variance += _MISTAKEN**2 * sums * inverse.diagonal()
-        return stdtrit(blocks - 1, (1 + CONFIDENCE) / 2) * variance**0.5
+        return stdtrit(count - 1, (1 + CONFIDENCE) / 2) * variance**0.5

@@ -9,14 +9,16 @@ from gpusim.sysid.hanging import HangingRobot
 from gpusim.sysid.windows import Windows
 
 PER_JOINT = (*FIELDS, "encoder_offset")
-# A candidate is a vector: those of PER_JOINT for all joints in turn, and then these two.
+# A steady torque that the model lacks, as from a wrong mass or a cable. It isn't kept.
+BLOCKS = (*PER_JOINT, "load")
+# A candidate is a vector: each of BLOCKS for all joints in turn, and then these two.
 DELAY, GAIN = -2, -1  # s; and a factor on the servos' gains, which tests the robot's settings
 _SERVO_FIELDS = ("actuator_gainprm", "actuator_biasprm")
 
 
 def by_key(candidates: np.ndarray) -> dict[str, np.ndarray]:
     """Views of the values that each joint has."""
-    return dict(zip(PER_JOINT, np.split(candidates[..., :DELAY], len(PER_JOINT), -1), strict=True))
+    return dict(zip(BLOCKS, np.split(candidates[..., :DELAY], len(BLOCKS), -1), strict=True))
 
 
 def defaults(hanging: HangingRobot) -> np.ndarray:
@@ -24,7 +26,7 @@ def defaults(hanging: HangingRobot) -> np.ndarray:
     found = hanging.robot.properties
     values = [getattr(hanging.model, field)[hanging.dofs] for field in FIELDS.values()]
     offsets = [found.encoder_offset.get(name, 0.0) for name in hanging.names]
-    return np.concatenate([*values, offsets, [found.delay, 1.0]])
+    return np.concatenate([*values, offsets, np.zeros(len(offsets)), [found.delay, 1.0]])
 
 
 class Replay:
@@ -37,7 +39,7 @@ class Replay:
         threads: int | None = None,
     ) -> None:
         self.hanging, self.windows = hanging, windows
-        self.size = 1 + len(PER_JOINT) * int(windows.moves.sum()) + 2  # candidates at a time
+        self.size = 1 + len(BLOCKS) * int(windows.moves.sum()) + 2  # candidates at a time
         per_env = [*FIELDS.values(), *_SERVO_FIELDS]
         envs = self.size * len(windows.all)
         self._sim = make_sim(hanging.spec, envs, backend, device, threads, per_env=per_env)
@@ -55,7 +57,8 @@ class Replay:
         delays, which = np.unique(candidates[:, DELAY], return_inverse=True)
         rest = hanging.robot.targets
         targets = self._controls(np.array([windows.targets(delay) for delay in delays]), rest)
-        shifts = self._controls(offsets, np.zeros_like(rest))
+        loads = by_key(candidates)["load"][:, None]
+        shifts = self._controls(offsets - loads / hanging.kp, np.zeros_like(rest))
         chosen, places = (torch.tensor(x, device=sim.device) for x in (which, hanging.places))
         path = targets.new_empty(windows.compared, len(places), sim.num_envs)
         for step, target in enumerate(targets.unbind(2), -windows.settling):

@@ -33,7 +33,7 @@ def gains(hanging: HangingRobot) -> Summary:
 
 def summary(hanging: HangingRobot, windows: Windows, found: Identified) -> Summary:
     def named(candidate: np.ndarray) -> Summary:
-        own = by_key(candidate).items()
+        own = ((key, by_key(candidate)[key]) for key in PER_JOINT)
         per_joint = {key: dict(zip(hanging.names, x.tolist(), strict=True)) for key, x in own}
         return per_joint | {"delay": candidate[DELAY]}
 

@@ -7,6 +7,7 @@ the servos forget where they started.
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.polynomial.polynomial import polyfit
 from scipy.interpolate import Akima1DInterpolator
 
 from gpusim.errors import GpusimError, notice
@@ -16,6 +17,7 @@ from gpusim.sysid.logs import LogPiece
 
 _SECONDS = 1.0  # of a window that are compared
 _SETTLING = (0.4, 2.0)  # the least and most seconds that come before those
+_AROUND = 0.04  # s to each side of a window's start, over which the state is smoothed
 _FEWEST, _MOST = 5, 100  # windows
 _STILL = 1e-3  # rad or m, as a standard deviation
 
@@ -56,7 +58,7 @@ class Windows:
         ringing = np.max(2 * hanging.inertia / (damping + 1e-9))  # its time constant
         settling = np.clip(min(4 * ringing, total / len(pieces) / 8), *_SETTLING)
         self.settling = round(settling / hanging.timestep)
-        self.compared = 2 * round(np.clip(total / 10, 0.25, _SECONDS) / hanging.timestep / 2)
+        self.compared = round(np.clip(total / 10, 0.25, _SECONDS) / hanging.timestep)
         usable = [piece for piece in pieces if piece.times[-1] > settling + 0.2]
         windows = [window for piece in usable for window in self._cut(piece)]
         moving = [window for window in windows if np.isfinite(window.measured).any()]
@@ -92,32 +94,31 @@ class Windows:
         # Where the rows come at the simulator's rate, its steps fall on them.
         phase = np.angle(np.exp(2j * np.pi * piece.times / step).sum()) / (2 * np.pi)
         count = max(1, round((piece.times[-1] / step - self.settling) / self.compared + 0.25))
-        grid = step * (phase + np.arange(self.settling + count * self.compared + 1))
-        targets, positions, speeds, measured = [], [], [], []
+        first = step * (phase + round(_AROUND / step))
+        grid = first + step * np.arange(self.settling + count * self.compared + 1)
+        starts = self.compared * np.arange(count)
+        around = np.linspace(-_AROUND, _AROUND, 41)
+        targets, cubics, measured = [], [], []
         for j, rest in enumerate(hanging.robot.targets[hanging.servos]):
             at_rest = piece.times[[0, -1]], np.full(2, rest)
             target = _samples(piece.times, piece.targets[:, j])
             position = _samples(piece.times, piece.positions[:, j])
             follows = position and smooth_rms(position[1] - position[1].mean()) > _STILL
-            is_compared = follows and target and target[1].std() > _STILL
+            is_compared = bool(follows and target and target[1].std() > _STILL)
             # A joint that wasn't driven is still made to move as it did, for its neighbours' sake.
             driven = target if is_compared else position or target
             targets.append(HeldSignal(*(driven or at_rest)))
             times, values = position or target or at_rest
-            curve = Akima1DInterpolator(times, values)
-            around = (-0.01 - step / 2, 0, 0.01 - step / 2)  # MuJoCo's velocity is the last step's
-            before, now, after = (curve((grid + d).clip(*times[[0, -1]])) for d in around)
-            has_row = np.isin(np.arange(len(grid)), np.round((times - grid[0]) / step))
-            positions.append(now)
-            speeds.append((after - before) / 0.02)
-            measured.append(np.where(has_row & bool(is_compared), now, np.nan))
-        qpos, qvel, seen = (np.transpose(x) for x in (positions, speeds, measured))
-        length = self.settling + self.compared + 1
+            curve, span = Akima1DInterpolator(times, values), times[[0, -1]]
+            cubics.append(polyfit(around, curve((grid[starts] + around[:, None]).clip(*span)), 3))
+            has_row = np.isin(np.arange(len(grid)), np.round((times - first) / step))
+            measured.append(np.where(has_row & is_compared, curve(grid.clip(*span)), np.nan))
+        qpos, slope, bend, _ = np.transpose(cubics, (1, 2, 0))
+        qvel = slope - bend * step  # MuJoCo's is that of the step before
+        seen, length = np.transpose(measured)[self.settling + 1 :], self.settling + self.compared
         return [
-            Window(
-                grid[k:][:length], targets, qpos[k], qvel[k], seen[k:][self.settling + 1 : length]
-            )
-            for k in range(0, count * self.compared, self.compared)
+            Window(grid[k:][: length + 1], targets, qpos[i], qvel[i], seen[k:][: self.compared])
+            for i, k in enumerate(starts)
         ]
 
 

@@ -9,6 +9,12 @@ from manual import ROOT
 from small_envs import ARM
 
 import gpusim
+from gpusim.benchmarks.fit import hidden_motors, simulated_log
+from gpusim.config.robot import RobotSpec
+from gpusim.reports import write_csv
+from gpusim.robots.load import load_robot
+from gpusim.sysid.excitation import design
+from gpusim.sysid.hanging import HangingRobot
 
 
 def _text(content):
@@ -29,6 +35,14 @@ def _actuator_network(path):
     np.savez(path, **net.state_dict())
 
 
+def _go2_log(path):
+    go2, rng = (
+        HangingRobot(load_robot(RobotSpec(source="go2")), None, None),
+        np.random.default_rng(0),
+    )
+    write_csv(path, simulated_log(go2, design(go2, 4, 200, 0.3, 8), hidden_motors(go2, rng), rng))
+
+
 MAKERS = {
     "examples": lambda path: shutil.copytree(ROOT / "examples", path),
     "runs/go1": lambda path: gpusim.train("go1_flat", out=path),
@@ -36,6 +50,7 @@ MAKERS = {
     "my_robot.urdf": _copy("tests/data/released/my_task/dog.urdf"),
     "robot.xml": _copy("gpusim/robots/builtin/go1.xml"),
     "arm.xml": _text(ARM),
+    "log.csv": _go2_log,
     "log.npz": _actuator_log,
     "lstm.npz": _actuator_network,
 }

@@ -51,6 +51,7 @@ _KEYS = {
     "gpusim.verbs.train.train": _train,
     "gpusim.verbs.evaluate.evaluate": lambda values: _PLACE | {"episodes": 4},
     "gpusim.verbs.play.play": _play,
+    "gpusim.verbs.fit.fit": lambda values: {"seconds": 4, "device": "cpu", "threads": 1},
     "gpusim.verbs.bench.bench": _bench,
 }
 
