@@ -5,26 +5,25 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from tabulate import tabulate
-
 from gpusim.config import build
+from gpusim.reports import labelled, table
 from gpusim.tasks.specs import task_spec
 from gpusim.verbs.request import Request
 
 Figures = dict[str, Any]
 
 _GAIT_COLUMNS = {
-    "command": "command\n(m/s)",
-    "speed": "speed\n(m/s)",
-    "falls": "\nfalls",
-    "min_step_rate": "fewest\nsteps/s",
-    "max_step_rate": "most\nsteps/s",
-    "clearance": "clearance\n(m)",
-    "duty_factor": "duty\nfactor",
-    "slip": "slip\n(m/s)",
-    "rhythm": "\nrhythm",
-    "cost_of_transport": "cost of\ntransport",
-    "action_jitter": "action\njitter",
+    "command": ("command\n(m/s)", "g"),
+    "speed": ("speed\n(m/s)", ".2f"),
+    "falls": ("\nfalls", ".3g"),
+    "min_step_rate": ("fewest\nsteps/s", ".3g"),
+    "max_step_rate": ("most\nsteps/s", ".3g"),
+    "clearance": ("clearance\n(m)", ".3g"),
+    "duty_factor": ("duty\nfactor", ".3g"),
+    "slip": ("slip\n(m/s)", ".3g"),
+    "rhythm": ("\nrhythm", ".3g"),
+    "cost_of_transport": ("cost of\ntransport", ".3g"),
+    "action_jitter": ("action\njitter", ".3g"),
 }
 
 
@@ -129,15 +128,18 @@ def _print_figures(figures: Figures) -> None:
     apart = ("version", "run", "gait", "robustness", "walks", "walks_well", "verdict")
     apart += ("top_speed", "largest_push")
     rows = _rows({name: value for name, value in figures.items() if name not in apart}, "  ")
-    print(tabulate(rows, tablefmt="plain", disable_numparse=True, preserve_whitespace=True))
+    print(labelled(rows))
 
 
 def _print_tables(figures: Figures) -> None:
     if "robustness" in figures:
-        print("", tabulate(figures["robustness"], "keys", floatfmt=".3g"), sep="\n")
+        rows = figures["robustness"]
+        columns = {
+            key: (key, "" if key in ("disturbance", "trained") else ".3g") for key in rows[0]
+        }
+        print("", table(rows, columns), sep="\n")
     if "gait" in figures:
-        table = tabulate(figures["gait"], _GAIT_COLUMNS, floatfmt=("g", ".2f", *[".3g"] * 9))
-        print("", table, figures["verdict"], sep="\n")
+        print("", table(figures["gait"], _GAIT_COLUMNS), figures["verdict"], sep="\n")
     if "top_speed" in figures:
         print(
             f"Its top speed is {figures['top_speed']:.2f} m/s, and it survives pushes of"
