@@ -27,7 +27,7 @@ lint: $(READY)
 # Writes docs/reference from the code, and then the site. A broken link is an error.
 docs: $(READY)
 	PYTHONPATH=docs $(BIN)/python -m generate
-	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning docs build/docs
+	$(BIN)/python -m sphinx --quiet --fresh-env --fail-on-warning docs build/docs
 
 bench: $(READY)
 	$(BIN)/gpusim bench bench=fps $(ARGS)

@@ -11,7 +11,7 @@ command: null  # [forward, sideways, yaw rate], or by name: {height: 0.3}; null 
 pixels: 400  # the video's width and height
 level: null  # of the terrain tile to start on; null takes the middle one
 column: null  # of that tile; null takes the first that isn't a slope
-host: 127.0.0.1
+host: 127.0.0.1  # where the viewer listens; it has no password
 port: null  # null takes 8080, or the next free one
 seed: 0
 backend: auto

@@ -12,7 +12,7 @@ threads: null  # for the physics and PyTorch; null takes every core
 out: null  # null makes runs/TASK/TIME
 resume: null  # a run's folder
 init: null  # a run's folder: a new run starts from its weights and normalisers
-checkpoint_seconds: 30
+checkpoint_seconds: 30  # the time between checkpoints
 keep_checkpoints: 3  # the newest; null keeps all
 logger: tensorboard  # wandb logs to Weights & Biases as well
 eval_episodes: 256  # after training; 0 skips the evaluation

@@ -11,4 +11,4 @@ num_envs: null
 backend: auto
 compile: false
 max_seconds: 300  # of training, after which a run has missed
-eval_episodes: 32
+eval_episodes: 32  # in each evaluation along the way

@@ -7,4 +7,4 @@ num_envs: 4096
 peer_envs: 128  # of the other engines on a CPU, which gain little from more
 checked_envs: 64  # whose steps are redone in C MuJoCo
 steps: 40  # control steps, for the error and again for the rate
-substeps: 4
+substeps: 4  # time steps in each control step

@@ -1,4 +1,4 @@
-# CartPole-v1 from images alone. go1_depth.yaml explains a camera's keys.
+# CartPole-v1 from images alone.
 name: cartpole_pixels
 kind: cartpole_pixels
 episode_steps: 500

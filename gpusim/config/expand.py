@@ -23,10 +23,13 @@ _OFF_MAP = {"time_out": True}
 
 
 class BuiltInCurriculum(Spec):
+    #: False spreads the envs over all levels of the terrain, and keeps the commands uniform. An
+    #: evaluation sets it to false.
     enabled: bool = True
+    #: The highest level of terrain that envs start on. Null is the last.
     start_level: Natural | None = None
-    slow_commands: Fraction = 0.0
-    zero_commands: Fraction = 0.0
+    slow_commands: Fraction = 0.0  #: The share of the velocity commands that are scaled down.
+    zero_commands: Fraction = 0.0  #: The share that are zero, where their ranges allow it.
     top_speed: Positive | None = None
     top_push: Positive | None = None
 

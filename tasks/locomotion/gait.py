@@ -22,7 +22,7 @@ class FootReadings(Readings):
 
     @cached_property
     def foot_loaded(self) -> Tensor:
-        """(envs, feet) booleans: the ground pushed with over 1 N in the last substep."""
+        """Whether the ground pushed each foot with over 1 N in the last substep, (envs, feet)."""
         force = self.ground_force[:, self._env.parts.feet]
         return (force * force).sum(2) > CONTACT_THRESHOLD**2
 
@@ -38,12 +38,12 @@ class FootReadings(Readings):
 
     @cached_property
     def foot_vel(self) -> Tensor:
-        """(envs, feet, 3), in the world's axes."""
+        """The velocity of each foot body's origin, in the world's axes, (envs, feet, 3)."""
         return self.bodies_at(self._env.parts.feet).lin_vel
 
     @cached_property
     def base_height(self) -> Tensor:
-        """(envs,), above the higher of the ground beneath it and the lowest under a foot."""
+        """The base's height, (envs,). On terrain, a gap beneath it doesn't count as ground."""
         ground = self._env.ground.height(self.base_pos[:, :2])
         if self._on_terrain:
             under_feet = self._bridged(self._soles_and_ground[1])
@@ -52,13 +52,13 @@ class FootReadings(Readings):
 
     @cached_property
     def foot_height(self) -> Tensor:
-        """(envs, feet): of each foot body's origin, above the ground beneath it."""
+        """The height of each foot body's origin above the ground beneath it, (envs, feet)."""
         pos = self.bodies_at(self._env.parts.feet).pos
         return pos[..., 2] - self._bridged(self._env.ground.height(pos[..., :2]))
 
     @cached_property
     def sole_height(self) -> Tensor:
-        """(envs, feet): of each foot's lowest point, above the ground beneath it."""
+        """The height of each foot's lowest point above the ground beneath it, (envs, feet)."""
         bottoms, ground = self._soles_and_ground
         return (bottoms - self._bridged(ground)).amin(2)
 
@@ -90,7 +90,7 @@ class FootReadings(Readings):
 
     @cached_property
     def sole_vel(self) -> Tensor:
-        """(envs, feet, 3): of the middle of each sole, in the world's axes."""
+        """The velocity of the middle of each sole, in the world's axes, (envs, feet, 3)."""
         feet = self.bodies_at(self._env.parts.feet)
         return feet.lin_vel + feet.ang_vel.cross(self._sole_arms.mean(2), dim=-1)
 
@@ -103,9 +103,12 @@ class FootReadings(Readings):
 
 
 class Gait(Sensor):
-    """`env.gait`. The times are (envs, feet), in seconds."""
+    """The timing of a legged robot's steps. Each time is in seconds, of shape (envs, feet)."""
 
     env: Env
+    air_time: Tensor  #: The time since each foot left the ground.
+    contact_time: Tensor  #: The time since each foot landed.
+    last_swing: Tensor  #: In the step in which a foot lands, how long it was in the air. Else zero.
 
     def __init__(self, env: Env) -> None:
         super().__init__(env)

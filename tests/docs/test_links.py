@@ -19,7 +19,7 @@ def links(page):
 @pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
 def test_links_lead_somewhere(page):
     for target, anchor in links(page):
-        assert target.exists() and (not anchor or anchor in anchors(target)), (target, anchor)
+        assert target.is_file() and (not anchor or anchor in anchors(target)), (target, anchor)
 
 
 def test_every_page_and_image_is_linked():
