@@ -30,7 +30,10 @@ class BuiltInCurriculum(Spec):
     start_level: Natural | None = None
     slow_commands: Fraction = 0.0  #: The share of the velocity commands that are scaled down.
     zero_commands: Fraction = 0.0  #: The share that are zero, where their ranges allow it.
+    #: Once the robot has a gait, its commands widen up to this speed as far as it succeeds. The
+    #: unit is √(g L), for a robot that stands L high. Null keeps the commands within their ranges.
     top_speed: Positive | None = None
+    #: Likewise, pushes grow up to this size. Null leaves only those of `randomize`.
     top_push: Positive | None = None
 
 

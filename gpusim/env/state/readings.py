@@ -207,9 +207,9 @@ class Readings:
         return self._env.sim.state[name]
 
     def touches(self, against: Against, newtons: float = CONTACT_THRESHOLD) -> Tensor:
-        """1.0 for a body on which the force passed 1 N in any substep, else 0.0: (envs, nbody).
+        """1.0 for a body on which the force passed `newtons` in any substep, else 0.0.
 
-        `against` is "ground", "self", "objects" or "any".
+        The shape is (envs, nbody). `against` is "ground", "self", "objects" or "any".
         """
         peak = self.peak_force
         force = peak.amax(2) if against == "any" else peak[..., _SOURCES[against]]
