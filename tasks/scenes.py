@@ -18,6 +18,7 @@ from gpusim.robots.load import load_file, load_hand, load_robot
 from gpusim.robots.objects import add_objects
 from gpusim.robots.prepare.servos import set_drive
 from gpusim.robots.robot import GROUND, Robot
+from gpusim.robots.sensors import add_sensors
 from gpusim.tasks.common.fitted_motors import with_fitted_motors
 from gpusim.tasks.locomotion.gait import FootReadings, Gait
 from gpusim.tasks.locomotion.terrain_curriculum import Progress
@@ -66,6 +67,7 @@ def _scene(config: TaskSpec, terms: Terms, robot: Robot) -> Scene:
         scene.terrain.replace_ground(spec, GROUND)
         if any(event.built_in and "geom_friction" in event.per_env for event in terms.events):
             scene = replace(scene, yielding_geoms=_yield_friction(spec, len(scene.terrain.boxes)))
+    add_sensors(spec, config.sensors)
     if config.kind in ("cartpole", "pendulum") and not config.physics:
         return replace(scene, kinematics=False)
     if config.kind == "legged":

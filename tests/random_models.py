@@ -246,8 +246,84 @@ class _Builder:
         _add(parent, kind, **shared, **own)
 
 
+class _Sensors(_Builder):
+    """Sensors of every kind that fits. They draw their own numbers, and change no physics."""
+
+    def __init__(self, seed: int, built: _Builder) -> None:
+        self.rng, self.built, self.root = np.random.default_rng([seed, 1]), built, built.root
+        self.parent = _add(self.root, "sensor")
+
+    def sensor(self, kind: str, **attributes: object) -> None:
+        clips = kind not in ("ballquat", "framequat", "insidesite") and "axis" not in kind
+        cutoff = self.maybe(0.1 * clips, self.rng.uniform(0.1, 2))
+        _add(self.parent, kind, name=f"{kind}{len(self.parent)}", cutoff=cutoff, **attributes)
+
+    def frame(self, role: str) -> dict[str, str]:
+        kind = self.pick("body", "xbody", "geom", "site", "camera")
+        name = self.pick(*(self.built.geoms if kind == "geom" else self.built.bodies))
+        return {f"{role}type": kind, f"{role}name": name}
+
+    def add(self) -> None:
+        uniform, bodies = self.rng.uniform, self.built.bodies
+        for body in list(self.root.iter("body")):
+            _add(
+                body,
+                "camera",
+                name=body.get("name"),
+                pos=uniform(-1, 1, 3),
+                euler=uniform(-1, 1, 3),
+            )
+            body.find("site").set("type", self.pick(*GEOM_TYPES[:-1]))
+            body.find("site").set("size", " ".join(map(str, uniform(0.05, 0.2, 3))))
+        for joint in self.root.find("worldbody").iter("joint"):
+            own = {"ball": ["ballquat", "ballangvel"], "free": []}
+            kinds = own.get(joint.get("type"), ["jointpos", "jointvel", "jointactuatorfrc"])
+            for kind in kinds + [
+                f"jointlimit{x}" for x in ("pos", "vel", "frc") if joint.get("range")
+            ]:
+                self.sensor(kind, joint=joint.get("name"))
+        for tendon in self.root.find("tendon"):
+            limits = [f"limit{x}" for x in ("pos", "vel", "frc") if tendon.get("range")]
+            for kind in ("pos", "vel", "actuatorfrc", *limits):
+                self.sensor(f"tendon{kind}", tendon=tendon.get("name"))
+        for k, actuator in enumerate(self.root.find("actuator")):
+            actuator.set("name", f"actuator{k}")
+            self.sensor(f"actuator{self.pick('pos', 'vel', 'frc')}", actuator=f"actuator{k}")
+        for kind in ("pos", "quat", "xaxis", "yaxis", "zaxis", "linvel", "angvel"):
+            self.sensor(f"frame{kind}", **self.frame("obj"), **self.pick({}, self.frame("ref")))
+        for kind in ("framelinacc", "frameangacc"):
+            self.sensor(kind, **self.frame("obj"))
+        for kind in ("com", "linvel", "angmom"):
+            self.sensor(f"subtree{kind}", body=self.pick("world", *bodies))
+        for kind in ("gyro", "velocimeter", "accelerometer", "magnetometer", "force", "torque"):
+            self.sensor(kind, site=self.pick(*bodies))
+        self.sensor("insidesite", site=self.pick(*bodies), **self.frame("obj"))
+        for site in bodies:
+            self.sensor("touch", site=site)
+            data = self.pick(None, "dist dir origin point normal depth")
+            self.sensor("rangefinder", site=site, data=data)
+        for reduce in ("netforce", "netforce", "mindist", "maxforce"):
+            self.contact(reduce)
+
+    def contact(self, reduce: str) -> None:
+        def side(number: int) -> dict[str, str]:
+            bodies = ("world", *self.built.bodies)
+            kind = self.pick("geom", "body", "subtree", None, *["site"] * (number == 1))
+            names = {"geom": self.built.geoms, "site": self.built.bodies}.get(kind, bodies)
+            return (
+                {kind if kind == "site" else f"{kind}{number}": self.pick(*names)} if kind else {}
+            )
+
+        fields = ["force", "torque", "dist", "pos", "normal", "tangent"]
+        fields = (
+            ["found"] * self.pick(0, 1) + fields + ["linvel", "angvel"] * (reduce != "netforce")
+        )
+        count = 1 if reduce == "netforce" else self.pick(1, 3)
+        self.sensor("contact", **side(1), **side(2), reduce=reduce, num=count, data=fields)
+
+
 def random_model(
-    seed: int, most_bodies: int = 6, geom_types: tuple[str, ...] = GEOM_TYPES
+    seed: int, most_bodies: int = 6, geom_types: tuple[str, ...] = GEOM_TYPES, sensors: bool = False
 ) -> mujoco.MjModel:
     """One or two kinematic trees, lying in and around the ground."""
     b = _Builder(seed, geom_types)
@@ -269,6 +345,8 @@ def random_model(
             b.actuator(actuators, target)
     for _ in range(0 if b.ball_first else b.pick(0, 0, 1, 2)):
         b.equality(equality, tendons)
+    if sensors:
+        _Sensors(seed, b).add()
     model = mujoco.MjModel.from_xml_string(tostring(b.root, encoding="unicode"))
     model.opt.solmix = b.pick(*map(int, mujoco.mjtSolMix.__members__.values()))
     model.opt.fricmix = b.pick(*map(int, mujoco.mjtFricMix.__members__.values()))

@@ -18,6 +18,7 @@ from torch.testing import assert_close
 from gpusim import conf
 from gpusim.backends.factory import make_sim
 from gpusim.benchmarks.fps.point import random_actions
+from gpusim.benchmarks.gpu_check import workbench
 from gpusim.benchmarks.gpu_check.pile import pile
 from gpusim.codegen.random import philox
 from gpusim.config.task import TaskSpec
@@ -36,6 +37,7 @@ Figures = dict[str, Any]
 _ENVS = 37  # no multiple of a block
 _MEDIAN_LIMIT, _P99_LIMIT = 1e-4, 1e-2
 _REST_LIMIT, _STILL_LIMIT = 1e-3, 1e-3  # m, and m/s or rad/s
+_SENSOR_LIMIT = 2e-3
 _BALL = """
 <mujoco><worldbody>
   <camera name="above" pos="0 0 2" fovy="90"/><geom type="plane" size="0 0 1"/>
@@ -84,6 +86,14 @@ def convex_contacts(task: TaskSpec, device: torch.device, seed: int) -> Figures:
         raise GpusimError(f"a body rests {error:.1e} m off, and qvel is {speed:.1e} at 90%.")
     height = apart[:, places[:, 2]].max().item()
     return {"position_error": error, "height_error": height, "qvel_p90": speed}
+
+
+def sensors(task: TaskSpec, device: torch.device, seed: int) -> Figures:
+    """Every kind against C MuJoCo, with sizes, mocap poses and equalities that differ by env."""
+    errors = workbench.sensor_errors(workbench.simulator("fused", device))
+    if errors[worst := max(errors, key=errors.__getitem__)] > _SENSOR_LIMIT:
+        raise GpusimError(f"the sensor {worst} is off by {errors[worst]:.1e}.")
+    return {"sensor_error": errors[worst]}
 
 
 def random_numbers(task: TaskSpec, device: torch.device, seed: int) -> Figures:
@@ -170,7 +180,7 @@ def classic_task(task: TaskSpec, device: torch.device, seed: int) -> Figures:
     return {}
 
 
-_OWN_MODELS = (random_numbers, classic_task, camera, waiting_term, convex_contacts)
+_OWN_MODELS = (random_numbers, classic_task, camera, waiting_term, convex_contacts, sensors)
 CHECKS: dict[str, Callable[[TaskSpec, torch.device, int], Figures]] = {
     check.__name__: check for check in (*_OWN_MODELS, accuracy, fused_step, replays)
 }

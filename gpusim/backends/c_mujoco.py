@@ -22,6 +22,7 @@ from gpusim.backends.simulator import (
     reported_shape,
 )
 from gpusim.errors import GpusimError, notice
+from gpusim.physics.sensors.kinds import ModelSensor
 
 _Warning = mujoco.mjtWarning
 _DIVERGED = [int(getattr(_Warning, f"mjWARN_BAD{x}")) for x in ("QPOS", "QVEL", "QACC", "CTRL")]
@@ -44,10 +45,10 @@ class MujocoSimulator(Simulator):
         super().__init__(setup)
         model, n = self.model, self.num_envs
         self._moving = np.flatnonzero(model.body_treeid >= 0)
-        self._sensors = None
+        self._contact_sensors = None
         if setup.spec is not None:  # only a spec can be given more sensors
-            self._sensors = ContactSensors(setup.spec, model, setup.contacts)
-            model = self._sensors.model
+            self._contact_sensors = ContactSensors(setup.spec, model, setup.contacts)
+            model = self._contact_sensors.model
         if _persistent(setup):  # an arena is seldom touched, so only a limit on addresses sees it
             each = self.env_bytes + model.narena
             require_memory(n, each, self.device, free_addresses())
@@ -66,9 +67,16 @@ class MujocoSimulator(Simulator):
             )
             for name in self.per_env
         }
-        if self._sensors:
-            self._sensordata = batch.bind("sensordata")
+        if self._contact_sensors or self.sensors.all:
+            self._readings = batch.bind("sensordata")
             self._disabled = batch.expand("opt.disableflags")
+            self._disabled[:] &= ~_NO_SENSORS
+        if self._senses_steps:
+            self._state["sensordata"] = torch.zeros(n, self.model.nsensordata).double()
+        if self.model.nsensor:  # those of a step stay on, so that a first read finds them
+            self._stages = batch.expand("sensor_needstage")
+            idle = set(range(self.model.nsensor)) - set(self.sensors.readable(of_a_step=True))
+            self._stages[:, sorted(idle)] = _Stage.mjSTAGE_NONE
         self._lost = np.zeros(n, dtype=bool)
         self._replay: tuple[np.ndarray, int, np.ndarray] | None = None
         self._told = False
@@ -147,15 +155,32 @@ class MujocoSimulator(Simulator):
         batch = self.batch
         # NumPy converts it, as PyTorch's threads would then spin on the cores that the batch needs.
         batch.ctrl = (ctrl.float() if ctrl.dtype == torch.bfloat16 else ctrl).numpy()
-        if self._sensors:
-            self._advance_with_sensors(self._sensors, substeps)
+        if self._contact_sensors:
+            self._advance_with_sensors(self._contact_sensors, substeps)
         else:
             before = batch.state.copy()
             self._advance(substeps)
             self._replay = before, substeps, ~self._lost
         self.actuator_force.numpy()[:] = batch.actuator_force
+        if self._senses_steps:
+            self._sensordata.numpy()[:] = self._own_readings()
         self._report()
         self.check()
+
+    @property
+    def _sensordata(self) -> Tensor:
+        return self._state["sensordata"]
+
+    def _own_readings(self) -> np.ndarray:
+        return np.where(self._lost[:, None], np.nan, self._readings[:, : self.model.nsensordata])
+
+    def _start_sensing(self, added: list[ModelSensor]) -> None:
+        for sensor in added:
+            self._stages[:, sensor.id] = self.model.sensor_needstage[sensor.id]
+
+    def _sense(self) -> Tensor:
+        self._call(self.batch.forward, self._healthy(), _Stage.mjSTAGE_VEL)
+        return torch.from_numpy(self._own_readings())
 
     def _advance_with_sensors(self, sensors: ContactSensors, substeps: int) -> None:
         # Sensing takes a tenth of a step, so it is off where no field needs it.
@@ -168,9 +193,9 @@ class MujocoSimulator(Simulator):
         for _ in range(substeps - unseen):
             self._advance(1)
             if self.tracks_contacts:
-                forces = sensors.by_source(self._sensordata)
+                forces = sensors.by_source(self._readings)
                 peak = np.maximum(peak, np.einsum("...i,...i", forces, forces))
-        self._state["contact_force"].numpy()[:] = sensors.net(self._sensordata)
+        self._state["contact_force"].numpy()[:] = sensors.net(self._readings)
         if self.tracks_contacts:
             self._state["ground_force"].numpy()[:] = forces[:, :, GROUND]
             self._state["peak_contact"].numpy()[:] = np.sqrt(peak)

@@ -40,6 +40,7 @@ def make_sim(
     per_env: Sequence[str] = (),
     report: Sequence[str] = (),
     contacts: bool = False,
+    sensors: bool = False,
     nconmax: int | None = None,
     njmax: int | None = None,
     actuator_models: Sequence[ActuatorModel] = (),
@@ -82,8 +83,10 @@ def make_sim(
     if backend != "fused" and "body_ipos" in varying:
         _require_movable_coms(compiled, varying["body_ipos"])
     _use_newton(compiled)
+    if sensors:
+        compiled.opt.disableflags &= ~int(mujoco.mjtDisableBit.mjDSBL_SENSOR)
 
-    asked = (varying, spec, options, report, contacts, actuator_models)
+    asked = (varying, spec, options, report, contacts, actuator_models, bool(sensors))
     setup = Setup(compiled, int(num_envs), place, workers, *asked)
     simulator = _backend_class(backend)
     require_memory(setup.num_envs, simulator.bytes_per_env(setup), place)

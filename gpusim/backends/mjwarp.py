@@ -9,16 +9,20 @@ import mujoco_warp as mjw
 import numpy as np
 import torch
 import warp as wp
+from mujoco_warp._src.types import SensorType
 from torch import Tensor
 
 from gpusim.backends import mjwarp_kernels as kernels
 from gpusim.backends.parameters import IN_DATA, changes_geometry, with_derived
+from gpusim.backends.sensors import with_sensors
 from gpusim.backends.simulator import Bodies, Setup, Simulator, assign
 from gpusim.errors import GpusimError, notice
 from gpusim.physics.collision.sources import GROUND, SOURCES, contact_sources
+from gpusim.physics.sensors.kinds import ModelSensor
 from gpusim.runtime.warp_start import on_torch_stream, start_warp, torch_stream
 
 _Overflow = mjw.OverflowType
+_NO_SENSORS = int(mujoco.mjtDisableBit.mjDSBL_SENSOR)
 _HARMLESS = _Overflow.ITERATIONS | _Overflow.LS_ITERATIONS | _Overflow.BADQACC
 _ROWS = _Overflow.NEFC | _Overflow.NJMAX_NNZ
 _CONTACTS = _Overflow.BROADPHASE | _Overflow.NARROWPHASE | _Overflow.CCD
@@ -39,7 +43,8 @@ class MjWarpSimulator(Simulator):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         start_warp()
-        model, n = self.model, self.num_envs
+        readable = [i for kind in (True, False) for i in self.sensors.readable(kind)]
+        model, n = with_sensors(self.model, readable), self.num_envs
         self._sizes = buffer_sizes(model) | setup.options
         names = with_derived(model, self.per_env, bounds=True)
         with on_torch_stream(self.device):
@@ -68,6 +73,8 @@ class MjWarpSimulator(Simulator):
         if self.tracks_contacts:
             self.state["ground_force"] = wp.to_torch(self._by_source)[:, :, GROUND]
             self.state["peak_contact"] = wp.to_torch(self._peaks)
+        if self._senses_steps:
+            self.state["sensordata"] = self._view("sensordata").clone()
         self.params = {name: self._view(name) for name in names}
         self._run_between_substeps(setup.actuator_models)
         self._ctrl, self._overflow = self._view("ctrl"), self._view("overflow")
@@ -98,8 +105,12 @@ class MjWarpSimulator(Simulator):
         self._ctrl.copy_(ctrl)
         if self.tracks_contacts:
             self.peak_contact.zero_()
-        self._run(self._substep, substeps)
+        self._run(self._substep, substeps - self._senses_steps)
+        if self._senses_steps:
+            self._run(self._substep_with_sensors)
         self._run(self._report)
+        if self._senses_steps:
+            self._sensordata.copy_(self._readings())
         if self.device.type == "cpu":
             self.check()
 
@@ -115,7 +126,7 @@ class MjWarpSimulator(Simulator):
                 for _ in range(times):
                     work()
             return
-        if work.__name__ not in self._graphs:
+        if times and work.__name__ not in self._graphs:
             # On Warp's own stream, as PyTorch's default one can't be captured. Nothing runs.
             with wp.ScopedDevice(str(self.device)), wp.ScopedCapture() as capture:
                 work()
@@ -124,13 +135,46 @@ class MjWarpSimulator(Simulator):
         for _ in range(times):
             wp.capture_launch(self._graphs[work.__name__], stream)
 
-    def _substep(self) -> None:
+    def _park(self) -> None:
         m, d = self.m, self.d
         state = [d.qpos, d.qvel, d.act, d.qacc_warmstart, d.ctrl]
         wp.launch(kernels.park_diverged, d.nworld, [m.qpos0, *state, self._parked])
-        mjw.step(m, d)
+
+    def _substep(self) -> None:
+        self.m.opt.disableflags |= _NO_SENSORS
+        self._substep_with_sensors()
+        self.m.opt.disableflags &= ~_NO_SENSORS
+
+    def _substep_with_sensors(self) -> None:
+        self._park()
+        mjw.step(self.m, self.d)
         if self.tracks_contacts:
             self._sum_contacts()
+
+    def _state_sensors(self) -> None:
+        self._park()
+        for stage in (mjw.fwd_position, mjw.sensor_pos, mjw.fwd_velocity, mjw.sensor_vel):
+            stage(self.m, self.d)
+        wp.launch(kernels.mark_diverged, self.d.nworld, [self.d.qpos, self.d.qvel, self._parked])
+
+    def _sense(self) -> Tensor:
+        self._run(self._state_sensors)
+        return self._readings()
+
+    def _readings(self) -> Tensor:
+        return torch.where(self.qpos[:, :1].isnan(), torch.nan, self._view("sensordata"))
+
+    def _lacking(self, sensor: ModelSensor) -> str | None:
+        kind, model, elements = sensor.kind, self.model, (sensor.obj, sensor.ref)
+        if kind.upper() not in SensorType.__members__:
+            return f"sensors of type {kind}"
+        if kind in ("geomdist", "geomnormal", "geomfromto") and "site" in (
+            x.kind for x in elements
+        ):
+            return "distances from a site"
+        cameras = [x.id for x in elements if x.kind == "camera" and not kind.startswith("frame")]
+        fisheye = model.cam_projection[cameras] == mujoco.mjtProjection.mjPROJ_FISHEYE
+        return "a fisheye camera" if fisheye.any() else None
 
     def _report(self) -> None:
         d = self.d

@@ -4,10 +4,10 @@ The state is a set of JAX buffers that PyTorch sees through DLPack. JAX never wr
 every step makes new ones.
 """
 
-import copy
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from functools import cache, partial
+from itertools import combinations
 from typing import Any
 
 import jax
@@ -22,10 +22,13 @@ from torch import Tensor
 
 from gpusim.backends.jax_runtime import jax_device
 from gpusim.backends.parameters import nominal, with_derived
-from gpusim.backends.simulator import STATE, TRACKED_CONTACTS, Bodies, Setup, Simulator
+from gpusim.backends.sensors import with_sensors
+from gpusim.backends.simulator import TRACKED_CONTACTS, Bodies, Setup, Simulator
 from gpusim.errors import GpusimError, notice
 from gpusim.physics.collision.sources import GROUND, SOURCES, contact_sources
-from gpusim.physics.coverage import label
+from gpusim.physics.coverage import enum_name, label
+from gpusim.physics.sensors.kinds import ModelSensor
+from gpusim.physics.sensors.state import ranged_geoms
 
 _CARRIED = ("qpos", "qvel", "act", "qacc_warmstart")
 _ACTUATOR_LAW = ("actuator_gainprm", "actuator_biasprm")  # column 2 multiplies the velocity
@@ -81,6 +84,15 @@ def _mj_step(m: Any, d: Any) -> Any:
     return mjx.implicit(m.replace(**live), d)
 
 
+def _put_model(model: mujoco.MjModel, device: Any) -> Any:
+    m = mjx.put_model(model, device=device, impl="jax")
+    # MJX lets a mocap body touch what is fixed, and that contact's stiffness swamps all others.
+    still, weld = np.flatnonzero(model.body_treeid < 0).tolist(), model.body_weldid
+    apart = [(a << 16) + b for a, b in combinations(still, 2) if weld[a] != weld[b]]
+    m = m.replace(exclude_signature=np.array([*model.exclude_signature, *apart], int))
+    return m if model.nmat else m.replace(mat_rgba=jnp.ones((1, 4), device=device))  # rays index it
+
+
 def _refusal(feature: object) -> GpusimError:
     return GpusimError(f"MJX can't run this model: {str(feature).rstrip('.')}. Use backend=mujoco.")
 
@@ -97,7 +109,7 @@ class MjxSimulator(Simulator):
         for name in {model.numeric(i).name for i in range(model.nnumeric)} & set(_LIMITS):
             notice(f"the model sets {name}, so MJX drops the contacts beyond that count.")
         self._per_body = ("contact_force", *(TRACKED_CONTACTS if setup.contacts else ()))
-        template = copy.copy(model)
+        template = with_sensors(model, self.sensors.readable(of_a_step=True))
         if "dof_frictionloss" in self.per_env:  # MJX has a row only where the model has some
             template.dof_frictionloss = np.maximum(model.dof_frictionloss, _LEAST_FRICTION)
 
@@ -107,11 +119,18 @@ class MjxSimulator(Simulator):
 
         with self._settings():
             try:
-                self.m = mjx.put_model(template, device=device, impl="jax")
-                self.d = mjx.make_data(template, device=device, impl="jax")
+                self.m = _put_model(template, device)
+                self.d = mjx.make_data(self.m if model.nmocap else template, device, "jax")
+                if of_states := self.sensors.readable(of_a_step=False):
+                    sensing = _put_model(with_sensors(model, of_states), device)
+                    fields = [f.name for f in sensing.fields() if f.name.startswith("sensor_")]
+                    self._sensor_fields = {name: getattr(sensing, name) for name in fields}
             except (NotImplementedError, ValueError) as error:
                 raise _refusal(error) from error
-            self.state = {name: batch(getattr(self.d, name)) for name in STATE[:-1]}
+            self._outputs = ("actuator_force", *["sensordata"] * self._senses_steps)
+            self.state = {
+                name: batch(getattr(self.d, name)) for name in (*_CARRIED, *self._outputs)
+            }
             self.state |= {name: batch(np.zeros((model.nbody, 3))) for name in self._per_body}
             self.state |= {name: batch(nominal(model, name)) for name in self._mocap}
             names = with_derived(model, self.per_env, bounds=True)
@@ -122,6 +141,7 @@ class MjxSimulator(Simulator):
         self._on_device = cache(lambda count: jax.device_put(np.int32(count), device))
         self._advance_all = jax.jit(self._advance_batch)
         self._kinematics_all = jax.jit(jax.vmap(self._kinematics))
+        self._state_sensors_all = jax.jit(jax.vmap(self._state_sensors))
         notice("JAX compiles MJX for this model at the first step (up to a few minutes).")
 
     @contextmanager
@@ -164,14 +184,15 @@ class MjxSimulator(Simulator):
             m, d = self._of_env(inputs | {name: state[name] for name in _CARRIED})
             d = _mj_step(m, d)
             by_source = self._contacts(m, d)
-            forces = {"actuator_force": d.actuator_force, "contact_force": by_source.sum(1)}
+            forces = {name: getattr(d, name) for name in self._outputs}
+            forces["contact_force"] = by_source.sum(1)
             if self.tracks_contacts:
                 peak = jnp.maximum(state["peak_contact"], jnp.linalg.norm(by_source, axis=2))
                 forces |= {"ground_force": by_source[:, GROUND], "peak_contact": peak}
             return {name: getattr(d, name) for name in _CARRIED} | forces
 
         idle = dict.fromkeys(self._per_body, 0.0 * self.d.xpos)
-        idle["actuator_force"] = self.d.actuator_force
+        idle |= {name: getattr(self.d, name) for name in self._outputs}
         start = {name: inputs.get(name, getattr(self.d, name)) for name in _CARRIED}
         return jax.lax.fori_loop(0, substeps, substep, start | idle)
 
@@ -192,6 +213,30 @@ class MjxSimulator(Simulator):
         d = mjx.com_vel(m, mjx.com_pos(m, mjx.kinematics(m, d)))
         return d.xpos, d.xquat, d.cvel, d.subtree_com
 
+    def _state_sensors(self, inputs: Arrays) -> jax.Array:
+        m, d = self._of_env(inputs)
+        m = m.replace(**self._sensor_fields)
+        for stage in (mjx.fwd_position, mjx.sensor_pos, mjx.fwd_velocity, mjx.sensor_vel):
+            d = stage(m, d)
+        return d.sensordata
+
+    def _sense(self) -> Tensor:
+        with self._settings():
+            return self._to_torch(self._state_sensors_all(self._inputs({})))
+
+    def _lacking(self, sensor: ModelSensor) -> str | None:
+        kind, model, kinds = sensor.kind, self.model, {sensor.obj.kind, sensor.ref.kind}
+        if kind.upper() not in mjx.SensorType.__members__ or kind == "clock":
+            return f"sensors of type {kind}"
+        if kind == "contact" and (kinds - {"geom", "unknown"} or sensor.reduction == "netforce"):
+            return "contact sensors with netforce, or of a body, a subtree or a site"
+        if kind == "rangefinder" and (sensor.obj.kind != "site" or sensor.data != ["dist"]):
+            return "any rangefinder but that of a site's distance"
+        met = model.geom_type[ranged_geoms(model)] if kind == "rangefinder" else []
+        met = [model.site_type[sensor.obj.id]] if kind == "touch" else met
+        unseen = {enum_name(mujoco.mjtGeom, own) for own in met} & {"cylinder", "hfield", "sdf"}
+        return f"rays against the type {min(unseen)}" if unseen else None
+
     def _inputs(self, extra: Mapping[str, Tensor]) -> Arrays:
         """DLPack makes JAX's stream wait for PyTorch's here, and the reverse in `_to_torch`."""
         tensors = {name: self.state[name] for name in (*_CARRIED, *self._mocap)} | dict(extra)
@@ -210,7 +255,7 @@ class MjxSimulator(Simulator):
                 )
             except NotImplementedError as error:  # MJX finds some features only as it traces
                 raise _refusal(error) from error
-            fresh = {name: self._to_torch(outputs[name]) for name in self._state_names}
+            fresh = {name: self._to_torch(outputs[name]) for name in outputs}
             self.state = self.state | fresh
 
     def _locate_bodies(self) -> Bodies:

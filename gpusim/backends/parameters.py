@@ -6,8 +6,10 @@ from typing import Any
 
 import mujoco
 import numpy as np
+from torch import Tensor
 
 from gpusim.errors import GpusimError, unknown
+from gpusim.physics.coverage import label
 from gpusim.physics.model import Model
 
 _Type = mujoco.mjtGeom
@@ -100,6 +102,19 @@ def _unless_terrain(model: mujoco.MjModel, name: str) -> np.ndarray:
         chosen[0] = False
         return chosen & ~np.isin(model.body_rootid, model.body_rootid[model.geom_bodyid[terrain]])
     return ~terrain & ((model.geom_type != _Type.mjGEOM_PLANE) | (name == "geom_pos"))
+
+
+def require_varying(
+    model: mujoco.MjModel, name: str, elements: list[int], new: Tensor, old: Tensor, mask: Tensor
+) -> None:
+    """Only a field's `elements` may change."""
+    if len(elements) < old.shape[1]:
+        changed = ~new.isclose(old)[mask].movedim(1, 0)
+        for element in sorted(set(changed.nonzero()[:, 0].tolist()) - set(elements))[:1]:
+            raise GpusimError(
+                f"{name} of {label(model, name[:4], element)} is the same in all envs: per_env"
+                " names other bodies, or it is the world's or a terrain's."
+            )
 
 
 def symbolic(

@@ -1,10 +1,10 @@
 """The interface that every physics backend implements."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import mujoco
 import torch
@@ -17,16 +17,20 @@ from gpusim.backends.parameters import (
     MOCAP,
     changes_geometry,
     changes_inertia,
+    require_varying,
     with_derived,
 )
-from gpusim.backends.sizes import check_sizes, masses_after
+from gpusim.backends.sensors import SensorSet
+from gpusim.backends.sizes import check_sizes, follow_sizes
 from gpusim.errors import GpusimError, require_count, unknown
 from gpusim.physics.collision.sources import GROUND as GROUND
 from gpusim.physics.collision.sources import OTHER as OTHER
 from gpusim.physics.collision.sources import SELF as SELF
-from gpusim.physics.coverage import label
+from gpusim.physics.sensors.kinds import ModelSensor
 from gpusim.runtime import as_tensor
-from gpusim.runtime.graph import Graph
+from gpusim.runtime.graph import Graph, drop_recordings
+
+T = TypeVar("T")
 
 CLEARED_BY_RESET = ("act", "qacc_warmstart", "actuator_force", "contact_force")
 STATE = ("qpos", "qvel", *CLEARED_BY_RESET)
@@ -54,6 +58,7 @@ class Setup:
     report: Sequence[str] = ()
     contacts: bool = False
     actuator_models: Sequence[ActuatorModel] = ()
+    sensors: bool = False
 
 
 @dataclass(frozen=True)
@@ -106,8 +111,10 @@ class Simulator(ABC):
         self._everyone = torch.ones(self.num_envs, dtype=torch.bool, device=self.device)
         if changes_inertia(self.per_env):  # now, as it copies from the host
             self._constants = MassConstants(self.model, self.device)
-        self._bodies: Bodies | None = None
-        self._bodies_generation = Graph.generation
+        self.sensors = SensorSet(self.model, setup.sensors, self.backend, self._lacking)
+        self._senses_steps = any(sensor.of_a_step for sensor in self.sensors.all)
+        self._of_this_state: dict[str, Any] = {}
+        self._generation = Graph.generation
 
     @property
     def qpos(self) -> Tensor:
@@ -170,9 +177,38 @@ class Simulator(ABC):
     @property
     def bodies(self) -> Bodies:
         """The pose and velocity of every body."""
-        if self._bodies is None or self._bodies_generation != Graph.generation:
-            self._bodies, self._bodies_generation = self._locate_bodies(), Graph.generation
-        return self._bodies
+        return self._once("bodies", self._locate_bodies)
+
+    def sensor(self, name: str) -> Tensor:
+        """The reading of one of the model's sensors, of shape (envs, n).
+
+        Positions and velocities are those of the current state, as `mj_forward` gives them. Forces,
+        contacts and accelerations are as the last `mj_step` left them, and zero after a reset.
+        """
+        sensor = self.sensors.find(name)
+        if sensor.id not in self.sensors.tracked:  # with its like, or each would be compiled alone
+            self._track(self.sensors.readable(sensor.of_a_step))
+        values = self._sensordata if sensor.of_a_step else self._once("sensors", self._sense)
+        return values[:, sensor.columns]
+
+    def track_sensors(self, names: Sequence[str]) -> None:
+        """Compute these sensors from now on. If all that are read are named here, no others are."""
+        self._track([self.sensors.find(name).id for name in names])
+
+    def _track(self, ids: list[int]) -> None:
+        if new := set(ids) - self.sensors.tracked:
+            self.sensors.tracked |= new
+            with torch.inference_mode(False):
+                self._start_sensing([self.sensors.all[i] for i in new])
+            self.invalidate()
+            drop_recordings()
+
+    def _once(self, name: str, compute: Callable[[], T]) -> T:
+        if self._generation != Graph.generation:
+            self._of_this_state, self._generation = {}, Graph.generation
+        if name not in self._of_this_state:
+            self._of_this_state[name] = compute()
+        return self._of_this_state[name]
 
     def reset(self, qpos: Any = None, qvel: Any = None, mask: Any = None) -> None:
         """Restart the envs of `mask` from `qpos` and `qvel`, given per env or once for all."""
@@ -211,39 +247,19 @@ class Simulator(ABC):
                 raise unknown("per_env field of this simulator", name, self.per_env)
             changes[name] = self._rows(name, value, self.params[name])
         if self.device.type != "meta":  # these wait for the device
-            for name in changes:
-                self._check_param(name, changes[name], mask)
-            if "geom_size" in changes:
-                changes = self._masses_after(changes["geom_size"]) | changes
+            for name, value in changes.items():
+                require_varying(
+                    self.model, name, self.varying[name], value, self.params[name], mask
+                )
+            if (sizes := changes.get("geom_size")) is not None:
+                sizes = sizes.expand_as(self.params["geom_size"])
+                check_sizes(self.model, sizes[mask], self.varying["geom_size"], self.backend)
+                changes = follow_sizes(self.model, self.params, sizes) | changes
         for name, value in changes.items():
             assign(self.params[name], value, mask)
         if changes_inertia(changes) or changes_geometry(changes):
             self._refresh_constants(mask)
             self.moved()
-
-    def _check_param(self, name: str, value: Tensor, mask: Tensor) -> None:
-        old, own = self.params[name], self.varying[name]
-        if len(own) < old.shape[1]:
-            same = torch.isclose(value, old)[mask].transpose(0, 1).flatten(1).all(1).tolist()
-            for element in sorted({k for k, kept in enumerate(same) if not kept} - set(own))[:1]:
-                raise GpusimError(
-                    f"{name} of {label(self.model, name[:4], element)} is the same in all envs:"
-                    " per_env names other bodies, or it is the world's or a terrain's."
-                )
-        if name == "geom_size":
-            check_sizes(self.model, value.expand_as(old)[mask], own, self.backend)
-
-    def _masses_after(self, sizes: Tensor) -> dict[str, Tensor]:
-        """A body whose geoms keep their sizes keeps the mass that it has."""
-        sizes = sizes.expand_as(self.params["geom_size"])
-        resized = (sizes != self.params["geom_size"]).any(2)
-        found = {name: self.params[name].clone() for name in ("body_mass", "body_inertia")}
-        bodies = self.model.geom_bodyid
-        for body in set(bodies[resized.any(0).cpu().numpy()].tolist()) - {0}:
-            envs = resized[:, torch.from_numpy(bodies == body)].any(1)
-            for old, new in zip(found.values(), masses_after(self.model, body, sizes), strict=True):
-                assign(old[:, body], new.to(old), envs)
-        return found
 
     def load_state(self, state: Mapping[str, Tensor]) -> None:
         """Go back to a copy of `state`. On a CPU the steps that follow repeat bit for bit."""
@@ -261,7 +277,7 @@ class Simulator(ABC):
 
     def invalidate(self) -> None:
         """The state has changed, perhaps in a CUDA graph: `bodies` must be computed again."""
-        self._bodies = None
+        self._of_this_state = {}
 
     def moved(self) -> None:
         """`geometry` or the masses have changed outside a step, which `bodies` must follow."""
@@ -294,6 +310,22 @@ class Simulator(ABC):
 
     @abstractmethod
     def _locate_bodies(self) -> Bodies: ...
+
+    def _lacking(self, sensor: ModelSensor) -> str | None:
+        """What the engine would need to compute a sensor, and hasn't."""
+        return None
+
+    def _start_sensing(self, added: list[ModelSensor]) -> None:  # noqa: B027
+        """For an engine that computes only those that are tracked."""
+
+    @property
+    def _sensordata(self) -> Tensor:
+        """As the last step left it."""
+        return self.state["sensordata"]
+
+    @abstractmethod
+    def _sense(self) -> Tensor:
+        """(envs, nsensordata), which is right for the tracked sensors of the current state."""
 
     @abstractmethod
     def _step(self, ctrl: Tensor, substeps: int) -> None: ...

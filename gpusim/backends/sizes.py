@@ -1,6 +1,7 @@
 """Geoms whose size differs between envs, and the mass that follows."""
 
 import math
+from collections.abc import Mapping
 
 import mujoco
 import numpy as np
@@ -31,6 +32,19 @@ def check_sizes(model: mujoco.MjModel, sizes: Tensor, geoms: list[int], backend:
             )
         if not np.allclose(scale, scale[:, :1], rtol=1e-4):
             raise GpusimError(f"{name} is a mesh, so scale all of its geom_size by one factor.")
+
+
+def follow_sizes(
+    model: mujoco.MjModel, params: Mapping[str, Tensor], sizes: Tensor
+) -> dict[str, Tensor]:
+    """The masses that go with new `sizes`. A body whose geoms keep theirs keeps its mass too."""
+    resized = (sizes != params["geom_size"]).any(2)
+    found = {name: params[name].clone() for name in ("body_mass", "body_inertia")}
+    for body in set(model.geom_bodyid[resized.any(0).cpu().numpy()].tolist()) - {0}:
+        envs = resized[:, torch.from_numpy(model.geom_bodyid == body)].any(1)
+        for old, new in zip(found.values(), masses_after(model, body, sizes), strict=True):
+            old[envs, body] = new.to(old)[envs]
+    return found
 
 
 def masses_after(model: mujoco.MjModel, body: int, sizes: Tensor) -> tuple[Tensor, Tensor]:

@@ -44,8 +44,9 @@ class Records(Generic[T]):
 
 
 def prefetch(address: Index) -> None:
-    """Ask a CPU for two cache lines of records. For `render_pixels` only."""
-    effect("write", "FETCH({0} + {1}); FETCH({0} + {1} + 16);", SHARED, address)
+    """Ask a CPU for two cache lines of records. It does nothing outside `render_pixels`."""
+    text = "#ifdef FETCH\nFETCH({0} + {1}); FETCH({0} + {1} + 16);\n#endif"
+    effect("write", text, SHARED, address)
 
 
 def is_positive(index: Index) -> Mask:

@@ -92,6 +92,8 @@ class TaskSpec(MotionConfig):
     objects: dict[str, ObjectConfig | None] = Field(default_factory=dict)
     terrain: TerrainConfig | None = None  #: Rough ground. With null, the ground is flat.
     start_level: Natural | None = None  #: Set this as `curriculum.start_level`.
+    #: More sensors, by name: the `type` of an MJCF sensor, and its attributes.
+    sensors: TermTable = Field(default_factory=dict)
     #: Cameras, by name. Each gives the policy an observation group of images.
     cameras: dict[str, CameraConfig | None] = Field(default_factory=dict)
     #: Lidars and other ray sensors, by name. The observation `lidar` reads them.

@@ -9,6 +9,7 @@ from torch import Tensor
 from gpusim.deploy.kinematics import body_frames
 from gpusim.deploy.tape import Tape
 from gpusim.env.env import Env
+from gpusim.env.sensors import is_on_board
 from gpusim.env.state.frames import rotation_matrix, to_world
 from gpusim.errors import notice
 from gpusim.physics.model import FREE
@@ -23,10 +24,15 @@ def command_input(command: str) -> str:
     return "command" if command == "velocity" else f"command_{command}"
 
 
+def _sensor_input(sensor: str) -> str:
+    return f"sensor_{sensor}"
+
+
 def tell_of_unmeasured(env: Env, needs: Mapping[str, list[str]]) -> dict[str, list[str]]:
     """`needs` has each term's readings. Returns those that a robot doesn't have on board."""
-    absent = {x.term.key for x in env.observer.sources if not x.term.declared.measured}
+    absent = {x.term.key for x in env.observer.sources if not x.term.measured(env)}
     on_board = {name for key, name in terms_as_inputs(env).items() if key not in absent} | _ON_BOARD
+    on_board |= {_sensor_input(name) for name in env.sensors_read if is_on_board(env, name)}
     beyond = {term: [x for x in own if x not in on_board] for term, own in needs.items()}
     beyond = {term: own for term, own in beyond.items() if own}
     terms = [x if own == [x] else f"{x} (from {', '.join(own)})" for x, own in beyond.items()]
@@ -79,6 +85,7 @@ def measure(env: Env) -> dict[str, Tensor]:
     env.read_state()
     found = _fields(env) | {name: getattr(env.state, name) for name in _of_the_state(env)}
     found |= {command_input(name): value for name, value in env.commands.items()}
+    found |= {_sensor_input(name): env.sensor(name) for name in sorted(env.sensors_read)}
     names = terms_as_inputs(env)
     found |= {names[x.term.key]: x.call() for x in env.observer.sources if x.term.key in names}
     return {name: value.to(torch.float32, copy=True) for name, value in found.items()}
@@ -112,8 +119,8 @@ def substituted(env: Env, tape: Tape, readings: Mapping[str, Tensor]) -> Iterato
         type(env).read_state(env)
         vars(env.state).update({name: given[name] for name in _of_the_state(env)})
 
-    vars(env)["read_state"] = read_state
+    vars(env).update(read_state=read_state, sensor=lambda name: given[_sensor_input(name)])
     try:
         yield
     finally:
-        del env.read_state
+        del env.read_state, env.sensor

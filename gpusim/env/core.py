@@ -17,6 +17,7 @@ from gpusim.env.state.indices import ModelIndices
 from gpusim.env.state.loops import Loops
 from gpusim.env.state.readings import Readings
 from gpusim.env.state.term_memory import TermMemory
+from gpusim.errors import GpusimError
 from gpusim.robots.robot import Robot
 from gpusim.runtime.torch_internals import unwatched
 
@@ -52,6 +53,7 @@ class EnvCore(VectorEnv):
         scene = self.scene
         self.memory = memory = TermMemory(self.num_envs, self.device, self.seed + _STARTUP_SEEDS)
         self._constants: dict[Hashable, Tensor] = {}
+        self.sensors_read: set[str] = set()
         self.clock = Clock(memory, self.dt)
         self.total_steps = self.clock.total_steps
         self.parts = ModelIndices(self.robot, sim.model, memory)
@@ -69,6 +71,14 @@ class EnvCore(VectorEnv):
         sim.reset(scene.qpos)
         sim.reset_mask.zero_()
         self.read_state()
+
+    def sensor(self, name: str) -> Tensor:
+        """The reading of a sensor of the robot's file or of `task.sensors`, (envs, n)."""
+        if not self.kinematics:
+            raise GpusimError("this task doesn't compute its sensors. Read state.qpos.")
+        self.sensors_read.add(name)
+        self.sim.track_sensors([name])
+        return self.sim.sensor(name).float()
 
     def read_state(self) -> None:
         """Forget what `state` has computed, as the simulator's tensors have changed."""

@@ -56,13 +56,15 @@ class Declaration:
     #: `rule(symmetry, **parameters)` gives the `Reflection` of an observation, a command or an
     #: action. Without it, training does without symmetry.
     mirror: Function | None = None
-    #: Whether a real robot can know this observation. Without it, `blind` tries the term.
-    measured: bool | None = None
+    #: Whether a real robot can know this observation. Without it, `blind` tries the term. It may
+    #: be a function, `rule(env, **parameters)`.
+    measured: bool | Function | None = None
     #: The observation is the reading of a sensor with this name, which an exported controller takes
     #: as an input. Without it, the controller computes the observation.
     sensor: str | None = None
     #: The fields of `sim.params` that an event writes: a list, or a list for each of its
-    #: parameters. Without it, the task must list them in its own `per_env`.
+    #: parameters. "geom_size:{object}" is that of the body which the parameter `object` names.
+    #: Without it, the task must list them in its own `per_env`.
     per_env: Sequence[str] | Mapping[str, Sequence[str]] = ()
     display: Display = Display()
     linear: Function | None = None  # (env, **parameters) -> the Linear of an action

@@ -71,6 +71,7 @@ class Env(EnvCore):
             per_env=scene.per_env,
             report=config.report,
             contacts=config.contacts,
+            sensors=True,
             nconmax=config.nconmax,
             njmax=config.njmax,
             actuator_models=self.actuator_terms.models,

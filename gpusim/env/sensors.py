@@ -87,6 +87,28 @@ class SharedObjects:
             getattr(self._sensors[name], hook)()
 
 
+def is_on_board(env: EnvCore, name: str) -> bool:
+    """Whether a real robot could carry this sensor of the model.
+
+    It can't measure where it is or how fast it travels, nor the frames of other things.
+    """
+    sensor, model = env.sim.sensors.find(name), env.sim.model
+    if sensor.kind in ("contact", "rangefinder"):
+        return {"pos", "origin", "point", "linvel"}.isdisjoint(sensor.data)
+    own, relative = (x.body(model) in env.robot.bodies for x in (sensor.obj, sensor.ref))
+    if sensor.kind.startswith(("frame", "geom", "insidesite", "camprojection")):
+        of_attitude = sensor.kind.endswith(("quat", "axis", "angvel", "acc"))
+        fixed_ref = not model.body_weldid[sensor.ref.body(model)]
+        return own and (relative or (fixed_ref and (of_attitude or not env.robot.floating)))
+    return sensor.kind not in (
+        "velocimeter",
+        "subtreecom",
+        "subtreelinvel",
+        "e_potential",
+        "e_kinetic",
+    )
+
+
 class Imu(Sensor):
     """A gyroscope and an accelerometer at a site. Each reading is (envs, 3), in the site's axes."""
 

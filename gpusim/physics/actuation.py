@@ -33,7 +33,7 @@ def actuation(tree: Tree, qvel: Vector, act: Vector, ctrl: Vector, gravcomp: Vec
         return out
     outputs: dict[int, tuple[Scalar, Scalar]] = {}  # force and damping
     for i in range(m.nu):
-        gear, drive, target = m.actuator_gear[i][0], ctrl[i], _target(tree, i)
+        gear, drive, target = m.actuator_gear[i][0], ctrl[i], target_of(tree, i)
         if m.actuator_ctrllimited[i] and m.enabled("CLAMPCTRL"):
             drive = clamp(drive, *m.actuator_ctrlrange[i])
         if (adr := m.actuator_actadr[i]) >= 0:
@@ -50,7 +50,7 @@ def actuation(tree: Tree, qvel: Vector, act: Vector, ctrl: Vector, gravcomp: Vec
         if m.actuator_forcelimited[i]:
             force, damping = _saturate(force, damping, *m.actuator_forcerange[i])
         out.actuator_force[i] = force
-        moment = _target(tree, i).row
+        moment = target_of(tree, i).row
         out.qfrc_actuator = add_scaled(out.qfrc_actuator, moment, m.actuator_gear[i][0] * force)
         if on_tendon(m, i):
             out.tendon_damping[m.actuator_trnid[i][0]] += damping
@@ -70,7 +70,7 @@ def on_tendon(m: Model, actuator: int) -> bool:
     return bool(m.actuator_trntype[actuator] == mujoco.mjtTrn.mjTRN_TENDON)
 
 
-def _target(tree: Tree, i: int) -> Coordinate:
+def target_of(tree: Tree, i: int) -> Coordinate:
     coordinate = Coordinate.of_tendon if on_tendon(tree.m, i) else Coordinate.of_joint
     return coordinate(tree, tree.m.actuator_trnid[i][0])
 

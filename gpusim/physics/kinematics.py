@@ -34,6 +34,10 @@ class Tree:
         """A body's pose, measured from its link's origin."""
         return self.pose[self.m.link_of[body]] * self.m.in_link(body)
 
+    def body_inertia(self, body: int) -> Inertia:
+        """A body's own, measured from its link's origin."""
+        return self.m.inertia_in_link(body).moved(self.pose[self.m.link_of[body]])
+
     def motion(self, rates: Vector) -> dict[int, Motion]:
         """J v: the motion of every link that the joint `rates` cause."""
         after = self.motion_by_dof(rates)

@@ -1,7 +1,7 @@
 """An MjModel as the physics reads it."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -31,7 +31,7 @@ class Model:
     A *link* is a body that has joints, together with the bodies welded to it. It has that body's
     id, and link 0 is the world with everything static. Dynamics runs on links, so a welded body
     costs nothing. A mocap body is part of link 0, at a pose that differs between envs. An env has
-    room for `nconmax` contacts at a time.
+    room for `nconmax` contacts at a time. A step computes the `sensors` that it is given.
     """
 
     def __init__(
@@ -39,8 +39,9 @@ class Model:
         mj: mujoco.MjModel,
         per_env: Mapping[str, Any] | None = None,
         nconmax: int = DEFAULT_NCONMAX,
+        sensors: Sequence[int] = (),
     ) -> None:
-        self.mj, self.nconmax = mj, nconmax
+        self.mj, self.nconmax, self.sensors = mj, nconmax, sensors
         self.opt = mj.opt
         self.per_env = dict(per_env or {})
         self.link_of = [0]
@@ -146,16 +147,25 @@ class Model:
     def collision_type(self, geom: int) -> int:
         return BOX_FIELD if geom in self.box_fields else int(self.geom_type[geom])
 
+    def inertia_in_link(self, body: int) -> Inertia:
+        frame = Pose(Vec3(*self.body_ipos[body]), Quat(*self.body_iquat[body]))
+        own = Inertia.principal(self.body_mass[body], Vec3(*self.body_inertia[body]))
+        return own.moved(self.in_link(body) * frame)
+
+    def subtree(self, root: int) -> list[int]:
+        """A body and all that hang from it, which MuJoCo numbers right after it."""
+        last = root
+        while last + 1 < self.nbody and self.body_parentid[last + 1] >= root:
+            last += 1
+        return list(range(root, last + 1))
+
     @cached_property
     def link_inertia(self) -> dict[int, Inertia]:
         """Each link's inertia in its own frame."""
         inertias: dict[int, Inertia] = {}
         for body, link in enumerate(self.link_of):
             if link:
-                moments = Vec3(*self.body_inertia[body])
-                frame = Pose(Vec3(*self.body_ipos[body]), Quat(*self.body_iquat[body]))
-                own = Inertia.principal(self.body_mass[body], moments)
-                own = own.moved(self.in_link(body) * frame)
+                own = self.inertia_in_link(body)
                 inertias[link] = inertias[link] + own if link in inertias else own
         return inertias
 

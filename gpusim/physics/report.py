@@ -7,7 +7,7 @@ all that hangs from it.
 from functools import cached_property
 
 from gpusim.codegen import Scalar, maximum
-from gpusim.physics.algebra import TINY, Pose, Quat, Vec3
+from gpusim.physics.algebra import TINY, Vec3
 from gpusim.physics.kinematics import Tree, Vector
 from gpusim.physics.spatial import Force, Inertia, Motion
 
@@ -24,14 +24,7 @@ class Derived:
     @cached_property
     def _inertia(self) -> list[Inertia]:
         """Each body's, measured from its link's origin."""
-        m, inertias = self._m, []
-        for body in range(m.nbody):
-            frame = Pose(Vec3(*m.body_ipos[body]), Quat(*m.body_iquat[body]))
-            own = Inertia.principal(m.body_mass[body], Vec3(*m.body_inertia[body]))
-            inertias.append(
-                own.moved(m.in_link(body) * frame).moved(self._tree.pose[m.link_of[body]])
-            )
-        return inertias
+        return list(map(self._tree.body_inertia, range(self._m.nbody)))
 
     @cached_property
     def _centre(self) -> list[Vec3]:

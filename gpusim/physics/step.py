@@ -21,19 +21,32 @@ Observer = Callable[[Forward, Mask], None]
 _RK4_STAGES = [(1 / 6, 0.5), (1 / 3, 0.5), (1 / 3, 1.0), (1 / 6, 0.0)]
 
 
-def step(m: Model, state: State, ctrl: Vector, observe: Observer = lambda *_: None) -> State:
-    """The next state. `observe` sees each evaluation of the dynamics, and if it is the last."""
+def step(
+    m: Model,
+    state: State,
+    ctrl: Vector,
+    observe: Observer = lambda *_: None,
+    sense: Observer | None = None,
+) -> State:
+    """The next state. `observe` sees each evaluation of the dynamics, and if it is the last.
+
+    `sense` is told if it is the first, at which MuJoCo reads its sensors.
+    """
     if m.opt.integrator == mujoco.mjtIntegrator.mjINT_RK4:
-        return _runge_kutta(m, state, ctrl, observe)
+        return _runge_kutta(m, state, ctrl, observe, sense)
     h = m.opt.timestep
     now = forward(m, state, ctrl)
     observe(now, True)
+    if sense:
+        sense(now, True)
     qvel = add_scaled(state.qvel, implicit_acceleration(now, state.qvel), h)
     act = integrate_activations(m, state.act, now.actuation.act_dot)
     return State(integrate_positions(m, state.qpos, qvel, h), qvel, act, now.qacc)
 
 
-def _runge_kutta(m: Model, start: State, ctrl: Vector, observe: Observer) -> State:
+def _runge_kutta(
+    m: Model, start: State, ctrl: Vector, observe: Observer, sense: Observer | None
+) -> State:
     h = m.opt.timestep
     stage = Cell(start)
     zeros: list[list[Scalar]] = [[0.0] * size for size in (m.nv, m.nv, m.na)]
@@ -42,6 +55,8 @@ def _runge_kutta(m: Model, start: State, ctrl: Vector, observe: Observer) -> Sta
         state = stage.value
         now = forward(m, state, ctrl)
         observe(now, ahead <= 0.0)
+        if sense:
+            sense(now, (weight < 0.25) & (ahead > 0.0))
         velocity = displacement_rate(m, displacement.value, state.qvel)
         displacement.value = [v * (h * ahead) for v in velocity]
         rates = velocity, now.qacc, now.actuation.act_dot

@@ -28,6 +28,7 @@ from gpusim.robots.pose import default_pose
 from gpusim.robots.prepare import keyframes, scene
 from gpusim.robots.prepare.arm import prepare_arm
 from gpusim.robots.robot import Robot, RobotProperties, driven_names
+from gpusim.robots.sensors import restore_sensors, take_sensors
 from gpusim.robots.sources import model_file, resolve
 from gpusim.robots.walking.limbs import has_legs
 from gpusim.robots.walking.prepare import prepare_walking
@@ -82,8 +83,12 @@ def _prepare(builder: RobotBuilder, purpose: Purpose | None) -> Robot:
     if builder.keyframe is not None and model.nmocap:
         keyframes.place_mocap_bodies(builder.spec, model, builder.keyframe)
         model = builder.spec.compile()
+    sensors = take_sensors(builder, model) if purpose != "file" else []
     steps = {"arm": prepare_arm, "hand": prepare_hand, "walking": prepare_walking}
     robot = steps.get(purpose, _as_it_is)(builder, model, root)
+    if sensors:
+        restore_sensors(builder, sensors)
+        robot = replace(robot, model=builder.spec.compile())
     if not builder.visuals:
         return robot
     model = add_visuals(builder, robot.model)

@@ -7,7 +7,9 @@ from gpusim.config import Count, Positive
 from gpusim.env.declaration import term
 from gpusim.env.env import Env
 from gpusim.env.mirror import Reflection, Symmetry, axial_vector, per_joint, scalar, vector
+from gpusim.env.sensors import is_on_board
 from gpusim.errors import GpusimError
+from gpusim.robots.names import match
 
 
 @term("observation", columns="other", measured=False, mirror=vector)
@@ -112,6 +114,27 @@ def height_scan(env: Env, points: tuple[Count, Count], spacing: Positive) -> Ten
     grid = rows[:, :, None] + (y[:, None] * left[:, None])[:, None]
     level = state.base_pos[:, 2:] - float(env.robot.qpos[2])
     return (level - env.ground.height(grid).flatten(1)).clamp_(-1.0, 1.0)
+
+
+def _sensors_named(env: Env, name: str | list[str]) -> list[str]:
+    names, patterns = env.sim.sensors.names, [name] if isinstance(name, str) else name
+    if not patterns:
+        raise GpusimError("`name` must name at least one sensor.")
+    if not any(names):
+        env.sim.sensors.find(patterns[0])  # which says how to add one
+    return [names[i] for pattern in patterns for i in match("sensor", [pattern], names)]
+
+
+def _all_on_board(env: Env, name: str | list[str]) -> bool:
+    return all(is_on_board(env, own) for own in _sensors_named(env, name))
+
+
+@term("observation", columns="other", measured=_all_on_board)
+def sensor(env: Env, name: str | list[str]) -> Tensor:
+    """The model's sensors with these names or patterns, side by side."""
+    names = _sensors_named(env, name)
+    env.sim.track_sensors(names)  # at once, so that one kernel is compiled
+    return torch.cat([env.sensor(own) for own in names], 1)
 
 
 @term("observation", columns="other", measured=True, sensor="lidar")

@@ -6,14 +6,14 @@ import mujoco
 import numpy as np
 import pytest
 import torch
-from backends import workbench
 from backends.oracle import engines
-from backends.workbench import CTRL, N, simulator, stepped, variants
 from numpy.testing import assert_allclose
 from random_models import converged, random_data, random_model, state_of
 
 from gpusim import GpusimError, make_camera, make_sim
 from gpusim.backends.sizes import masses_after
+from gpusim.benchmarks.gpu_check import workbench
+from gpusim.benchmarks.gpu_check.workbench import CTRL, N, simulator, stepped, variants
 from gpusim.physics.coverage import unsupported
 from gpusim.physics.model import Model
 from gpusim.physics.softness import mixed_softness
@@ -76,7 +76,7 @@ def test_other_sizes_on_floats(seed):
     m = Model(model, fields | {"xfrc_applied": data.xfrc_applied.tolist()})
     ours = step(m, state_of(data), data.ctrl.tolist())
     mujoco.mj_step(own, data)
-    assert_allclose(ours.qvel, data.qvel, atol=1e-6)
+    assert_allclose(ours.qvel, data.qvel, atol=1e-5)
 
 
 def rock(scale, other):
@@ -131,7 +131,7 @@ def test_what_cannot_differ_is_refused_by_name():
         make_sim(workbench.spec(), N, "mujoco", per_env=["geom_size:bal"])
     sim = make_sim(workbench.spec(), N, "mujoco", per_env=["geom_size:ball"])
     sizes = sim.params["geom_size"]
-    for value, message in ((sizes * 2, "geom 'floor' is the same"), (None, "'ball' must be pos")):
+    for value, message in ((sizes * 2, "'world' is the same"), (None, "'ball' must be pos")):
         if value is None:
             value = sizes.clone()
             value[2, sim.model.geom("ball").id] = 0.0

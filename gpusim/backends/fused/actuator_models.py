@@ -48,4 +48,4 @@ def actuate(
     for i in sorted({i for model in models for i in model.actuators}):
         ctrl[i], low, high, torque = signals[i]
         limits[i] = [clamp(torque, low, high)] * 2 if i in exerting else [low, high]
-    return Model(m.mj, m.per_env | {"actuator_forcerange": limits}, m.nconmax), ctrl
+    return Model(m.mj, m.per_env | {"actuator_forcerange": limits}, m.nconmax, m.sensors), ctrl

@@ -1,5 +1,6 @@
 """The kernels of a model, above all a step and a restart, and the fields that they work on."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -11,6 +12,7 @@ from gpusim.backends.fused.actuator_models import actuate
 from gpusim.backends.parameters import GEOMETRY, MOCAP, nominal, symbolic, with_derived
 from gpusim.backends.simulator import CLEARED_BY_RESET, TRACKED_CONTACTS, reported_shape
 from gpusim.codegen import Mask, loop, maximum, to_real, when, where
+from gpusim.codegen.numbers import number
 from gpusim.codegen.program import Program
 from gpusim.codegen.render import Sorting
 from gpusim.physics.actuation import actuation
@@ -18,10 +20,13 @@ from gpusim.physics.algebra import Vec3
 from gpusim.physics.collision.detection import Collisions
 from gpusim.physics.collision.sources import GROUND, SOURCES
 from gpusim.physics.forward import Forward, State
-from gpusim.physics.kinematics import kinematics
+from gpusim.physics.kinematics import Vector, kinematics
 from gpusim.physics.model import DEFAULT_NCONMAX, Model
 from gpusim.physics.passive import gravity_compensation
 from gpusim.physics.report import Derived
+from gpusim.physics.sensors.forces import read_forces
+from gpusim.physics.sensors.kinds import ModelSensor
+from gpusim.physics.sensors.state import read_state
 from gpusim.physics.solver.contact_forces import (
     contact_forces_by_source,
     contact_loads,
@@ -42,6 +47,7 @@ class ModelLayout(Layout):
         contacts: bool = False,
         actuator_models: Sequence[ActuatorModel] = (),
         nconmax: int = DEFAULT_NCONMAX,
+        sensors: Sequence[ModelSensor] = (),
     ) -> None:
         collisions, self.nconmax = Collisions(Model(model, nconmax=nconmax)), nconmax
         self.can_overflow, self.sorts_envs = collisions.can_overflow, collisions.handles_objects
@@ -67,31 +73,49 @@ class ModelLayout(Layout):
         shapes |= {name: (size,) for name, size in field_sizes(actuator_models).items()}
         shapes |= {"overflows": ()} if self.can_overflow else {}
         shapes |= {"sort_key": ()} if self.sorts_envs else {}
+        # The last substep leaves what it started from, so that a sensor's first read can repeat it.
+        self.repeated = (*_STATE, "ctrl", *self.remembered, *self.mocap)
+        self.of_steps = ("sensordata", "last_start") if any(s.of_a_step for s in sensors) else ()
+        if self.of_steps:
+            size = 1 + sum(math.prod(shapes[name]) for name in self.repeated)
+            shapes |= {"sensordata": (model.nsensordata,), "last_start": (size,)}
+        shapes |= {"sensed": (model.nsensordata,)} if not all(s.of_a_step for s in sensors) else {}
         fields = {name: Field(shape) for name, shape in shapes.items()}
         super().__init__(fields | {"reset_mask": Field(kind="mask")})
 
-    def model(self, model: mujoco.MjModel, only_geometry: bool = False) -> Model:
+    def store_sensors(self, model: mujoco.MjModel, name: str, values: Mapping[int, Vector]) -> None:
+        for i, own in values.items():
+            for row, value in zip(self.rows[name][model.sensor_adr[i] :], own, strict=False):
+                self.array(name).store(row, value)
+
+    def model(
+        self, model: mujoco.MjModel, only_geometry: bool = False, sensors: Sequence[int] = ()
+    ) -> Model:
         names = self.geometry if only_geometry else (*self.params, *self.mocap)
         symbols = {name: self.load(name) for name in names}
-        return Model(model, symbolic(model, symbols, self.varying), self.nconmax)
+        return Model(model, symbolic(model, symbols, self.varying), self.nconmax, sensors)
 
 
-def step_program(model: mujoco.MjModel, layout: ModelLayout) -> Program:
-    """Takes `substeps` steps."""
+def step_program(
+    model: mujoco.MjModel, layout: ModelLayout, sensors: Sequence[int] = ()
+) -> Program:
+    """Takes `substeps` steps, and computes the `sensors` in the last."""
     with codegen.trace() as program:
         substeps = codegen.argument("substeps")
         if layout.tracked:
             layout.store("peak_contact", [0.0] * len(layout.rows["peak_contact"]))
         # Counting up to zero, the last index is exact as a float however many come before it.
         for index in loop(substeps, start=codegen.negative(substeps)):
-            _substep(layout.model(model), layout, last=to_real(index) >= -1.0)
+            _substep(layout.model(model, sensors=sensors), layout, last=to_real(index) >= -1.0)
         _report_bodies(layout.model(model, only_geometry=True), layout)
     return program
 
 
-def step_source(model: mujoco.MjModel, layout: ModelLayout, lanes: int) -> codegen.Source:
+def step_source(
+    model: mujoco.MjModel, layout: ModelLayout, lanes: int, sensors: Sequence[int] = ()
+) -> codegen.Source:
     """A register takes as long as its slowest env, so envs with many contacts share one."""
-    source = codegen.render(step_program(model, layout), lanes)
+    source = codegen.render(step_program(model, layout, sensors), lanes)
     if not layout.sorts_envs:
         return source
     key = layout.rows["sort_key"].start
@@ -104,7 +128,7 @@ def restart_program(model: mujoco.MjModel, layout: ModelLayout) -> Program:
     with codegen.trace() as program:
         fresh = layout.load("reset_mask")
         for _ in when(fresh):
-            for name in (*CLEARED_BY_RESET, *layout.tracked, *layout.remembered):
+            for name in (*CLEARED_BY_RESET, *layout.tracked, *layout.remembered, *layout.of_steps):
                 layout.store_where(fresh, name, [0.0] * len(layout.rows[name]))
             if layout.reported:
                 _report_at_rest(layout.model(model), layout, fresh)
@@ -112,10 +136,19 @@ def restart_program(model: mujoco.MjModel, layout: ModelLayout) -> Program:
     return program
 
 
-def locate_program(model: mujoco.MjModel, layout: ModelLayout) -> Program:
-    """For bodies that have been moved between two steps."""
+def locate_program(model: mujoco.MjModel, layout: ModelLayout, sensors: Sequence[int]) -> Program:
+    """Brings the `sensors` of the state up to date, and the bodies that can move between steps.
+
+    Unless it is for `everyone`, it may skip the envs outside `reset_mask`.
+    """
     with codegen.trace() as program:
-        _report_bodies(layout.model(model, only_geometry=True), layout)
+        everyone = to_real(codegen.argument("everyone")) > 0.0
+        for _ in when(layout.load("reset_mask") | number(everyone, "mask")):
+            m = layout.model(model)
+            if layout.geometry:
+                _report_bodies(m, layout)
+            tree, qvel = kinematics(m, layout.load("qpos")), layout.load("qvel")
+            layout.store_sensors(model, "sensed", read_state(tree, qvel, sensors, layout.varying))
     return program
 
 
@@ -129,6 +162,8 @@ def _report_at_rest(m: Model, layout: ModelLayout, fresh: Mask) -> None:
 
 
 def _substep(m: Model, layout: ModelLayout, last: Mask) -> None:
+    for _ in when(bool(layout.of_steps) and last):
+        layout.store("last_start", [1.0, *map(layout.load, layout.repeated)])
     m, ctrl = actuate(m, layout, layout.actuator_models)
 
     def report(now: Forward, last_stage: Mask) -> None:
@@ -147,7 +182,11 @@ def _substep(m: Model, layout: ModelLayout, last: Mask) -> None:
             for name in layout.reported:
                 layout.store(name, getattr(derived, name))
 
-    state = step(m, State(*map(layout.load, _STATE)), ctrl, report)
+    def sense(now: Forward, first_stage: Mask) -> None:
+        for _ in when(last & first_stage):
+            layout.store_sensors(m.mj, "sensordata", read_forces(now))
+
+    state = step(m, State(*map(layout.load, _STATE)), ctrl, report, sense if m.sensors else None)
     for name in _STATE:
         layout.store(name, getattr(state, name))
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from gpusim.env.core import EnvCore
-from gpusim.env.sensors import SharedObjects
+from gpusim.env.sensors import SharedObjects, is_on_board
 from gpusim.env.terms.runner import TermRunner
 from gpusim.env.terms.tables import ObservationTerm
 from gpusim.errors import GpusimError, notice
@@ -26,7 +26,7 @@ def measurable(
     """A term that doesn't declare `measured` is tried with the whole scene moved, and moving."""
     kept = {}
     for name, term in terms.items():
-        measured = term.declared.measured
+        measured = term.measured(env)
         if measured is None and env.device.type != "meta":
             measured = _MovedScene(env, term, runner, shared).is_measured()
         if measured is not False:
@@ -74,6 +74,7 @@ class _MovedScene:
         env, sim = self.env, self.env.sim
         moving = [sim.qpos, sim.qvel, sim.bodies.pos, sim.bodies.lin_vel]
         before = [(tensor, tensor.clone()) for tensor in [*moving, *env.memory.per_env]]
+        earlier, env.sensors_read = env.sensors_read, set()
         self.runner.require_values(self.term, self.runner.run(self.term), columns=True)
         env.steps.fill_(100)  # a term may hide its reading early in an episode
         change = shift * env.constant(_DIRECTION)
@@ -87,6 +88,8 @@ class _MovedScene:
             value = self.runner.run(self.term).clone()
         memory = [tensor.clone() for tensor in env.memory.of(self.term.key).values()]
         read_hidden = not vars(env.state).keys().isdisjoint(["base_lin_vel", "base_height"])
+        read_hidden |= not all(is_on_board(env, name) for name in env.sensors_read)
+        env.sensors_read |= earlier
         for tensor, old in before:  # the env's trial clears what the term has added
             tensor.copy_(old)
         env.read_state()

@@ -113,9 +113,7 @@ class EventTerm(Term):
         if isinstance(fields, Mapping):
             fields = [name for key in fields if self.values.get(key) for name in fields[key]]
         names = [fields] if isinstance(fields, str) else fields
-        return [
-            name.format_map(defaultdict(str, self.values)) for name in names
-        ]  # "geom_size:{object}"
+        return [name.format_map(defaultdict(str, self.values)) for name in names]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,6 +132,10 @@ class ObservationTerm(Term):
 
     scale: float = 1.0  #: The factor on the term's value.
     noise: NonNegative = 0.0  #: The half-width of uniform noise, which is added before scaling.
+
+    def measured(self, env: Any) -> bool | None:
+        declared = self.declared.measured
+        return declared(env, **self.values) if callable(declared) else declared
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -25,6 +25,7 @@ from gpusim.physics.collision.pairs import (
     contact_softness,
     friction_of,
     mixed_friction,
+    pair_tag,
     softness_of,
 )
 from gpusim.physics.collision.shapes import Shape, contact_frame
@@ -161,7 +162,7 @@ class NarrowPhase:
         sides = Table({body: Side(body, m.link_of[body]) for body in bodies})
         origins = Table({m.link_of[b]: tree.origin[m.link_of[b]] - broad.origin for b in bodies})
         weights = Table({body: m.body_invweight0[body][0] for body in bodies})
-        materials = _Materials(m, self._parameters)
+        materials = _Materials(m, self._pairs, self._parameters)
         for kind, group in groupby(enumerate(body_pairs), key=lambda entry: entry[1].kind):
             for key, body, pusher in Table([(k, own.body, own.other) for k, own in group]):
                 for (touch, pair), touching in touches.each(key):
@@ -185,7 +186,7 @@ class _Materials:
     So is softness, if it differs between envs. Otherwise each pair's is looked up.
     """
 
-    def __init__(self, m: Model, parameters: list[ContactParameters]) -> None:
+    def __init__(self, m: Model, pairs: list[Pair], parameters: list[ContactParameters]) -> None:
         self._m = m
         surfaces = sorted({surface for own in parameters for surface in own.surfaces})
         self._friction = Table({surface: friction_of(m, surface) for surface in surfaces})
@@ -193,16 +194,16 @@ class _Materials:
         varies = not set(SOFTNESS_FIELDS).isdisjoint(m.per_env)
         self._softness = Table(softness) if varies else None
         rows = []
-        for own in parameters:
+        for pair, own in zip(pairs, parameters, strict=True):
             mixed = () if varies else contact_softness(m, *map(softness.__getitem__, own.surfaces))
-            rows.append((own.margin, mixed, [*map(float, own.surfaces)]))
+            rows.append((own.margin, mixed, [*map(float, own.surfaces)], pair_tag(m, pair)))
         self._rows = SharedTable.of(rows)
 
     def gather(self, pair: Scalar, condim: int, invweight: Scalar) -> Material:
-        margin, mixed, surfaces = self._rows.gather(pair)
+        margin, mixed, surfaces, tag = self._rows.gather(pair)
         first, second = map(self._friction.gather, surfaces)
         friction = mixed_friction(self._m, first, second, condim)
         if self._softness:
             mixed = contact_softness(self._m, *map(self._softness.gather, surfaces))
         assert mixed
-        return Material(margin, friction, *mixed, invweight)
+        return Material(margin, friction, *mixed, invweight, tag)

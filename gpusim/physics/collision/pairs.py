@@ -33,6 +33,7 @@ class Material:
     softness: Softness
     friction_damping: Scalar  # of an elliptic cone's friction rows
     invweight: Scalar
+    pair: tuple[Scalar, ...] = ()  # see `pair_tag`
 
 
 def candidate_pairs(m: Model) -> list[Pair]:
@@ -122,7 +123,17 @@ def material(m: Model, pair: Pair) -> Material:
         softness=softness,
         friction_damping=friction_damping,
         invweight=sum(m.body_invweight0[m.geom_bodyid[geom]][0] for geom in geoms),
+        pair=pair_tag(m, pair),
     )
+
+
+def pair_tag(m: Model, pair: Pair) -> tuple[float, ...]:
+    """For sensors, its place among the `candidate_pairs`. With no sensors, a contact has none."""
+    if not m.sensors:
+        return ()
+    if pair_tag not in m.memo:
+        m.memo[pair_tag] = {own: float(k) for k, own in enumerate(candidate_pairs(m))}
+    return (m.memo[pair_tag][pair],)
 
 
 def _mix_friction(m: Model, a: Scalar, b: Scalar) -> Scalar:

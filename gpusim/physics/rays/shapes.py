@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from mujoco import mjtGeom
 
-from gpusim.codegen import Mask, Scalar, absolute, clamp, maximum, minimum, sqrt, where
+from gpusim.codegen import Cell, Mask, Scalar, absolute, clamp, maximum, minimum, sqrt, when, where
 from gpusim.physics.algebra import Vec3, X, Y, Z
 
 MISS = 1e9
@@ -117,3 +117,19 @@ SOLIDS = {
     int(mjtGeom.mjGEOM_ELLIPSOID): CastShape(ellipsoid, lambda size: (size, 0.0)),
     int(mjtGeom.mjGEOM_CYLINDER): CastShape(cylinder, lambda s: (Vec3(s.x, s.x, s.y), 0.0)),
 }
+
+
+def first_surface(kind: int, ray: Ray, size: Vec3) -> Hit:
+    """Where a ray of unit direction enters a solid, or leaves it if it starts inside.
+
+    It leaves where a ray that comes the other way enters. The distance is negative for a solid
+    that lies behind it.
+    """
+    solid = SOLIDS[kind]
+    found = Cell(solid.cast(ray, size))
+    for _ in when(behind := found.value.distance < 0.0):
+        half, margin = solid.bounds(size)
+        beyond = 2.0 * (half.norm() + margin) - ray.origin.dot(ray.direction)
+        back = solid.cast(Ray(ray.at(beyond), -ray.direction), size)
+        found.value = where(behind, Hit(beyond - back.distance, back.normal), found.value)
+    return found.value

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
 from operator import or_
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -44,6 +45,8 @@ class Constraint:
     cost: Cost
     aref: tuple[Scalar, ...]
     bodies: tuple[Index, ...] = ()  # of a contact: the one it pushes, then the one it pushes off
+    # For sensors: whether the lane has it; then a contact's distance and `pair_tag`, or the tendon.
+    tag: tuple[Any, ...] = ()
 
 
 @dataclass
@@ -112,12 +115,13 @@ def _tendon_limits(tree: Tree, qvel: Vector) -> Iterator[Constraint]:
         tendon, margin = Coordinate.of_tendon(tree, i), m.tendon_margin[i]
         softness = Softness.of(m, m.tendon_solref_lim[i], m.tendon_solimp_lim[i])
         low, high = m.tendon_range[i]
-        for dist, sign in _nearer_ends(tendon.length, low, high, margin):
+        for dist, sign in nearer_ends(tendon.length, low, high, margin):
             violation = dist - margin
             weight = where(violation < 0.0, softness.weight(violation, tendon.invweight), 0.0)
             aref = softness.reference(violation, sign * tendon.velocity(qvel))
             jacobian = JointJacobian.dense([sign * entry for entry in tendon.row])
-            yield Constraint(jacobian, Unilateral(weight, tendon.invweight), (aref,))
+            tag = violation < 0.0, i
+            yield Constraint(jacobian, Unilateral(weight, tendon.invweight), (aref,), tag=tag)
 
 
 def _add_limits(
@@ -127,7 +131,7 @@ def _add_limits(
     for joint in joints:
         softness = Softness.of(m, m.jnt_solref[joint], m.jnt_solimp[joint])
         invweight = m.dof_invweight0[m.jnt_dofadr[joint]]
-        for dist, jacobian in _limit_sides(m, joint, qpos[m.jnt_qposadr[joint] :]):
+        for dist, jacobian in limit_sides(m, joint, qpos[m.jnt_qposadr[joint] :]):
             rows.append((dist - m.jnt_margin[joint], jacobian, softness, invweight))
     out.reserve(len(rows))
     for _ in when(reduce(or_, [row[0] < 0.0 for row in rows], False)):
@@ -135,20 +139,21 @@ def _add_limits(
             for _ in when(violation < 0.0):
                 weight = where(violation < 0.0, softness.weight(violation, invweight), 0.0)
                 aref = softness.reference(violation, jacobian.times(velocity)[0])
-                out.push(Constraint(jacobian, Unilateral(weight, invweight), (aref,)))
+                tag = (violation < 0.0,) if m.sensors else ()
+                out.push(Constraint(jacobian, Unilateral(weight, invweight), (aref,), tag=tag))
 
 
-def _limit_sides(m: Model, joint: int, q: Vector) -> list[tuple[Scalar, JointJacobian]]:
+def limit_sides(m: Model, joint: int, q: Vector) -> list[tuple[Scalar, JointJacobian]]:
     """The distance to each limit that could be active, and its Jacobian."""
     dof, (low, high) = m.jnt_dofadr[joint], m.jnt_range[joint]
     if m.jnt_type[joint] == BALL:
         axis, angle = Quat(*q[:4]).unit().axis_angle()
         return [(max(low, high) - angle, JointJacobian((dof, dof + 1, dof + 2), tuple(-axis)))]
-    ends = _nearer_ends(q[0], low, high, m.jnt_margin[joint])
+    ends = nearer_ends(q[0], low, high, m.jnt_margin[joint])
     return [(dist, JointJacobian((dof,), (sign,))) for dist, sign in ends]
 
 
-def _nearer_ends(x: Scalar, low: float, high: float, margin: float) -> list[tuple[Scalar, Scalar]]:
+def nearer_ends(x: Scalar, low: float, high: float, margin: float) -> list[tuple[Scalar, Scalar]]:
     """The distance to the nearer end of a range, and its slope. Both ends, if both can act."""
     ends: list[tuple[Scalar, Scalar]] = [(x - low, 1.0), (high - x, -1.0)]
     return ends if high - low < 2 * margin else [where(x < (low + high) / 2, *ends)]
@@ -181,4 +186,5 @@ def _contact_constraint(m: Model, contact: Contact, velocity: Movement) -> Const
     if elliptic:
         aref[1:] = [-surface.friction_damping * speed for speed in speeds[1:]]
     bodies = (side.body,) if other is None else (side.body, other.body)
-    return Constraint(jacobian, cost, tuple(aref), bodies)
+    tag = (contact.touching, contact.dist, *surface.pair) if m.sensors else ()
+    return Constraint(jacobian, cost, tuple(aref), bodies, tag)

@@ -248,3 +248,9 @@ class Problem:
         """Each contact, and the force in its rows."""
         for rows, i, constraint in _each([rows for rows in self._listed if rows.like.bodies]):
             yield constraint, rows.force[i]
+
+    def limits(self) -> Iterator[tuple[Constraint, Vector]]:
+        """Each limit of a joint or a tendon that has a `tag`, and its force."""
+        tagged = [rows for rows in self._all if rows.like.tag and not rows.like.bodies]
+        for rows, i, constraint in _each(tagged):
+            yield constraint, rows.force[i]

@@ -43,10 +43,8 @@ def isolate(builder: RobotBuilder, model: mujoco.MjModel, root: int, walking: bo
     Walking needs room, so it keeps only the objects that are named, and with `exact` the scenery.
     """
     spec, settings, changes = builder.spec, builder.settings, builder.changes
-    if spec.sensors:
-        changes.append(f"removed {len(spec.sensors)} sensors, which tasks don't read")
-    for element in (*spec.sensors, *spec.keys):
-        spec.delete(element)
+    for key in spec.keys:
+        spec.delete(key)
     spec.nkey = 0
     lay_ground(builder, model, root, walking)
     moving = np.setdiff1d(model.body_rootid[model.jnt_bodyid], [root])
