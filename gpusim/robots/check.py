@@ -1,8 +1,10 @@
 """What `gpusim check` reports about a robot."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
+from gpusim.config.task import ObjectConfig
 from gpusim.physics.coverage import unsupported
 from gpusim.reports import labelled, table
 from gpusim.robots.drop import Drop
@@ -14,6 +16,7 @@ from gpusim.robots.geometry import (
 from gpusim.robots.names import listing
 from gpusim.robots.prepare.servos import SETTINGS
 from gpusim.robots.robot import Robot
+from gpusim.robots.walking.axes import vector
 
 
 def summary(robot: Robot, drop: Drop) -> dict[str, Any]:
@@ -47,7 +50,7 @@ def describe(robot: Robot) -> str:
     facts = {
         "robot": robot.settings.source,
         "mass": f"{model.body_subtreemass[robot.base]:.3f} kg",
-        **(_legged_facts(robot) if robot.feet else _arm_facts(robot)),
+        **(_legged_facts if robot.feet else _hand_facts if found.fingers else _arm_facts)(robot),
         "actions": actions + (f"; passive: {listing(passive)}" if passive else ""),
         "objects": listing(found.objects),
         "colliders": f"{len(solid_geoms(model))} geoms",
@@ -70,14 +73,42 @@ def _legged_facts(robot: Robot) -> dict[str, str]:
     }
 
 
+def describe_gripper(robot: Robot, given: ObjectConfig) -> str:
+    """Of a robot that has been prepared to grasp, and its object."""
+    assert robot.gripper
+    found, (least, most), site = robot.properties, robot.gripper.gaps, robot.model.site(robot.tip)
+    low, high = map(_place, found.workspace or ())
+    facts = {
+        "gripper": f"{listing(found.gripper)}, with a gap of {abs(least):.3f} to {most:.3f} m",
+        "grasp_point": f"{_place(site.pos)} m in {robot.model.body(site.bodyid[0]).name}",
+        "workspace": f"from {low} to {high} m",
+        "object": f"a cube of {given.size} m and {given.mass} kg",
+    }
+    return f"For task=lift:\n{labelled(facts.items())}"
+
+
+def _place(point: Iterable[float]) -> str:
+    return f"({', '.join(f'{round(x, 3) + 0.0:g}' for x in point)})"
+
+
+def _hand_facts(robot: Robot) -> dict[str, str]:
+    found = robot.properties
+    return {
+        "base": f"{found.base}, fixed, with its axis {_place(vector(found.up))} up",
+        "palm": found.palm,
+        "fingers": listing(found.fingers),
+        "cradle": f"at {_place(found.cradle)} m on the palm, for a cube of {found.object_size:g} m",
+    }
+
+
 def _arm_facts(robot: Robot) -> dict[str, str]:
     model = robot.model
     site, data = model.site(robot.tip), at_qpos(model, robot.qpos)
-    place = ", ".join(f"{round(x, 3) + 0.0:g}" for x in data.site_xpos[site.id])
+    place = _place(data.site_xpos[site.id])
     mount = "floating" if robot.floating else "fixed"
     return {
         "base": f"{robot.properties.base}, {mount}, with no legs",
-        "tip": f"site {site.name} of {model.body(site.bodyid[0]).name}, at ({place}) m",
+        "tip": f"site {site.name} of {model.body(site.bodyid[0]).name}, at {place} m",
         "length": f"{robot.length:.3f} m along the joints, from the first to the tip",
     }
 

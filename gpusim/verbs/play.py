@@ -113,13 +113,14 @@ def _choose_tile(env: Env, level: int | None, column: int | None) -> None:
 
 def _film(config: PlayConfig, playback: Playback, path: Path) -> None:
     """Without `seconds`, a clip that the robot imitates is shown to its end."""
-    env, poses, ghosts = playback.env, [], []
+    env, poses, extras, ghosts = playback.env, [], [], []
     whole_clip = config.seconds is None and playback.ghost is not None
     seconds = config.seconds or (_LONGEST_CLIP if whole_clip else _VIDEO_SECONDS)
     stride = max(1, round(1 / (_VIDEO_FPS * env.dt)))
     for step in range(max(1, round(seconds / env.dt))):
         if step % stride == 0:
             poses.append(playback.qpos)
+            extras.append(playback.extras)
             ghosts += [] if (ghost := playback.ghost) is None else [ghost]
         playback.step()
         long_enough = playback.falls and step * env.dt >= _VIDEO_SECONDS
@@ -128,4 +129,4 @@ def _film(config: PlayConfig, playback: Playback, path: Path) -> None:
     if playback.falls:
         notice(f"falls in the video: {playback.falls}, the last {playback.last_fall}.")
     fps, pixels = 1 / (stride * env.dt), config.pixels // 2 * 2
-    write_video(env.sim.model, poses, fps, pixels, path, ghosts or None, config.threads)
+    write_video(env.sim.model, poses, fps, pixels, path, ghosts or None, config.threads, extras)

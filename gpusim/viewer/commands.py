@@ -24,10 +24,6 @@ class SteeredCommand:
         if len(self.measured() or self.values()) != len(self.values()):
             raise GpusimError(f"{self._term.key}.measured must have as many values as the command.")
 
-    @property
-    def is_point(self) -> bool:
-        return self._display.point
-
     def channels(self) -> list[Channel]:
         """With the ranges that schedules and curricula have come to."""
         env, term = self._env, self._term

@@ -69,7 +69,7 @@ def show_live(
         for name, values in held.items():
             panel.controls[name].set(values)
         playback.reset()
-        scene = BrowserScene(server, env.sim.model, playback.qpos, playback.ghost is not None)
+        scene = BrowserScene(server, playback)
         shown = f"[{host}]" if ":" in host else host
         print(f"Open http://{shown}:{server.get_port()} in a browser. Ctrl-C stops it.", flush=True)
         timers = map(_Timer, (_SCENE_PERIOD, _PANEL_PERIOD, _CHECKPOINT_PERIOD))
@@ -85,8 +85,7 @@ def show_live(
                     controls.update_ranges()
             with server.atomic():
                 if scene_timer.due():
-                    targets = [command.values() for command in commands if command.is_point]
-                    scene.show(playback.qpos, playback.ghost, targets)
+                    scene.show(playback.qpos, playback.ghost, playback.extras)
                 if panel_timer.due():
                     panel.update()
     finally:

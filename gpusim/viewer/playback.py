@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from gpusim.env.env import Env
-from gpusim.render.filming.shots import Outline
+from gpusim.render.filming.shots import Outline, SceneExtras
 from gpusim.viewer.drivers import Zero
 
 _FOR_EVER = 2**31 - 1  # steps
@@ -39,6 +39,13 @@ class Playback:
         if (first := self.env.parts.base_qpos) is not None:
             qpos[first : first + 3] += self._beside
         return qpos
+
+    @property
+    def extras(self) -> SceneExtras:
+        env, commands = self.env, self.env.terms.commands.items()
+        geometry = {name: _first(field) for name, field in env.sim.geometry.items()}
+        points = [env.commands[name] for name, term in commands if term.declared.display.point]
+        return SceneExtras(geometry, env.sim.varying, [_first(x).tolist() for x in points])
 
     def status(self) -> dict[str, str]:
         """What the task's commands have to say, such as the clip and the place in it."""

@@ -1,5 +1,6 @@
 """The robot, its ghost and its surroundings, in a viser scene. Nodes are named by numbers."""
 
+import copy
 from collections import defaultdict
 from functools import cache
 from typing import Any
@@ -8,14 +9,16 @@ import mujoco
 import numpy as np
 import trimesh
 
+from gpusim.backends.parameters import MOCAP
 from gpusim.physics.rays.meshes import MESHES, vertices_and_faces
-from gpusim.render.filming.film import GHOST_COLOUR, GHOST_OPACITY
-from gpusim.render.filming.shots import Outline
+from gpusim.render.filming.film import GHOST_COLOUR, GHOST_OPACITY, TARGET_COLOUR, TARGET_SIZE
+from gpusim.render.filming.shots import Outline, SceneExtras
 from gpusim.render.view import shown_colour, shown_geoms
+from gpusim.viewer.playback import Playback
 
 Mesh = tuple[np.ndarray, np.ndarray]  # vertices and faces
 _Geom = mujoco.mjtGeom
-_TERRAIN_COLOURS, _TARGET_COLOUR = [(150, 160, 175), (120, 130, 147)], (230, 90, 60)
+_TERRAIN_COLOURS = [(150, 160, 175), (120, 130, 147)]
 _CHECK = 0.5  # m: the side of a square of the terrain's pattern
 _TERRAIN_REACH = 12.0  # m around the robot: a whole map is millions of triangles
 _SETTLING = 0.05  # the share of a change of height that the view takes up in a frame
@@ -24,10 +27,17 @@ _SETTLING = 0.05  # the share of a change of height that the view takes up in a 
 class BrowserScene:
     """The world is shifted so that the robot stays in the middle, wherever the user looks from."""
 
-    def __init__(self, server: Any, model: mujoco.MjModel, qpos: np.ndarray, ghost: bool) -> None:
+    def __init__(self, server: Any, playback: Playback) -> None:
+        self._nominal, qpos, ghost = (
+            playback.env.sim.model,
+            playback.qpos,
+            playback.ghost is not None,
+        )
+        model = copy.copy(self._nominal)  # which takes on the env's own sizes and places
+        model.geom_sameframe[:] = 0  # or MuJoCo would ignore a new `geom_pos`
         self._scene, self._model, self._data = server.scene, model, mujoco.MjData(model)
         self._outline = Outline(model)
-        shot, self._centre = self._outline.shot(qpos), self._outline.base(qpos)
+        shot, self._centre = self._outline.shot(qpos, playback.extras), self._outline.base(qpos)
         self._radius, middle = shot.radius, shot.centre - self._centre
         server.initial_camera.position, server.initial_camera.look_at = middle + shot.back, middle
         self._world = self._scene.add_frame("/world", show_axes=False)
@@ -37,13 +47,16 @@ class BrowserScene:
         geoms = np.array(shown_geoms(model), int)
         moves = model.body_weldid[model.geom_bodyid[geoms]] > 0
         self._fields = geoms[model.geom_type[geoms] == _Geom.mjGEOM_HFIELD].tolist()
-        mujoco.mj_kinematics(model, self._data)
-        self._add_fixed([geom for geom in geoms[~moves].tolist() if geom not in self._fields])
-        self._robot = self._add_moving("robot", geoms[moves].tolist())
+        self._fixed = [geom for geom in geoms[~moves].tolist() if geom not in self._fields]
+        self._moving = geoms[moves].tolist()
+        self._follow(playback.extras)
+        self._add_geoms()
         look = {"color": _bytes(GHOST_COLOUR), "opacity": GHOST_OPACITY, "cast_shadow": False}
         self._ghost = self._add_moving("ghost", self._outline.geoms.tolist() * ghost, **look)
 
-    def show(self, qpos: np.ndarray, ghost: np.ndarray | None, targets: list[list[float]]) -> None:
+    def show(self, qpos: np.ndarray, ghost: np.ndarray | None, extras: SceneExtras) -> None:
+        if self._follow(extras):
+            self._add_geoms()
         base = self._outline.base(qpos)
         if np.linalg.norm(base - self._centre) < self._radius:
             base[2] = self._centre[2] + (base[2] - self._centre[2]) * _SETTLING
@@ -51,14 +64,31 @@ class BrowserScene:
         self._pose(self._robot, qpos)
         if ghost is not None:
             self._pose(self._ghost, ghost)
-        for k, point in enumerate(targets):
+        for k, point in enumerate(extras.targets):
             if k not in self._targets:
-                size, name = 0.04 * self._radius, f"/world/target{k}"
-                self._targets[k] = self._scene.add_icosphere(name, size, color=_TARGET_COLOUR)
+                size, name = TARGET_SIZE * self._radius, f"/world/target{k}"
+                self._targets[k] = self._scene.add_icosphere(
+                    name, size, color=_bytes(TARGET_COLOUR)
+                )
             self._targets[k].position = point
         if abs(base[:2] - self._mapped).max() > _TERRAIN_REACH / 2:
             self._mapped = base[:2]
             self._add_terrain()
+
+    def _follow(self, extras: SceneExtras) -> bool:
+        """Take the env's mocap poses, sizes and places. Returns whether any shape has changed."""
+        changed = False
+        for name, value in extras.geometry.items():
+            field = getattr(self._data if name in MOCAP else self._model, name)
+            changed |= name not in MOCAP and not np.array_equal(field, value)
+            field[:] = value
+        return changed
+
+    def _add_geoms(self) -> None:
+        """They take the place of any earlier ones."""
+        mujoco.mj_kinematics(self._model, self._data)
+        self._add_fixed(self._fixed)
+        self._robot = self._add_moving("robot", self._moving)
 
     def _pose(self, frames: dict[int, Any], qpos: np.ndarray) -> None:
         data = self._data
@@ -76,7 +106,7 @@ class BrowserScene:
                 frames[body] = self._scene.add_frame(f"/world/{name}{body}", show_axes=False)
             self._scene.add_mesh_simple(
                 f"/world/{name}{body}/{geom}",
-                *_mesh(model, geom),
+                *_mesh(self._nominal, geom, model.geom_size[geom]),
                 position=model.geom_pos[geom],
                 wxyz=model.geom_quat[geom],
                 **{"color": _bytes(shown_colour(model, geom))} | look,
@@ -91,7 +121,7 @@ class BrowserScene:
                 name, place = f"/world/plane{geom}", self._place(geom)
                 self._scene.add_grid(name, infinite_grid=True, fade_distance=15.0, **place)
                 continue
-            vertices, faces = _mesh(model, geom)
+            vertices, faces = _mesh(self._nominal, geom, model.geom_size[geom])
             moved = (
                 vertices @ self._data.geom_xmat[geom].reshape(3, 3).T + self._data.geom_xpos[geom]
             )
@@ -129,10 +159,10 @@ def _cube() -> Mesh:
     return np.array(cube.vertices), np.array(cube.faces)
 
 
-def _mesh(model: mujoco.MjModel, geom: int) -> Mesh:
-    kind, size = model.geom_type[geom], model.geom_size[geom]
-    if kind in MESHES:
-        return vertices_and_faces(model, model.geom_dataid[geom])
+def _mesh(model: mujoco.MjModel, geom: int, size: np.ndarray) -> Mesh:
+    if (kind := model.geom_type[geom]) in MESHES:
+        vertices, faces = vertices_and_faces(model, model.geom_dataid[geom])
+        return vertices * (size.max() / model.geom_size[geom].max()), faces
     if kind == _Geom.mjGEOM_BOX:
         return _cube()[0] * size, _cube()[1]
     if kind == _Geom.mjGEOM_CAPSULE:

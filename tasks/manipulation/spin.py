@@ -1,5 +1,7 @@
 """A hand spins an object about the vertical. The robot's `tip` is the cradle, on its palm."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -55,6 +57,13 @@ def cube_orientation(env: Env, object: str = OBJECT) -> Tensor:
     return torch.stack(parts, 1).sum(2)
 
 
+@term("observation", columns="other", measured=True)
+def beat(env: Env, frequency: Positive) -> Tensor:
+    """The sine and cosine of a steady beat of `frequency` Hz, which fingers can keep time with."""
+    angle = env.steps * (math.tau * env.dt) * frequency
+    return torch.stack([angle.sin(), angle.cos()], 1)
+
+
 @term("reward", "metric")
 def off_cradle(env: Env, object: str = OBJECT) -> Tensor:
     """The distance of the object's middle from the cradle, over the hand's `object_size`."""
@@ -66,7 +75,7 @@ def off_cradle(env: Env, object: str = OBJECT) -> Tensor:
     return (middle - cradle.pos).norm(dim=1) / env.robot.properties.object_size
 
 
-@term("termination")
+@term("termination", "reward")
 def dropped(env: Env, distance: Positive = STRAYED, object: str = OBJECT) -> Tensor:
     """`off_cradle` is over `distance`."""
     return off_cradle(env, object) > distance

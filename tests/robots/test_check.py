@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import gpusim
+from gpusim.cli import main
 from gpusim.config.robot import RobotSpec
 from gpusim.errors import GpusimError
 from gpusim.render.filming.picture import draw
@@ -126,3 +127,16 @@ def test_train_stops_for_a_robot_that_fails_the_drop_test(tmp_path):
     assert not (tmp_path / "a").exists()
     overrides.append("task.robot.drop_test=false")
     assert gpusim.train("go1_flat", out=tmp_path / "a", overrides=overrides, **keys).summary
+
+
+@pytest.mark.parametrize(
+    ("robot", "task", "said"),
+    [("leap", "spin", "holds the object"), ("panda", "lift", "a cube of")],
+)
+def test_check_shows_the_object_and_the_target(tmp_path, capsys, robot, task, said):
+    assert main(["check", f"robot={robot}", f"out={tmp_path}"]) == 0
+    report = capsys.readouterr().out
+    assert f"task={task} robot=" in report and said in report
+    red, green, blue, _ = np.moveaxis(255 * matplotlib.image.imread(tmp_path / "robot.png"), -1, 0)
+    assert (red > green + 50).sum() > 200
+    assert ((green > red + 50) & (green > blue + 30)).any() == (task == "lift")

@@ -3,11 +3,14 @@
 import shutil
 import socket
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import imageio_ffmpeg
 import numpy as np
 import pytest
 import torch
+from small_envs import ARM
 from small_runs import ITERATION, SMALL_TERRAIN, refused, train
 
 import gpusim
@@ -17,6 +20,7 @@ from gpusim.learn.runs.run import Run
 from gpusim.viewer import drivers
 from gpusim.viewer.commands import SteeredCommand, by_name, steerable
 from gpusim.viewer.playback import Playback
+from gpusim.viewer.scene import BrowserScene
 
 RELEASED = Path(__file__).parents[1] / "data/released"
 QUICK = ["backend=mujoco", "task.fuse=false"]
@@ -149,3 +153,47 @@ def test_a_port_in_use_gets_a_short_error(capsys):
         port = taken.getsockname()[1]
         message = refused(capsys, "play", "task=go1_flat", "live=true", f"port={port}")
     assert f"port {port} is in use" in message
+
+
+def orange_and_green(frames):
+    red, green, blue = np.moveaxis(frames, -1, 0)
+    return (red > green + 50) & (red > blue + 50), (green > red + 50) & (green > blue + 30)
+
+
+def test_a_video_shows_an_object_at_its_drawn_size_and_the_target(tmp_path):
+    (tmp_path / "arm.xml").write_text(ARM)
+    keys = ["task=reach", f"robot={tmp_path / 'arm.xml'}", *QUICK, "pixels=128", "seconds=0.04"]
+    keys += ["task.objects.object={size:0.1,pos:[0.3,-0.3,0]}", "threads=1"]
+    areas = []
+    for scale in (1.01, 2):
+        size, out = f"task.randomize.object_size=[{scale},{scale}]", tmp_path / str(scale)
+        assert main(["play", *keys, size, f"out={out}"]) == 0
+        cube, target = orange_and_green(frames_of(out))
+        assert 2 < target.sum() < 40
+        areas.append(cube.sum())
+    assert areas[0] > 30 and 3 < areas[1] / areas[0] < 5.5
+
+
+def test_the_viewer_shows_sizes_mocap_bodies_and_targets(tmp_path):
+    marker = '<body name="mark" mocap="true"><geom size=".02" contype="0" conaffinity="0"/></body>'
+    (tmp_path / "arm.xml").write_text(ARM.replace("</worldbody>", f"{marker}</worldbody>"))
+    keys = [f"robot={tmp_path / 'arm.xml'}", "objects.object={size:0.1,pos:[1,0,0]}"]
+    env = gpusim.make(
+        "reach", 1, backend="mujoco", overrides=[*keys, "randomize.object_size=[2,2]"]
+    )
+    playback, server, nodes = Playback(env, drivers.Zero(env), seed=0), MagicMock(), {}
+
+    def add(name, *mesh, **_):
+        nodes[name] = SimpleNamespace(mesh=mesh)
+        return nodes[name]
+
+    server.scene.add_frame = server.scene.add_mesh_simple = server.scene.add_icosphere = add
+    scene, model = BrowserScene(server, playback), env.sim.model
+    env.write_state(torch.ones_like(env.terminated), mocap_pos=[[0.5, 0.2, 0.3]])
+    scene.show(playback.qpos, None, playback.extras)
+    cube = nodes[f"/world/robot{model.body('object').id}/{model.geom('object/shape').id}"]
+    np.testing.assert_allclose(np.ptp(cube.mesh[0], axis=0), 0.2, atol=1e-6)
+    np.testing.assert_allclose(
+        nodes[f"/world/robot{model.body('mark').id}"].position, [0.5, 0.2, 0.3]
+    )
+    np.testing.assert_allclose(nodes["/world/target0"].position, env.commands["target"][0])

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from gpusim.errors import GpusimError
 from gpusim.files import write_atomically
 from gpusim.render.filming.film import Film
-from gpusim.render.filming.shots import stills
+from gpusim.render.filming.shots import SceneExtras, stills
 
 
 def draw(
@@ -20,6 +20,7 @@ def draw(
     qpos_list: Iterable[ArrayLike],
     path: str | os.PathLike[str],
     titles: Sequence[str] | None = None,
+    targets: Sequence[Sequence[float]] = (),
 ) -> None:
     """Save a PNG with a tile for each pose. The camera follows the robot, at one scale."""
     from matplotlib.figure import Figure  # slow to import
@@ -33,8 +34,8 @@ def draw(
     rows = math.ceil(len(poses) / columns)
     pixels = 480 if len(poses) <= 2 else 300
     figure = Figure(figsize=(columns * pixels / 100, rows * pixels / 100), dpi=100)
-    shots = stills(model, poses)
-    for i, image in enumerate(Film(model, shots[0].radius, pixels).frames(shots)):
+    shots = stills(model, poses, SceneExtras(targets=targets))
+    for i, image in enumerate(Film(model, shots[0], pixels).frames(shots)):
         row, column = divmod(i, columns)
         axes = figure.add_axes((column / columns, 1 - (row + 1) / rows, 1 / columns, 1 / rows))
         axes.set_axis_off()

@@ -13,7 +13,7 @@ from tqdm import tqdm
 from gpusim.errors import GpusimError, import_extra
 from gpusim.files import write_bytes, writing
 from gpusim.render.filming.film import Film
-from gpusim.render.filming.shots import following
+from gpusim.render.filming.shots import SceneExtras, following
 
 _ENCODING = "-c:v libx264 -crf 15 -pix_fmt yuv420p"
 
@@ -26,11 +26,12 @@ def write_video(
     path: Path,
     ghosts: Sequence[np.ndarray] | None = None,
     threads: int | None = None,
+    extras: Sequence[SceneExtras] | None = None,
 ) -> None:
     """`ghosts` has a second pose for each frame, which is drawn see-through."""
     ffmpeg = import_extra("imageio_ffmpeg", "play", "a video").get_ffmpeg_exe()
-    shots = following(model, poses, fps, ghosts)
-    frames = Film(model, shots[0].radius, pixels, threads).frames(shots)
+    shots = following(model, poses, fps, ghosts, extras)
+    frames = Film(model, shots[0], pixels, threads).frames(shots)
     source = f"-f rawvideo -pix_fmt rgb24 -s {pixels}x{pixels} -r {fps:.4f} -i -"
     # imageio-ffmpeg's own writer never looks at ffmpeg's exit status.
     command = [ffmpeg, *f"-v error -xerror {source} {_ENCODING}".split()]

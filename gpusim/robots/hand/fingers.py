@@ -1,5 +1,6 @@
 """Finding a hand's fingers and palm, and which way the palm faces."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import mujoco
@@ -21,7 +22,9 @@ class Hand:
     fingers: dict[int, list[int]]  # by each finger's last link, its joints beyond the palm
 
     def knuckles(self, data: mujoco.MjData) -> np.ndarray:
-        return data.xanchor[[joints[0] for joints in self.fingers.values()]]
+        """Of each finger's first joint of its own: some share one that cups the palm."""
+        uses = Counter(joint for joints in self.fingers.values() for joint in joints)
+        return data.xanchor[[min(joints, key=uses.__getitem__) for joints in self.fingers.values()]]
 
     def tips(self, model: mujoco.MjModel, data: mujoco.MjData) -> np.ndarray:
         """(fingers, 3): where the shapes of each last link end, seen from its joint."""

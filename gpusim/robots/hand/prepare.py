@@ -116,7 +116,7 @@ def _cradle(
     pose, goal = with_mimics(model, open_pose(model) | given), closing(model, hand, 1.0)
     start, closed = at_pose(model, pose), at_pose(model, goal)
     origin, axes = start.xpos[hand.palm], start.xmat[hand.palm].reshape(3, 3)
-    probe, cradle = _Probe(spec, size), asked.cradle
+    probe, cradle = _SpinningCube(spec, size), asked.cradle
     if cradle is None:
         point = np.r_[hand.knuckles(closed), hand.tips(model, closed)].mean(axis=0)
         point[2] = hand.knuckles(start)[:, 2].min()
@@ -136,7 +136,7 @@ def _cradle(
     return pose | {name: math.trunc(pose[name] * 1e4) / 1e4 for name in moving}, cradle
 
 
-class _Probe:
+class _SpinningCube:
     """The hand, and the cylinder that a cube sweeps as it spins."""
 
     def __init__(self, hand: mujoco.MjSpec, size: float) -> None:
