@@ -139,7 +139,9 @@ def _print_tables(figures: Figures) -> None:
         }
         print("", table(rows, columns), sep="\n")
     if "gait" in figures:
-        print("", table(figures["gait"], _GAIT_COLUMNS), figures["verdict"], sep="\n")
+        print("", table(figures["gait"], _GAIT_COLUMNS), sep="\n")
+    if "verdict" in figures:
+        print(figures["verdict"])
     if "top_speed" in figures:
         print(
             f"Its top speed is {figures['top_speed']:.2f} m/s, and it survives pushes of"
