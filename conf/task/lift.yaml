@@ -6,8 +6,8 @@ robot:
 objects:
   object: {shape: box, friction: 1.0}  # its size and place are fitted to the arm
 
-timestep: 0.005
-substeps: 10
+timestep: 0.002  # as most arms' files have. At 5 ms their stiff servos shake the object loose
+substeps: 25
 episode_seconds: 3
 
 actions:
@@ -55,5 +55,5 @@ metrics:
 tuned:
   ppo:
     all: {gamma: 0.93, lam: 0.8, steps_per_env: 16, epochs: 5, learning_rate: 3e-3, entropy_coef: 0.01}
-    cpu: {num_envs: 128, total_steps: 600_000, hidden_dims: [128, 64]}
+    cpu: {num_envs: 128, total_steps: 500_000, hidden_dims: [128, 64]}
     cuda: {num_envs: 4096, total_steps: 15_000_000}

@@ -126,7 +126,7 @@ def _set_surface(geom: mujoco.MjsGeom, given: ObjectConfig, scene: mujoco.MjMode
     """It meets all that collides, and is stiff, as MuJoCo's default lets a finger sink into it."""
     geom.contype = 1 | int(np.bitwise_or.reduce(scene.geom_conaffinity))
     geom.conaffinity = 1 | int(np.bitwise_or.reduce(scene.geom_contype))
-    geom.solref[0], geom.solimp[:2] = 0.01, (0.95, 0.99)
+    geom.solref[0], geom.solimp[:2] = 0.004, (0.95, 0.99)  # or two time steps, if that is more
     if given.friction:  # of two geoms with one priority, the larger friction would count
         geom.friction[0], geom.priority = given.friction, scene.geom_priority.max(initial=0) + 1
 

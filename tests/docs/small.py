@@ -77,7 +77,7 @@ def _on_c_mujoco(make):
 
 
 class _WithoutGaitTrials(Evaluator):
-    def judge_gait(self, *_):
+    def judge(self, *_):
         return {}
 
 

@@ -33,6 +33,12 @@ def find_gripper(robot: Robot) -> Gripper:
     limits = _limits(robot)[:, servos]
     if not arm or not servos or not np.isfinite(limits).all():
         raise _no_gripper(robot, servos)
+    past = [body for body in robot.bodies if chain(model, body)[: len(arm)] == arm]
+    if not len(solid_geoms(model, past)):
+        raise GpusimError(
+            f"the end of {robot.settings.source} has no collision shapes, so it can't hold anything."
+            f" Give them to {listing(model.body(body).name for body in past)}."
+        )
     hand = _Hand(robot, arm, servos, leads[servos])
     closed, opened = hand.ends(limits)
     targets = np.linspace(closed, opened, _STOPS)
@@ -131,7 +137,7 @@ class _Hand:
         mujoco.mj_step(model, data, round(1 / model.opt.timestep))
         placed = zip(self._corners, map(data.geom, self._geoms), strict=True)
         points = [geom.xpos + own @ geom.xmat.reshape(3, 3).T for own, geom in placed]
-        return self._local(np.concatenate([*points, np.zeros((0, 3))]))
+        return self._local(np.concatenate(points))
 
     def _tips(self, points: np.ndarray) -> list[int]:
         """Each finger's farthest point from the wrist. The palm is the other jaw to a lone one."""

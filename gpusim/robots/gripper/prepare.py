@@ -17,7 +17,8 @@ from gpusim.robots.robot import Gripper, Robot
 
 GRASP_POINT = "grasp_point"
 _HOLD = 60.0  # N of grip for each kg, or the object slips as the arm speeds up
-_GRIP = 1e4  # N/m^3: the least force of a guessed servo, over the cube of the jaws' widest gap
+_LIGHTEST = 0.02  # kg; contacts are as stiff as the object is heavy, and a jaw would sink in
+_TIMESTEP = 0.002  # s
 
 
 def prepare_gripper(robot: Robot) -> Robot:
@@ -28,7 +29,7 @@ def prepare_gripper(robot: Robot) -> Robot:
     if robot.floating:
         raise GpusimError("an arm that grasps needs a fixed base. Set task.robot.floating=false.")
     gripper = find_gripper(robot)
-    robot = _with_grasp_point(_with_firm_grip(robot, gripper), gripper)
+    robot = _with_grasp_point(_with_firm_grip(_with_rotors(robot), gripper), gripper)
     model, qpos = robot.model, robot.qpos.copy()
     for name, value in gripper.open_pose.items():
         qpos[model.joint(name).qposadr] = value
@@ -84,10 +85,14 @@ def grip_force(robot: Robot, gripper: Gripper, width: float) -> float:
     return float(np.minimum(kp * error, effort) @ gripper.leverage)
 
 
+def _usual_mass(gripper: Gripper) -> float:
+    return max(DENSITY * gripper.fit**3, _LIGHTEST)
+
+
 def _with_firm_grip(robot: Robot, gripper: Gripper) -> Robot:
     """A guessed gain only carries its own finger. The servo's other guesses grow along with it."""
     names = [robot.driven[i] for i in gripper.servos]
-    factor = round(_GRIP * gripper.gaps[1] ** 3 / grip_force(robot, gripper, gripper.fit), 1)
+    factor = round(2 * _HOLD * _usual_mass(gripper) / grip_force(robot, gripper, gripper.fit), 1)
     if factor <= 1 or not set(names) <= set(robot.guesses.get("kp", ())):
         return robot
     values = {key: dict(getattr(robot.properties, key)) for key in ("kp", "kd", "armature")}
@@ -102,13 +107,27 @@ def _with_firm_grip(robot: Robot, gripper: Gripper) -> Robot:
     return replace(robot, properties=properties, changes=[*robot.changes, change])
 
 
+def _with_rotors(robot: Robot) -> Robot:
+    """A servo at its torque limit is integrated explicitly. On a light link with no armature its
+    damping then overshoots in every step, and the arm flies apart."""
+    found, rotors = robot.properties, {}
+    for name in found.effort.keys() & set(scalar_joints(robot.model)):
+        least = found.kd[name] * _TIMESTEP
+        inertia = 1 / robot.model.joint(name).invweight0[0]
+        if not found.armature[name] and least > inertia:
+            rotors[name] = robot.spec.joint(name).armature = float(f"{least:.2g}")
+    change = f"gave {listing(sorted(rotors))} an armature, without which their servos are unstable"
+    properties = found.model_copy(update={"armature": found.armature | rotors})
+    return replace(robot, properties=properties, changes=robot.changes + [change] * bool(rotors))
+
+
 def fit_to_gripper(robot: Robot, name: str, given: ObjectConfig) -> ObjectConfig:
     """By default it stands in the middle of the workspace. A shape with no size half fills the
     gripper, and is lighter than wood if the grip is weak."""
     gripper = robot.gripper
     assert gripper
     if given.size is None and given.source is None:
-        mass = min(DENSITY * gripper.fit**3, grip_force(robot, gripper, gripper.fit) / _HOLD)
+        mass = min(_usual_mass(gripper), grip_force(robot, gripper, gripper.fit) / _HOLD)
         given = given.replace(size=round(gripper.fit, 3), mass=given.mass or float(f"{mass:.2g}"))
     low, high = np.array(robot.properties.workspace)
     resting = (*(low + high)[:2] / 2, low[2] - bounds(name, given)[0, 2])
