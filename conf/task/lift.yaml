@@ -39,7 +39,7 @@ rewards:  # per second
   approach: {func: object_approach, weight: 5.0, to: grasp_point}
   jaws_aligned: {weight: 1.0}
   grasped: {weight: 0.5}
-  raised: {weight: 1.5}
+  object_raised: {weight: 1.5}
   progress: {func: object_approach, weight: 15.0, to: target}
   carry: {func: carried_near, weight: 2.0, sigma: 0.25}
   carry_closely: {func: carried_near, weight: 2.0, sigma: 0.05}

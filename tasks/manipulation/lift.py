@@ -132,7 +132,7 @@ def _rise(env: Env, object: str) -> Tensor:
 
 
 @term("reward")
-def raised(env: Env, height: Positive = 0.1, object: str = OBJECT) -> Tensor:
+def object_raised(env: Env, height: Positive = 0.1, object: str = OBJECT) -> Tensor:
     """While it is `grasped`: from 0 on the table to 1 at `height` m above it, or higher."""
     return grasped(env, object) * (_rise(env, object) / height).clamp(0, 1)
 

@@ -36,7 +36,7 @@ def find_gripper(robot: Robot) -> Gripper:
     past = [body for body in robot.bodies if chain(model, body)[: len(arm)] == arm]
     if not len(solid_geoms(model, past)):
         raise GpusimError(
-            f"the end of {robot.settings.source} has no collision shapes, so it can't hold anything."
+            f"the end of {robot.settings.source} has no collision shapes, so it can't grasp."
             f" Give them to {listing(model.body(body).name for body in past)}."
         )
     hand = _Hand(robot, arm, servos, leads[servos])
