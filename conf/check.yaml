@@ -2,7 +2,7 @@ defaults: [quiet_hydra, _self_]
 # Keys of `gpusim check`.
 
 robot: null  # a built-in name, an MJCF, URDF or YAML file, or menagerie:NAME
-walking: null  # true prepares it as task=velocity does, false as task=reach; null goes by its legs
+walking: null  # true prepares it as task=velocity does, false as task=reach; null goes by its limbs
 motion: null  # a clip or a folder of them, to report on and film in place of the robot
 motion_fps: null  # of CSV files; null takes it from the file, or else 30
 motion_on_ground: true  # false leaves a clip that floats or sinks at its height

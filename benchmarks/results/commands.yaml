@@ -49,6 +49,7 @@ other_tasks:
   ant: {keys: task=ant}
   go1_getup: {keys: task=getup robot=go1, evals: {mujoco: backend=mujoco}}
   a1_getup: {keys: task=getup robot=inputs/a1.urdf, evals: {mujoco: backend=mujoco}}
+  leap_spin: {keys: task=spin robot=inputs/leap/right_hand.xml, evals: {mujoco: backend=mujoco}}
   g1_tracking:  # a walk and jumping jacks, from data/g1-kimodo-generated in NVlabs/ProtoMotions
     keys: task=tracking robot=g1_29dof task.motion=inputs/motions
     evals: {mujoco: backend=mujoco}

@@ -52,6 +52,9 @@ def walking(outputs: Measurements) -> list[Row]:
 
 def other_tasks(outputs: Measurements) -> list[Row]:
     def result(evals: list[Row], mujoco: Row) -> str:
+        if "spin_rate" in evals[0]:
+            survival = _worst(evals, mujoco, "survival", min, ".1%")
+            return f"{_worst(evals, mujoco, 'spin_rate', min, '.2f')} rad/s, survival {survival}"
         if "success" not in evals[0]:
             return f"return {_worst(evals, mujoco, 'return', min, ',.0f')}"
         success = f"success {_worst(evals, mujoco, 'success', min, '.0%')}"
