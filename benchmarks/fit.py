@@ -19,8 +19,8 @@ from gpusim.sysid.excitation import Excitation, design
 from gpusim.sysid.hanging import HangingRobot
 from gpusim.sysid.identify import identify
 from gpusim.sysid.logs import read_log
-from gpusim.sysid.replay import DELAY, Replay, by_key
-from gpusim.sysid.windows import Windows
+from gpusim.sysid.replay import DELAY, LogReplay, by_key
+from gpusim.sysid.windows import LogWindows
 
 Motors = dict[str, Any]  # an array by joint for each key of the fit, and the delay
 _COUNT = 2 * np.pi / 2**14  # rad, of a 14-bit encoder
@@ -95,8 +95,8 @@ def _measure(config: FitBenchConfig, task: TaskSpec, out: Path) -> list[Row]:
         motors = hidden_motors(hanging, rng)
         write_csv(path, simulated_log(hanging, motion, motors, rng, config.noise, config.finer))
         start = time.process_time()
-        windows = Windows(read_log(path, hanging), hanging)
-        fit = identify(Replay(hanging, windows, device=config.device, threads=config.threads))
+        windows = LogWindows(read_log(path, hanging), hanging)
+        fit = identify(LogReplay(hanging, windows, device=config.device, threads=config.threads))
         seconds += time.process_time() - start
         step = hanging.timestep / config.finer  # C MuJoCo's delay was a whole number of them
         motors["delay"] = step * round(motors["delay"] / step)

@@ -16,7 +16,7 @@ _ROOM = 0.04  # m. Bodies must keep half of this, or of the less that they have 
 Pair = tuple[int, int]
 
 
-class Clearance:
+class CollisionCheck:
     """All shapes count, since the real links collide, whatever the file leaves out for speed."""
 
     def __init__(self, hanging: HangingRobot, at_rest: list[np.ndarray]) -> None:

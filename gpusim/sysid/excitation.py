@@ -12,7 +12,7 @@ from gpusim.errors import GpusimError
 from gpusim.physics.model import SLIDE
 from gpusim.robots.geometry import at_qpos, chain
 from gpusim.robots.names import listing
-from gpusim.sysid.clearance import Clearance
+from gpusim.sysid.clearance import CollisionCheck
 from gpusim.sysid.hanging import HangingRobot, mass_matrix
 
 _LOWEST = 0.2  # Hz
@@ -46,15 +46,15 @@ def design(
     waves = np.sin((omega - omega[0]) / growth + _phases(hanging))
     fade = np.sin(np.pi / 2 * np.minimum(np.minimum(times, times[::-1]) / _FADE, 1))[:, None] ** 2
 
-    trial, rest = _Trial(hanging), hanging.robot.targets[hanging.servos]
+    rehearsal, rest = _Rehearsal(hanging), hanging.robot.targets[hanging.servos]
     room = (hanging.limits - rest) * [[-1], [1]]
-    sides = (_SHRINK * room).clip(0, amplitude * trial.unit)  # below and above the pose
+    sides = (_SHRINK * room).clip(0, amplitude * rehearsal.unit)  # below and above the pose
     size = np.ones_like(waves)
     for _ in range(_TRIES):
-        swing = size * trial.envelope(omega, sides.mean(0))
+        swing = size * rehearsal.envelope(omega, sides.mean(0))
         targets = rest + fade * ((sides[1] - sides[0]) / 2 + swing * waves)
-        poses, strained = trial.play(times, targets)
-        crowded, obstacle = trial.crowding(poses, targets, max(1, round(0.015 * rate)))
+        poses, strained = rehearsal.play(times, targets)
+        crowded, obstacle = rehearsal.crowding(poses, targets, max(1, round(0.015 * rate)))
         if not strained.any() and not obstacle:
             return Excitation(times, targets, poses[:, hanging.places])
         blame = maximum_filter1d(
@@ -96,7 +96,7 @@ def _phases(hanging: HangingRobot) -> np.ndarray:
     return phases
 
 
-class _Trial:
+class _Rehearsal:
     def __init__(self, hanging: HangingRobot) -> None:
         self._hanging, model = hanging, hanging.model
         self.unit = np.where(model.jnt_type[hanging.joints] == SLIDE, _SLIDE_UNIT, 1.0)
@@ -107,7 +107,7 @@ class _Trial:
         self._settled = data = mujoco.MjData(model)
         data.qpos, data.ctrl = hanging.qpos, hanging.robot.targets
         mujoco.mj_step(model, data, round(2 / hanging.timestep))
-        self._clearance = Clearance(hanging, [hanging.qpos, data.qpos])
+        self._clearance = CollisionCheck(hanging, [hanging.qpos, data.qpos])
 
     def envelope(self, omega: np.ndarray, reach: np.ndarray) -> np.ndarray:
         """The target's amplitude at each frequency, if each joint were one mass on its servo."""

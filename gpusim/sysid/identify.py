@@ -9,7 +9,7 @@ from gpusim.errors import notice
 from gpusim.robots.geometry import at_qpos
 from gpusim.robots.names import listing
 from gpusim.sysid.least_squares import MOST_OFFSET, Solution, solve
-from gpusim.sysid.replay import BLOCKS, DELAY, GAIN, Replay, by_key, defaults
+from gpusim.sysid.replay import BLOCKS, DELAY, GAIN, LogReplay, by_key, defaults
 from gpusim.sysid.windows import smooth_rms
 
 _MOST_UNEXPLAINED = 1 / 3  # of a joint's motion, or of its distance from its target
@@ -26,18 +26,22 @@ class Identified:
     problem: str | None  # why the fit doesn't explain the log
 
 
-def identify(replay: Replay) -> Identified:
-    """Each fit is weighted by the noise that the one before has left. The second tests the gains.
+def identify(replay: LogReplay) -> Identified:
+    """Short replays give a start, since over long ones a resonance that is off makes a plateau.
 
-    Steady loads would bias the other values, but they hide the encoders' offsets. So they stay in
-    the fit only if the log shows some. Values that it leaves open go back to their defaults.
+    After a rough fit, each is weighted by the noise that the one before has left. Steady loads
+    would bias the other values, but they hide the encoders' offsets, so they stay in the fit only
+    if the log shows some. Values that the log leaves open go back to their defaults.
     """
     windows, usual = replay.windows, defaults(replay.hanging)
     before, margins = replay(usual[None])[0], np.full(len(usual), np.inf)
     free = np.r_[np.tile(windows.moves, len(BLOCKS)), True, True]
     is_load = np.zeros_like(free)
     by_key(is_load)["load"][:] = windows.moves
-    found = solve(replay, usual, free, 3 * _spreads(replay, before), 3e-2)
+    rough, first = 3 * _spreads(replay, before), free & ~is_load
+    first[GAIN] = by_key(first)["encoder_offset"][:] = False
+    found = solve(replay.of_beginnings(), usual, first, rough, 2e-2)
+    found = solve(replay, found.values, free, rough, 1e-2)
     if problem := _unexplained(replay, found.readings):
         return Identified(usual, margins, before, found.readings, _on_ground(replay) or problem)
 
@@ -68,7 +72,7 @@ def identify(replay: Replay) -> Identified:
     return Identified(values, margins, before, after, None)
 
 
-def _spreads(replay: Replay, readings: np.ndarray) -> np.ndarray:
+def _spreads(replay: LogReplay, readings: np.ndarray) -> np.ndarray:
     """Each joint's standard deviation of the residuals, by a median, which ignores glitches."""
     windows, spreads = replay.windows, np.ones(len(replay.hanging.names))
     errors = abs(readings - windows.measured)[~windows.held_out][..., windows.moves]
@@ -88,13 +92,13 @@ def _determined(found: Solution, usual: np.ndarray) -> np.ndarray:
     return known
 
 
-def _meets_a_stop(replay: Replay, found: Solution) -> np.ndarray:
+def _meets_a_stop(replay: LogReplay, found: Solution) -> np.ndarray:
     positions = found.readings - by_key(found.values)["encoder_offset"]
     low, high = replay.hanging.limits
     return ((positions < low) | (positions > high)).mean((0, 1)) > 0.005
 
 
-def _tell_of_missing_rotors(replay: Replay, known: np.ndarray, values: np.ndarray) -> None:
+def _tell_of_missing_rotors(replay: LogReplay, known: np.ndarray, values: np.ndarray) -> None:
     is_zero = by_key(values)["armature"] < 1e-3 * replay.hanging.inertia
     if names := np.array(replay.hanging.names)[is_zero & by_key(known)["armature"]].tolist():
         notice(
@@ -116,7 +120,7 @@ def _wrong_gains(found: Solution) -> str | None:
     return message if at_least > _WRONG_GAIN else None
 
 
-def _unexplained(replay: Replay, readings: np.ndarray) -> str | None:
+def _unexplained(replay: LogReplay, readings: np.ndarray) -> str | None:
     """A stiff servo follows its target in any model, so the fit must explain how it doesn't."""
     windows, shares = replay.windows, {}
     targets = windows.targets(0.0)[:, windows.settling :]
@@ -136,7 +140,7 @@ def _unexplained(replay: Replay, readings: np.ndarray) -> str | None:
     )
 
 
-def _on_ground(replay: Replay) -> str | None:
+def _on_ground(replay: LogReplay) -> str | None:
     """By the forces on the feet that explain the mean torques: gravity - torque = Jᵀ force."""
     targets = replay.windows.targets(0.0)[:, replay.windows.settling :]
     hanging, model, moves = replay.hanging, replay.hanging.model, replay.windows.moves

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.optimize import least_squares
 from scipy.special import stdtrit
 
-from gpusim.sysid.replay import BLOCKS, DELAY, GAIN, Replay, by_key, defaults
+from gpusim.sysid.replay import BLOCKS, DELAY, GAIN, LogReplay, by_key, defaults
 from gpusim.sysid.windows import smooth_rms
 
 CONFIDENCE = 0.95
@@ -32,7 +32,7 @@ class Solution:
 
 
 def solve(
-    replay: Replay, start: np.ndarray, free: np.ndarray, spreads: np.ndarray, tolerance: float
+    replay: LogReplay, start: np.ndarray, free: np.ndarray, spreads: np.ndarray, tolerance: float
 ) -> Solution:
     """`free` marks the values to fit, and `spreads` are the residuals that joints usually have."""
     problem = _Residuals(replay, start, free, spreads)
@@ -62,7 +62,7 @@ class _Residuals:
     """As a function of x, which has the free values, each in a unit of its usual size."""
 
     def __init__(
-        self, replay: Replay, start: np.ndarray, free: np.ndarray, spreads: np.ndarray
+        self, replay: LogReplay, start: np.ndarray, free: np.ndarray, spreads: np.ndarray
     ) -> None:
         self._replay, self._fixed, self._free, self._spreads = replay, start, free, spreads
         hanging, windows = replay.hanging, replay.windows

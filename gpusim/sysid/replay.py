@@ -1,12 +1,14 @@
 """Plays a log's targets to the model, with an env for each window and candidate."""
 
+import copy
+
 import numpy as np
 import torch
 
 from gpusim.backends.factory import make_sim
 from gpusim.robots.prepare.measured import FIELDS
 from gpusim.sysid.hanging import HangingRobot
-from gpusim.sysid.windows import Windows
+from gpusim.sysid.windows import LogWindows
 
 PER_JOINT = (*FIELDS, "encoder_offset")
 # A steady torque that the model lacks, as from a wrong mass or a cable. It isn't kept.
@@ -29,11 +31,11 @@ def defaults(hanging: HangingRobot) -> np.ndarray:
     return np.concatenate([*values, offsets, np.zeros(len(offsets)), [found.delay, 1.0]])
 
 
-class Replay:
+class LogReplay:
     def __init__(
         self,
         hanging: HangingRobot,
-        windows: Windows,
+        windows: LogWindows,
         backend: str = "auto",
         device: str = "auto",
         threads: int | None = None,
@@ -43,6 +45,11 @@ class Replay:
         per_env = [*FIELDS.values(), *_SERVO_FIELDS]
         envs = self.size * len(windows.all)
         self._sim = make_sim(hanging.spec, envs, backend, device, threads, per_env=per_env)
+
+    def of_beginnings(self) -> "LogReplay":
+        brief = copy.copy(self)
+        brief.windows = self.windows.beginnings()
+        return brief
 
     def __call__(self, candidates: np.ndarray) -> np.ndarray:
         """(candidates, windows, compared steps, joints): what the encoders would read.

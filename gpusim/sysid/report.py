@@ -16,7 +16,7 @@ from gpusim.sysid.hanging import HangingRobot
 from gpusim.sysid.identify import Identified
 from gpusim.sysid.least_squares import CONFIDENCE
 from gpusim.sysid.replay import DELAY, PER_JOINT, by_key
-from gpusim.sysid.windows import Windows
+from gpusim.sysid.windows import LogWindows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,7 +31,7 @@ def gains(hanging: HangingRobot) -> Summary:
     return {key: dict(zip(hanging.names, x.tolist(), strict=True)) for key, x in values.items()}
 
 
-def summary(hanging: HangingRobot, windows: Windows, found: Identified) -> Summary:
+def summary(hanging: HangingRobot, windows: LogWindows, found: Identified) -> Summary:
     def named(candidate: np.ndarray) -> Summary:
         own = ((key, by_key(candidate)[key]) for key in PER_JOINT)
         per_joint = {key: dict(zip(hanging.names, x.tolist(), strict=True)) for key, x in own}
@@ -63,7 +63,7 @@ def _rms(errors: np.ndarray) -> float | None:
     return float(f"{np.sqrt(np.mean(errors**2)):.4g}") if len(errors) else None
 
 
-def fitted_robot(hanging: HangingRobot, windows: Windows, found: Summary) -> Robot:
+def fitted_robot(hanging: HangingRobot, windows: LogWindows, found: Summary) -> Robot:
     """For its settings alone: the model stays as it was."""
     robot, changes = hanging.robot, dict[str, Any]()
     values, intervals = found["parameters"], found["intervals"]
@@ -158,7 +158,7 @@ def draw_excitation(hanging: HangingRobot, excitation: Excitation, path: Path) -
         panels[-1].set_xlabel("time (s)")
 
 
-def draw_fit(hanging: HangingRobot, windows: Windows, found: Identified, path: Path) -> None:
+def draw_fit(hanging: HangingRobot, windows: LogWindows, found: Identified, path: Path) -> None:
     held, joints = np.flatnonzero(windows.held_out), np.flatnonzero(windows.moves)
     shown = np.unique(held[np.linspace(0, len(held) - 1, _SHOWN).round().astype(int)])
     steps = np.arange(len(shown) * windows.compared).reshape(len(shown), -1)

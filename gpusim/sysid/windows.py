@@ -4,6 +4,7 @@ Each window starts from the measured state. That is noisy, so its first steps ar
 the servos forget where they started.
 """
 
+import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +18,7 @@ from gpusim.sysid.logs import LogPiece
 
 _SECONDS = 1.0  # of a window that are compared
 _SETTLING = (0.4, 2.0)  # the least and most seconds that come before those
+_BRIEF = 0.15  # s
 _AROUND = 0.04  # s to each side of a window's start, over which the state is smoothed
 _FEWEST, _MOST = 5, 100  # windows
 _STILL = 1e-3  # rad or m, as a standard deviation
@@ -40,15 +42,15 @@ class HeldSignal:
 
 
 @dataclass(frozen=True)
-class Window:
+class LogWindow:
     edges: np.ndarray  # (steps + 1,) the times at which its steps start and end
     targets: list[HeldSignal]  # by joint
     qpos: np.ndarray  # (joints,) at its start, as the encoders read it
     qvel: np.ndarray
-    measured: np.ndarray  # (compared steps, joints): at their ends. NaN where no row is near
+    measured: np.ndarray  # (steps, joints): at their ends. NaN where no row is near
 
 
-class Windows:
+class LogWindows:
     """Every fifth is held out. `moves` tells the joints that can be fitted."""
 
     def __init__(self, pieces: list[LogPiece], hanging: HangingRobot) -> None:
@@ -61,7 +63,9 @@ class Windows:
         self.compared = round(np.clip(total / 10, 0.25, _SECONDS) / hanging.timestep)
         usable = [piece for piece in pieces if piece.times[-1] > settling + 0.2]
         windows = [window for piece in usable for window in self._cut(piece)]
-        moving = [window for window in windows if np.isfinite(window.measured).any()]
+        moving = [
+            window for window in windows if np.isfinite(window.measured[self.settling :]).any()
+        ]
         if windows and not moving:
             raise GpusimError(
                 "nothing moves in the log: no joint's target and position both change. Log the"
@@ -76,7 +80,7 @@ class Windows:
             moving = [moving[round(k)] for k in np.linspace(0, len(moving) - 1, _MOST)]
         self.all = moving
         self.held_out = np.arange(len(moving)) % 5 == 2
-        self.measured = np.array([window.measured for window in moving])
+        self.measured = np.array([window.measured[self.settling :] for window in moving])
         self.moves = np.isfinite(self.measured[~self.held_out]).any((0, 1))
         if names := [name for name, on in zip(hanging.names, self.moves, strict=True) if not on]:
             notice(
@@ -84,12 +88,19 @@ class Windows:
                 " with no columns is taken to hold its default pose."
             )
 
+    def beginnings(self) -> "LogWindows":
+        """The first moments of the same windows, in which errors have no time to build up."""
+        brief = copy.copy(self)
+        brief.settling, brief.compared = 0, round(_BRIEF / self._hanging.timestep)
+        brief.measured = np.array([window.measured[: brief.compared] for window in self.all])
+        return brief
+
     def targets(self, delay: float) -> np.ndarray:
         """(windows, steps, joints): the mean of what reaches each servo during each step."""
         means = [[signal.means(each.edges - delay) for signal in each.targets] for each in self.all]
-        return np.array(means).mT
+        return np.array(means).mT[:, : self.settling + self.compared]
 
-    def _cut(self, piece: LogPiece) -> list[Window]:
+    def _cut(self, piece: LogPiece) -> list[LogWindow]:
         hanging, step = self._hanging, self._hanging.timestep
         # Where the rows come at the simulator's rate, its steps fall on them.
         phase = np.angle(np.exp(2j * np.pi * piece.times / step).sum()) / (2 * np.pi)
@@ -115,9 +126,9 @@ class Windows:
             measured.append(np.where(has_row & is_compared, curve(grid.clip(*span)), np.nan))
         qpos, slope, bend, _ = np.transpose(cubics, (1, 2, 0))
         qvel = slope - bend * step  # MuJoCo's is that of the step before
-        seen, length = np.transpose(measured)[self.settling + 1 :], self.settling + self.compared
+        seen, length = np.transpose(measured)[1:], self.settling + self.compared
         return [
-            Window(grid[k:][: length + 1], targets, qpos[i], qvel[i], seen[k:][: self.compared])
+            LogWindow(grid[k:][: length + 1], targets, qpos[i], qvel[i], seen[k:][:length])
             for i, k in enumerate(starts)
         ]
 

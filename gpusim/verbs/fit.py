@@ -19,8 +19,8 @@ from gpusim.sysid.excitation import design
 from gpusim.sysid.hanging import HangingRobot
 from gpusim.sysid.identify import identify
 from gpusim.sysid.logs import log_files, read_log
-from gpusim.sysid.replay import Replay
-from gpusim.sysid.windows import Windows
+from gpusim.sysid.replay import LogReplay
+from gpusim.sysid.windows import LogWindows
 from gpusim.verbs.request import Request
 
 Summary = dict[str, Any]
@@ -117,8 +117,8 @@ def _excite(config: FitConfig, hanging: HangingRobot, out: Path) -> Summary:
 
 def _identify(config: FitConfig, logs: list[str], hanging: HangingRobot, out: Path) -> Summary:
     files = log_files(logs)
-    windows = Windows([piece for path in files for piece in read_log(path, hanging)], hanging)
-    found = identify(Replay(hanging, windows, config.backend, config.device, config.threads))
+    windows = LogWindows([piece for path in files for piece in read_log(path, hanging)], hanging)
+    found = identify(LogReplay(hanging, windows, config.backend, config.device, config.threads))
     summary = report.summary(hanging, windows, found)
     report.draw_fit(hanging, windows, found, out / "fit.png")
     if not found.problem:

@@ -15,8 +15,8 @@ from gpusim.robots.load import load_robot
 from gpusim.sysid import report
 from gpusim.sysid.identify import identify
 from gpusim.sysid.logs import read_log
-from gpusim.sysid.replay import Replay
-from gpusim.sysid.windows import Windows
+from gpusim.sysid.replay import LogReplay
+from gpusim.sysid.windows import LogWindows
 
 TOLERANCES = {"armature": 0.1, "damping": 0.1, "friction": 0.15}
 
@@ -30,8 +30,8 @@ def fitted(tmp_path):
         for rows in logs:
             write_csv(tmp_path / "log.csv", rows)
             pieces += read_log(tmp_path / "log.csv", hanging)
-        windows = Windows(pieces, hanging)
-        return report.summary(hanging, windows, identify(Replay(hanging, windows, threads=1)))
+        windows = LogWindows(pieces, hanging)
+        return report.summary(hanging, windows, identify(LogReplay(hanging, windows, threads=1)))
 
     return run
 
