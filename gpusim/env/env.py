@@ -33,6 +33,7 @@ from gpusim.env.symmetry import mirror_map
 from gpusim.env.terms.runner import TermRunner
 from gpusim.env.terms.tables import ActionTerm, CurriculumTerm, EventTerm, Term, Terms
 from gpusim.errors import GpusimError
+from gpusim.render.camera import Camera
 from gpusim.runtime import as_tensor
 from gpusim.tracing import Fuser
 
@@ -40,11 +41,15 @@ T = TypeVar("T")
 
 
 class Env(EnvCore):
-    """A batch of scenes, and the terms of a task. Made by `gpusim.make`.
+    """A batch of scenes, with the terms of a task. `gpusim.make` makes one.
 
-    `docs/tasks.md` lists what terms may read. They must not change it: events write the state with
-    `write_state`, and a term keeps what it needs of earlier steps in `memory`.
+    Terms may read all of it, but must not change it. An event writes the state with `write_state`,
+    and a term keeps what it needs from earlier steps in `memory`.
     """
+
+    commands: Commands  #: `env.commands[name]` is the value of a command, of shape (envs, n).
+    previous_action: Tensor  #: The action before `action`.
+    cameras: dict[str, Camera]  #: The task's cameras. Each has its newest picture in `frames`.
 
     @torch.inference_mode(False)
     @torch.no_grad()
@@ -174,13 +179,18 @@ class Env(EnvCore):
 
     @property
     def command(self) -> Tensor:
+        """The velocity command, (envs, 3): forward and sideways speed, and yaw rate."""
         return self.commands["velocity"]
 
     def shared(self, make: Callable[..., T], *arguments: Hashable) -> T:
-        """`make(env, *arguments)`, made once for all the terms that ask, with its own memory."""
+        """Call `make(env, *arguments)` once, and give its result to all terms that ask.
+
+        Use it for a loaded file, or for memory that several terms use.
+        """
         return self._shared.get(make, arguments)
 
     def imu(self, site: str) -> Imu:
+        """An IMU at this site of the model."""
         return self.shared(Imu, site)
 
     def write_state(
@@ -290,7 +300,7 @@ class Env(EnvCore):
         self.episodes.stagger()
 
     def pop_log(self) -> dict[str, float]:
-        """This ends an iteration: the curricula run on the log."""
+        """Return the statistics since the last call, and run the curricula on them."""
         self.sim.check()
         log, steps = self.episodes.pop_log()
         self.read_state()
