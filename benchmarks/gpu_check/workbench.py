@@ -69,6 +69,7 @@ _ON = [
     ({"geom1": "ball", "geom2": "paddle", "data": "found force pos normal"}, "contact"),
     ({"geom1": "ball", "data": "found dist", "reduce": "mindist", "num": 3}, "contact"),
     ({"subtree2": "arm", "data": "force torque pos", "reduce": "netforce"}, "contact"),
+    ({"geom2": "hand", "data": "force pos normal", "reduce": "maxforce"}, "contact"),
 ]
 SENSORS = {
     f"{kind}{k}": {"type": kind, **own}

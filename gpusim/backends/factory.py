@@ -48,8 +48,8 @@ def make_sim(
     """Simulate `num_envs` copies of `model` as it is given, options included.
 
     `per_env` names the model fields that `set_params` may change, in all bodies or in one, as in
-    "geom_size:cube". `report` names the MjData fields to keep in `reported`.
-    `contacts` adds `ground_force` and `peak_contact`. `nconmax` is an
+    "geom_size:cube". `report` names the MjData fields to keep in `reported`. `contacts` adds
+    `ground_force` and `peak_contact`, and `sensors` lets `sensor` read the model's. `nconmax` is an
     env's room for contacts on `fused` and `mjwarp`, and `njmax` that for rows on `mjwarp`.
     `actuator_models` is for the env, which makes them of `task.actuators`.
     """

@@ -21,14 +21,13 @@ from mujoco.mjx._src.support import contact_force_dim
 from torch import Tensor
 
 from gpusim.backends.jax_runtime import jax_device
+from gpusim.backends.mjx_coverage import ignored_features, lacking_sensor
 from gpusim.backends.parameters import nominal, with_derived
 from gpusim.backends.sensors import with_sensors
 from gpusim.backends.simulator import TRACKED_CONTACTS, Bodies, Setup, Simulator
 from gpusim.errors import GpusimError, notice
 from gpusim.physics.collision.sources import GROUND, SOURCES, contact_sources
-from gpusim.physics.coverage import enum_name, label
 from gpusim.physics.sensors.kinds import ModelSensor
-from gpusim.physics.sensors.state import ranged_geoms
 
 _CARRIED = ("qpos", "qvel", "act", "qacc_warmstart")
 _ACTUATOR_LAW = ("actuator_gainprm", "actuator_biasprm")  # column 2 multiplies the velocity
@@ -37,34 +36,6 @@ _LEAST_FRICTION = 1e-10  # MJX takes a friction loss of zero for one that never 
 _CONVEX = [int(mujoco.mjtGeom.mjGEOM_HFIELD), int(mujoco.mjtGeom.mjGEOM_MESH)]
 _CONVEX_BYTES = 80_000  # of scratch for a pair with one of those, measured on a height field
 Arrays = dict[str, jax.Array]
-
-# MJX accepts a model that uses one of these, and simulates it without.
-_IGNORED = {
-    "jnt_stiffnesspoly": ("a polynomial spring", "joint"),
-    "dof_dampingpoly": ("polynomial damping", "dof"),
-    "tendon_stiffnesspoly": ("a polynomial spring", "tendon"),
-    "tendon_dampingpoly": ("polynomial damping", "tendon"),
-    "geom_surfacevel": ("surface velocity", "geom"),
-    "geom_adhesion": ("adhesion", "geom"),
-    "pair_adhesion": ("adhesion", "pair"),
-    "geom_fluid": ("the ellipsoid fluid model", "geom"),
-    "actuator_delay": ("a delay", "actuator"),
-    "actuator_damping": ("actuator damping", "actuator"),
-    "actuator_dampingpoly": ("actuator damping", "actuator"),
-    "actuator_armature": ("actuator armature", "actuator"),
-}
-
-
-def _ignored_features(model: mujoco.MjModel) -> Iterator[str]:
-    for name, (feature, kind) in _IGNORED.items():
-        for index in np.nonzero(getattr(model, name))[0][:1]:
-            yield f"{feature} ({label(model, kind, index)})"
-    if model.opt.noslip_iterations:
-        yield "the noslip solver"
-    if model.opt.enableflags & int(mujoco.mjtEnableBit.mjENBL_SLEEP):
-        yield "the sleep flag"
-    if model.nplugin:
-        yield "plugins"
 
 
 def _mj_step(m: Any, d: Any) -> Any:
@@ -104,7 +75,7 @@ class MjxSimulator(Simulator):
         super().__init__(setup)
         model, n = self.model, self.num_envs
         device = jax_device(self.device)
-        if ignored := "; ".join(_ignored_features(model)):
+        if ignored := "; ".join(ignored_features(model)):
             raise _refusal(f"it lacks {ignored}")
         for name in {model.numeric(i).name for i in range(model.nnumeric)} & set(_LIMITS):
             notice(f"the model sets {name}, so MJX drops the contacts beyond that count.")
@@ -216,7 +187,8 @@ class MjxSimulator(Simulator):
     def _state_sensors(self, inputs: Arrays) -> jax.Array:
         m, d = self._of_env(inputs)
         m = m.replace(**self._sensor_fields)
-        for stage in (mjx.fwd_position, mjx.sensor_pos, mjx.fwd_velocity, mjx.sensor_vel):
+        places = (mjx.kinematics, mjx.com_pos, mjx.camlight, mjx.tendon, mjx.transmission)
+        for stage in (*places, mjx.sensor_pos, mjx.fwd_velocity, mjx.sensor_vel):
             d = stage(m, d)
         return d.sensordata
 
@@ -225,17 +197,7 @@ class MjxSimulator(Simulator):
             return self._to_torch(self._state_sensors_all(self._inputs({})))
 
     def _lacking(self, sensor: ModelSensor) -> str | None:
-        kind, model, kinds = sensor.kind, self.model, {sensor.obj.kind, sensor.ref.kind}
-        if kind.upper() not in mjx.SensorType.__members__ or kind == "clock":
-            return f"sensors of type {kind}"
-        if kind == "contact" and (kinds - {"geom", "unknown"} or sensor.reduction == "netforce"):
-            return "contact sensors with netforce, or of a body, a subtree or a site"
-        if kind == "rangefinder" and (sensor.obj.kind != "site" or sensor.data != ["dist"]):
-            return "any rangefinder but that of a site's distance"
-        met = model.geom_type[ranged_geoms(model)] if kind == "rangefinder" else []
-        met = [model.site_type[sensor.obj.id]] if kind == "touch" else met
-        unseen = {enum_name(mujoco.mjtGeom, own) for own in met} & {"cylinder", "hfield", "sdf"}
-        return f"rays against the type {min(unseen)}" if unseen else None
+        return lacking_sensor(sensor)
 
     def _inputs(self, extra: Mapping[str, Tensor]) -> Arrays:
         """DLPack makes JAX's stream wait for PyTorch's here, and the reverse in `_to_torch`."""

@@ -29,7 +29,8 @@ def test_each_env_steps_as_its_own_model_does(engine):
     assert_allclose(sim.params["body_mass"].cpu(), workbench.field("body_mass"), rtol=1e-5)
     sim.step(CTRL, 10)
     assert min(data.ncon for _, data in wanted) >= 2
-    assert_allclose(sim.qvel.cpu(), [data.qvel for _, data in wanted], atol=2e-3)
+    limit = 5e-3 if sim.backend == "mjx" else 1e-3  # MJX's connect has no J_dot
+    assert_allclose(sim.qvel.cpu(), [data.qvel for _, data in wanted], atol=limit)
     for model, data in wanted:
         mujoco.mj_kinematics(model, data)
     assert_allclose(sim.bodies.pos.cpu(), [data.xpos for _, data in wanted], atol=1e-4)

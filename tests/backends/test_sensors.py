@@ -18,7 +18,12 @@ from gpusim.physics.sensors.kinds import ModelSensor
 
 SEED = 48
 ENGINES = engines("mujoco", "fused", "mjwarp", "mjx")
-NOT_ON_MJX = {name for name in SENSORS if "limit" in name} | {"insidesite8", "contact15"}
+NOT_ON_MJX = {name for name in SENSORS if "limit" in name}
+NOT_ON_MJX |= {
+    "insidesite8",
+    "contact13",
+    "contact15",
+}
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -26,7 +31,7 @@ def test_every_kind_reads_as_in_mujoco(engine):
     sim = simulator(*engine)
     errors = sensor_errors(sim)
     assert set(SENSORS) - set(errors) == (NOT_ON_MJX if sim.backend == "mjx" else set())
-    limit = 1e-6 if sim.backend == "mujoco" else 2e-3
+    limit = {"mujoco": 1e-6, "mjx": 1e-2}.get(sim.backend, 2e-3)  # MJX's connect has no J_dot
     assert {name: error for name, error in errors.items() if error > limit} == {}
     for name in set(SENSORS) - set(errors):
         with pytest.raises(GpusimError, match=f"sensor '{name}': backend=mjx lacks"):
@@ -74,13 +79,17 @@ def test_a_random_model_whose_sensors_are_first_read_after_a_step(backend):
         data.xfrc_applied = 0.0
         mujoco.mj_step(model, data, 2)
     of_step, load = field("sensordata"), np.abs(field("qfrc_constraint")).max(1, keepdims=True)
+    ties = np.array([(data.efc_force[data.contact.efc_address] == 0).sum() > 1 for data in envs])
     for data in envs:
         mujoco.mj_forward(model, data)
     for sensor in sim.sensors.all:
         wanted = (of_step if sensor.of_a_step else field("sensordata"))[:, sensor.columns]
         error = np.abs(sim.sensor(sim.sensors.names[sensor.id]).numpy() - wanted)
+        if sensor.kind == "contact" and sensor.reduction == "maxforce":
+            error[ties] = 0.0  # contacts with no force come in any order
         scale = 1 + np.abs(wanted).max(1, keepdims=True) + 0.1 * load * sensor.of_a_step
         assert (error / scale).max() < 1e-3, (sensor.kind, sensor.id)
+    assert not ties.all()
     assert_allclose(sim.qvel, field("qvel"), atol=1e-3)
 
 

@@ -27,11 +27,18 @@ GPU, ENVS = torch.device("cuda", 0), 11
 BALL_ON_A_HILL = """
 <mujoco>
   <asset><hfield name="hill" nrow="3" ncol="3" size="1 1 .1 .1"
-                 elevation="0 1 0 1 3 1 0 2 0"/></asset>
+                 elevation="0 1 0 1 3 1 0 2 0"/>
+    <mesh name="tent" vertex="0 0 0 1 0 0 0 1 0 0 0 1"/></asset>
   <worldbody>
     <camera name="above" pos="0 0 2"/><geom type="hfield" hfield="hill"/>
-    <body pos=".1 .2 .15"><freejoint/><geom size=".1"/></body>
+    <body pos=".1 .2 .15"><freejoint/><geom size=".1"/><site name="ball" size=".2"/></body>
+    <body mocap="true" pos="0 0 3">
+      <geom type="mesh" mesh="tent" contype="0" conaffinity="0"/></body>
   </worldbody>
+  <sensor>
+    <rangefinder name="range" site="ball"/><touch name="touch" site="ball"/><force site="ball"/>
+    <contact data="found force" reduce="maxforce" num="2"/>
+  </sensor>
 </mujoco>"""
 
 # The CUDA translation unit itself, on a grid of blocks that overshoots the last thread.
@@ -61,7 +68,7 @@ def emulate(source, device, announce):
 
 
 def every_kind_of_kernel():
-    """Their results: physics, restarts, stages, random numbers, a camera and a classic task."""
+    """Their results: physics, restarts, sensors, stages, random numbers, a camera and CartPole."""
     results = []
     for task, overrides in (
         ("go1_flat", ["episode_seconds=0.06"]),
@@ -72,10 +79,11 @@ def every_kind_of_kernel():
         action = torch.ones(ENVS).long() if env.discrete else torch.ones(ENVS, env.num_actions)
         results += [env.step(action) for _ in range(4)]
     spec, outputs = mujoco.MjSpec.from_string(BALL_ON_A_HILL), ["rgb", "depth", "segmentation"]
-    sim = gpusim.make_sim(spec, ENVS, "fused", "cpu", 1, report=["cinert"])
+    sim = gpusim.make_sim(spec, ENVS, "fused", "cpu", 1, report=["cinert"], sensors=True)
+    readings = [sim.sensor("range"), sim.sensor("touch")]
     sim.step(sim.ctrl, 20)
     camera = gpusim.make_camera(sim, "above", width=9, height=7, outputs=outputs, threads=1)
-    results += [sim.state, sim.reported, vars(camera.render(sim.qpos))]
+    results += [readings, sim.state, sim.reported, vars(camera.render(sim.qpos))]
     model, qpos = pile(ENVS, 0)
     sim = gpusim.make_sim(model, ENVS, "fused", "cpu", 1)
     sim.reset(qpos)
