@@ -36,13 +36,13 @@ _CLEARLY = 1.0002  # how much a squared area must gain, or rounding would pick a
 
 
 @dataclass(frozen=True)
-class _Slot:
+class _CornerSlot:
     pos: Vec3 = Vec3()
     rank: Scalar = FAR  # FAR if it is empty. `Polygon.keep` numbers the others.
 
     @staticmethod
-    def of(pos: Vec3, filled: Mask) -> "_Slot":
-        return _Slot(pos, where(filled, 0.0, FAR))
+    def of(pos: Vec3, filled: Mask) -> "_CornerSlot":
+        return _CornerSlot(pos, where(filled, 0.0, FAR))
 
     @property
     def filled(self) -> Mask:
@@ -53,11 +53,11 @@ class Polygon:
     """It may be an edge, with two corners."""
 
     def __init__(self, corner: Callable[[Scalar], Vec3], rows: Span, wanted: Mask) -> None:
-        self._slots, self._size = Array.empty(_Slot(), _MOST_SLOTS), Cell[Index](0)
+        self._slots, self._size = Array.empty(_CornerSlot(), _MOST_SLOTS), Cell[Index](0)
         for row, present in rows.each(wanted, MOST_CORNERS):
-            self._append(_Slot.of(corner(row), present))
+            self._append(_CornerSlot.of(corner(row), present))
 
-    def _append(self, slot: _Slot) -> None:
+    def _append(self, slot: _CornerSlot) -> None:
         self._slots[self._size.value] = slot
         self._size.value = plus(self._size.value, 1)
 
@@ -72,25 +72,25 @@ class Polygon:
 
     def _cut(self, base: Vec3, inwards: Vec3, wanted: Mask) -> None:
         """A side that comes back in gives two corners, so one of them waits for the next slot."""
-        size, waiting = self._size.value, Cell(_Slot())
+        size, waiting = self._size.value, Cell(_CornerSlot())
         for k, start, end in self._sides():
             before, after = (inwards.dot(own.pos - base) for own in (start, end))
             is_side, inside = wanted & start.filled & end.filled, after > -_ROUNDING
             crosses = is_side & (where(inside, -1.0, 1.0) * (before + _ROUNDING) > 0.0)
             share = clamp(before / where(crosses, before - after, 1.0), 0.0, 1.0)
-            kept = _Slot.of(end.pos, is_side & inside)
-            crossing = _Slot.of(start.pos + (end.pos - start.pos) * share, crosses)
-            given, left = where(crosses, (crossing, kept), (kept, _Slot()))
+            kept = _CornerSlot.of(end.pos, is_side & inside)
+            crossing = _CornerSlot.of(start.pos + (end.pos - start.pos) * share, crosses)
+            given, left = where(crosses, (crossing, kept), (kept, _CornerSlot()))
             held = waiting.value
             given, waiting.value = where(held.filled, (held, given), (given, left))
             self._slots[k] = where(wanted, given, self._slots[k])
         for _ in when(waiting.value.filled):
             self._slots[size], self._size.value = waiting.value, plus(size, 1)
 
-    def _sides(self) -> Iterator[tuple[Index, _Slot, _Slot]]:
+    def _sides(self) -> Iterator[tuple[Index, _CornerSlot, _CornerSlot]]:
         """For each slot, the next one, and the last filled one before that."""
         size = self._size.value
-        self._slots[size] = _Slot()
+        self._slots[size] = _CornerSlot()
         first, latest = Cell(self._slots[0]), Cell(self._slots[0])
         for k in loop(size):
             closes = to_real(k) + 1.0 >= to_real(size)
@@ -107,7 +107,7 @@ class Polygon:
             kept = slot.filled & ((slot.pos - base).dot(up) < height)
             for end in ends.value:
                 kept &= (slot.pos - end).dot(slot.pos - end) > _SAME_POINT**2
-            self._slots[k] = _Slot(slot.pos, where(kept, rank, FAR))
+            self._slots[k] = _CornerSlot(slot.pos, where(kept, rank, FAR))
             first = where(rank < 0.5, slot.pos, ends.value[0])
             ends.value, count.value = where(
                 kept, ([first, slot.pos], rank + 1.0), (ends.value, rank)
