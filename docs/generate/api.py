@@ -29,7 +29,7 @@ from gpusim.tasks.locomotion.gait import FootReadings, Gait
 _INTERNAL = {
     gpusim.Env: "command_columns final_metrics has_mirror load_progress log_interval parameters"
     " read_state set_ranks stages stagger",
-    gpusim.Simulator: "bytes_per_env",
+    gpusim.Simulator: "bytes_per_env geometry moved",
     gpusim.Run: "checkpoint_path checkpoints load save task with_inputs",
     Bodies: "from_cvel",
     Clock: "continue_from tick",

@@ -16,7 +16,7 @@ from gpusim.config.camera import CameraConfig
 from gpusim.config.expand import BuiltInCurriculum
 from gpusim.config.lidar import LidarConfig
 from gpusim.config.robot import RobotSpec
-from gpusim.config.task import ObjectConfig, TaskSpec
+from gpusim.config.task import MotionConfig, ObjectConfig, TaskSpec
 from gpusim.config.terrain import Shares, TerrainConfig
 from gpusim.env.declaration import declaration_of
 from gpusim.tasks.library import LIBRARY
@@ -148,7 +148,8 @@ def algorithms_page() -> Iterator[str]:
 
 def _fields(kind: type[BaseModel], preset: dict[str, Any] | None = None, without: str = "") -> str:
     meanings, hints, rows = attribute_docs(kind), get_type_hints(kind, include_extras=True), []
-    for name, field in kind.model_fields.items():
+    fields = kind.model_fields.items()  # a task inherits those of clips, which few readers need
+    for name, field in sorted(fields, key=lambda item: item[0] in MotionConfig.model_fields):
         default = REQUIRED if field.is_required() else field.get_default(call_default_factory=True)
         meaning = meanings.get(name) or field.description or ""
         if name != without:

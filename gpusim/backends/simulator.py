@@ -63,12 +63,12 @@ class Setup:
 
 @dataclass(frozen=True)
 class Bodies:
-    """Each has the shape (envs, nbody, ...), and is in world axes."""
+    """The bodies' poses and velocities, each of shape (envs, nbody, ...) and in world axes."""
 
-    pos: Tensor
-    quat: Tensor  # w first
-    ang_vel: Tensor
-    lin_vel: Tensor  # of the point at `pos`
+    pos: Tensor  #: The position of each body's origin.
+    quat: Tensor  #: Its attitude, with w first.
+    ang_vel: Tensor  #: Its angular velocity.
+    lin_vel: Tensor  #: The linear velocity of the point at `pos`.
 
     @staticmethod
     def from_cvel(pos: Tensor, quat: Tensor, cvel: Tensor, root_com: Tensor) -> "Bodies":
@@ -88,12 +88,11 @@ class Simulator(ABC):
     backend: ClassVar[str]
     capturable: ClassVar[bool] = False  # whether a CUDA graph can record `step` and `reset`
 
-    state: dict[str, Tensor]  # STATE and MOCAP: all that one step hands to the next
-    params: dict[str, Tensor]  # the `per_env` fields; change them with `set_params`
-    reported: dict[str, Tensor]  # the `report` fields, which lag the state as MuJoCo's do
-    # For a kernel to write: given to `step` and `reset`, these are neither checked nor copied.
-    ctrl: Tensor
-    reset_mask: Tensor
+    state: dict[str, Tensor]  #: All that one step hands to the next, by name.
+    params: dict[str, Tensor]  #: The `per_env` fields. Change them with `set_params`.
+    reported: dict[str, Tensor]  #: The `report` fields, which lag the state as MuJoCo's do.
+    ctrl: Tensor  #: Controls to write in place. Given to `step`, they aren't checked or copied.
+    reset_mask: Tensor  #: A mask to write in place, which `reset` likewise takes as it is.
 
     def __init__(self, setup: Setup) -> None:
         self.model, self.num_envs, self.device = setup.model, setup.num_envs, setup.device
@@ -118,22 +117,22 @@ class Simulator(ABC):
 
     @property
     def qpos(self) -> Tensor:
-        """(envs, nq)."""
+        """MuJoCo's positions, (envs, nq). It is a view of the engine's memory."""
         return self.state["qpos"]
 
     @property
     def qvel(self) -> Tensor:
-        """(envs, nv)."""
+        """MuJoCo's velocities, (envs, nv). It is a view of the engine's memory."""
         return self.state["qvel"]
 
     @property
     def mocap_pos(self) -> Tensor:
-        """(envs, nmocap, 3), to write in place. A reset leaves it as it is."""
+        """The mocap bodies' positions, (envs, nmocap, 3), to write in place."""
         return self._to_write("mocap_pos", 3)
 
     @property
     def mocap_quat(self) -> Tensor:
-        """(envs, nmocap, 4), likewise."""
+        """The mocap bodies' attitudes, (envs, nmocap, 4), to write in place."""
         return self._to_write("mocap_quat", 4)
 
     def _to_write(self, name: str, columns: int) -> Tensor:
@@ -150,23 +149,29 @@ class Simulator(ABC):
 
     @property
     def actuator_force(self) -> Tensor:
-        """(envs, nu)."""
+        """Each actuator's force in the last substep, (envs, nu)."""
         return self.state["actuator_force"]
 
     @property
     def contact_force(self) -> Tensor:
-        """(envs, nbody, 3): the net contact force on each moving body, in world axes."""
+        """The net contact force on each moving body, in world axes, (envs, nbody, 3)."""
         return self.state["contact_force"]
 
     @property
     def ground_force(self) -> Tensor:
-        """(envs, nbody, 3): the part of `contact_force` that comes from the `GROUND`."""
+        """The part of `contact_force` that comes from the ground.
+
+        That is any static body, other than the robot's own fixed base.
+        """
         return self._tracked("ground_force")
 
     @property
     def peak_contact(self) -> Tensor:
-        """(envs, nbody, 3): the size of the net force from `GROUND`, `SELF` and `OTHER`, each in
-        the substep of the last step in which it was largest."""
+        """The largest net force on each body in any substep of the last step, (envs, nbody, 3).
+
+        Its columns are the sizes of the forces from the ground, from the body's own robot, and from
+        other moving bodies.
+        """
         return self._tracked("peak_contact")
 
     def _tracked(self, name: str) -> Tensor:
@@ -211,7 +216,11 @@ class Simulator(ABC):
         return self._of_this_state[name]
 
     def reset(self, qpos: Any = None, qvel: Any = None, mask: Any = None) -> None:
-        """Restart the envs of `mask` from `qpos` and `qvel`, given per env or once for all."""
+        """Restart the envs of `mask` from `qpos` and `qvel`, given per env or once for all.
+
+        The defaults are `qpos0`, rest, and every env. It clears warm starts, activations and
+        forces, and keeps `params` and the mocap poses.
+        """
         if mask is not self.reset_mask:
             mask = self._mask(mask)
         if qpos is not self.qpos or qvel is not self.qvel:  # or else they were set in place
@@ -223,7 +232,7 @@ class Simulator(ABC):
         self.invalidate()
 
     def step(self, ctrl: Any, substeps: int = 1) -> None:
-        """Advance by `substeps` time steps, holding `ctrl`, of shape (envs, nu)."""
+        """Advance by `substeps` time steps, up to 2³¹ - 1, holding `ctrl`, of shape (envs, nu)."""
         if type(substeps) is not int or not 0 < substeps <= _MOST_SUBSTEPS:
             require_count("substeps", substeps)
             if (substeps := int(substeps)) > _MOST_SUBSTEPS:

@@ -39,15 +39,17 @@ Kind = Literal[
 
 
 class ObjectConfig(Spec):
-    """A body that moves freely. A kind of task may fit the `size` and `pos` that are None."""
+    """A body that moves freely. A kind of task may fit the `size` and `pos` that are left out."""
 
-    shape: Literal["box", "cylinder", "sphere"] = "box"
-    source: str | None = None  #: An MJCF file with one body at its top.
-    size: Positive | tuple[Positive, Positive, Positive] | None = None  # m, from side to side
+    shape: Literal["box", "cylinder", "sphere"] = "box"  #: Its shape, if it has no `source`.
+    source: str | None = None  #: A mesh file, or an MJCF file with one body at its top.
+    #: Its size from side to side (m): one number, or one for each axis. A mesh is scaled to it.
+    size: Positive | tuple[Positive, Positive, Positive] | None = None
     pos: Point | None = None  #: The object's place, in metres from the robot's starting point.
-    mass: Positive | None = None  # kg
-    friction: Positive | None = None  # of all its contacts. None leaves it to what it touches
-    color: tuple[Fraction, Fraction, Fraction] = (0.9, 0.35, 0.15)
+    mass: Positive | None = None  #: Its mass (kg). With null, it follows from its volume.
+    #: The friction of all its contacts. Null leaves that to what it touches.
+    friction: Positive | None = None
+    color: tuple[Fraction, Fraction, Fraction] = (0.9, 0.35, 0.15)  #: Its red, green and blue.
 
 
 class MotionConfig(Spec):
