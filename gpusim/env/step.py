@@ -45,7 +45,7 @@ class Step:
         self._env, self._commands, self._actuators = env, commands, actuators
         self._events, self._episodes, self._rewards = events, episodes, rewards
         self._observer, self._metrics, self._lidars = observer, metrics, lidars
-        memory, sim = env.memory, env.sim
+        self._fuser, memory, sim = fuser, env.memory, env.sim
         self.before_physics, self.after_physics = shared.bind_sensors(fuser)
         # The step's results, which outlast its resets.
         self._reward = memory.scratch()
@@ -84,13 +84,10 @@ class Step:
         return self._whole_stage(actions)
 
     def _without_engine(self, actions: Tensor) -> Transition:
-        """All the stages at once. As in `reset_envs`, only the envs that end draw new starts."""
+        """All the stages at once."""
         self._take_actions(actions)
         self.compute_rewards()
-        drawn = self._env.memory.random.drawn
-        before = drawn.clone()
-        self.start_episodes()
-        assign(drawn, before, ~self._env.sim.reset_mask)
+        self._fuser.where(self._env.sim.reset_mask, self.start_episodes)
         return self.compute_observations()
 
     def reset_and_observe(self) -> Transition:

@@ -132,6 +132,15 @@ class Fuser:
         self._compile(stage)
         return stage
 
+    def where(self, mask: Tensor, function: Callable[[], None]) -> None:
+        """A part of a stage that is for the envs of `mask`, as a whole stage with `where` is."""
+        if self._trace is not None and not self.untraceable:
+            return self._trace.branch(mask, function)
+        drawn = self._memory.random.drawn
+        before, others = drawn.clone(), ~mask
+        function()
+        assign(drawn, before, others)
+
     def drawing(self) -> AbstractContextManager[object]:
         """Inside, `torch.rand` and its kin follow the env's seed, as they do in a term."""
         return EnvDraws(self._memory.random)
@@ -284,10 +293,7 @@ class Fuser:
         if stage.where is None:
             return run(*inputs)
         if not stage.where.is_cpu or stage.where.any():
-            drawn = self._memory.random.drawn
-            before, others = drawn.clone(), ~stage.where
-            run(*inputs)
-            assign(drawn, before, others)
+            self.where(stage.where, partial(run, *inputs))
         return None
 
 

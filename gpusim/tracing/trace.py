@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -95,8 +95,7 @@ class Trace:
     ) -> None:
         self._begin()
         if where is not None:
-            self._only = number(self._heap.read(where).array.item(), "mask")
-            self._program.enter_context(current().block(Statement("when", (self._only,))))
+            self._program.enter_context(self._when(where))
         arguments = [self._input(f"input{k}", field) for k, field in enumerate(inputs)]
         with Methods(self.tracer), self.tracer:
             result = function(*arguments)
@@ -114,6 +113,22 @@ class Trace:
             self.parts.append(call)
             self._program.close()
             self._begin()
+
+    def branch(self, mask: Tensor, function: Callable[[], None]) -> None:
+        """Trace `function` for the envs of `mask` alone. It must make no `cut`."""
+        with unwatched():
+            self._end()
+            block = self._when(mask)
+        with block:
+            function()
+            with unwatched():
+                self._scope.forget()
+                self._end()
+        self._only = None
+
+    def _when(self, mask: Tensor) -> AbstractContextManager[None]:
+        self._only = number(self._heap.read(mask).array.item(), "mask")
+        return current().block(Statement("when", (self._only,)))
 
     def _begin(self) -> None:
         self.parts.append(self._program.enter_context(codegen.trace()))

@@ -75,7 +75,7 @@ def mean_and_range(runs: list[History], name: str) -> np.ndarray:
     if not curves:
         return np.zeros((4, 0))
     steps = np.unique(np.concatenate([curve[0] for curve in curves]))
-    values = np.ma.masked_invalid([np.interp(steps, *curve, np.nan, np.nan) for curve in curves])
+    values = np.ma.masked_invalid([np.interp(steps, x, y, np.nan, np.nan) for x, y in curves])
     return np.ma.stack([steps, values.mean(0), values.min(0), values.max(0)]).filled(np.nan)
 
 
