@@ -9,7 +9,7 @@ from copy import deepcopy
 from typing import Any, cast
 
 from gpusim.config.numbers import Fraction, Natural, Positive
-from gpusim.config.task import NO_SCENE, Kind, TermTable
+from gpusim.config.task import Kind, TermTable
 from gpusim.config.validation import Spec, build
 from gpusim.errors import GpusimError, unknown
 
@@ -40,7 +40,7 @@ class BuiltInCurriculum(Spec):
 def expand(task: Values, randomizers: Randomizers) -> Values:
     """`task` with no short forms. Expanding it again changes nothing."""
     kind: str = build(cast(Any, Kind), task.get("kind", "legged"), "task.kind")
-    if kind in NO_SCENE:
+    if kind == "gymnasium":  # it has no terms
         return task
     task = collapse(task)
     velocity_keys = _VELOCITY_KEYS if kind == "legged" else ()

@@ -65,7 +65,6 @@ class MotionConfig(Spec):
     quat_order: QuatOrder | None = None
 
 
-NO_SCENE = ("gymnasium",)
 _WITHOUT_ROBOT = ("cartpole", "cartpole_pixels", "pendulum", "gymnasium")
 _OF_EVERY_KIND = {"name", "kind", "tuned", "episode_steps"}
 _OF_ONE_KIND = {
@@ -161,7 +160,7 @@ class TaskSpec(MotionConfig):
     @property
     def has_scene(self) -> bool:
         """Whether it is made of a MuJoCo model and terms."""
-        return self.kind not in NO_SCENE
+        return self.kind != "gymnasium"
 
     @property
     def has_mirror(self) -> bool:
