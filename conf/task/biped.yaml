@@ -11,9 +11,10 @@ commands:
 reset: {joint_pos: 0.05, base_vel: 0.2}
 
 rewards:
-  track_lin_vel: {weight: 2.5}
+  track_lin_vel: {weight: 3.5}
   track_yaw_vel: {weight: 2.0, sigma: 0.4, smoothing: 0.06}
   alive: {weight: 1.5}
+  tilt: {weight: -10.0}  # or it waddles, and lifts its feet by rocking its pelvis
   height_error: {weight: -5.0}
   pose: {weight: -0.1}
   upper_body: {weight: -1.5}
@@ -26,10 +27,10 @@ rewards:
   joint_limits: {weight: -1.0}
 fall_penalty: 2.0
 
-curriculum: {slow_commands: 0.2, top_speed: 0.85, top_push: 0.7}
+curriculum: {slow_commands: 0.2, top_speed: 0.9, top_push: 0.7}
 
 tuned:
   ppo:
-    all: {gamma: 0.98, lam: 0.9, steps_per_env: 24, entropy_coef: 0.0015}
-    cpu: {total_steps: 18_000_000, muon_gain: 3.3}  # with 6, it doesn't learn to follow commands
+    all: {gamma: 0.98, lam: 0.9, steps_per_env: 24, entropy_coef: 0.003}
+    cpu: {total_steps: 20_000_000, muon_gain: 3.3}  # with 6, it doesn't learn to follow commands
     cuda: {total_steps: 100_000_000}

@@ -13,7 +13,7 @@ observations:
   critic:
     height_scan: {spacing: 0.1}
 rewards:
-  tilt: {weight: -3.0}
+  tilt: {weight: -6.0}
   pose: {weight: -0.1}
   rhythm: {weight: -3.0}
 fall_penalty: 6.0

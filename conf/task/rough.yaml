@@ -23,7 +23,7 @@ terrain:  # lengths in m; levels run along x and columns along y
   pit_depth: 1.0  # under tiles of boxes
   file: null  # your own PNG or .npy height map, in place of the tiles
   file_scale: 1.0  # the height of white, or of 1 in a .npy file
-curriculum: {start_level: 1, top_speed: null, top_push: 1.0}
+curriculum: {start_level: 1, slow_commands: 0.15, top_speed: null, top_push: 1.0}
 
 commands: {seconds: 10, heading: true, standing: 0.02}
 reset: {spread: 0.5}

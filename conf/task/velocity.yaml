@@ -53,7 +53,7 @@ rewards:  # per second
   rhythm: {weight: -0.3}
   # These two grow as training starts, or the robot would learn to stand and never to step.
   short_swing: {weight: {seconds: [0, 23.5], values: [0, -2.0]}}
-  stand_still: {weight: {seconds: [8, 31], values: [0, 2.5]}}
+  stand_still: {weight: {seconds: [8, 31], values: [0, 3.0]}}
   idle_feet: {weight: -0.5}
   on_wheels: {weight: 2.0}
 clip_reward: true  # at zero, so that falling never pays
@@ -94,7 +94,7 @@ motor: null  # a DC motor's limit: {no_load_speed: rad/s, stall_torque: N m}
 terrain: null  # flat; rough.yaml has the keys
 curriculum:  # for training, and left out of an evaluation; further entries are curriculum terms
   enabled: true  # false spreads the envs over all levels, and keeps the commands uniform
-  slow_commands: 0.15  # the share of commands that are scaled down
+  slow_commands: 0.25  # the share of commands that are scaled down
   zero_commands: 0.15  # and the share that are scaled to nothing, where their ranges allow it
   # Once the robot has a gait, its commands and pushes grow as far as it succeeds, up to these.
   # They are in sqrt(g L) for a robot that stands L high, which is 1.7 m/s for the Go1.
@@ -112,7 +112,7 @@ tuned:  # what `gpusim train` takes for the keys that you don't set, by algorith
       gamma: 0.97
       lam: 0.85
       steps_per_env: 16
-      entropy_coef: 0.006
+      entropy_coef: 0.005
       command_gain: 5
       epochs: 2
       learning_rate: 3e-3

@@ -66,7 +66,7 @@ def test_training_practises_slow_and_zero_commands_within_the_ranges():
 
     practised, uniform = sizes(), sizes("curriculum.enabled=false")
     assert (practised == 0).float().mean() == pytest.approx(0.15, abs=0.04)
-    assert ((practised > 0.1) & (practised < 0.35)).float().mean() == pytest.approx(0.165, abs=0.04)
+    assert ((practised > 0.1) & (practised < 0.35)).float().mean() == pytest.approx(0.265, abs=0.04)
     assert uniform.min() > 0 and (uniform < 0.35).float().mean() < 0.04
     assert go1("commands.forward=[0.5,1]", num_envs=100).command[:, 0].min() == 0.5
 
