@@ -29,7 +29,7 @@ observations:
     beat: {frequency: 2.0}  # Hz
 
 rewards:  # per second
-  spinning: {weight: 4.0, speed: 2.0}  # rad/s; negative is clockwise
+  spinning: {weight: 3.0, speed: 1.5}  # rad/s; negative is clockwise
   alive: {weight: 1.0}
   off_cradle: {weight: -1.0}
   action_rate: {weight: -0.02}
@@ -51,5 +51,5 @@ tuned:
       learning_rate: 1.5e-3
       init_std: 0.25
       entropy_coef: 0.0  # a policy that keeps its noise comes to rely on it
-    cpu: {num_envs: 256, total_steps: 2_000_000, hidden_dims: [128, 128]}
+    cpu: {num_envs: 256, total_steps: 2_500_000, hidden_dims: [128, 128]}
     cuda: {num_envs: 4096, total_steps: 30_000_000, hidden_dims: [256, 128, 64]}
