@@ -11,6 +11,8 @@ def test_the_go1_learns_to_walk(tmp_path):
     assert main(["train", "task=go1_flat", "device=cpu", "threads=1", f"out={run}"]) == 0
     summary = json.loads((run / "summary.json").read_text())
     assert summary["walks"], summary["verdict"]
+    assert summary["eval"]["survival"] >= 0.99
+    assert summary["top_speed"] > 2.25 and summary["largest_push"] >= 2
 
     keys = ["backend=mujoco", "episodes=16", "threads=1", f"out={judged}"]
     assert main(["eval", f"run={run}", *keys]) == 0
