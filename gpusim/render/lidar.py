@@ -1,6 +1,7 @@
 """A lidar: the fused ray caster's two kernels, for any rays, with one ray to a lane."""
 
 import mujoco
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -56,7 +57,7 @@ class Lidar:
 def _view(model: mujoco.MjModel, name: str, config: LidarConfig) -> View:
     bodies = [model.body(body).name for body in range(model.nbody)]
     sites = [model.site(site).name for site in range(model.nsite)]
-    pos, quat = config.pos, (1.0, 0.0, 0.0, 0.0)
+    pos, quat = np.array(config.pos), np.array([1.0, 0.0, 0.0, 0.0])
     if config.frame in bodies:
         body = bodies.index(config.frame)
     elif config.frame in sites:
@@ -67,7 +68,7 @@ def _view(model: mujoco.MjModel, name: str, config: LidarConfig) -> View:
     ignored = match(f"body for lidar {name} to ignore:", config.ignore, bodies)
     geoms = without_urdf_visuals(model, visible_geoms(model, config.groups))
     geoms = [geom for geom in geoms if model.geom_bodyid[geom] not in ignored]
-    mount = body, list(map(float, pos)), list(map(float, quat))
+    mount = body, pos.tolist(), quat.tolist()
     return View(model, None, f"lidar {name}", CameraConfig(), *mount, 0, geoms, level=config.level)
 
 

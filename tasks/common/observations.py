@@ -144,6 +144,6 @@ def lidar(env: Env, name: str | None = None) -> Tensor:
         raise GpusimError("the task has no lidar. Add one, as task.lidars.top.pattern=ring.")
     if name is None and len(env.lidars) == 1:
         [name] = env.lidars
-    if name not in env.lidars:
+    if name is None or name not in env.lidars:
         raise GpusimError(f"set `name` to one of the task's lidars: {', '.join(env.lidars)}.")
     return env.lidars[name].distances

@@ -12,6 +12,7 @@ from gpusim.env.sensors import Sensor
 from gpusim.env.state.frames import quat_product
 from gpusim.errors import GpusimError
 from gpusim.robots.hand.hold import OBJECT, STRAYED
+from gpusim.tasks.manipulation.reach import tip_frame
 
 
 class Spin(Sensor):
@@ -69,10 +70,9 @@ def off_cradle(env: Env, object: str = OBJECT) -> Tensor:
     """The distance of the object's middle from the cradle, over the hand's `object_size`."""
     if not env.robot.properties.fingers:
         raise GpusimError("the robot has no cradle. Set task.kind=hand.")
-    cradle = env.state.site(env.parts.site_names[env.robot.tip])
     body = env.state.body(object)
     middle = body.moved(env.constant(env.sim.model.body(object).ipos), body.quat).pos
-    return (middle - cradle.pos).norm(dim=1) / env.robot.properties.object_size
+    return (middle - tip_frame(env).pos).norm(dim=1) / env.robot.properties.object_size
 
 
 @term("termination", "reward")

@@ -12,12 +12,12 @@ from gpusim.errors import GpusimError
 from gpusim.robots.drop import Drop
 from gpusim.robots.editing import mujoco_warnings
 from gpusim.robots.geometry import at_qpos
-from gpusim.robots.hand.prepare import DENSITY
 from gpusim.robots.objects import bounds, is_model
 from gpusim.robots.robot import Robot
 
 OBJECT = "object"  # its name in `task.objects`
 STRAYED = 1.5  # times the hand's `object_size`: further from the cradle, an object has been dropped
+DENSITY = 300.0  # kg/m^3 of the box around an object: a 7 cm cube has 100 g
 _WIDTHS = (0.4, 1.5)  # times that size: those of the objects that its fingers can turn
 _SECONDS, _YAWS = 1.5, (0.0, math.pi / 6, math.pi / 3)
 

@@ -13,6 +13,7 @@ from gpusim.robots.builder import RobotBuilder
 from gpusim.robots.editing import set_pose
 from gpusim.robots.geometry import Pose, at_pose, lowest, place, scalar_joints, solid_geoms
 from gpusim.robots.hand.fingers import Hand, closing, facing, find_hand, open_pose, unit
+from gpusim.robots.hand.hold import DENSITY
 from gpusim.robots.names import listing, per_joint
 from gpusim.robots.pose import default_pose, mimics, with_mimics
 from gpusim.robots.prepare.arm import prepare_arm
@@ -21,7 +22,6 @@ from gpusim.robots.robot import Robot
 from gpusim.robots.walking.axes import vector
 
 CRADLE = "cradle"  # the name of the site on which an object rests
-DENSITY = 300.0  # kg/m^3 of the box around an object: a 7 cm cube has 100 g
 _SAG = 0.05  # rad, with that cube on a fingertip
 _TILT = 0.2  # rad that the fingers are lowered by, so that an object slides towards them
 _SIZE = 0.5  # of a finger's length: the side of a cube that fits
