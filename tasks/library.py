@@ -9,7 +9,6 @@ from typing import Any
 from gpusim.env.declaration import Function, declaration_of
 from gpusim.env.terms.tables import terms_in
 from gpusim.errors import unknown
-from gpusim.tasks import getup
 from gpusim.tasks.common import (
     actions,
     actuators,
@@ -21,6 +20,7 @@ from gpusim.tasks.common import (
     rewards,
     terminations,
 )
+from gpusim.tasks.getup import aids, falls, posture, report
 from gpusim.tasks.locomotion import clock, gait_rewards, practice, terrain_curriculum, upper_body
 from gpusim.tasks.locomotion import commands as leg_commands
 from gpusim.tasks.locomotion import metrics as leg_metrics
@@ -63,8 +63,9 @@ _COMMON = (
     targets,
 )
 FOR_ANY_ROBOT = _collect(*_COMMON)
-_LEGGED = (leg_commands, leg_observations, leg_rewards, leg_metrics, gait_rewards, clock, getup)
-LIBRARY = _collect(*_COMMON, *_LEGGED, practice, upper_body)
+_LEGGED = (leg_commands, leg_observations, leg_rewards, leg_metrics, gait_rewards, clock)
+_GETUP = (aids, falls, posture, report)
+LIBRARY = _collect(*_COMMON, *_LEGGED, *_GETUP, practice, upper_body)
 
 
 def randomizer_events(ranges: Mapping[str, Any]) -> dict[str, dict[str, Any]]:

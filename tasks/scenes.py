@@ -117,8 +117,8 @@ def _load(config: TaskSpec) -> Robot:
 
 
 def _warn_of_bad_fit(robot: Robot, config: TaskSpec) -> None:
-    better = {"velocity": "biped", "sim2real": "sim2real_biped"}.get(config.name)
-    if len(robot.feet) == 2 and better:
+    for_bipeds = {"velocity": "biped", "sim2real": "sim2real_biped", "getup": "getup_biped"}
+    if len(robot.feet) == 2 and (better := for_bipeds.get(config.name)):
         notice(
             f"this robot has two feet, and task={config.name} is tuned for more. Try task={better}."
         )

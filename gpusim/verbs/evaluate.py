@@ -17,6 +17,7 @@ from gpusim.learn.policy import load_policy
 from gpusim.learn.runs.run import Run
 from gpusim.learn.trained import trained_env
 from gpusim.learn.trajectory import Trajectory
+from gpusim.tasks.getup import report as getup_report
 from gpusim.tasks.locomotion import crossings, footfalls, gait_report, limits, robustness
 from gpusim.tasks.manipulation import lift
 from gpusim.verbs.request import Request, folder_for
@@ -40,8 +41,11 @@ class Evaluator:
         return closing(trained_env(self.run, self.run.task(changes), num_envs, *setup))
 
     def judge(self, figures: Figures, out: Path) -> Figures:
-        """A verdict on walking or on lifting. Other tasks get none."""
-        if not self.run.task().walks:
+        """A verdict on walking, getting up or lifting. Other tasks get none."""
+        task = self.run.task()
+        if getup_report.applies_to(task):
+            return getup_report.verdict(figures)
+        if not task.walks:
             return lift.verdict(figures)
         with self.env(gait_report.ENVS) as env:
             assert isinstance(env, Env)

@@ -8,25 +8,74 @@ from small_envs import go1, idle, random_actions
 from small_runs import train
 
 import gpusim
+from gpusim.cli import main
 from gpusim.robots.geometry import lowest, solid_geoms
+from gpusim.tasks.getup.report import verdict
 
 FEW_DROPS = "events.fallen.drops=24"
+ALONE = "events.harness.lift=0"
+FUSED_DROPS = "events.fallen.drops=64"  # the same in the tests that compile, which share kernels
 
 
 def getup(*overrides, **options):
     return go1("robot=go1", FEW_DROPS, *overrides, task="getup", **options)
 
 
-def test_an_evaluation_starts_on_the_ground_and_a_quarter_on_their_backs(tmp_path):
-    run = train(tmp_path, "task=getup", "robot=go1", f"task.{FEW_DROPS}", "backend=mujoco")
-    env, _ = gpusim.load(run.folder, 400, "mujoco", threads=1)
-    down = env.state.gravity[:, 2]
-    assert (down > 0.7).float().mean() == pytest.approx(0.25, abs=0.06)
-    assert not ((down < -0.7) & (env.state.base_height > env.robot.min_height)).any()
+@pytest.mark.parametrize(
+    ("task", "robot", "back"), [("getup", "go1", [0, 0, 1]), ("getup_biped", "g1", [-1, 0, 0])]
+)
+def test_an_evaluation_starts_on_the_ground_and_has_no_harness(tmp_path, task, robot, back):
+    keys = [f"task={task}", f"robot={robot}", f"task.{FEW_DROPS}", "backend=mujoco"]
+    env, _ = gpusim.load(train(tmp_path, *keys, iterations=1).folder, 400, "mujoco", threads=1)
+    on_back = env.state.gravity @ torch.tensor(back).float() > 0.7
+    assert on_back.float().mean() == pytest.approx(0.25, abs=0.06)
+    level = env.state.gravity[:, 2] < -0.71
+    assert not (level & (env.state.base_height > env.robot.min_height)).any()
     model, data = env.robot.model, mujoco.MjData(env.robot.model)
     for data.qpos in env.state.qpos.unique(dim=0).numpy():
         mujoco.mj_kinematics(model, data)
         assert abs(lowest(model, data, solid_geoms(model))) < 0.01
+    env.step(idle(env))
+    assert not env.sim.params["xfrc_applied"].any()
+
+
+def test_a_biped_is_told_of_its_own_task(caplog):
+    go1("robot=g1", FEW_DROPS, task="getup", num_envs=1)
+    assert "Try task=getup_biped" in caplog.text
+
+
+def test_the_harness_pulls_upwards_at_a_point_above_the_back():
+    env = getup("events.fallen.standing=0", "events.harness={lift:0.5,lever:0.3}")
+    model, data, base = env.robot.model, mujoco.MjData(env.robot.model), env.robot.base
+    before = env.state.qpos.numpy().copy()
+    env.step(idle(env))
+    pull = np.array([0, 0, 0.5 * 9.81 * model.body_mass.sum()])
+    for data.qpos, load in zip(before, env.sim.params["xfrc_applied"].numpy(), strict=True):
+        mujoco.mj_kinematics(model, data)
+        lever = data.xmat[base].reshape(3, 3) @ [0, 0, 0.3 * env.robot.qpos[2]]
+        assert load[base] == pytest.approx([*pull, *np.cross(lever, pull)], abs=1e-3)
+        assert not np.delete(load, base, 0).any()
+
+
+def test_the_harness_eases_after_a_success_and_tightens_after_a_failure():
+    env = getup("episode_seconds=0.04", "events.harness.ease=0.5", "events.fallen.on_back=1")
+    found = []
+    for standing in (1, 1, 1, 0, 0, 0, 0):
+        env.set("events.fallen.standing", standing)
+        env.reset()
+        env.step(idle(env))
+        found.append(env.metrics()["assistance"].mean().item())
+    assert found == pytest.approx([0.8, 0.4, 0.0, 0.0, 0.4, 0.8, 0.8])
+
+
+def test_the_pull_to_the_default_pose_is_limited():
+    env = getup("events.fallen.standing=0", num_envs=16)
+    position, offset = env.state.joint_pos.clone(), env.state.joint_offset.clone()
+    actions = random_actions(env)
+    env.step(actions)
+    assert offset.abs().max() > 1
+    expected = position - 0.25 * offset.clamp(-0.8, 0.8) + 0.25 * actions
+    assert torch.allclose(env.sim.ctrl.float(), expected, atol=1e-5)
 
 
 def test_the_falls_follow_the_seed():
@@ -37,7 +86,7 @@ def test_the_falls_follow_the_seed():
 
 def test_success_is_ending_on_its_feet():
     hold = "actions={legs:null,hold:{func:joint_position}}"
-    env = getup(hold, "events.fallen.standing=1", "reset.joint_pos=0", "episode_seconds=1")
+    env = getup(hold, ALONE, "events.fallen.standing=1", "reset.joint_pos=0", "episode_seconds=1")
     qpos = env.state.qpos.clone()
     qpos[1, 2:7] = torch.tensor([0.1, 0, 1, 0, 0])  # on its back
     env.set_state(qpos, torch.zeros(18))
@@ -53,7 +102,8 @@ def test_success_is_ending_on_its_feet():
 
 def test_all_terms_are_fused_and_agree_with_pytorch():
     fused, plain = (
-        getup(f"fuse={fuse}", "episode_seconds=0.1", backend="fused") for fuse in (True, False)
+        getup(FUSED_DROPS, f"fuse={fuse}", "episode_seconds=0.1", backend="fused")
+        for fuse in (True, False)
     )
     assert all(fused.fused.values())
     for step in range(6):
@@ -64,9 +114,10 @@ def test_all_terms_are_fused_and_agree_with_pytorch():
 
 
 @pytest.mark.parametrize(("num_envs", "steps_per_log"), [(2, 1), (8, 2), (2, 4)])
-def test_the_costs_rise_with_the_time_for_which_it_rolls_over(num_envs, steps_per_log):
+def test_the_costs_rise_with_the_time_for_which_it_gets_up(num_envs, steps_per_log):
     keys = ["episode_seconds=0.04", "curriculum.raise_costs.seconds=0.16", "rewards.effort=null"]
-    for standing, expected in ((0, [-0.002] * 3), (1, [-0.102, -0.2, -0.2])):
+    keys += [ALONE, "rewards.action_rate.weight=-0.002"]
+    for standing, expected in ((0, [-0.002] * 3), (1, [-0.052, -0.1, -0.1])):
         falls = f"events.fallen={{standing:{standing},on_back:1,drops:32}}"
         env = getup(*keys, falls, num_envs=num_envs)
         assert env.log_interval == 16
@@ -77,3 +128,41 @@ def test_the_costs_rise_with_the_time_for_which_it_rolls_over(num_envs, steps_pe
                 if step % steps_per_log == 0:
                     env.pop_log()
             assert env.get("rewards.action_rate.weight") == pytest.approx(weight)
+
+
+def test_a_weak_robot_ends_with_a_verdict_that_says_so(tmp_path, capsys):
+    keys = ["task=getup", "robot=go1", f"task.{FEW_DROPS}", "backend=mujoco", "eval_episodes=4"]
+    weak = [
+        "task.robot.effort=1",
+        "task.robot.drop_test=false",
+        "task.evaluation.episode_seconds=1",
+    ]
+    run = train(tmp_path / "run", *keys, *weak, iterations=1)
+    sentence = run.summary["verdict"]
+    assert run.summary["gets_up"] is False and sentence in capsys.readouterr().out
+    assert "0% of the episodes" in sentence and "A motor is at its torque limit" in sentence
+    assert main(["eval", f"run={run.folder}", "episodes=4", "backend=mujoco", "threads=1"]) == 0
+    assert "A motor is at its torque limit" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("figures", "gets_up", "words"),
+    [
+        ({"success": 0.9, "at_torque_limit": 0.5, "assistance": 0.0}, True, "gets up: 90%"),
+        ({"success": 0.899}, False, "89% of the episodes end standing. Raise total_steps"),
+        ({"success": 1.0, "assistance": 0.3}, False, "the harness carried 30%"),
+    ],
+)
+def test_the_verdict(figures, gets_up, words):
+    found = verdict(figures)
+    assert found["gets_up"] is gets_up and words in found["verdict"]
+
+
+@pytest.mark.learning
+def test_the_go1_learns_to_roll_off_its_back_and_rise(tmp_path):
+    quick = [FUSED_DROPS, "episode_seconds=3", "events.harness.ease=0.2"]
+    quick += ["evaluation.events.fallen.on_back=1"]
+    overrides = [f"task.{key}" for key in quick]
+    keys = {"total_steps": 1.8e6, "eval_episodes": 64, "device": "cpu", "threads": 1}
+    run = gpusim.train("getup", out=tmp_path, robot="go1", overrides=overrides, **keys)
+    assert run.summary["eval"]["righted"] > 0.5  # untrained, none does

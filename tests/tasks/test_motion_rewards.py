@@ -7,7 +7,7 @@ import torch
 from clips import built_in, sway, write_clip
 from small_envs import go1, random_actions
 
-from gpusim.tasks import getup
+from gpusim.tasks.getup import posture
 from gpusim.tasks.library import LIBRARY
 from gpusim.tasks.tracking import errors
 from gpusim.tasks.tracking.reference import Motions
@@ -77,8 +77,10 @@ def getup_rewards(qpos, qvel):
     rotation = frames(qpos, qvel, [GO1.base])[1][0]
     level = max(0, (rotation[2, 2] - 0.5**0.5) / (1 - 0.5**0.5))
     raised, offset = level * min(qpos[2] / HEIGHT / 0.92, 1) ** 2, qpos[7:] - GO1.qpos[7:]
+    upright = 1 - np.arccos(rotation[2, 2]) / np.pi
     return {
-        "upright": 1 - np.arccos(rotation[2, 2]) / np.pi,
+        "upright": upright,
+        "rising": upright * min(qpos[2] / HEIGHT / 0.92, 1),
         "raised": raised,
         "standing_pose": level * np.exp(-np.sqrt(np.mean(offset**2)) / 0.6),
         "raised_pose": raised * np.exp(-abs(offset) / 0.5).mean(),
@@ -88,18 +90,22 @@ def getup_rewards(qpos, qvel):
 
 
 def test_the_rewards_for_getting_up():
-    names = [name for name in LIBRARY["rewards"] if name in vars(getup)]
+    names = [name for name in LIBRARY["rewards"] if name in vars(posture)]
     terms = [f"rewards.{name}={{weight:1}}" for name in names]
     starts = "events.fallen={drops:24,standing:0.5}"
-    env = go1("robot=go1", starts, *terms, task="getup", num_envs=32)
+    free = ["events.harness=null", "actions.legs={scale:0.3,most:100}"]
+    env = go1("robot=go1", starts, *free, *terms, task="getup", num_envs=32)
     earned = dict.fromkeys(names, False)
     for step in range(30):
         env.step(random_actions(env, step) * torch.linspace(0, 2, 32)[:, None])
-        rewards, standing = env.reward_terms(), getup.standing(env)  # see test_getup.py
+        rewards, standing = env.reward_terms(), posture.standing(env)  # see test_getup.py
         for k, (qpos, qvel) in enumerate(zip(env.state.qpos, env.state.qvel, strict=True)):
             expected = getup_rewards(qpos.double().numpy(), qvel.double().numpy())
             still = standing[k] * torch.exp(-qvel[6:].square().mean() / 4)
             expected |= {"standing": float(standing[k]), "standing_still": still.item()}
+            load = env.state.ground_force[k, :, 2].numpy()
+            support = load[GO1.bodies].sum() + 0.02 * 9.81 * GO1.model.body_mass.sum()
+            expected["on_feet"] = expected["upright"] * load[GO1.feet].sum() / support
             found = {name: rewards[name][k].item() / env.dt for name in names}
             assert found == pytest.approx(expected, rel=1e-3, abs=1e-3)
             earned = {name: earned[name] or found[name] > 0.01 for name in names}

@@ -6,7 +6,7 @@ import pytest
 from small_envs import arm, go1, random_actions
 from small_runs import SMALL_TERRAIN
 
-from gpusim.tasks import getup
+from gpusim.tasks.getup import posture
 from gpusim.tasks.library import LIBRARY
 from gpusim.tasks.manipulation import lift, objects, spin
 from gpusim.tasks.tracking import errors
@@ -15,7 +15,7 @@ ON_AN_ARM = {"tip_distance", "tip_near"}
 # test_standard.py compares each of these with Gymnasium's.
 IN_GYMNASIUM = {"forward_speed", "contact_cost", "pendulum_cost"}
 ON_WHEELS = {"on_wheels", "lifted_wheels"}  # in robots/test_in_tasks.py
-ELSEWHERE = [x for module in (getup, errors, lift, objects, spin) for x in vars(module).values()]
+ELSEWHERE = [x for module in (posture, errors, lift, objects, spin) for x in vars(module).values()]
 WALKING = {name for name, term in LIBRARY["rewards"].items() if term not in ELSEWHERE}
 LEGGED = sorted(WALKING - ON_AN_ARM - IN_GYMNASIUM - ON_WHEELS - {"upper_body"})
 DT = 0.02

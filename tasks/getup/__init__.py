@@ -1,0 +1,1 @@
+"""A legged robot gets up from the ground."""
