@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -84,6 +84,7 @@ def _prepare(builder: RobotBuilder, purpose: Purpose | None) -> Robot:
         keyframes.place_mocap_bodies(builder.spec, model, builder.keyframe)
         model = builder.spec.compile()
     sensors = take_sensors(builder, model) if purpose != "file" else []
+    steps: dict[Purpose, Callable[[RobotBuilder, mujoco.MjModel, int], Robot]]
     steps = {"arm": prepare_arm, "hand": prepare_hand, "walking": prepare_walking}
     robot = steps.get(purpose, _as_it_is)(builder, model, root)
     if sensors:
