@@ -29,7 +29,8 @@ def make_env(
     if config.kind == "gymnasium":
         return GymnasiumEnv(config, num_envs, seed, backend, device)
     setup = (num_envs, seed, backend, device, threads)
-    return Env(config, *scene_and_terms(config), *setup)
+    scene, terms = scene_and_terms(config)
+    return Env(config, scene, terms, *setup)
 
 
 def try_task(config: TaskSpec) -> None:

@@ -35,6 +35,14 @@ def identify(replay: LogReplay) -> Identified:
     """
     windows, usual = replay.windows, defaults(replay.hanging)
     before, margins = replay(usual[None])[0], np.full(len(usual), np.inf)
+
+    def failed(problem: str, after: np.ndarray) -> Identified:
+        return Identified(usual, margins, before, after, _on_ground(replay) or problem)
+
+    def refit(last: Solution, free: np.ndarray) -> Solution:
+        spreads = _spreads(replay, last.readings)
+        return solve(replay, np.where(free, last.values, usual), free, spreads, 1e-3)
+
     free = np.r_[np.tile(windows.moves, len(BLOCKS)), True, True]
     is_load = np.zeros_like(free)
     by_key(is_load)["load"][:] = windows.moves
@@ -43,15 +51,11 @@ def identify(replay: LogReplay) -> Identified:
     found = solve(replay.of_beginnings(), usual, first, rough, 2e-2)
     found = solve(replay, found.values, free, rough, 1e-2)
     if problem := _unexplained(replay, found.readings):
-        return Identified(usual, margins, before, found.readings, _on_ground(replay) or problem)
-
-    def refit(last: Solution, free: np.ndarray) -> Solution:
-        spreads = _spreads(replay, last.readings)
-        return solve(replay, np.where(free, last.values, usual), free, spreads, 1e-3)
+        return failed(problem, found.readings)
 
     found = refit(found, free)
     if problem := _wrong_gains(found):
-        return Identified(usual, margins, before, found.readings, _on_ground(replay) or problem)
+        return failed(problem, found.readings)
     has_loads = (abs(found.values) > 2 * found.margins)[is_load].any()
     free[GAIN], free[is_load] = False, has_loads
     found = refit(found, free)
@@ -60,14 +64,13 @@ def identify(replay: LogReplay) -> Identified:
         by_key(known)["encoder_offset"][:] &= _meets_a_stop(replay, found)
     margins[known] = found.margins[known]
     if not known.any():
-        problem = "it determines none of the values. Log a larger and faster motion"
-        return Identified(usual, margins, before, before, problem)
+        return failed("it determines none of the values. Log a larger and faster motion", before)
     if (free & ~known & ~is_load).any():
         found = refit(found, known | free & is_load)
     values = np.where(known, found.values, usual)
     after = replay(values[None])[0]
     if problem := _unexplained(replay, after):
-        return Identified(usual, margins, before, after, _on_ground(replay) or problem)
+        return failed(problem, after)
     _tell_of_missing_rotors(replay, known, values)
     return Identified(values, margins, before, after, None)
 
@@ -85,9 +88,8 @@ def _determined(found: Solution, usual: np.ndarray) -> np.ndarray:
     values, margins = found.values, found.margins
     known = (margins < values / 2) | (margins < abs(values - usual))
     offset, margin = by_key(values)["encoder_offset"], by_key(margins)["encoder_offset"]
-    by_key(known)["encoder_offset"][:] = (margin < _USEFUL_OFFSET) & (
-        abs(offset) < 0.8 * MOST_OFFSET
-    )
+    is_plausible = abs(offset) < 0.8 * MOST_OFFSET
+    by_key(known)["encoder_offset"][:] = (margin < _USEFUL_OFFSET) & is_plausible
     known[DELAY] |= margins[DELAY] < _USEFUL_DELAY
     return known
 

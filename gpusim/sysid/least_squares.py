@@ -70,12 +70,10 @@ class _Residuals:
         per_joint = [inertia, (kp * inertia) ** 0.5, 0.01 * kp, ones, 0.01 * kp]
         self.units = np.concatenate([*per_joint, [0.02, 1.0]])[free]
         low, high, prior = (np.full(len(start), x) for x in (0.0, np.inf, _PRIOR))
-        by_key(low)["encoder_offset"][:], by_key(high)["encoder_offset"][:] = (
-            -MOST_OFFSET,
-            MOST_OFFSET,
-        )
         by_key(low)["load"][:] = -np.inf
-        by_key(prior)["encoder_offset"][:] = MOST_OFFSET
+        by_key(low)["encoder_offset"][:] = -MOST_OFFSET
+        by_key(high)["encoder_offset"][:] = by_key(prior)["encoder_offset"][:] = MOST_OFFSET
+        # The delay seems negative in a log whose rows have the positions after their targets.
         low[[DELAY, GAIN]], high[[DELAY, GAIN]] = (-0.02, 0.02), (0.25, 50)
         self.bounds = low[free] / self.units, high[free] / self.units
         self.start = (start[free] / self.units).clip(self.bounds[0] + _STEP, self.bounds[1] - _STEP)
@@ -104,9 +102,8 @@ class _Residuals:
             rows[-1] = np.nan_to_num(shares**0.5 * errors)
             rows = rows.reshape(len(rows), -1)
             grams.append(rows @ rows.T)
-            grams[-1][-1, -1] += np.nansum(
-                shares * (1 - shares) * errors**2
-            )  # the rest of its cost
+            # The weighted squares fall short of the loss by this.
+            grams[-1][-1, -1] += np.nansum(shares * (1 - shares) * errors**2)
         prior = np.c_[np.eye(len(x)), x - self._usual] / self._prior[:, None]
         total = sum(grams, prior.T @ prior)
         root = np.linalg.cholesky(total + 1e-12 * np.diag(total.diagonal() + 1), upper=True)

@@ -71,7 +71,7 @@ def fit(request: Request) -> FitResult:
         summary |= _excite(config, hanging, out)
         write_json(out / "summary.json", summary)
     same = [key for key in ("robot", "kp", "kd", "gravity", "walking") if key in request.typed]
-    keys = {key: request.values[key] for key in same} | {"log": "LOG.csv"}
+    keys = {key: _as_typed(request.values[key]) for key in same} | {"log": "LOG.csv"}
     return FitResult(summary, report.describe_excitation(summary), out, keys)
 
 
@@ -81,6 +81,11 @@ def require_explained(result: FitResult) -> None:
             f"the fit doesn't explain the log: {reason}. No robot.yaml was written."
             f" {result.folder / 'fit.png'} shows the motion."
         )
+
+
+def _as_typed(value: object) -> object:
+    """The command line takes no quotes around the names in a table."""
+    return str(value).replace("'", "") if isinstance(value, dict) else value
 
 
 def _tell_of_gains(hanging: HangingRobot) -> None:

@@ -1,6 +1,6 @@
 """What a robot's own motors, fitted or as its file has them, change in a task's terms."""
 
-from typing import Any
+from typing import Any, cast
 
 from gpusim.config import Range, build
 from gpusim.config.task import TaskSpec
@@ -20,7 +20,7 @@ def with_fitted_motors(task: TaskSpec, robot: Robot) -> TaskSpec:
     if "delay" in found.model_fields_set:
         low = high = found.delay
         if drawn:
-            shares = build(Range, drawn["fitted"], "task.randomize.fitted")
+            shares: Range = build(cast(Any, Range), drawn["fitted"], "task.randomize.fitted")
             # The term rounds to time steps, and so gets those on both sides of the interval.
             room = 0.499 * (task.timestep or robot.model.opt.timestep) * (shares[0] < shares[1])
             low = max(low + shares[0] * found.uncertainty.delay - room, 0.0)
