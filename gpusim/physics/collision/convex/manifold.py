@@ -29,7 +29,7 @@ def manifold(
     two_faces = wanted & (_cosine(*pair) < -_ALIGNED)
 
     def edge_on(face: Face, out: Vec3, other: Solid, part: Feature) -> tuple[Mask, list[Vec3]]:
-        may = wanted & negate(two_faces) & (face.normal.dot(out) > _ALIGNED) & (part.size < 3.0)
+        may = wanted & negate(two_faces) & (face.normal.dot(out) > _ALIGNED)
         start, end = other.edge(part, -face.normal, may)
         return may & is_square(end - start, face.normal), [start, end]
 
