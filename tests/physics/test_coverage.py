@@ -206,6 +206,17 @@ def test_spatial_tendons(integrator, between, equality):
         assert_steps_as_mujoco(model_with(**parts), seed)
 
 
+def test_limits_of_tendons_that_oppose_each_other_on_the_same_joints():
+    arm = '<body pos="0.3 0 0"><joint name="tip"/><geom size="0.03" pos="0.1 0 0"/></body>'
+    tendons = "".join(
+        f'<fixed range="-0.01 0.02" frictionloss="0.1"><joint joint="elbow" coef="{elbow}"/>'
+        f'<joint joint="tip" coef="{tip}"/></fixed>'
+        for elbow, tip in [(0.5, 0.25), (-1, -0.5), (0.5, -0.25), (0, 0.3), (0, -0.7)]
+    )
+    for seed in range(4):
+        assert_steps_as_mujoco(model_with(arm=arm, extra=f"<tendon>{tendons}</tendon>"), seed)
+
+
 def test_a_spatial_tendon_within_a_floating_tree():
     world = """<body pos="3 0 2"><freejoint/><geom size="0.1"/><site name="a" pos="0 0.1 0.1"/>
         <body pos="0.3 0 0"><joint/><geom size="0.05" pos="0.1 0 0"/>

@@ -119,7 +119,7 @@ def _tendon_limits(tree: Tree, qvel: Vector) -> Iterator[Constraint]:
             violation = dist - margin
             weight = where(violation < 0.0, softness.weight(violation, tendon.invweight), 0.0)
             aref = softness.reference(violation, sign * tendon.velocity(qvel))
-            jacobian = JointJacobian.dense([sign * entry for entry in tendon.row])
+            jacobian = JointJacobian.dense(tendon.row, sign)
             tag = violation < 0.0, i
             yield Constraint(jacobian, Unilateral(weight, tendon.invweight), (aref,), tag=tag)
 

@@ -39,10 +39,11 @@ class JointJacobian:
 
     dofs: tuple[Index, ...]
     row: tuple[Scalar, ...]
+    sign: Scalar = 1.0  # of a dense row. Kept apart, it leaves a fixed tendon's row constant.
 
     @staticmethod
-    def dense(row: Vector) -> "JointJacobian":
-        return JointJacobian(tuple(range(len(row))), tuple(row))
+    def dense(row: Vector, sign: Scalar = 1.0) -> "JointJacobian":
+        return JointJacobian(tuple(range(len(row))), tuple(row), sign)
 
     @property
     def keeps_tree(self) -> bool:
@@ -50,7 +51,7 @@ class JointJacobian:
         return len(self.dofs) == 1
 
     def times(self, movement: Movement) -> list[Scalar]:
-        return [dot(self.row, [movement.dof[dof] for dof in self.dofs])]
+        return [self.sign * dot(self.row, [movement.dof[dof] for dof in self.dofs])]
 
     def add_force(self, sums: Sums[Force], force: Vector) -> None:
         for dof, entry in zip(self.dofs, self.row, strict=True):

@@ -1,12 +1,40 @@
 """Solves with a tree's matrix T plus a few rows that don't fit the tree, such as closed loops."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
-from gpusim.codegen import Scalar, absolute, dot, where
+from gpusim.codegen import Expr, Scalar, absolute, dot, is_zero, where
 from gpusim.physics.algebra import TINY
 from gpusim.physics.dynamics import ArticulatedInertia
 from gpusim.physics.kinematics import Vector
 from gpusim.physics.solver.cholesky import Cholesky
+
+
+@dataclass(frozen=True)
+class DenseRow:
+    jacobian: Vector
+    stiffness: Scalar
+    force: Scalar
+
+    @property
+    def dofs(self) -> list[int]:
+        return [dof for dof, entry in enumerate(self.jacobian) if not is_zero(entry)]
+
+
+def merge_parallel(rows: Iterable[DenseRow]) -> list[DenseRow]:
+    """Constant rows along one direction act as one, as do the two tendons that oppose each other
+    on a finger. The update's cost grows as the cube of its rows."""
+    merged: dict[object, DenseRow] = {}
+    for number, row in enumerate(rows):
+        if not row.dofs or any(isinstance(entry, Expr) for entry in row.jacobian):
+            merged[number] = row
+            continue
+        scale = row.jacobian[row.dofs[0]]
+        unit = tuple(entry / scale for entry in row.jacobian)
+        same = merged.get(unit, DenseRow(unit, 0.0, 0.0))
+        stiffness = same.stiffness + scale * scale * row.stiffness
+        merged[unit] = DenseRow(unit, stiffness, same.force + scale * row.force)
+    return list(merged.values())
 
 
 class LowRankUpdate:

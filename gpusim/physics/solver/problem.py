@@ -31,7 +31,7 @@ from gpusim.physics.solver.jacobians import (
     PairJacobian,
     Sums,
 )
-from gpusim.physics.solver.low_rank import LowRankUpdate
+from gpusim.physics.solver.low_rank import DenseRow, LowRankUpdate, merge_parallel
 from gpusim.physics.spatial import Force, Mat6
 
 _FEW_LINKS = 4  # up to here, clearing all their sums is quicker than clearing each contact's
@@ -70,6 +70,15 @@ def _touching(entries: Iterator[tuple[Index, Any]], lanes: Mask) -> Iterator[tup
     for i, contact in entries:
         for _ in when(lanes & (contact.cost.weight > 0.0)):
             yield i, contact
+
+
+def _respond(
+    factor: ArticulatedInertia | Cholesky, dense: list[DenseRow], net: Vector
+) -> tuple[list[Scalar], Scalar]:
+    hessian = LowRankUpdate(
+        factor, [row.jacobian for row in dense], [row.stiffness for row in dense]
+    )
+    return hessian.respond(net, [row.force for row in dense])
 
 
 class Problem:
@@ -127,16 +136,24 @@ class Problem:
             assert isinstance(own, int)
             qfrc[own] += rows.applied[i][0]
             diagonal[own] += rows.stiffness[i].diagonal[0]
+        dense = []
+        for row in merge_parallel(self._dense_rows()):
+            if len(row.dofs) == 1:  # such a row fits the tree
+                (own,) = row.dofs
+                qfrc[own] += row.jacobian[own] * row.force
+                diagonal[own] += row.jacobian[own] * row.jacobian[own] * row.stiffness
+            else:
+                dense.append(row)
         links = [link for link in self.links if link]
 
         def on_tree() -> tuple[list[Scalar], Scalar]:
             tree = ArticulatedInertia(self.mass, diagonal, {k: stiffness.link[k] for k in links})
-            return self._respond(tree, tree.eliminate(qfrc, {k: forces.link[k] for k in links}))
+            return _respond(tree, dense, tree.eliminate(qfrc, {k: forces.link[k] for k in links}))
 
         def on_matrix(wanted: Mask) -> tuple[list[Scalar], Scalar]:
             matrix = self._matrix(diagonal, {k: stiffness.link[k] for k in links}, wanted)
             loads = self.tree.project({k: forces.link[k] for k in links})
-            return self._respond(matrix, matrix.eliminate(add_scaled(qfrc, loads, 1.0)))
+            return _respond(matrix, dense, matrix.eliminate(add_scaled(qfrc, loads, 1.0)))
 
         if self._coupling:
             coupled = coupling.value > 0.0
@@ -151,16 +168,11 @@ class Problem:
         self._clear_sums()
         return step
 
-    def _respond(
-        self, factor: ArticulatedInertia | Cholesky, net: Vector
-    ) -> tuple[list[Scalar], Scalar]:
-        dense = list(_each(self._dense))
-        hessian = LowRankUpdate(
-            factor,
-            [constraint.jacobian.row for _, _, constraint in dense],  # type: ignore[union-attr]
-            [rows.stiffness[i].diagonal[0] for rows, i, _ in dense],
-        )
-        return hessian.respond(net, [rows.applied[i][0] for rows, i, _ in dense])
+    def _dense_rows(self) -> Iterator[DenseRow]:
+        for rows, i, constraint in _each(self._dense):
+            own = constraint.jacobian
+            assert isinstance(own, JointJacobian)
+            yield DenseRow(own.row, rows.stiffness[i].diagonal[0], own.sign * rows.applied[i][0])
 
     def _matrix(self, diagonal: Vector, on_links: dict[int, Mat6], wanted: Mask) -> Cholesky:
         """The contacts between two bodies enter as one stiffness, however many they are."""
