@@ -22,6 +22,7 @@ from gpusim.codegen import (
     when,
     where,
 )
+from gpusim.codegen.program import tracing
 from gpusim.physics.algebra import TINY
 from gpusim.physics.kinematics import Vector, add_scaled
 from gpusim.physics.solver.jacobians import Movement
@@ -42,6 +43,7 @@ def solve(problem: Problem, start: Vector, needed: Vector) -> list[Scalar]:
     full_steps = min(_FULL_STEPS, 2 * m.opt.iterations // 3)
     rounding = minimum(_ROUNDING * problem.stiffness_ratio, 1.0)
     qacc, smooth, running = Cell(list(start)), Cell(list(needed)), Cell[Mask](True)
+    resolution = _RESOLUTION if tracing() else 0.0  # Python's floats are float64
     negligible = Cell[Scalar](tolerance)  # twice a cost that isn't worth gaining
     for iteration in loop(m.opt.iterations):
         active = running.value
@@ -57,7 +59,7 @@ def solve(problem: Problem, start: Vector, needed: Vector) -> list[Scalar]:
         qacc.value = add_scaled(qacc.value, search, step.value)
         anticipate = to_real(iteration) < full_steps - 1
         changed, strain = problem.advance(movement, step.value, anticipate, active)
-        negligible.value = tolerance + _RESOLUTION**2 * strain
+        negligible.value = tolerance + resolution**2 * strain
         rest = 1.0 - step.value
         gap = changed + (rest * rest + rounding * rounding) * descent
         running.value = active = running.value & (gap > negligible.value)
