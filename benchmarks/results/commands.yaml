@@ -6,7 +6,8 @@
 # Put other people's files in inputs/: unitree_go1 and cassie from MuJoCo Menagerie, a1.urdf from
 # legged_gym, go2w from unitree_mujoco, upkie.urdf from
 # upkie_description. yardstick/ has Menagerie's Go1 and G1, simplified as the page says.
-# panda/ and leap/ each have a scene of that robot with a cube.
+# panda/ and leap/ each have a scene of that robot with a cube. ufactory_xarm7/ is Menagerie's,
+# and i2rt_yam/ is from the asset zoo of mjlab.
 walking:
   go1_flat:
     keys: task=go1_flat
@@ -49,6 +50,10 @@ other_tasks:
   ant: {keys: task=ant}
   go1_getup: {keys: task=getup robot=go1, evals: {mujoco: backend=mujoco}}
   a1_getup: {keys: task=getup robot=inputs/a1.urdf, evals: {mujoco: backend=mujoco}}
+  panda_lift:
+    {keys: task=lift robot=inputs/panda/panda.xml, seeds: 3, evals: {mujoco: backend=mujoco}}
+  xarm7_lift: {keys: task=lift robot=inputs/ufactory_xarm7/xarm7.xml, evals: {mujoco: backend=mujoco}}
+  yam_lift: {keys: task=lift robot=inputs/i2rt_yam/xmls/yam.xml, evals: {mujoco: backend=mujoco}}
   leap_spin: {keys: task=spin robot=inputs/leap/right_hand.xml, evals: {mujoco: backend=mujoco}}
   g1_tracking:  # a walk and jumping jacks, from data/g1-kimodo-generated in NVlabs/ProtoMotions
     keys: task=tracking robot=g1_29dof task.motion=inputs/motions

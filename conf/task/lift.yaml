@@ -34,16 +34,16 @@ observations:
     last_action: {}
 
 rewards:  # per second
-  reach: {func: object_near, weight: 1.0, to: grasp_point, sigma: 0.2}
-  reach_closely: {func: object_near, weight: 1.0, to: grasp_point, sigma: 0.04}
-  approach: {func: object_approach, weight: 5.0, to: grasp_point}
+  reach: {func: jaws_near, weight: 1.0, sigma: 0.2}
+  reach_closely: {func: jaws_near, weight: 1.0, sigma: 0.04}
+  jaws_approach: {weight: 8.0}
   jaws_aligned: {weight: 1.0}
   grasped: {weight: 0.5}
   object_raised: {weight: 1.5}
   progress: {func: object_approach, weight: 15.0, to: target}
   carry: {func: carried_near, weight: 2.0, sigma: 0.25}
   carry_closely: {func: carried_near, weight: 2.0, sigma: 0.05}
-  collision: {weight: -0.25, against: ground}
+  collision: {weight: -0.75, against: ground}
   action_size: {weight: -0.01}
   action_rate: {weight: -0.05}
 
@@ -54,6 +54,6 @@ metrics:
 
 tuned:
   ppo:
-    all: {gamma: 0.93, lam: 0.8, steps_per_env: 16, epochs: 5, learning_rate: 3e-3, entropy_coef: 0.01}
+    all: {gamma: 0.95, lam: 0.8, steps_per_env: 24, epochs: 5, learning_rate: 3e-3, entropy_coef: 0.01}
     cpu: {num_envs: 128, total_steps: 500_000, hidden_dims: [128, 64]}
     cuda: {num_envs: 4096, total_steps: 15_000_000}

@@ -49,6 +49,11 @@ def bounds(name: str, given: ObjectConfig) -> np.ndarray:
         return body_bounds(_spec(name, given).compile(), 1)
 
 
+def own_mass(name: str, given: ObjectConfig) -> float:
+    with _blaming(name, given):
+        return float(_spec(name, given).compile().body_subtreemass[1])
+
+
 def body_bounds(model: mujoco.MjModel, root: int) -> np.ndarray:
     """`bounds`, of a body of the world and all that is on it, as the model places them."""
     data = at_pose(model, {})

@@ -15,7 +15,13 @@ from gpusim.robots.gripper.workspace import LOWEST_TARGET
 from gpusim.robots.objects import body_bounds
 from gpusim.tasks.common.object_randomizers import size_scale
 from gpusim.tasks.manipulation.actions import gripper_of, gripper_opening
-from gpusim.tasks.manipulation.objects import TOUCH, object_near, object_within, place_object
+from gpusim.tasks.manipulation.objects import (
+    TOUCH,
+    closing_speed,
+    object_near,
+    object_within,
+    place_object,
+)
 from gpusim.tasks.manipulation.reach import tip_frame
 
 OBJECT = "object"
@@ -98,6 +104,28 @@ def object_heading(env: Env, object: str = OBJECT) -> Tensor:
     real, imaginary = x * x - y * y, 2 * x * y
     fourth = [(real * real - imaginary * imaginary).sum(1), (2 * real * imaginary).sum(1)]
     return torch.stack([real[:, 0], imaginary[:, 0], *fourth], 1)
+
+
+def _way_to_grasp(env: Env, object: str) -> Tensor:
+    """The tip's distance from the object, which counts as higher while the tip is to one side.
+
+    By the plain distance a policy dives at a slant, and at times lands on the object.
+    """
+    offset, gap = tip_frame(env).pos - env.state.body(object).pos, gripper_of(env).gaps[1]
+    aside = offset[:, :2].norm(dim=1)
+    return aside.hypot(offset[:, 2] - (2 * aside - gap / 5).clamp(0, gap))
+
+
+@term("reward")
+def jaws_near(env: Env, sigma: Positive, object: str = OBJECT) -> Tensor:
+    """1 - tanh(distance / `sigma`), for the grasp point's way to the object from above."""
+    return 1 - torch.tanh(_way_to_grasp(env, object) / sigma)
+
+
+@term("reward")
+def jaws_approach(env: Env, object: str = OBJECT) -> Tensor:
+    """How fast the distance of `jaws_near` shrank in this step (m/s)."""
+    return closing_speed(env, _way_to_grasp(env, object))
 
 
 @term("reward")

@@ -79,13 +79,18 @@ def object_near(env: Env, sigma: Positive, to: str = "target", object: str = "ob
     return 1 - torch.tanh(object_distance(env, to, object) / sigma)
 
 
+def closing_speed(env: Env, distance: Tensor) -> Tensor:
+    """How fast a distance shrank in this step. The calling term's memory keeps the last one."""
+    before = env.memory.zeros("distance")
+    speed = torch.where(env.steps > 1, (before - distance) / env.dt, 0.0)
+    before.copy_(distance)
+    return speed
+
+
 @term("reward")
 def object_approach(env: Env, to: str = "target", object: str = "object") -> Tensor:
     """How fast `object_distance` shrank in this step (m/s). It pays for each move at once."""
-    before, distance = env.memory.zeros("distance"), object_distance(env, to, object)
-    rate = torch.where(env.steps > 1, (before - distance) / env.dt, 0.0)
-    before.copy_(distance)
-    return rate
+    return closing_speed(env, object_distance(env, to, object))
 
 
 @term("metric")

@@ -55,7 +55,16 @@ def examples(names, printed):
     assert len(re.findall(r"\d+ W at 0.8 m/s", printed)) == 2
 
 
-FURTHER = {check.__name__: check for check in (tutorial, python, runs, training, serving, examples)}
+def manipulation(names, printed):
+    assert sum(path.read_text().count("\n") for path in Path("my_tasks").glob("push*")) < 60
+    env, _ = gpusim.load("runs/push", num_envs=1, config_dir="my_tasks")
+    weight = 9.81 * env.sim.model.body("hand").subtreemass[0]
+    env.step([[0, 0, 0]])
+    assert env.sensor("wrist_force").norm() == pytest.approx(weight, rel=0.3)
+
+
+_CHECKS = (tutorial, python, runs, training, serving, examples, manipulation)
+FURTHER = {check.__name__: check for check in _CHECKS}
 # writing_a_task.md has a test file of its own.
 WITH_CODE = [page for page in PAGES if blocks(page) and page.stem != "writing_a_task"]
 

@@ -12,7 +12,7 @@ from gpusim.robots.geometry import at_qpos, scalar_joints
 from gpusim.robots.gripper.jaws import find_gripper
 from gpusim.robots.gripper.workspace import Reach
 from gpusim.robots.names import listing, match
-from gpusim.robots.objects import DENSITY, bounds
+from gpusim.robots.objects import DENSITY, bounds, is_model, own_mass
 from gpusim.robots.robot import Gripper, Robot
 
 GRASP_POINT = "grasp_point"
@@ -85,14 +85,11 @@ def grip_force(robot: Robot, gripper: Gripper, width: float) -> float:
     return float(np.minimum(kp * error, effort) @ gripper.leverage)
 
 
-def _usual_mass(gripper: Gripper) -> float:
-    return max(DENSITY * gripper.fit**3, _LIGHTEST)
-
-
 def _with_firm_grip(robot: Robot, gripper: Gripper) -> Robot:
     """A guessed gain only carries its own finger. The servo's other guesses grow along with it."""
     names = [robot.driven[i] for i in gripper.servos]
-    factor = round(2 * _HOLD * _usual_mass(gripper) / grip_force(robot, gripper, gripper.fit), 1)
+    mass = max(DENSITY * gripper.fit**3, _LIGHTEST)
+    factor = round(2 * _HOLD * mass / grip_force(robot, gripper, gripper.fit), 1)
     if factor <= 1 or not set(names) <= set(robot.guesses.get("kp", ())):
         return robot
     values = {key: dict(getattr(robot.properties, key)) for key in ("kp", "kd", "armature")}
@@ -122,13 +119,19 @@ def _with_rotors(robot: Robot) -> Robot:
 
 
 def fit_to_gripper(robot: Robot, name: str, given: ObjectConfig) -> ObjectConfig:
-    """By default it stands in the middle of the workspace. A shape with no size half fills the
-    gripper, and is lighter than wood if the grip is weak."""
+    """By default it stands in the middle of the workspace, and a shape half fills the gripper.
+
+    An object that fits between the jaws, and has no mass of its own, gets one that they can hold.
+    """
     gripper = robot.gripper
     assert gripper
     if given.size is None and given.source is None:
-        mass = min(_usual_mass(gripper), grip_force(robot, gripper, gripper.fit) / _HOLD)
-        given = given.replace(size=round(gripper.fit, 3), mass=given.mass or float(f"{mass:.2g}"))
-    low, high = np.array(robot.properties.workspace)
-    resting = (*(low + high)[:2] / 2, low[2] - bounds(name, given)[0, 2])
+        given = given.replace(size=round(gripper.fit, 3))
+    low, high = bounds(name, given)
+    width = (high - low)[:2].min()
+    if not (given.mass or is_model(given)) and gripper.gaps[0] < width < gripper.gaps[1]:
+        mass = min(max(own_mass(name, given), _LIGHTEST), grip_force(robot, gripper, width) / _HOLD)
+        given = given.replace(mass=float(f"{mass:.2g}"))
+    near, far = np.array(robot.properties.workspace)
+    resting = (*(near + far)[:2] / 2, near[2] - low[2])
     return given.replace(pos=given.pos or tuple(map(float, resting)))
