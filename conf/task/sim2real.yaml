@@ -5,5 +5,6 @@ name: sim2real
 
 tuned:
   ppo:
-    cpu: {total_steps: 12_000_000}
+    all: {entropy_coef: 0.005}
+    cpu: {total_steps: 12_000_000, muon_gain: 4.5}
     cuda: {total_steps: 100_000_000}

@@ -112,7 +112,7 @@ tuned:  # what `gpusim train` takes for the keys that you don't set, by algorith
       gamma: 0.97
       lam: 0.85
       steps_per_env: 16
-      entropy_coef: 0.005
+      entropy_coef: 0.006
       command_gain: 5
       epochs: 2
       learning_rate: 3e-3
@@ -123,7 +123,7 @@ tuned:  # what `gpusim train` takes for the keys that you don't set, by algorith
       num_envs: 512
       total_steps: 8_000_000
       hidden_dims: [128, 64, 32]
-      muon_gain: 4.5
+      muon_gain: 3.3
     cuda: {num_envs: 4096, total_steps: 60_000_000, hidden_dims: [256, 128, 64]}
   sac:
     all:
