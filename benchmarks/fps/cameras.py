@@ -8,7 +8,6 @@ from typing import Any, Literal
 
 import mujoco
 import numpy as np
-from torch import Tensor
 
 from gpusim.backends.devices import synchronize
 from gpusim.benchmarks.timer import ready, seconds
@@ -117,7 +116,7 @@ def render_share(job: Callable[[], object], cameras: Sequence[Camera], calls: in
     job = ready(job, calls)
 
     def timed(camera: Camera) -> Callable[..., Frames]:
-        def render(*args: Tensor) -> Frames:
+        def render(*args: Any) -> Frames:
             synchronize(camera.device)
             started = time.perf_counter()
             frames = Camera.render(camera, *args)

@@ -2,6 +2,7 @@
 
 import copy
 from functools import cache
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -52,7 +53,7 @@ XML = """<mujoco>
 </mujoco>"""
 _HAND = {"objtype": "site", "objname": "wrist"}
 _FROM_BALL = _HAND | {"reftype": "xbody", "refname": "ball"}
-_ON = [
+_ON: list[tuple[dict[str, Any], str]] = [
     ({"joint": "swing"}, "jointpos jointvel jointactuatorfrc"),
     ({"joint": "swing"}, "jointlimitpos jointlimitvel jointlimitfrc"),
     ({"joint": "socket"}, "ballquat ballangvel"),

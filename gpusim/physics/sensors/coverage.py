@@ -1,7 +1,8 @@
 """The sensors that the fused engine can't compute. It refuses one only when that is read."""
 
+from itertools import compress
+
 import mujoco
-import numpy as np
 
 from gpusim.physics.collision.contact import HFIELD
 from gpusim.physics.collision.pairs import candidate_pairs
@@ -41,7 +42,7 @@ def lacking(m: Model, sensor: ModelSensor) -> str | None:
                 return f"the contacts of one among {len(boxes)} fixed boxes; name their body"
     if kind == "contact" and (sensor.reduction != "netforce" or "found" in sensor.data):
         pairs = candidate_pairs(m)
-        for pair in np.compress(directions(m, sensor, pairs), pairs):
+        for pair in compress(pairs, directions(m, sensor, pairs)):
             own = m.geom_gap[pair.geom1] + m.geom_gap[pair.geom2]
             if own if pair.explicit is None else m.pair_gap[pair.explicit]:
                 names = " and ".join(label(m.mj, "geom", g) for g in (pair.geom1, pair.geom2))

@@ -77,7 +77,8 @@ class StateSensors:
             ends = [(dist, dot(own.row, rates[: len(own.row)])) for dist, own in sides]
         else:
             margin, (length, rate) = m.tendon_margin[i], self._coordinate(s)
-            ends = [(x, sign * rate) for x, sign in nearer_ends(length, *m.tendon_range[i], margin)]
+            low, high = m.tendon_range[i]
+            ends = [(x, sign * rate) for x, sign in nearer_ends(length, low, high, margin)]
         found: tuple[Scalar, Scalar] = 0.0, 0.0
         for dist, speed in reversed(ends) if m.enabled("CONSTRAINT") and m.enabled("LIMIT") else ():
             found = where(dist < margin, (dist - margin, speed), found)
@@ -169,7 +170,7 @@ def ranged_geoms(mj: mujoco.MjModel) -> list[int]:
 
 def _ranges(
     tree: Tree, sensors: list[ModelSensor], varying: Mapping[str, list[int]]
-) -> list[list[object]]:
+) -> Sequence[object]:
     """The rangefinders share one loop."""
     if not sensors:
         return []
