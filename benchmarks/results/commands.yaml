@@ -50,6 +50,12 @@ other_tasks:
   ant: {keys: task=ant}
   go1_getup: {keys: task=getup robot=go1, evals: {mujoco: backend=mujoco}}
   a1_getup: {keys: task=getup robot=inputs/a1.urdf, evals: {mujoco: backend=mujoco}}
+  anymal_c_getup: {keys: task=getup robot=anymal_c, timed: false}
+  lite3_getup:  # from DeepRoboticsLab/deep_robotics_model
+    {keys: task=getup robot=inputs/Lite3_urdf/urdf/Lite3.urdf, timed: false}
+  mini_cheetah_getup:  # from pybullet_data
+    {keys: task=getup robot=inputs/mini_cheetah/mini_cheetah.urdf, timed: false}
+  g1_getup: {keys: task=getup_biped robot=g1_29dof, evals: {mujoco: backend=mujoco}}
   panda_lift:
     {keys: task=lift robot=inputs/panda/panda.xml, seeds: 3, evals: {mujoco: backend=mujoco}}
   xarm7_lift: {keys: task=lift robot=inputs/ufactory_xarm7/xarm7.xml, evals: {mujoco: backend=mujoco}}
