@@ -1,3 +1,4 @@
+# The ANYmal C walks on rough ground.
 defaults: [anymal_c_flat, rough, _self_]
 
 name: anymal_c_rough

@@ -1,3 +1,4 @@
+# The G1 walks on rough ground.
 defaults: [g1_flat, rough, _self_]
 
 name: g1_rough

@@ -1,3 +1,4 @@
+# The Go1 walks on flat ground.
 defaults: [velocity, _self_]
 
 name: go1_flat

@@ -1,3 +1,4 @@
+# The Go1 walks on rough ground.
 defaults: [velocity, rough, _self_]
 
 name: go1_rough

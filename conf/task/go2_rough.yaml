@@ -1,3 +1,4 @@
+# The Go2 walks on rough ground.
 defaults: [go1_rough, _self_]
 
 name: go2_rough

@@ -1,3 +1,4 @@
+# Blind walking for hardware, for any biped.
 defaults: [biped, hardware, _self_]
 
 name: sim2real_biped

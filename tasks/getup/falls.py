@@ -77,9 +77,10 @@ class Falls:
 def fallen(
     env: Env, mask: Tensor, on_back: Fraction = 0.25, standing: Fraction = 0.0, drops: Count = 512
 ) -> None:
-    """Lay the robot down: `on_back` of the time, or else on its side or belly.
+    """Start from a fall: on the back in the share `on_back` of episodes, else on side or belly.
 
-    A share `standing` of the envs is left as it is.
+    The poses come from `drops` drops in C MuJoCo. The share `standing` of the envs is left as it
+    is.
     """
     falls = env.shared(Falls, drops)
     kind, which, spared = env.memory.uniform(3, 0.0, 1.0).unbind(1)

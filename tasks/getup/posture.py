@@ -59,7 +59,10 @@ def standing_pose(env: Env, sigma: Positive = 0.6) -> Tensor:
 
 @term("reward", "metric")
 def standing(env: Env, tilt: Positive = 0.25, share: Positive = 0.8) -> Tensor:
-    """On all its feet and nothing else, within `tilt` (rad), and at this `share` of its height."""
+    """Whether it is on all its feet and nothing else, level and at height.
+
+    It may be tilted by up to `tilt` (rad), and must have this `share` of its standing height.
+    """
     on_ground = env.state.touches("ground")
     feet_only = (on_ground[:, env.parts.feet].amin(1) > 0) & (
         on_ground[:, env.parts.not_feet].sum(1) == 0

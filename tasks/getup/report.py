@@ -20,7 +20,7 @@ _STRAINED = 0.25  # the share of its time at which a robot's motors are taken to
 
 @term("metric")
 def righted(env: Env) -> Tensor:
-    """Tilted by less than 45 degrees, and at half its standing height or more."""
+    """Whether it is tilted by less than 45 degrees, and at half its standing height or more."""
     return (level(env) > 0) & (height_share(env) > 0.5)
 
 
@@ -31,13 +31,13 @@ def _peak(env: Env, value: Tensor) -> Tensor:
 
 @term("metric")
 def peak_joint_speed(env: Env) -> Tensor:
-    """The highest of the episode (rad/s)."""
+    """The highest speed of any joint in the episode so far (rad/s)."""
     return _peak(env, env.state.joint_vel.abs().amax(1))
 
 
 @term("metric")
 def peak_torque(env: Env) -> Tensor:
-    """The highest of the episode (N m)."""
+    """The highest torque of any joint in the episode so far (N m)."""
     return _peak(env, env.state.torque.abs().amax(1))
 
 

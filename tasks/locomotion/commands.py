@@ -49,11 +49,15 @@ def velocity(
     stop: Fraction = 0.0,
     top_speed: Positive | None = None,
 ) -> Tensor:
-    """`standing` is the share of draws that are zero. `heading` draws one, and steers to it.
+    """A forward speed, a sideways speed (m/s) and a yaw rate (rad/s), drawn from these ranges.
+
+    `standing` is the share of draws that are zero. With `heading`, a heading is drawn, and the yaw
+    rate steers towards it.
 
     Uniform draws are seldom small. So for practice the share `slow` is scaled down, and the share
-    `stop` to nothing, as far as the ranges allow. With `top_speed`, in sqrt(g L), the ranges grow
-    with the env's level in the curriculum, and draws come more often.
+    `stop` is zero, as far as the ranges allow. With `top_speed`, the ranges grow with the env's
+    level in the curriculum, and draws come more often. Its unit is sqrt(g L), for a robot that
+    stands L high.
     """
     if top_speed is not None:
         practice = env.shared(Practice)

@@ -32,9 +32,10 @@ def stride(
 ) -> Tensor:
     """Under a command to move: up to 1 for feet that swing along a half sine, and then stand.
 
-    A foot earns more as its swing or its stance goes on, and nothing once that is overdue. A
-    stance counts as far as the swing before it did, or tapping the ground would pay. `swing` is in
-    sqrt(L / g), and `height` in L. With `overshoot` at 0, a higher step is just as good.
+    A foot earns more as its swing or its stance goes on, and nothing once that is overdue. A stance
+    counts only as far as the swing before it did, or tapping the ground would pay. For a robot that
+    stands L high, a swing lasts `swing` * sqrt(L / g), and rises by `height` * L. With `overshoot`
+    at 0, a higher step is just as good.
     """
     gait = env.gait
     seconds = swing * gait.time_unit
@@ -51,8 +52,11 @@ def stride(
 
 @term("reward")
 def rhythm(env: Env) -> Tensor:
-    """Under a command to move: 1 for each diagonal pair of feet that is out of step, and 1/2 for
-    each left and right pair that is in step. So four legs trot, two walk, and six go by tripods."""
+    """Under a command to move: a cost for feet that break the rhythm.
+
+    It is 1 for each diagonal pair that is out of step, and 1/2 for each left and right pair that is
+    in step. So four legs trot, two walk, and six go by tripods.
+    """
     contact, group = env.state.foot_contact, env.gait.alternating
     cost = torch.zeros_like(contact[:, 0])
     for a, b in combinations(env.gait.stepping, 2):
@@ -66,7 +70,10 @@ def rhythm(env: Env) -> Tensor:
 
 @term("reward")
 def short_swing(env: Env, swing: Positive = 1.16) -> Tensor:
-    """Under a command to move: the share by which each swing falls short of `swing` sqrt(L / g)."""
+    """Under a command to move: at each landing, the share by which the swing was too short.
+
+    For a robot that stands L high, a swing should last `swing` * sqrt(L / g).
+    """
     last = env.gait.last_swing
     short = (1.0 - last / (swing * env.gait.time_unit)).clamp(min=0.0)
     return over_feet(env, short * (last > 0.0)) * is_moving(env)
@@ -74,7 +81,10 @@ def short_swing(env: Env, swing: Positive = 1.16) -> Tensor:
 
 @term("reward")
 def foot_clearance(env: Env, height: Positive = 0.2) -> Tensor:
-    """Each foot's horizontal speed, times the share by which it is below `height`, in L."""
+    """A cost for dragging: each foot's horizontal speed, times the share by which it is too low.
+
+    A foot should be `height` times the robot's standing height above the ground.
+    """
     gait = env.gait
     below = (1.0 - env.state.sole_height / _apex(env, height)).clamp(0.0, 1.0)
     speed = env.state.sole_vel[..., :2].norm(dim=2) * (gait.time_unit / gait.height)

@@ -9,19 +9,19 @@ from gpusim.tasks.common import rewards
 
 @term("metric")
 def lin_vel_error(env: Env) -> Tensor:
-    """m/s, in the base's horizontal plane."""
+    """The distance from the commanded velocity, in the base's horizontal plane (m/s)."""
     return (env.state.base_lin_vel[:, :2] - env.command[:, :2]).norm(dim=1)
 
 
 @term("metric")
 def yaw_vel_error(env: Env) -> Tensor:
-    """rad/s."""
+    """The distance from the commanded yaw rate (rad/s)."""
     return (env.state.base_ang_vel[:, 2] - env.command[:, 2]).abs()
 
 
 @term("metric")
 def non_foot_contact(env: Env) -> Tensor:
-    """Whether anything but a foot touches."""
+    """Whether any part of the robot but a foot touches something."""
     return rewards.collision(env) > 0.0
 
 

@@ -9,6 +9,7 @@ from gpusim.env.mirror import per_foot
 
 @term("observation", columns="other", mirror=per_foot)
 def foot_contact(env: Env) -> Tensor:
+    """For each foot, 1 if it is on the ground or has tapped it in this step, and else 0."""
     return env.state.foot_contact
 
 

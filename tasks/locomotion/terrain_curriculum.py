@@ -37,10 +37,11 @@ class Progress(Sensor):
 
 @term("event", when="reset", symmetric=True)
 def terrain_levels(env: Env, mask: Tensor, enabled: bool = True) -> None:
-    """Up after walking off the tile, and down after covering under half the commanded distance.
+    """Move each env between the terrain's levels, by how its last episode went.
 
-    Commands that add up to less than a tile's width may never lead off it, so there following
-    them is enough. An env that passes the last level starts on a random one.
+    It goes up after walking off its tile, and down after covering under half the commanded
+    distance. Commands that add up to less than a tile's width may never lead off it, so there
+    following them is enough. An env that passes the last level starts on a random one.
     """
     ground, progress = env.ground, env.progress
     assert isinstance(ground, RoughGround)

@@ -148,7 +148,7 @@ def grasped(env: Env, object: str = OBJECT) -> Tensor:
 
 @term("reward")
 def carried_near(env: Env, sigma: Positive, to: str = "target", object: str = OBJECT) -> Tensor:
-    """`object_near`, while it is `grasped`."""
+    """The value of `object_near` while the object is `grasped`, and else 0."""
     return grasped(env, object) * object_near(env, sigma, to, object)
 
 
@@ -167,7 +167,7 @@ def object_raised(env: Env, height: Positive = 0.1, object: str = OBJECT) -> Ten
 
 @term("metric", when="end")
 def lifted(env: Env, height: Positive = 0.1, object: str = OBJECT) -> Tensor:
-    """It is `grasped`, and `height` m or more above the table."""
+    """Whether the object is `grasped`, and `height` m or more above the table."""
     return grasped(env, object) * (_rise(env, object) >= height)
 
 
@@ -175,7 +175,7 @@ def lifted(env: Env, height: Positive = 0.1, object: str = OBJECT) -> Tensor:
 def held_at_target(
     env: Env, radius: Positive = 0.03, height: Positive = 0.1, object: str = OBJECT
 ) -> Tensor:
-    """It is `lifted`, and within `radius` m of the target."""
+    """Whether the object is `lifted`, and within `radius` m of the target."""
     return lifted(env, height, object) * object_within(env, radius, object=object)
 
 

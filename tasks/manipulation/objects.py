@@ -19,7 +19,10 @@ def _seen_from(env: Env, frame: str | None) -> Frame:
 
 @term("observation", columns="other", measured=False)
 def object_position(env: Env, object: str = "object", frame: str | None = None) -> Tensor:
-    """From a body or a site, by default the base, and in its axes (m)."""
+    """The object's position from `frame`, in that frame's axes (m).
+
+    `frame` is a body or a site, and by default the base.
+    """
     origin = _seen_from(env, frame)
     return origin.local(env.state.body(object).pos - origin.pos)
 
@@ -33,7 +36,10 @@ def object_orientation(env: Env, object: str = "object", frame: str | None = Non
 
 @term("observation", columns="other", measured=False)
 def object_velocity(env: Env, object: str = "object", frame: str | None = None) -> Tensor:
-    """Linear and then angular, over the ground, in the axes of `frame` (m/s, rad/s)."""
+    """The object's linear and then angular velocity over the ground (m/s and rad/s).
+
+    Both are in the axes of `frame`, which is by default the base.
+    """
     origin, own = _seen_from(env, frame), env.state.body(object)
     return torch.cat([origin.local(own.lin_vel), origin.local(own.ang_vel)], 1)
 
@@ -46,7 +52,7 @@ def place_object(
     spread: tuple[NonNegative, NonNegative] = (0.0, 0.0),
     yaw: NonNegative = math.pi,
 ) -> None:
-    """Move it by up to `spread` m along x and y, and turn it by up to `yaw` about the vertical."""
+    """Move the object by up to `spread` m along x and y, and turn it by up to `yaw` about z."""
     first, qpos = env.parts.free_joint(object)[0].start, env.state.qpos.clone()
     x, y, turn = env.memory.uniform(3, -1.0, 1.0).unbind(1)
     qpos[:, first] += spread[0] * x
@@ -59,9 +65,10 @@ def place_object(
 
 @term("observation", columns="other", measured=False)
 def object_offset(env: Env, to: str = "target", object: str = "object") -> Tensor:
-    """From the object to a command's point, a body or a site, in the world's axes (m).
+    """The vector from the object to `to`, in the world's axes (m).
 
-    A command of two values is a place on the ground, and the offset to it is level.
+    `to` names a command, a body or a site. A command of two values is a place on the ground, and
+    the offset to it is level.
     """
     place = env.commands[to] if to in env.terms.commands else env.state.body(to).pos
     return place - env.state.body(object).pos[:, : place.shape[1]]
@@ -95,6 +102,7 @@ def object_approach(env: Env, to: str = "target", object: str = "object") -> Ten
 
 @term("metric")
 def object_within(env: Env, radius: Positive, to: str = "target", object: str = "object") -> Tensor:
+    """Whether `object_distance` is under `radius` metres."""
     return object_distance(env, to, object) < radius
 
 
@@ -121,7 +129,7 @@ def object_touched(env: Env, bodies: list[str]) -> Tensor:
 
 @term("termination")
 def object_strayed(env: Env, distance: Positive, object: str = "object") -> Tensor:
-    """It is more than `distance` m from its place in the scene: dropped, or out of reach."""
+    """The object is over `distance` m from its place in the scene: dropped, or out of reach."""
     first = env.parts.free_joint(object)[0].start
     start = env.constant(env.scene.qpos[first : first + 3] - [0, 0, env.scene.floor])
     return (env.state.body(object).pos - start - env.ground.origin).norm(dim=1) > distance

@@ -90,22 +90,23 @@ def reachable_point(env: Env, percent: Percent = 50) -> Tensor:
 
 @term("observation", columns="other")
 def tip_offset(env: Env, command: str = "target") -> Tensor:
-    """From the tip to the target, in the world's axes (m)."""
+    """The vector from the tip to the point of `command`, in the world's axes (m)."""
     return env.commands[command] - _tip_position(env)
 
 
 @term("reward", "metric")
 def tip_distance(env: Env, command: str = "target") -> Tensor:
-    """m."""
+    """The tip's distance from the point of `command` (m)."""
     return tip_offset(env, command).norm(dim=1)
 
 
 @term("reward")
 def tip_near(env: Env, sigma: Positive, command: str = "target") -> Tensor:
-    """exp(-distance / sigma), which is steepest at the target."""
+    """exp(-`tip_distance` / `sigma`), which is steepest at the target."""
     return torch.exp(-tip_distance(env, command) / sigma)
 
 
 @term("metric")
 def tip_within(env: Env, radius: Positive = 0.05, command: str = "target") -> Tensor:
+    """Whether the tip is within `radius` metres of the point of `command`."""
     return tip_distance(env, command) < radius

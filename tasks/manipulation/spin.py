@@ -35,7 +35,7 @@ class Spin(Sensor):
 
 @term("metric")
 def spin_rate(env: Env, object: str = OBJECT) -> Tensor:
-    """About the vertical, and anticlockwise from above (rad/s)."""
+    """The object's rate of turn about the vertical, anticlockwise from above (rad/s)."""
     return env.shared(Spin, object).rate
 
 
@@ -77,5 +77,5 @@ def off_cradle(env: Env, object: str = OBJECT) -> Tensor:
 
 @term("termination", "reward")
 def dropped(env: Env, distance: Positive = STRAYED, object: str = OBJECT) -> Tensor:
-    """`off_cradle` is over `distance`."""
+    """The object has been dropped: `off_cradle` is over `distance`."""
     return off_cradle(env, object) > distance

@@ -4,6 +4,7 @@ import re
 
 import pytest
 from generate import pages
+from manual import DOCS
 
 import gpusim
 from gpusim.tasks.library import LIBRARY
@@ -33,3 +34,15 @@ def test_a_terms_entry_has_its_docstring_and_its_parameters_with_their_defaults(
     assert LIBRARY["events"]["random_pushes"].__doc__ in entry
     assert "| `push_speed` | number ≥ 0 | required |" in entry
     assert "| `push_seconds` | number > 0 | `15.0` |" in entry
+
+
+def test_every_term_and_key_is_described(reference):
+    terms = {name: f.__doc__ for table in LIBRARY.values() for name, f in table.items()}
+    assert not [name for name, docstring in terms.items() if not docstring]
+    for text in reference.values():
+        assert not re.findall(r"(?m)^\| `(\S+)` \|.*\|  \|$", text)
+
+
+def test_the_pages_in_the_repository_are_current(reference):
+    stored = {path.name: path.read_text(encoding="utf-8") for path in DOCS.glob("reference/*.md")}
+    assert not [name for name in reference if stored.get(name) != reference[name]], "run make docs"
