@@ -249,6 +249,7 @@ class Problem:
                 rows.force[i] = where(step > 0.0, response.force, rows.force[i])
             gap.value += response.gap
             if rows in self._pairs:
+                assert not isinstance(constraint.cost, Bilateral)
                 strain.value += constraint.cost.invweight * dot(response.force, response.force)
         return gap.value, strain.value
 

@@ -111,7 +111,7 @@ class Solid:
         self.radius = form.radius
         self.box = Shape(pos + mat @ form.centre, mat, form.bounds)
         self.curved = self._is(ELLIPSOID) | self._is(CYLINDER)
-        least, most = reduce(minimum, form.size), reduce(maximum, form.size, TINY)
+        least, most = reduce(minimum, form.size), maximum(reduce(maximum, form.size), TINY)
         self.least_radius = where(self._is(ELLIPSOID), least * least / most, 0.0)  # of curvature
 
     def _is(self, kind: int) -> Mask:
