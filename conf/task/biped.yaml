@@ -31,6 +31,6 @@ curriculum: {slow_commands: 0.2, top_speed: 0.9, top_push: 0.7}
 
 tuned:
   ppo:
-    all: {gamma: 0.98, lam: 0.9, steps_per_env: 24, entropy_coef: 0.0027}
+    all: {gamma: 0.98, lam: 0.9, steps_per_env: 24, entropy_coef: 0.0027, command_gain: 5}
     cpu: {total_steps: 20_000_000}
     cuda: {total_steps: 100_000_000}

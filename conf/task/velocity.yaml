@@ -53,7 +53,8 @@ rewards:  # per second
   rhythm: {weight: -0.3}
   # These two grow as training starts, or the robot would learn to stand and never to step.
   short_swing: {weight: {seconds: [0, 23.5], values: [0, -2.0]}}
-  stand_still: {weight: {seconds: [8, 31], values: [0, 3.0]}}
+  # More for standing, and a policy may stand through a slow command; less, and it steps in place.
+  stand_still: {weight: {seconds: [8, 31], values: [0, 2.3]}}
   idle_feet: {weight: -0.5}
   on_wheels: {weight: 2.0}
 clip_reward: true  # at zero, so that falling never pays
@@ -113,7 +114,7 @@ tuned:  # what `gpusim train` takes for the keys that you don't set, by algorith
       lam: 0.85
       steps_per_env: 16
       entropy_coef: 0.006
-      command_gain: 5
+      command_gain: 6
       epochs: 2
       learning_rate: 3e-3
       init_std: 0.5
