@@ -36,6 +36,7 @@ rewards:  # per second
 curriculum:  # makes it gentle, once it gets up by itself
   raise_costs:
     metric: unaided
+    above: 0.85
     weights: {overspeed: -0.1, roll_pitch_rate: -0.2, action_rate: -0.1, effort: -0.5}
 
 metrics:
@@ -64,6 +65,7 @@ tuned:
       learning_rate: 2e-3
       init_std: 0.8
       entropy_coef: 0.004
+      symmetry: false  # a symmetric policy learns faster, but may never leave a flat back
       precision: auto
-    cpu: {num_envs: 512, total_steps: 6_000_000, hidden_dims: [128, 64, 32]}
-    cuda: {num_envs: 4096, total_steps: 50_000_000, hidden_dims: [256, 128, 64]}
+    cpu: {num_envs: 512, total_steps: 10_000_000, hidden_dims: [128, 64, 32]}
+    cuda: {num_envs: 4096, total_steps: 80_000_000, hidden_dims: [256, 128, 64]}

@@ -37,6 +37,5 @@ curriculum:
 
 tuned:
   ppo:
-    all: {entropy_coef: 0.003}
+    all: {symmetry: auto, entropy_coef: 0.003}
     cpu: {total_steps: 8_000_000, hidden_dims: [256, 128]}
-    cuda: {total_steps: 70_000_000}

@@ -162,7 +162,7 @@ def test_the_verdict(figures, gets_up, words):
 def test_the_go1_learns_to_roll_off_its_back_and_rise(tmp_path):
     quick = [FUSED_DROPS, "episode_seconds=3", "events.harness.ease=0.2"]
     quick += ["evaluation.events.fallen.on_back=1"]
-    overrides = [f"task.{key}" for key in quick]
+    overrides = [*(f"task.{key}" for key in quick), "algo.symmetry=true"]  # twice as fast
     keys = {"total_steps": 1.8e6, "eval_episodes": 64, "device": "cpu", "threads": 1}
     run = gpusim.train("getup", out=tmp_path, robot="go1", overrides=overrides, **keys)
     assert run.summary["eval"]["righted"] > 0.5  # untrained, none does
