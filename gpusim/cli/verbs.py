@@ -125,8 +125,8 @@ def _print_folder(folder: Path) -> None:
 
 
 def _print_figures(figures: Figures) -> None:
-    apart = ("version", "run", "gait", "robustness", "walks", "walks_well", "verdict")
-    apart += ("top_speed", "largest_push", "gets_up")
+    apart = ["version", "run", "gait", "robustness", "walks", "walks_well", "verdict"]
+    apart += ["top_speed", "largest_push", "gets_up"]
     rows = _rows({name: value for name, value in figures.items() if name not in apart}, "  ")
     print(labelled(rows))
 

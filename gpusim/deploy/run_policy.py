@@ -102,7 +102,7 @@ class Sensors:
         } | {k: np.full(n, level) for k, n in self.inputs.items() if k.startswith("height_scan")}
 
     def objects(self, data: mujoco.MjData) -> dict[str, Any]:
-        found = {}
+        found: dict[str, Any] = {}
         for joint in np.flatnonzero(self.model.jnt_type == mujoco.mjtJoint.mjJNT_FREE):
             name, own = self.model.body(self.model.jnt_bodyid[joint]).name, data.joint(joint)
             found |= {f"pose_{name}": own.qpos, f"velocity_{name}": own.qvel}

@@ -1,5 +1,7 @@
 """What makes getting up learnable: the action, a harness, and costs that come late."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -24,7 +26,7 @@ def soft_position(
     """
     reading = env.state.joint_offset + env.actuators.encoder_offset
     position = env.state.joint_pos * env.constant(env.sim.model.actuator_biasprm[:, 1] < 0)
-    step = env.constant(env.robot.action_scale) if scale is None else scale
+    step: Any = env.constant(env.robot.action_scale) if scale is None else scale
     return position - (pull * reading).clamp(-most * step, most * step) + step * action
 
 

@@ -79,7 +79,7 @@ class Reach:
     def _table(self, place: np.ndarray) -> float:
         """The height of the first fixed thing below, seen from a little above the base."""
         model = self._model
-        fixed = set(np.flatnonzero(model.body_weldid == 0)) - set(self._robot.bodies)
+        fixed = np.setdiff1d(np.flatnonzero(model.body_weldid == 0), self._robot.bodies).tolist()
         model.geom_group, model.geom_matid, model.geom_rgba = 1, -1, 1  # or rays skip the unseen
         model.geom_group[solid_geoms(model, fixed)] = 0
         start, groups = np.r_[place, self._base[2] + 0.1 * self.length], np.eye(6, dtype="u1")[0]
