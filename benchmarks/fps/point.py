@@ -189,6 +189,11 @@ def _drawing(job: Job, env: VectorEnv, cameras: list[Camera]) -> Job:
     return step_and_draw if cameras else job
 
 
+def _controls(env: Env, action: Tensor) -> Tensor:
+    env.step(action)
+    return env.sim.ctrl.clone()
+
+
 def _job(env: VectorEnv, mode: Mode, actions: list[Tensor], threads: int) -> Job:
     if mode == "env":
         return _stepping(env, actions)
@@ -196,8 +201,11 @@ def _job(env: VectorEnv, mode: Mode, actions: list[Tensor], threads: int) -> Job
         return lambda: None
     sim, substeps, start = env.sim, substeps_of(env), env.sim.model.qpos0
     if isinstance(env, Env) and not env.config.own_actuators:
-        scale, start = env.memory.constant(env.robot.action_scale), env.robot.qpos
-        actions = [env.parts.standing + scale * action for action in actions]
+        scale, start = env.memory.constant(env.robot.action_scale), env.scene.qpos
+        if env.num_actions == len(env.parts.joint_names) == sim.model.nu:
+            actions = [env.parts.standing + scale * action for action in actions]
+        else:  # such as a tip's motion: only the env knows the controls
+            actions = [_controls(env, action) for action in actions]
     step: Callable[[Tensor, int], None] = sim.step
     if mode == "direct":
         from gpusim.benchmarks.fps.direct import direct_stepper
