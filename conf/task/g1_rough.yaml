@@ -16,7 +16,6 @@ observations:
 rewards:
   tilt: {weight: -6.0}
   pose: {weight: -0.1}
-  rhythm: {weight: -3.0}
 fall_penalty: 6.0
 curriculum: {top_push: 0.35}
 

@@ -54,7 +54,6 @@ rewards:
   height_error: {weight: -0.5}
   pose: {weight: -0.03}
   stride: {overshoot: 0.3}  # a stair needs a higher step
-  rhythm: {weight: -1.0}  # or the robot bounds from one pair of feet to the other
   stumble: {weight: -0.25}
 
 randomize:
@@ -64,6 +63,7 @@ randomize:
 
 tuned:
   ppo:
+    all: {command_gain: 5}
     cpu:
       total_steps: 14_000_000
       hidden_dims: [128, 64, 64]

@@ -50,11 +50,11 @@ rewards:  # per second
   pose: {weight: -0.1}
   collision: {weight: -1.0}
   stride: {weight: 4.0, height: 0.21}
-  rhythm: {weight: -0.3}
+  rhythm: {weight: -1.0}
   # These two grow as training starts, or the robot would learn to stand and never to step.
   short_swing: {weight: {seconds: [0, 23.5], values: [0, -2.0]}}
   # More for standing, and a policy may stand through a slow command; less, and it steps in place.
-  stand_still: {weight: {seconds: [8, 31], values: [0, 2.3]}}
+  stand_still: {weight: {seconds: [8, 31], values: [0, 2.8]}}
   idle_feet: {weight: -0.5}
   on_wheels: {weight: 2.0}
 clip_reward: true  # at zero, so that falling never pays
@@ -114,7 +114,7 @@ tuned:  # what `gpusim train` takes for the keys that you don't set, by algorith
       lam: 0.85
       steps_per_env: 16
       entropy_coef: 0.006
-      command_gain: 6
+      command_gain: 10  # so that the policy tells a slow command from none
       epochs: 2
       learning_rate: 3e-3
       init_std: 0.5

@@ -185,4 +185,4 @@ def test_a_payload_is_a_share_of_the_mass_unless_it_is_given_in_kg():
 def test_the_policy_sees_commands_amplified(tmp_path):
     state = train(tmp_path, "backend=mujoco", "task.history.policy=2").load()["policy"]
     gains = state["obs_normalizer._var"].sqrt() / state["obs_normalizer._std"]
-    torch.testing.assert_close(gains[0], torch.tensor(2 * ([1.0] * 9 + [6.0] * 3 + [1.0] * 36)))
+    torch.testing.assert_close(gains[0], torch.tensor(2 * ([1.0] * 9 + [10.0] * 3 + [1.0] * 36)))
