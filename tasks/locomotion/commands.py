@@ -80,20 +80,21 @@ def velocity(
     command = torch.stack([(value * scale).clamp(*bounds) for value, bounds in values], 1)
     if top_speed is not None:
         share = (rank - slow) / _FAST  # from 0 to 1 for the fast draws
-        fast = (share >= 0.0) & (share < 1.0) & (lot >= standing) & (forward[1] > 0.0)
-        practice.redrawn(mask, fast)
-        command = _widened(env, command, share, forward[1], top_speed)
+        may_grow = (forward[1] > 0.0) & (forward[1] > forward[0])  # a fixed speed stays fixed
+        practice.redrawn(mask, (share >= 0.0) & (share < 1.0) & (lot >= standing) & may_grow)
+        command = _widened(env, command, share, forward, top_speed)
     if env.robot.rolling == [True, True]:  # two wheels can't go sideways
         command[:, 1] = 0.0
     return command * (lot >= standing)[:, None]
 
 
-def _widened(env: Env, command: Tensor, share: Tensor, highest: float, top_speed: float) -> Tensor:
+def _widened(env: Env, command: Tensor, share: Tensor, forward: Range, top_speed: float) -> Tensor:
     """A fast draw turns less, and goes less sideways, as its speed leaves less grip for that."""
     practice, one = env.shared(Practice), torch.ones_like(share)
-    usual = (one * highest).clamp(min=1e-6)
+    usual = (one * forward[1]).clamp(min=1e-6)
     top = (one * (top_speed * practice.unit)).minimum(_MOST * usual).clamp(max=motor_speed(env))
     ahead = (usual + practice.speed_level * (top - usual).clamp(min=0.0)) * (0.6 + 0.4 * share)
+    ahead = ahead.maximum(one * forward[0])
     others = command[:, 1:] * (usual / ahead).clamp(max=1.0)[:, None]
     level = practice.speed_level * (share >= 0.0)  # the slow draws stay slow
     wider = command * (1.0 + level[:, None] * env.constant(_WIDER))

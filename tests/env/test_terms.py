@@ -257,7 +257,8 @@ def no_mask(env):
         ("commands.foward=[0,1]", "Did you mean task.commands.forward"),
         (
             "commands.height={func:gauss}",
-            "'gauss'. Valid: reachable_point, reference_qpos, uniform, velocity",
+            "'gauss'. Valid: point_in_workspace, reachable_point, reference_qpos, uniform,"
+            " velocity",
         ),
         ("commands.velocity={func:uniform,range:[0,1]}", "Rename your term"),
         ("observations.policy.command.name=speed", "unknown command 'speed'. Valid: velocity"),

@@ -44,6 +44,9 @@ def test_slow_motors_and_slow_tasks_keep_the_commands_slow():
     env.set("commands.forward", [-1, -0.5])
     env.reset()
     assert env.command[:, 0].max() <= -0.5
+    env.set("commands.forward", [0.9, 1])
+    env.reset()
+    assert env.command[:, 0].min() == pytest.approx(0.9)
 
 
 def test_a_push_is_as_large_as_the_level_and_a_fall_lowers_it():
