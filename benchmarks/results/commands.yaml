@@ -18,6 +18,7 @@ walking:
   a1: {keys: task=velocity robot=inputs/a1.urdf, seeds: 2}
   anymal_c_flat: {keys: task=anymal_c_flat, seeds: 2}
   g1_flat: {keys: task=g1_flat, seeds: 2}
+  g1_biped: {keys: task=biped robot=g1_29dof}
   go2_sim2real:
     keys: task=sim2real robot=go2
     evals: {robustness: backend=mujoco robustness=true episodes=64}

@@ -234,6 +234,6 @@ def test_play_films_the_whole_clip_with_its_ghost(tmp_path, monkeypatch):
     monkeypatch.setattr("gpusim.verbs.play.write_video", lambda *given: filmed.extend(given))
     keys = ["task=tracking", "robot=go1", f"task.motion={tmp_path / 'a.csv'}", f"task.{EXACT}"]
     keys += ["policy=zero", "backend=mujoco", "threads=3"]
-    assert main(["play", *keys, f"out={tmp_path / 'out'}"]) == 0 and filmed[-1] == 3
-    beside = filmed[-2] - sway(GO1, np.arange(5) / 25)
+    assert main(["play", *keys, f"out={tmp_path / 'out'}"]) == 0 and filmed[6] == 3
+    beside = filmed[5] - sway(GO1, np.arange(5) / 25)
     assert np.allclose(beside[:, 2:], 0, atol=2e-4) and np.allclose(beside, beside[0], atol=2e-4)
