@@ -78,6 +78,7 @@ def test_a_robot_that_stands_still_misses_by_the_command(trained, tmp_path):
                 "episodes=12",
                 "num_envs=8",
                 fixed,
+                "task.actions.joints.scale=1e-6",  # or the untrained policy would stir it
                 "task.episode_seconds=4",
                 f"out={tmp_path}",
             ]
