@@ -18,6 +18,7 @@ SCENE = [
     "objects.object={size:0.25,pos:[0.6,0,0.6]}",
     "objects.can={shape:cylinder,size:0.3,pos:[0,0.7,0.5]}",
     "randomize.object_size=[0.7,1.3]",
+    "reset.spread=0",  # or a lidar may start in an object, which it sees out of, unlike mj_ray
     "episode_seconds=0.2",
     "lidars.top={pattern:dome,rays:[31,9],elevation:[-75,10],pos:[0.1,0,0.2],far:4}",
     "lidars.map={pattern:grid,rays:[3,2],spacing:0.4,level:true,pos:[0,0,1]}",
