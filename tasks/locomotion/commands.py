@@ -15,6 +15,8 @@ from gpusim.tasks.locomotion.practice import Practice, motor_speed
 
 _HEADING_GAIN = 0.5  # rad/s of yaw rate per rad of heading error, as in legged_gym
 _SLOWEST, _FASTEST = 0.11, 0.35  # the norm of a slow draw: just enough to ask for steps, or more
+_TURNS = 6.0  # sqrt(L / g) between the extra draws of an env that stands or is slow, on average
+_MINOR = 0.7  # a slow draw drops each axis that is less than this share of its largest
 _FAST = 0.15  # the share of draws that are near the env's top speed
 _WIDER = (0.3, 0.3, 0.6)  # the shares by which the other draws grow, at the last level
 _MOST = 5.0  # times the task's own top speed: a task with slow commands stays slow
@@ -55,22 +57,29 @@ def velocity(
     rate steers towards it.
 
     Uniform draws are seldom small. So for practice the share `slow` is scaled down, and the share
-    `stop` is zero, as far as the ranges allow. With `top_speed`, the ranges grow with the env's
-    level in the curriculum, and draws come more often. Its unit is sqrt(g L), for a robot that
-    stands L high.
+    `stop` is zero, as far as the ranges allow. Those two take turns quickly, so that the robot
+    learns to start and to stop. With `top_speed`, the ranges grow with the env's level in the
+    curriculum, and draws come more often. Its unit is sqrt(g L), for a robot that stands L high.
     """
+    chance = env.memory.uniform(1, 0.0, 1.0)[:, 0]
     if top_speed is not None:
         practice = env.shared(Practice)
-        lots = env.memory.uniform(1, 0.0, 1.0)[:, 0]
-        mask = mask | (lots < practice.speed_level * (env.dt / _CHANGE_SECONDS))
+        mask = mask | (chance < practice.speed_level * (env.dt / _CHANGE_SECONDS))
     drawn = env.memory.zeros("command_draw", 4)
-    ranges = [forward, sideways, (-math.pi, math.pi) if heading else yaw_rate, (0.0, 1.0)]
-    assign(drawn, commands.uniform(env, ranges), mask)
     ahead, left, turn, lot = drawn.unbind(1)
+    soon = 1.0 - chance < env.dt / (_TURNS * env.gait.time_unit)
+    again = soon & ~mask & (lot > 1.0 - slow - stop)
+    ranges = [forward, sideways, (-math.pi, math.pi) if heading else yaw_rate, (0.0, 1.0)]
+    assign(drawn, commands.uniform(env, ranges), mask | again)
+    lot.copy_(torch.where(again, 1.0 - lot * (slow + stop), lot))
     if heading:
         error = (turn - env.state.heading + math.pi) % math.tau - math.pi
         turn = (_HEADING_GAIN * error).clamp(*yaw_rate)
     rank = 1.0 - lot - stop  # from the other end than `standing`, and below zero for a stop
+    if not env.robot.wheels:
+        # People command one axis at a time. Straight ahead, nothing says which foot goes first.
+        least = _MINOR * ahead.abs().maximum(left.abs()).maximum(turn.abs()) * (rank < slow)
+        ahead, left, turn = (value * (value.abs() >= least) for value in (ahead, left, turn))
     size = _SLOWEST + (_FASTEST - _SLOWEST) * rank / (slow + 1e-9)
     slowed = (size * (ahead**2 + left**2 + turn**2 + 1e-9).rsqrt()).clamp(max=1.0)
     if env.robot.wheels:  # they practise rolling instead

@@ -205,6 +205,7 @@ def test_each_command_is_redrawn_on_its_own_clock_and_can_be_held():
         "commands.height={func:uniform,range:[0.2,0.35],seconds:0.04}",
         "commands.goal={func:uniform,range:[[0,1],[5,6]]}",
         "observations.policy.height={func:command,name:height}",
+        "curriculum.enabled=false",
         num_envs=200,
     )
     first = {name: value.clone() for name, value in env.commands.items()}
@@ -243,7 +244,8 @@ def no_mask(env):
 @pytest.mark.parametrize(
     ("override", "message"),
     [
-        ("events.pusch={when:reset}", r"'pusch'. Did you mean push\? Valid: default_pose, disturb"),
+        ("events.pusch={when:reset}", r"'pusch'. Did you mean push\?"),
+        ("events.xyz={when:reset}", "'xyz'. Valid: default_pose, disturb"),
         ("events.push={when:rest,speed:1}", r"events.push.when 'rest'.*reset, startup, step, {eve"),
         ("events.push={speed:1}", "events.push.when must be set. It is startup, reset"),
         ("events.push={when:{every:0},speed:1}", "when.every must be above 0"),

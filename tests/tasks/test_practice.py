@@ -35,6 +35,21 @@ def test_commands_start_within_their_ranges_and_grow_with_the_level():
     assert (env.command == 0).all(1).float().mean() == pytest.approx(0.15, abs=0.03)
 
 
+def test_slow_commands_and_stops_take_turns_and_the_others_are_held():
+    env, _ = practising("commands.seconds=100", "reset=null", num_envs=256)
+    first = env.command.clone()
+    for _ in range(25):
+        env.step(idle(env))
+    before, after = first.norm(dim=1), env.command.norm(dim=1)
+    changed, slow = (env.command != first).any(1), (after > 0) & (after < 0.351)
+    assert not changed[before > 0.351].any() and (after[changed] < 0.351).all()
+    assert (changed & (before == 0)).sum() >= 3 and (changed & (after == 0)).sum() >= 3
+    assert after[slow].min() > 0.1
+    # A cube's two smaller coordinates are both under 0.7 of the largest in 49% of the draws.
+    one_axis = (env.command[slow] != 0).sum(1) == 1
+    assert one_axis.float().mean() == pytest.approx(0.49, abs=0.15)
+
+
 def test_slow_motors_and_slow_tasks_keep_the_commands_slow():
     env, _ = practising("robot.speed=10", num_envs=2000, speed=1)
     assert env.command[:, 0].max() == pytest.approx(10 * env.robot.qpos[2] / 2, rel=0.01)
