@@ -18,7 +18,7 @@ preset:
   steps_per_env: 24
   epochs: 1
   gradient_length: 4
-  learning_rate: 1e-3
+  learning_rate: 0.001
   optimizer: adam
   muon_gain: 3.3
   max_grad_norm: 1.0

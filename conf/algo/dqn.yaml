@@ -12,7 +12,7 @@ preset:
   steps_per_env: 1
   gradient_steps: 1
   batch_size: 128
-  learning_rate: 2e-3
+  learning_rate: 0.002
   half_life_steps: 100_000
   optimizer: adam
   muon_gain: 3.3

@@ -20,7 +20,7 @@ preset:
   steps_per_env: 24
   epochs: 5
   minibatches: 4
-  learning_rate: 1e-3
+  learning_rate: 0.001
   final_rate: 0.03
   desired_kl: null
   optimizer: muon

@@ -14,7 +14,7 @@ preset:
   gradient_steps: 2
   batch_size: 256
   actor_interval: 2
-  learning_rate: 1e-3
+  learning_rate: 0.001
   final_rate: 1
   optimizer: adam
   muon_gain: 3.3

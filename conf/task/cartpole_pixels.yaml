@@ -51,6 +51,6 @@ tuned:
       cnn: [[16, 6, 6], [32, 2, 2]]
       hidden_dims: [128]
       batch_size: 64
-      learning_rate: 1e-3
+      learning_rate: 0.001
       precision: auto
       replay_size: 100_000

@@ -54,6 +54,6 @@ metrics:
 
 tuned:
   ppo:
-    all: {gamma: 0.95, lam: 0.8, steps_per_env: 24, epochs: 5, learning_rate: 3e-3, entropy_coef: 0.01}
+    all: {gamma: 0.95, lam: 0.8, steps_per_env: 24, epochs: 5, learning_rate: 0.003, entropy_coef: 0.01}
     cpu: {num_envs: 128, total_steps: 500_000, hidden_dims: [128, 64]}
     cuda: {num_envs: 4096, total_steps: 15_000_000}

@@ -78,7 +78,7 @@ tuned:
       gamma: 0.97
       lam: 0.9
       epochs: 2
-      learning_rate: 2e-3
+      learning_rate: 0.002
       init_std: 0.35
       entropy_coef: 0.002
       precision: auto

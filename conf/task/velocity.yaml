@@ -116,7 +116,7 @@ tuned:  # what `gpusim train` takes for the keys that you don't set, by algorith
       entropy_coef: 0.006
       command_gain: 10  # so that the policy tells a slow command from none
       epochs: 2
-      learning_rate: 3e-3
+      learning_rate: 0.003
       init_std: 0.5
       normalize_rewards: false
       precision: auto
@@ -146,7 +146,7 @@ tuned:  # what `gpusim train` takes for the keys that you don't set, by algorith
       batch_size: 512
       gamma: 0.96
       optimizer: muon
-      learning_rate: 2e-3
+      learning_rate: 0.002
       final_rate: 0.1
       action_limit: 2
       init_std: 0.25

@@ -7,14 +7,17 @@ import re
 from typing import Any
 
 _MARK = "__schedule__"
-_IN_AN_OVERRIDE = re.compile(r"\{(?=[^{}]*\bsteps\s*:)[^{}]*\bvalues\s*:\s*\[\s*\[[^{}]*\}")
+_IN_AN_OVERRIDE = re.compile(
+    r"\{(?=[^{}]*\b(?:steps|seconds)\s*:)[^{}]*\bvalues\s*:\s*\[\s*\[[^{}]*\}"
+)
 
 
 def boxed(node: Any) -> Any:
     if not isinstance(node, dict):
         return node
     values = node.get("values")
-    if "steps" in node and isinstance(values, list) and values and isinstance(values[0], list):
+    is_schedule = "steps" in node or "seconds" in node
+    if is_schedule and isinstance(values, list) and values and isinstance(values[0], list):
         return [_MARK, node]
     return {key: boxed(value) for key, value in node.items()}
 

@@ -40,6 +40,9 @@ def _read(path: Path) -> dict[str, Any]:
     return boxed(read_yaml(path, partial(_warn_of_bare_term, path)))
 
 
+_read_built_in = cache(_read)
+
+
 @cache  # Hydra reads a file more than once
 def _warn_of_bare_term(path: Path, key: tuple[str, ...], line: int) -> None:
     """`low:` looks like a term with its defaults, but it is null, which removes the term."""
@@ -52,16 +55,17 @@ def _warn_of_bare_term(path: Path, key: tuple[str, ...], line: int) -> None:
         )
 
 
-class _UsersFiles(FileConfigSource):
-    """What Hydra finds in the user's folder, such as through `defaults`, is read like any file."""
+class _Files(FileConfigSource):
+    """What Hydra finds in a folder, such as through `defaults`, is read like any other file."""
 
     @staticmethod
     def scheme() -> str:
-        return "user"
+        return "gpusim"
 
     def load_config(self, config_path: str) -> ConfigResult:
         path = Path(self.path, self._normalize_file_name(config_path))
-        config, header = OmegaConf.create(_read(path)), self._get_header_dict(read_text(path))
+        read = _read_built_in if path.is_relative_to(BUILT_IN) else _read
+        config, header = OmegaConf.create(read(path)), self._get_header_dict(read_text(path))
         return ConfigResult(self.provider, f"{self.scheme()}://{self.path}", config, header)
 
 
@@ -85,12 +89,12 @@ class Configs:
             add_folder(folder)
 
     def search_path(self) -> ConfigSearchPath:
-        path = create_config_search_path("pkg://gpusim.conf")
-        SourcesRegistry.instance().register(_UsersFiles)
+        path = create_config_search_path(f"{_Files.scheme()}://{BUILT_IN}")
+        SourcesRegistry.instance().register(_Files)
         for folder in self._folders[1:]:
             path.prepend(
                 "command-line",
-                f"{_UsersFiles.scheme()}://{folder}",
+                f"{_Files.scheme()}://{folder}",
                 SearchPathQuery(provider="schema"),
             )
         return path
@@ -167,7 +171,7 @@ class Configs:
     ) -> tuple[dict[str, Any], list[str]]:
         """A verb's values, and the keys that were given. An override may leave out `task.`."""
         groups = ("task", "algo") if verb == "train" else ()
-        own = {*read_yaml(BUILT_IN / f"{verb}.yaml"), *groups}
+        own = {*_read_built_in(BUILT_IN / f"{verb}.yaml"), *groups}
         given = []
         for override in listed(overrides):
             is_own = key_of(override) in own or key_of(override).startswith("algo.")

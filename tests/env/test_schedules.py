@@ -56,14 +56,20 @@ def test_ranges_follow_their_schedules():
         env.step(idle(env))
 
 
-def test_a_schedule_in_a_file_replaces_a_range_and_a_range_replaces_it(tmp_path):
-    (tmp_path / "ramp.yaml").write_text(
-        "defaults: [go1_flat]\ncommands:\n  forward: {steps: [0, 1e6], values: [[0, 2], [0, 3]]}\n"
-    )
+@pytest.mark.parametrize("clock", ["steps", "seconds"])
+def test_a_schedule_replaces_a_range_and_a_range_replaces_it(tmp_path, clock):
+    schedule = f"{{{clock}: [0, 1e6], values: [[0, 2], [0, 3]]}}"
+    (tmp_path / "ramp.yaml").write_text(f"defaults: [go1_flat]\ncommands:\n  forward: {schedule}")
+    assert go1(f"commands.forward={schedule}").get("commands.forward") == (0, 2)
     assert go1(task=tmp_path / "ramp.yaml").get("commands.forward") == (0, 2)
     assert (
         go1("commands.forward=[4,5]", task=tmp_path / "ramp.yaml").get("commands.forward")[0] == 4
     )
+
+
+def test_a_range_replaces_a_built_in_schedule():
+    env = go1("robot=g1", "randomize.friction=[0.5,0.6]", task="sim2real_biped", num_envs=1)
+    assert env.get("randomize.friction") == (0.5, 0.6)
 
 
 def test_a_number_that_is_set_replaces_the_config_and_its_schedule():
