@@ -10,7 +10,8 @@ actions:
 reset: {joint_pos: 0.2, base_vel: 0.3}  # of the episodes that start standing
 events:
   fallen: {when: reset, on_back: 0.5, standing: 0.1}
-  harness: {lift: 0.8, ease: 0.12}  # pulls it up and upright, less and less as it succeeds
+  try_again: {share: 0.7}
+  harness: {lift: 0.8, ease: 0.12, setback: 0.2}  # pulls it up and upright, less and less as it succeeds
 
 observations:  # all from the IMU and the encoders
   policy:
@@ -36,7 +37,7 @@ rewards:  # per second
 curriculum:  # makes it gentle, once it gets up by itself
   raise_costs:
     metric: unaided
-    above: 0.85
+    above: 0.75
     weights: {overspeed: -0.1, roll_pitch_rate: -0.2, action_rate: -0.1, effort: -0.5}
 
 metrics:
@@ -53,6 +54,7 @@ evaluation:  # changes for eval, play, export and gpusim.load
   episode_seconds: 6
   events:
     fallen: {on_back: 0.25, standing: 0.0}
+    try_again: {share: 0.0}
     harness: {lift: 0.0}
 
 tuned:
@@ -62,10 +64,10 @@ tuned:
       steps_per_env: 16
       lam: 0.9
       epochs: 2
-      learning_rate: 2e-3
+      learning_rate: 0.002
       init_std: 0.8
       entropy_coef: 0.004
-      symmetry: false  # a symmetric policy learns faster, but may never leave a flat back
+      symmetry: auto
       precision: auto
-    cpu: {num_envs: 512, total_steps: 10_000_000, hidden_dims: [128, 64, 32]}
+    cpu: {num_envs: 512, total_steps: 12_000_000, hidden_dims: [128, 64, 32]}
     cuda: {num_envs: 4096, total_steps: 80_000_000, hidden_dims: [256, 128, 64]}

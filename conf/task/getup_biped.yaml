@@ -8,7 +8,8 @@ actions:
 reset: {joint_pos: 0.3}
 events:
   fallen: {on_back: 0.4, standing: 0.15}
-  harness: {ease: 0.06}
+  try_again: {share: 0.0}
+  harness: {ease: 0.06, setback: 0.06}
 
 observations:
   critic:
@@ -24,7 +25,7 @@ rewards:
   upright: {weight: 1.0}
   rising: {weight: 5.0, share: 0.98}
   on_feet: {weight: 2.0}
-  standing_pose: null  # it would pay for sitting
+  standing_pose: {weight: 0.0, sigma: 0.3}  # it comes with the costs, or it would pay for sitting
   raised_pose: {weight: 6.0}
   pitch: null
   joint_limits: {weight: -0.2}
@@ -33,9 +34,10 @@ rewards:
 curriculum:
   raise_costs:
     above: 0.7
-    weights: {overspeed: -0.06, roll_pitch_rate: -0.25, action_rate: -0.05, effort: -0.5}
+    weights:
+      {overspeed: -0.15, roll_pitch_rate: -0.4, action_rate: -0.08, effort: -0.5, standing_pose: 5.0}
 
 tuned:
   ppo:
-    all: {symmetry: auto, entropy_coef: 0.003}
-    cpu: {total_steps: 8_000_000, hidden_dims: [256, 128]}
+    all: {entropy_coef: 0.003}
+    cpu: {total_steps: 10_000_000, hidden_dims: [256, 128]}

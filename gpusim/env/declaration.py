@@ -66,6 +66,9 @@ class Declaration:
     #: parameters. "geom_size:{object}" is that of the body which the parameter `object` names.
     #: Without it, the task must list them in its own `per_env`.
     per_env: Sequence[str] | Mapping[str, Sequence[str]] = ()
+    #: For a metric that a task names `success`: `rule(figures)` takes an evaluation's figures, and
+    #: gives a dict for its summary, with a sentence under "verdict".
+    verdict: Function | None = None
     display: Display = Display()
     linear: Function | None = None  # (env, **parameters) -> the Linear of an action
     keys: Mapping[str, Any] = field(default_factory=dict)

@@ -17,9 +17,8 @@ from gpusim.learn.policy import load_policy
 from gpusim.learn.runs.run import Run
 from gpusim.learn.trained import trained_env
 from gpusim.learn.trajectory import Trajectory
-from gpusim.tasks.getup import report as getup_report
 from gpusim.tasks.locomotion import crossings, footfalls, gait_report, limits, robustness
-from gpusim.tasks.manipulation import lift
+from gpusim.tasks.specs import task_terms
 from gpusim.verbs.request import Request, folder_for
 
 Figures = dict[str, Any]
@@ -41,12 +40,13 @@ class Evaluator:
         return closing(trained_env(self.run, self.run.task(changes), num_envs, *setup))
 
     def judge(self, figures: Figures, out: Path) -> Figures:
-        """A verdict on walking, getting up or lifting. Other tasks get none."""
+        """A verdict on walking, or the one that the task's metric `success` declares."""
         task = self.run.task()
-        if getup_report.applies_to(task):
-            return getup_report.verdict(figures)
+        success = task_terms(task).metrics.get("success")
+        if success and success.declared.verdict:
+            return success.declared.verdict(figures)
         if not task.walks:
-            return lift.verdict(figures)
+            return {}
         with self.env(gait_report.ENVS) as env:
             assert isinstance(env, Env)
             policy = Policy(load_policy(self.run, env), env.device)

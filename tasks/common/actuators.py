@@ -158,3 +158,11 @@ def network(
         past.copy_(now[..., :-1])
     state = [joint.memory(f"state{i}", *shape) for i, shape in enumerate(net.shapes)]
     joint.exert(net(now.flatten(1), state) * output_scale)
+
+
+def torque_share(env: Env) -> Tensor:
+    """(envs, joints): each motor's torque, as a share of the most that it can give."""
+    model, ids = env.sim.model, env.parts.actuator_ids
+    effort = np.where(model.actuator_forcelimited, model.actuator_forcerange[:, 1], np.inf)
+    strength = env.actuators.strength[:, env.parts.actuators]
+    return env.state.torque.abs() / (env.constant(effort[ids]) * strength)

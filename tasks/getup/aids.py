@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gpusim.backends.simulator import assign
 from gpusim.config import Fraction, NonNegative, Positive
 from gpusim.env.declaration import term
 from gpusim.env.env import Env
@@ -34,6 +35,10 @@ def _lifted(env: Env) -> Tensor:
     return env.memory.zeros("lifted")
 
 
+def _down(env: Env) -> Tensor:
+    return env.memory.zeros("down", dtype=torch.bool)
+
+
 def _is_up(env: Env) -> Tensor:
     return (level(env) > 0) & (height_share(env) > 0.8)
 
@@ -45,20 +50,33 @@ def harness(
     lift: Fraction = 0.8,
     lever: NonNegative = 0.5,
     ease: Fraction = 0.12,
+    setback: Fraction = 0.12,
 ) -> None:
     """Pull upwards with up to `lift` of the robot's weight, which both raises and rights it.
 
     It pulls at a point `lever` standing heights along the base's z axis. Each env's pull falls by
-    `ease` of its greatest after an episode that ends up, and else rises by as much.
+    `ease` of its greatest after an episode that ends up, and else rises by `setback`.
     """
     eased, change = env.memory.zeros("eased"), env.memory.zeros("change")
     eased.copy_((eased + change * (env.steps == 0)).clamp(0.0, 1.0))
-    change.copy_(torch.where(_is_up(env), ease, -ease))
+    change.copy_(torch.where(env.shared(_down).copy_(~_is_up(env)), -setback, ease))
     force = env.shared(_lifted).copy_(lift * (1 - eased)) * env.gait.weight * mask
     x, y, _ = (lever * env.gait.height * env.state.base_rotation[:, :, 2]).unbind(1)
     zero, loads = torch.zeros_like(force), env.sim.params["xfrc_applied"]
     wrench = torch.stack([zero, zero, force, y * force, -x * force, zero], 1)
     loads[:, env.robot.base] = wrench.to(loads.dtype)
+
+
+@term("event", when="reset", symmetric=True)
+def try_again(env: Env, mask: Tensor, share: Fraction = 0.7) -> None:
+    """After this `share` of the episodes in which the `harness` saw it fail, start as before.
+
+    So a rare, hard fall is practised until it succeeds, with more help each time.
+    """
+    start, lot = env.memory.zeros("start", env.sim.model.nq), env.memory.uniform(1, 0.0, 1.0)[:, 0]
+    again = mask & env.truncated & env.shared(_down) & (lot < share)
+    assign(start, env.state.qpos, mask & ~again)
+    env.write_state(again, start, torch.zeros_like(env.state.qvel))
 
 
 @term("metric")

@@ -9,6 +9,7 @@ from gpusim.config import NonNegative, Positive
 from gpusim.env.declaration import term
 from gpusim.env.env import Env
 from gpusim.tasks.common.rewards import sum_of_squares
+from gpusim.tasks.getup.verdict import verdict
 
 LEVEL = math.cos(math.radians(45))  # the least height of a vertical unit vector
 
@@ -57,7 +58,7 @@ def standing_pose(env: Env, sigma: Positive = 0.6) -> Tensor:
     return level(env) * torch.exp(-env.state.joint_offset.square().mean(1).sqrt() / sigma)
 
 
-@term("reward", "metric")
+@term("reward", "metric", verdict=verdict)
 def standing(env: Env, tilt: Positive = 0.25, share: Positive = 0.8) -> Tensor:
     """Whether it is on all its feet and nothing else, level and at height.
 

@@ -150,6 +150,13 @@ def is_moving(env: Env) -> Tensor:
     return ((env.command * env.command).sum(1) > _MOVING**2).float()
 
 
+def speeds_along_command(env: Env) -> tuple[Tensor, Tensor]:
+    """Each (envs,): the commanded planar speed, and the base's speed in that direction."""
+    wanted = env.command[:, :2]
+    asked = (wanted * wanted).sum(1).sqrt()
+    return asked, (env.state.base_lin_vel[:, :2] * wanted).sum(1) / asked.clamp(min=1e-6)
+
+
 def over_feet(env: Env, values: Tensor) -> Tensor:
     """The sum of (envs, feet) over the feet that step, which a wheel doesn't."""
     return values[:, env.parts.index(env.gait.stepping)].float().sum(1)

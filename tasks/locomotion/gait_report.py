@@ -10,6 +10,7 @@ from torch import Tensor
 
 from gpusim.env.base import Observations
 from gpusim.env.env import Env
+from gpusim.tasks.common.actuators import torque_share
 
 ENVS = 16
 _SPEEDS = (0.0, 0.2, 0.5, 1.0)  # m/s; those that the task's commands reach
@@ -81,10 +82,8 @@ def run_trial(
 
 def _load(env: Env) -> Tensor:
     """(envs, joints): the larger of each motor's shares of its torque limit and its speed limit."""
-    model, ids = env.sim.model, env.parts.actuator_ids
-    effort = np.where(model.actuator_forcelimited, model.actuator_forcerange[:, 1], np.inf)
-    torque = env.state.torque.abs() / (env.constant(effort[ids]) * env.actuators.strength[:, ids])
-    return torque.maximum(env.state.joint_vel.abs() / env.constant(env.robot.speed_limits[ids]))
+    fastest = env.constant(env.robot.speed_limits[env.parts.actuator_ids])
+    return torque_share(env).maximum(env.state.joint_vel.abs() / fastest)
 
 
 def speed_tolerance(command: float) -> float:

@@ -18,7 +18,7 @@ from gpusim.env.declaration import term
 from gpusim.env.env import Env
 from gpusim.env.sensors import Sensor
 from gpusim.robots.geometry import chain
-from gpusim.tasks.locomotion.gait import over_feet
+from gpusim.tasks.locomotion.gait import over_feet, speeds_along_command
 
 _MEMORY = 3.0  # s over which a gait is judged
 _SWING = 1.05  # sqrt(L / g): shorter swings are a shuffle
@@ -58,9 +58,7 @@ class Practice(Sensor):
         change = swing * (swing / env.gait.time_unit - self._swing[:, None])
         change = over_feet(env, change) / max(len(env.gait.stepping) * _MEMORY / 2, 1)
         self._swing += change * ~self.fast  # in a run, even a shuffle has long swings
-        wanted = env.command[:, :2]
-        asked = (wanted * wanted).sum(1).sqrt()
-        reached = (env.state.base_lin_vel[:, :2] * wanted).sum(1) / asked.clamp(min=1e-6)
+        asked, reached = speeds_along_command(env)
         self._asked += (asked - self._asked) * (env.dt / _MEMORY)
         self._reached += (reached - self._reached) * (env.dt / _MEMORY)
 

@@ -8,6 +8,7 @@ from gpusim.env.declaration import term
 from gpusim.env.env import Env
 from gpusim.env.sensors import Sensor
 from gpusim.env.state.ground import RoughGround
+from gpusim.tasks.locomotion.gait import speeds_along_command
 
 _FOLLOWED, _FELL_SHORT = 0.75, 0.5  # shares of the commanded distance
 
@@ -29,9 +30,7 @@ class Progress(Sensor):
         env = self.env
         away = (env.state.base_pos - env.ground.origin)[:, :2].abs().amax(1)
         self.left_tile |= away > self.tile_size / 2
-        wanted = env.command[:, :2]
-        speed = (wanted * wanted).sum(1).sqrt()
-        along = (env.state.base_lin_vel[:, :2] * wanted).sum(1) / speed.clamp(min=1e-6)
+        speed, along = speeds_along_command(env)
         self.sums += torch.stack([torch.ones_like(speed), speed, along], 1)
 
 

@@ -171,15 +171,7 @@ def lifted(env: Env, height: Positive = 0.1, object: str = OBJECT) -> Tensor:
     return grasped(env, object) * (_rise(env, object) >= height)
 
 
-@term("metric", when="end")
-def held_at_target(
-    env: Env, radius: Positive = 0.03, height: Positive = 0.1, object: str = OBJECT
-) -> Tensor:
-    """Whether the object is `lifted`, and within `radius` m of the target."""
-    return lifted(env, height, object) * object_within(env, radius, object=object)
-
-
-def verdict(figures: dict[str, Any]) -> dict[str, str]:
+def _verdict(figures: dict[str, Any]) -> dict[str, str]:
     """What an evaluation's `success`, `lifted` and `grasped` say, in a sentence."""
     if not {"success", "lifted", "grasped"} <= figures.keys():
         return {}
@@ -193,3 +185,11 @@ def verdict(figures: dict[str, Any]) -> dict[str, str]:
         said = "never lifts the object, and seldom grasps it. Train for longer (total_steps), or"
         said += " see with `gpusim check` whether task.robot.grasp_point is between the jaws."
     return {"verdict": f"The policy {said}"}
+
+
+@term("metric", when="end", verdict=_verdict)
+def held_at_target(
+    env: Env, radius: Positive = 0.03, height: Positive = 0.1, object: str = OBJECT
+) -> Tensor:
+    """Whether the object is `lifted`, and within `radius` m of the target."""
+    return lifted(env, height, object) * object_within(env, radius, object=object)

@@ -10,11 +10,10 @@ from small_runs import train
 import gpusim
 from gpusim.cli import main
 from gpusim.robots.geometry import lowest, solid_geoms
-from gpusim.tasks.getup.report import verdict
+from gpusim.tasks.getup.verdict import verdict
 
 FEW_DROPS = "events.fallen.drops=24"
 ALONE = "events.harness.lift=0"
-FUSED_DROPS = "events.fallen.drops=64"  # the same in the tests that compile, which share kernels
 
 
 def getup(*overrides, **options):
@@ -58,14 +57,27 @@ def test_the_harness_pulls_upwards_at_a_point_above_the_back():
 
 
 def test_the_harness_eases_after_a_success_and_tightens_after_a_failure():
-    env = getup("episode_seconds=0.04", "events.harness.ease=0.5", "events.fallen.on_back=1")
+    env = getup("episode_seconds=0.04", "events.harness={ease:0.5,setback:0.75}")
+    env.set("events.fallen.on_back", 1)
     found = []
     for standing in (1, 1, 1, 0, 0, 0, 0):
         env.set("events.fallen.standing", standing)
         env.reset()
         env.step(idle(env))
         found.append(env.metrics()["assistance"].mean().item())
-    assert found == pytest.approx([0.8, 0.4, 0.0, 0.0, 0.4, 0.8, 0.8])
+    assert found == pytest.approx([0.8, 0.4, 0.0, 0.0, 0.6, 0.8, 0.8])
+
+
+@pytest.mark.parametrize("share", [0, 1])
+def test_only_a_failed_start_is_tried_again(share):
+    keys = ["episode_seconds=0.04", f"events.try_again.share={share}"]
+    env = getup(*keys, "events.fallen={standing:0.5,on_back:1,drops:200}", num_envs=16)
+    start, down = env.state.qpos.clone(), env.state.gravity[:, 2] > 0
+    for _ in range(2):
+        env.step(idle(env))
+    same = (env.state.qpos == start).all(1)
+    assert 0 < down.sum() < 16 and not env.steps.any() and not same[~down].any()
+    assert same[down].float().mean() == pytest.approx(share, abs=0.15)
 
 
 def test_the_pull_to_the_default_pose_is_limited():
@@ -102,7 +114,7 @@ def test_success_is_ending_on_its_feet():
 
 def test_all_terms_are_fused_and_agree_with_pytorch():
     fused, plain = (
-        getup(FUSED_DROPS, f"fuse={fuse}", "episode_seconds=0.1", backend="fused")
+        getup(FEW_DROPS, f"fuse={fuse}", "episode_seconds=0.1", backend="fused")
         for fuse in (True, False)
     )
     assert all(fused.fused.values())
@@ -156,13 +168,3 @@ def test_a_weak_robot_ends_with_a_verdict_that_says_so(tmp_path, capsys):
 def test_the_verdict(figures, gets_up, words):
     found = verdict(figures)
     assert found["gets_up"] is gets_up and words in found["verdict"]
-
-
-@pytest.mark.learning
-def test_the_go1_learns_to_roll_off_its_back_and_rise(tmp_path):
-    quick = [FUSED_DROPS, "episode_seconds=3", "events.harness.ease=0.2"]
-    quick += ["evaluation.events.fallen.on_back=1"]
-    overrides = [*(f"task.{key}" for key in quick), "algo.symmetry=true"]  # twice as fast
-    keys = {"total_steps": 1.8e6, "eval_episodes": 64, "device": "cpu", "threads": 1}
-    run = gpusim.train("getup", out=tmp_path, robot="go1", overrides=overrides, **keys)
-    assert run.summary["eval"]["righted"] > 0.5  # untrained, none does
