@@ -3,6 +3,28 @@ defaults: [biped, hardware, _self_]
 
 name: sim2real_biped
 curriculum: {top_speed: 0.4, top_push: 0.4}
+rewards:
+  track_lin_vel: {weight: 3.5}
+  track_yaw_vel: {weight: 3.0, sigma: 0.35}
+  stride: {weight: {seconds: [250, 450], values: [24.0, 9.0]}}
+fall_penalty: 8.0
+
+# Left to itself, a blind biped keeps its balance by shuffling. So it learns to stride while a
+# harness carries some of its weight, and the randomisation widens once that has let go.
+events:
+  harness: {lift: {seconds: [90, 300], values: [0.4, 0]}, ease: 0}
+evaluation:
+  events:
+    harness: {lift: 0}
 randomize:
   payload: [-0.05, 0.1]
-  push_speed: {values: [0.1, 0.5]}
+  friction: {seconds: [300, 450], values: [[0.8, 1.25], [0.3, 1.25]]}
+  motor_strength: {seconds: [300, 450], values: [[1, 1], [0.75, 1.15]]}
+  encoder_offset: {seconds: [300, 450], values: [[0, 0], [-0.02, 0.02]]}
+  latency: {seconds: [300, 450], values: [[0, 0], [0, 1]]}
+  push_speed: {seconds: [300, 450], values: [0, 0.5]}
+
+tuned:
+  ppo:
+    all: {init_std: 0.35, entropy_coef: 0.0018}
+    cpu: {total_steps: 26_000_000}
