@@ -43,7 +43,7 @@ def run(values: dict[str, Any], tasks: object, out: Path) -> None:
 
 
 def _measure_missing(outputs: Measurements, config: ResultsConfig) -> None:
-    """Trainings may share the machine. What is timed has it alone."""
+    """Trainings may share the machine. A benchmark has it alone."""
     plan, waiting = outputs.plan, outputs.missing()
     device = [] if config.device == "auto" else [f"device={config.device}"]
 

@@ -14,18 +14,21 @@ from gpusim.errors import GpusimError
 from gpusim.reports import Row
 
 COMMANDS = Path(__file__).with_name("commands.yaml")
-_RATE = "max_seconds=5 eval_episodes=0"
+FIRST_SEED = 201  # the defaults are tuned on lower ones
 
 
 class Training(Spec):
     keys: str
     seeds: Count = 1
-    evals: dict[str, str] = Field(default_factory=dict)  # the keys of more evaluations of seed 0
-    timed: bool = True
+    evals: dict[str, str] = Field(default_factory=dict)  # the keys of the first seed's other evals
+
+    @property
+    def each_seed(self) -> range:
+        return range(FIRST_SEED, FIRST_SEED + self.seeds)
 
     def chains(self, name: str) -> list[list[str]]:
-        """Its untimed folders. Each list must be made in order, and needs no other."""
-        chains = [[f"{name}/{seed}"] for seed in range(self.seeds)]
+        """Its folders. Each list must be made in order, and needs no other."""
+        chains = [[f"{name}/{seed}"] for seed in self.each_seed]
         chains[0] += [f"{name}/{label}" for label in self.evals]
         return chains
 
@@ -43,12 +46,10 @@ class Plan(Spec):
         """The arguments that make each folder, in an order in which they can run."""
         lines = {}
         for name, training in self.trainings.items():
-            for seed in range(training.seeds):
+            for seed in training.each_seed:
                 lines[f"{name}/{seed}"] = f"train {training.keys} seed={seed}"
             for label, keys in training.evals.items():
-                lines[f"{name}/{label}"] = f"eval run={name}/0 {keys}"
-            if training.timed:
-                lines[f"{name}/rate"] = f"train {training.keys} {_RATE}"
+                lines[f"{name}/{label}"] = f"eval run={name}/{FIRST_SEED} {keys}"
         lines |= {name: f"bench {keys}" for name, keys in self.benchmarks.items()}
         return {name: shlex.split(line) for name, line in lines.items()}
 
@@ -67,7 +68,7 @@ class Measurements:
         return self._read(name, "summary.json")
 
     def seeds(self, name: str) -> list[Row]:
-        found = (self.summary(f"{name}/{k}") for k in range(self.plan.trainings[name].seeds))
+        found = (self.summary(f"{name}/{k}") for k in self.plan.trainings[name].each_seed)
         return [summary for summary in found if summary]
 
     def rows(self, name: str) -> list[Row]:

@@ -1,7 +1,7 @@
 """The tables of the results page that come from trainings and their evaluations."""
 
 from collections.abc import Callable, Iterator
-from statistics import mean
+from statistics import mean, median
 
 from gpusim.benchmarks.results.markdown import by, number
 from gpusim.benchmarks.results.outputs import Measurements, Training
@@ -14,12 +14,11 @@ def _trained(
     """A training's first columns, its seeds' evaluations, and that in C MuJoCo if it has one."""
     for name, training in plan.items():
         if seeds := outputs.seeds(name):
-            steps, rate = seeds[0]["env_steps"], outputs.summary(f"{name}/rate")
             first = {
                 "training": f"`{training.keys}`",
                 "seeds": len(seeds),
-                "steps": number(steps, 2),
-                "seconds": round(steps * rate["wall_s"] / rate["env_steps"]) if rate else "",
+                "steps": number(seeds[0]["env_steps"], 2),
+                "seconds": round(median(seed["wall_s"] for seed in seeds)),
             }
             evals = [seed | seed["eval"] for seed in seeds]
             yield first, evals, outputs.summary(f"{name}/mujoco")

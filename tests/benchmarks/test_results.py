@@ -35,15 +35,19 @@ def test_kept_outputs_become_the_tables(kept, caplog):
     plan(kept, walking={"dog": walk})
     for seed, (error, survival) in enumerate([(0.1, 0.96), (0.13, 1.0)]):
         figures = {"lin_vel_error": error, "yaw_vel_error": 0.2, "survival": survival}
-        summary = {"env_steps": 2_007_040, "wall_s": 999.0, "eval": figures, "walks_well": seed}
-        write_json(kept / f"dog/{seed}/summary.json", summary)
+        summary = {
+            "env_steps": 2_007_040,
+            "wall_s": 30.0 + 20 * seed,
+            "eval": figures,
+            "walks_well": seed,
+        }
+        write_json(kept / f"dog/{201 + seed}/summary.json", summary)
     write_json(kept / "dog/mujoco/summary.json", figures | {"lin_vel_error": 0.11})
-    write_json(kept / "dog/rate/summary.json", {"env_steps": 250_000, "wall_s": 5.0})
     assert main([*RESULTS, "measure=false", "page=docs"]) == 0
     page = (kept.parent / "docs/results.md").read_text(encoding="utf-8")
     assert "| `task=dog` | 2 | 2M | 40 | 0.13 (0.11) | 0.20 (0.20) | 96.0% (100.0%) | 1 |" in page
     assert "| tcp |\n|---|\n| 68% |" in page and report.machine()["cpu"] in page
-    assert "lacks them: dog/2." in caplog.text
+    assert "lacks them: dog/203." in caplog.text
 
 
 def test_crossings_and_robustness_get_tables_of_their_own(kept):
@@ -69,15 +73,13 @@ def test_the_page_replaces_an_earlier_one_and_no_other_file(kept, capsys):
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_only_what_is_missing_runs_and_a_failure_leaves_no_output(kept, capsys, jobs):
     keys = shlex.join(["task=cartpole", *TINY, f"total_steps={ITERATION}", "eval_episodes=2"])
-    good = {
-        "pole": {"keys": keys, "timed": False, "evals": {"few": "episodes=3"} if jobs > 1 else {}}
-    }
-    plan(kept, other_tasks={"bad": {"keys": "task=no_such", "timed": False}, **good})
-    assert "these failed: bad/0." in refused(capsys, *RESULTS, f"jobs={jobs}")
-    assert not (kept / "bad/0").exists() and not (kept / "results.md").exists()
+    good = {"pole": {"keys": keys, "evals": {"few": "episodes=3"} if jobs > 1 else {}}}
+    plan(kept, other_tasks={"bad": {"keys": "task=no_such"}, **good})
+    assert "these failed: bad/201." in refused(capsys, *RESULTS, f"jobs={jobs}")
+    assert not (kept / "bad/201").exists() and not (kept / "results.md").exists()
     plan(kept, other_tasks=good)
     assert main(RESULTS) == 0 and "gpusim train" not in capsys.readouterr().err
-    earned = json.loads((kept / "pole/0/summary.json").read_text())["eval"]["return"]
+    earned = json.loads((kept / "pole/201/summary.json").read_text())["eval"]["return"]
     assert f"| return {earned:.0f} |" in (kept / "results.md").read_text(encoding="utf-8")
 
 
@@ -94,5 +96,5 @@ def test_numbers_keep_three_digits():
 
 def test_the_projects_commands_compose(capsys):
     for name, line in build(Plan, read_yaml(COMMANDS)).commands().items():
-        if "/" not in name or name.endswith("/0"):
+        if "/" not in name or name.endswith("/201"):
             assert main([*line, "--cfg", "job"]) == 0, name
