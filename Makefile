@@ -5,16 +5,20 @@ BIN := $(VENV)/bin
 TREE := build/lint
 READY := $(VENV)/.installed
 
-.PHONY: train test lint docs bench results peers gpu-check install
+.PHONY: train test test-learning lint docs bench results peers gpu-check install
 
 train: $(READY)
 	$(BIN)/gpusim train task=go1_flat $(ARGS)
 
 # The workers share the cores, so idle threads must sleep rather than spin. Tests start many
 # processes, which need the bytecode even where Python is told not to write it.
+PYTEST := OMP_WAIT_POLICY=PASSIVE $(BIN)/python -m pytest -n 2
 test: $(READY)
 	$(BIN)/python -m compileall -q gpusim tasks benchmarks
-	OMP_WAIT_POLICY=PASSIVE $(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(PYTEST) -m "not learning" --dist loadfile --no-loadscope-reorder $(ARGS)
+
+test-learning: $(READY)
+	$(PYTEST) -m learning --dist worksteal $(ARGS)
 
 # mypy and import-linter don't follow setuptools' folder mapping, so they get the installed layout.
 lint: $(READY)

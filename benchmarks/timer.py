@@ -129,6 +129,8 @@ class Worker:
     It starts at the first call, and again after one that failed.
     """
 
+    start_method = "spawn"  # a forked process's peak memory would leave out its libraries
+
     def __init__(self) -> None:
         self._process: BaseProcess | None = None
 
@@ -140,7 +142,7 @@ class Worker:
             raise
 
     def _start(self) -> BaseProcess:
-        context = multiprocessing.get_context("spawn")
+        context = multiprocessing.get_context(self.start_method)
         self._pipe, theirs = context.Pipe()
         process = context.Process(target=_serve, args=(theirs,))
         # The child inherits this, so it ignores Ctrl-C even during its imports: we end it.

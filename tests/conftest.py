@@ -2,11 +2,19 @@
 
 import gc
 import logging
+import multiprocessing
 import signal
 import sys
 from contextlib import suppress
+from functools import cache
 
 import pytest
+
+_UNOPTIMISED = {}  # the kernels that are loaded at -O0
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--seed", type=int, default=0, help="the seed of the tests in tests/learning")
 
 
 def pytest_configure() -> None:
@@ -34,9 +42,39 @@ def libraries_frozen():
     gc.freeze()
 
 
+@pytest.fixture(scope="module", autouse=True)
+def kernels_unoptimised(request):
+    """Most tests step a kernel a few times, and Clang takes a quarter of the time at -O0.
+
+    Modules that are marked `learning` or `optimised` get the kernels that users get. So does the
+    learner, and every process that a test starts.
+    """
+    from gpusim.codegen.entry import cpu_program
+    from gpusim.runtime import kernel, warp_driver
+
+    def load_cpu(source, announce):
+        return warp_driver.load_cpu_text(cpu_program(source), announce, level=0)
+
+    with pytest.MonkeyPatch.context() as patch:
+        if not any(map(request.node.get_closest_marker, ("learning", "optimised"))):
+            patch.setattr(warp_driver, "load_cpu", load_cpu)
+            patch.setattr(kernel, "_loaded", _UNOPTIMISED)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def workers_forked():
+    """The benchmarks start a process for each point, and its imports would take several seconds."""
+    from gpusim.benchmarks.timer import Worker
+
+    if sys.platform == "linux":  # elsewhere, the system's libraries don't survive a fork
+        Worker.start_method = "forkserver"
+        multiprocessing.set_forkserver_preload(["gpusim.api", "gpusim.benchmarks.fps.point"])
+
+
 @pytest.fixture(scope="session", autouse=True)
 def other_engines_unoptimised():
-    """MJX and MuJoCo Warp take far longer to compile than to run a test. Fused kernels keep -O2."""
+    """MJX and MuJoCo Warp take far longer to compile than to run a test."""
     import torch
     import warp
 
@@ -49,8 +87,10 @@ def other_engines_unoptimised():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def exporter_unlogged():
-    """pytest handles a logger that doesn't propagate, and PyTorch then logs each traced tensor."""
-    import torch  # noqa: F401
+def exporter_quick():
+    """PyTorch would parse all its ONNX operators again for each file, which takes a second."""
+    from torch.onnx._internal.exporter._registration import ONNXRegistry
 
+    ONNXRegistry.from_torchlib = cache(ONNXRegistry.from_torchlib)
+    # pytest handles a logger that doesn't propagate, and PyTorch then logs each traced tensor.
     logging.getLogger("torch.__trace").propagate = True

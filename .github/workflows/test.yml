@@ -51,6 +51,6 @@ jobs:
         env:
           PYTHONUTF8: "1"
         run: >
-          python -m pytest -n 2 --dist loadfile
+          python -m pytest -n 2 --dist loadfile -m "not learning"
           tests/codegen tests/tracing tests/physics tests/terrain tests/tasks
           tests/env/test_fused_step.py tests/learn/test_fused.py tests/test_released_runs.py

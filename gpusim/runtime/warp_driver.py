@@ -60,13 +60,14 @@ def load_cpu(source: Source, announce: Callable[[], None]) -> Any:
     return load_cpu_text(cpu_program(source), announce)
 
 
-def load_cpu_text(text: str, announce: Callable[[], None]) -> Any:
+def load_cpu_text(text: str, announce: Callable[[], None], level: int = 2) -> Any:
+    """`level` is that of Clang's optimiser."""
     llvm = _native().llvm
 
     def compiler(source: str, binary: str) -> None:
-        build.build_cpu(binary, source, extra_flags=_CPU_FLAGS)
+        build.build_cpu(binary, source, extra_flags=_CPU_FLAGS, optimization_level=level)
 
-    target = _CPU_FLAGS + context._get_cpu_target_hash(_CPU_FLAGS)
+    target = f"{_CPU_FLAGS} -O{level}" + context._get_cpu_target_hash(_CPU_FLAGS)
     binary = _compiled(text, ".o", target, compiler, announce)
     module = f"gpusim_{next(_modules)}".encode()
     failed = llvm.wp_load_obj_from_bytes(binary, len(binary), module, False)

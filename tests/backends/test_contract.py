@@ -21,6 +21,8 @@ from gpusim import GpusimError, make_sim
 from gpusim.backends.parameters import PER_ENV_FIELDS, nominal
 from gpusim.backends.simulator import CLEARED_BY_RESET
 
+pytestmark = pytest.mark.optimised
+
 N = 12
 # The Go1 has no <pair>. `test_per_env.py` has the fields from `eq_active` on.
 FIELDS = [f for f in PER_ENV_FIELDS[: PER_ENV_FIELDS.index("eq_active")] if f != "pair_friction"]

@@ -185,7 +185,8 @@ def test_a_point_that_has_nothing_to_time_says_why(task, mode, render, message):
         measure(timing, Configs().task(task, keys), "auto", 2, Look(render))
 
 
-def test_65536_envs_fit_in_3_gb(tmp_path):
+def test_65536_envs_fit_in_3_gb(tmp_path, monkeypatch):
+    monkeypatch.setattr(timer.Worker, "start_method", "spawn")
     assert main(["bench", *QUICK, "num_envs=65536", "mode=env", f"out={tmp_path}"]) == 0
     assert results(tmp_path)["rows"][0]["peak_memory_mb"] < 3000
 

@@ -22,7 +22,8 @@ def _task(task):
         return {"episode_steps": 10}
     length = {"episode_steps": 5} if task.get("episode_steps") else {"episode_seconds": 0.1}
     terrain = {"terrain": {"levels": 2, "columns": 5, "border": 1}} if task.get("terrain") else {}
-    return {"fuse": False, **length, **terrain}
+    falls = {"events": {"fallen": {"drops": 24}}} if "fallen" in (task.get("events") or {}) else {}
+    return {"fuse": False, **length, **terrain, **falls}
 
 
 def _train(values):

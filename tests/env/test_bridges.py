@@ -128,6 +128,7 @@ def test_misuse_is_refused():
             call()
 
 
+@pytest.mark.learning
 def test_stable_baselines_ppo_solves_cartpole():
     envs = VecMonitor(gpusim.to_sb3(make("cartpole", 64)))
     settings = {"n_steps": 32, "batch_size": 512, "learning_rate": 2e-3, "gae_lambda": 0.9}

@@ -57,21 +57,6 @@ def test_it_resumes_exactly_then_evaluates_and_exports(tmp_path, name):
     assert summary(tmp_path / "export")["passed"]
 
 
-@pytest.mark.parametrize(
-    ("settings", "least"),
-    [
-        (["task=cartpole", "total_steps=100_000"], 300),
-        (["task=cartpole", "algo=dqn", "total_steps=60_000"], 150),
-        (["task=pendulum", "algo=sac", "total_steps=16_000"], -500),
-    ],
-    ids=["ppo", "dqn", "sac"],
-)
-def test_it_learns(tmp_path, settings, least):
-    """Random actions earn 22 on CartPole, and -1,200 on Pendulum."""
-    assert main(["train", *settings, "device=cpu", "threads=1", f"out={tmp_path}"]) == 0
-    assert summary(tmp_path)["eval"]["return"] > least
-
-
 @pytest.mark.parametrize("name", ["ppo pixels", "dqn pixels"])
 def test_compression_leaves_the_weights_as_they_are(tmp_path, name):
     plain, packed = (

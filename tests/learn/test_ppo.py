@@ -172,6 +172,7 @@ def test_actor_and_critic_on_a_thread_each_learn_the_same(tmp_path, monkeypatch)
     assert same_weights(one, two)
 
 
+@pytest.mark.learning
 def test_rsl_rls_own_runner_learns_through_the_bridge():
     torch.manual_seed(0)
     env = gpusim.make("pendulum", 128, device="cpu", threads=1)

@@ -51,6 +51,7 @@ def sources(tmp_path, monkeypatch):
 def test_a_moved_run_needs_none_of_its_sources(sources, tmp_path):
     keys = ["task=velocity", f"robot={sources / 'dog.urdf'}", *QUICK]
     keys += [f"task.terrain={{file:'{sources / 'map.png'}',file_scale:0.02}}"]
+    keys += ["task.clip_reward=false"]  # or an untrained policy may earn zero on either robot
     whole, run = train(tmp_path / "whole", *keys, iterations=3), train(tmp_path / "run", *keys)
     before = evaluated(run, tmp_path / "before")
     urdf = sources / "dog.urdf"

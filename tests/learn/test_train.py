@@ -291,9 +291,9 @@ def test_crossings_count_the_robots_that_reach_the_edge(trained, tmp_path):
 
 def test_a_stored_run_of_format_1_still_evaluates_and_resumes(tmp_path):
     stored, out = Path(__file__).parents[1] / "data/run_v1", tmp_path / "eval"
-    assert main(["eval", f"run={stored}", "episodes=4", "backend=mujoco", f"out={out}"]) == 0
-    expected = json.loads((stored / "summary.json").read_text())["eval"]
+    assert main(["eval", f"run={stored}", "episodes=512", "backend=mujoco", f"out={out}"]) == 0
     found = json.loads((out / "summary.json").read_text())
-    assert found["return"] == pytest.approx(expected["return"], abs=0.15)  # four other draws
+    # Commit 7ba568b gives 0.251 to 0.263 on three seeds.
+    assert found["return"] == pytest.approx(0.257, abs=0.025)
     assert main(["train", f"resume={stored}", "total_steps=96", f"out={tmp_path / 'more'}"]) == 0
     assert Run(tmp_path / "more").load()["env_steps"] == 96

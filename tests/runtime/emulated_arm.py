@@ -68,7 +68,7 @@ class EmulatedArm:
         load = cache(self.load)
         monkeypatch.setattr(occupancy, "register_lanes", lambda: 8)
         monkeypatch.setattr(kernel, "_loaded", {})
-        monkeypatch.setattr(warp_driver, "load_cpu_text", lambda text, announce: load(text))
+        monkeypatch.setattr(warp_driver, "load_cpu_text", lambda text, *_, **__: load(text))
         for module in (calls, plan):
             monkeypatch.setattr(module, "compiled", load)
 

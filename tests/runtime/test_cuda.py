@@ -63,7 +63,7 @@ def emulate(source, device, announce):
     contract = "on" if source.contract else "off"
     parts = {"program": cuda_program(source), "parts": source.parts, "contract": contract}
     return warp_driver.load_cpu_text(
-        EMULATED.format(entry=ENTRY, mathematics=MATH_H, **parts), announce
+        EMULATED.format(entry=ENTRY, mathematics=MATH_H, **parts), announce, level=0
     )
 
 

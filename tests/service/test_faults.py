@@ -86,10 +86,12 @@ def test_memory_is_flat_over_steps_and_reconnections(socket_path):
     """A step returns 0.2 MB and a connection maps more, so keeping either would show."""
     with in_a_process(socket_path, "num_envs=4096") as (process, address):
         server, readings = psutil.Process(process.pid), []
-        for visits in (5, 40):
-            for _ in range(visits):
-                visit(address, 25)
+        for _ in range(50):
+            visit(address, 25)
             readings.append((server.memory_info().rss, server.num_fds()))
-    (memory, files), (later_memory, later_files) = readings
+    # One reading may catch the server before it has freed what the last client used.
+    (memory, files), (later_memory, later_files) = (
+        map(min, zip(*some, strict=True)) for some in (readings[5:10], readings[45:])
+    )
     assert later_memory - memory < 5e6
     assert later_files <= files + 1  # the last connection may still be closing
