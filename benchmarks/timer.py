@@ -129,7 +129,8 @@ class Worker:
     It starts at the first call, and again after one that failed.
     """
 
-    start_method = "spawn"  # a forked process's peak memory would leave out its libraries
+    # A forked process's peak memory would leave out its libraries.
+    context: Any = multiprocessing.get_context("spawn")
 
     def __init__(self) -> None:
         self._process: BaseProcess | None = None
@@ -142,9 +143,8 @@ class Worker:
             raise
 
     def _start(self) -> BaseProcess:
-        context = multiprocessing.get_context(self.start_method)
-        self._pipe, theirs = context.Pipe()
-        process = context.Process(target=_serve, args=(theirs,))
+        self._pipe, theirs = self.context.Pipe()
+        process = self.context.Process(target=_serve, args=(theirs,))
         # The child inherits this, so it ignores Ctrl-C even during its imports: we end it.
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
         try:

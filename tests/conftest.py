@@ -68,7 +68,7 @@ def workers_forked():
     from gpusim.benchmarks.timer import Worker
 
     if sys.platform == "linux":  # elsewhere, the system's libraries don't survive a fork
-        Worker.start_method = "forkserver"
+        Worker.context = multiprocessing.get_context("forkserver")
         multiprocessing.set_forkserver_preload(["gpusim.api", "gpusim.benchmarks.fps.point"])
 
 
@@ -91,6 +91,6 @@ def exporter_quick():
     """PyTorch would parse all its ONNX operators again for each file, which takes a second."""
     from torch.onnx._internal.exporter._registration import ONNXRegistry
 
-    ONNXRegistry.from_torchlib = cache(ONNXRegistry.from_torchlib)
+    ONNXRegistry.from_torchlib = staticmethod(cache(ONNXRegistry.from_torchlib))
     # pytest handles a logger that doesn't propagate, and PyTorch then logs each traced tensor.
     logging.getLogger("torch.__trace").propagate = True

@@ -14,7 +14,7 @@ from gpusim.errors import GpusimError
 from gpusim.reports import Row
 
 COMMANDS = Path(__file__).with_name("commands.yaml")
-FIRST_SEED = 201  # the defaults are tuned on lower ones
+FIRST_SEED = 301  # the defaults are tuned on lower ones
 
 
 class Training(Spec):

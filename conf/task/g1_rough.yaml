@@ -16,14 +16,10 @@ observations:
 rewards:
   track_yaw_vel: {weight: 2.5}
   tilt: {weight: -6.0}
-  pose: {weight: -0.1}
-  # High until it has a gait, and then low, as a quick step may save it from a fall.
-  short_swing: {weight: {seconds: [20, 60, 250, 400], values: [0, -8.0, -8.0, -2.0]}}
-  stride: {weight: {seconds: [250, 400], values: [9.0, 7.0]}}
+  short_swing: {weight: {seconds: [20, 60], values: [0, -8.0]}}
 fall_penalty: 10.0  # at 25 its noise drowns the other rewards, and no gait forms
 curriculum: {top_push: null}
 
 tuned:
   ppo:
-    all: {entropy_coef: 0.001}
-    cpu: {total_steps: 36_000_000, gamma: 0.98}
+    cpu: {total_steps: 24_000_000, gamma: 0.985}

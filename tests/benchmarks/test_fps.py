@@ -2,6 +2,7 @@
 
 import csv
 import json
+import multiprocessing
 
 import pytest
 import torch
@@ -186,7 +187,7 @@ def test_a_point_that_has_nothing_to_time_says_why(task, mode, render, message):
 
 
 def test_65536_envs_fit_in_3_gb(tmp_path, monkeypatch):
-    monkeypatch.setattr(timer.Worker, "start_method", "spawn")
+    monkeypatch.setattr(timer.Worker, "context", multiprocessing.get_context("spawn"))
     assert main(["bench", *QUICK, "num_envs=65536", "mode=env", f"out={tmp_path}"]) == 0
     assert results(tmp_path)["rows"][0]["peak_memory_mb"] < 3000
 
