@@ -11,7 +11,7 @@
 #   go2.urdf, h1/    unitree_rl_gym
 #   go2w/            unitree_mujoco
 #   upkie.urdf       upkie_description
-#   Lite3/           DeepRoboticsLab/deep_robotics_model
+#   Lite3/, X30/     DeepRoboticsLab/deep_robotics_model
 #   mini_cheetah/    pybullet_data
 #   i2rt_yam/        the asset zoo of mjlab
 #   motions/         a walk and jumping jacks, from data/g1-kimodo-generated in NVlabs/ProtoMotions
@@ -25,11 +25,10 @@ walking:
   a1: {keys: task=velocity robot=inputs/a1.urdf, seeds: 2}
   go2: {keys: task=velocity robot=inputs/go2.urdf, seeds: 2}
   anymal_c_flat: {keys: task=anymal_c_flat, seeds: 2}
-  lite3: {keys: task=velocity robot=inputs/Lite3/urdf/Lite3.urdf}
+  x30: {keys: task=velocity robot=inputs/X30/urdf/X30.urdf}
   mini_cheetah: {keys: task=velocity robot=inputs/mini_cheetah/mini_cheetah.urdf}
   go2w: {keys: task=velocity robot=inputs/go2w/go2w.xml}
   upkie: {keys: task=biped robot=inputs/upkie.urdf}
-  g1_flat: {keys: task=g1_flat}
   g1_biped: {keys: task=biped robot=g1_29dof}
   t1: {keys: task=biped robot=inputs/t1/t1.xml}
   h1: {keys: task=biped robot=inputs/h1/urdf/h1.urdf}

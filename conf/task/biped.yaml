@@ -22,7 +22,7 @@ rewards:
   stride: {weight: 9.0}
   rhythm: {weight: -3.0}  # pays for any moment on one foot, which is how it finds its first steps
   short_swing: {weight: {seconds: [78, 156], values: [0, -2.0]}}
-  stand_still: {weight: {seconds: [20, 60], values: [0, 5.0]}}
+  stand_still: {weight: {seconds: [20, 60], values: [0, 8.0]}}
   idle_feet: {weight: -2.0, longest: 0.6}
   joint_limits: {weight: -1.0}
 fall_penalty: 2.0
@@ -31,6 +31,6 @@ curriculum: {slow_commands: 0.2, top_speed: 0.9, top_push: 0.7}
 
 tuned:
   ppo:
-    all: {gamma: 0.98, lam: 0.9, steps_per_env: 24, entropy_coef: 0.0027, command_gain: 5}
+    all: {gamma: 0.98, lam: 0.9, steps_per_env: 24, entropy_coef: 0.0027, command_gain: 8}
     cpu: {total_steps: 20_000_000}
     cuda: {total_steps: 100_000_000}
