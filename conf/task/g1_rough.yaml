@@ -14,7 +14,7 @@ observations:
   critic:
     height_scan: {spacing: 0.1}
 rewards:
-  track_yaw_vel: {weight: 2.5}
+  track_yaw_vel: {weight: 3.0}
   tilt: {weight: -6.0}
   short_swing: {weight: {seconds: [20, 60], values: [0, -8.0]}}
 fall_penalty: 10.0  # at 25 its noise drowns the other rewards, and no gait forms
@@ -22,4 +22,5 @@ curriculum: {top_push: null}
 
 tuned:
   ppo:
-    cpu: {total_steps: 24_000_000, gamma: 0.985}
+    all: {entropy_coef: 0.007}  # with less noise in training, it falls more on stairs
+    cpu: {total_steps: 30_000_000, gamma: 0.985, muon_gain: 2.5}
