@@ -1,6 +1,7 @@
 # The commands behind docs/results.md. They run in the `out` folder of `bench=results`.
 #
 # A training's seeds go to NAME/301, NAME/302 and so on, and the `evals` of the first to NAME/LABEL.
+# If a seed's result leads to a change of the defaults, give that training a new `first_seed`.
 # A folder that is there is reused: delete it to measure again.
 #
 # Put other people's files in inputs/:
@@ -29,16 +30,20 @@ walking:
   mini_cheetah: {keys: task=velocity robot=inputs/mini_cheetah/mini_cheetah.urdf}
   go2w: {keys: task=velocity robot=inputs/go2w/go2w.xml}
   upkie: {keys: task=biped robot=inputs/upkie.urdf}
-  g1_biped: {keys: task=biped robot=g1_29dof}
+  g1_biped: {keys: task=biped robot=g1_29dof, first_seed: 401}
   t1: {keys: task=biped robot=inputs/t1/t1.xml}
   h1: {keys: task=biped robot=inputs/h1/urdf/h1.urdf}
   cassie: {keys: task=biped robot=inputs/cassie/cassie.xml task.timestep=0.0025}
   go2_sim2real:
     keys: task=sim2real robot=go2
-    evals: {robustness: backend=mujoco robustness=true episodes=64}
+    first_seed: 401
+    evals: {robustness: robustness=true episodes=256}
   g1_sim2real: {keys: task=sim2real_biped robot=g1_29dof}
   go1_rough: {keys: task=go1_rough, evals: {crossings: crossings=true episodes=1600}}
-  anymal_c_rough: {keys: task=anymal_c_rough, evals: {crossings: crossings=true episodes=1600}}
+  anymal_c_rough:
+    keys: task=anymal_c_rough
+    first_seed: 401
+    evals: {crossings: crossings=true episodes=1600}
   g1_rough: {keys: task=g1_rough, evals: {crossings: crossings=true episodes=1600}}
 
 other_tasks:

@@ -14,17 +14,17 @@ from gpusim.errors import GpusimError
 from gpusim.reports import Row
 
 COMMANDS = Path(__file__).with_name("commands.yaml")
-FIRST_SEED = 301  # the defaults are tuned on lower ones
 
 
 class Training(Spec):
     keys: str
     seeds: Count = 1
+    first_seed: Count = 301  # the defaults are tuned on lower ones
     evals: dict[str, str] = Field(default_factory=dict)  # the keys of the first seed's other evals
 
     @property
     def each_seed(self) -> range:
-        return range(FIRST_SEED, FIRST_SEED + self.seeds)
+        return range(self.first_seed, self.first_seed + self.seeds)
 
     def chains(self, name: str) -> list[list[str]]:
         """Its folders. Each list must be made in order, and needs no other."""
@@ -49,7 +49,7 @@ class Plan(Spec):
             for seed in training.each_seed:
                 lines[f"{name}/{seed}"] = f"train {training.keys} seed={seed}"
             for label, keys in training.evals.items():
-                lines[f"{name}/{label}"] = f"eval run={name}/{FIRST_SEED} {keys}"
+                lines[f"{name}/{label}"] = f"eval run={name}/{training.first_seed} {keys}"
         lines |= {name: f"bench {keys}" for name, keys in self.benchmarks.items()}
         return {name: shlex.split(line) for name, line in lines.items()}
 

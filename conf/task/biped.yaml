@@ -11,7 +11,7 @@ commands:
 reset: {joint_pos: 0.05, base_vel: 0.2}
 
 rewards:
-  track_lin_vel: {weight: 3.5}
+  track_lin_vel: {weight: 3.5, sigma: 0.18}  # narrower, as its commands are slower
   track_yaw_vel: {weight: 2.0, sigma: 0.4, smoothing: 0.06}
   alive: {weight: 1.5}
   tilt: {weight: -10.0}  # or it waddles, and lifts its feet by rocking its pelvis

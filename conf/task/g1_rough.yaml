@@ -14,13 +14,15 @@ observations:
   critic:
     height_scan: {spacing: 0.1}
 rewards:
+  track_lin_vel: {weight: 3.5, sigma: 0.25}
   track_yaw_vel: {weight: 3.0}
+  alive: {weight: 1.5}
+  roll_pitch_rate: null
   tilt: {weight: -6.0}
   short_swing: {weight: {seconds: [20, 60], values: [0, -8.0]}}
 fall_penalty: 10.0  # at 25 its noise drowns the other rewards, and no gait forms
-curriculum: {top_push: null}
 
 tuned:
   ppo:
-    all: {entropy_coef: 0.007}  # with less noise in training, it falls more on stairs
+    all: {entropy_coef: 0.007, command_gain: 5}  # with less noise in training, it falls more on stairs
     cpu: {total_steps: 30_000_000, gamma: 0.985, muon_gain: 2.5}

@@ -23,7 +23,7 @@ terrain:  # lengths in m; levels run along x and columns along y
   pit_depth: 1.0  # under tiles of boxes
   file: null  # your own PNG or .npy height map, in place of the tiles
   file_scale: 1.0  # the height of white, or of 1 in a .npy file
-curriculum: {start_level: 1, slow_commands: 0.15, top_speed: null, top_push: 1.0}
+curriculum: {start_level: 1, slow_commands: 0.15, top_speed: null, top_push: null}
 
 commands: {seconds: 10, heading: true, standing: 0.02}
 reset: {spread: 0.5}
@@ -48,13 +48,18 @@ observations:
     air_time: {}
     height_scan: {points: [11, 7], spacing: 0.15, scale: 5.0}
 
-rewards:
+rewards:  # the costs are higher here, and would often leave nothing above the clip at zero
+  track_lin_vel: {weight: 2.5}
+  track_yaw_vel: {weight: 1.0}
+  alive: {weight: 0.5}
   vertical_speed: {weight: -0.5}
+  roll_pitch_rate: {weight: -0.05}  # most falls are rolls to the side
   tilt: {weight: -0.5}
   height_error: {weight: -0.5}
-  pose: {weight: -0.03}
   stride: {overshoot: 0.3}  # a stair needs a higher step
+  short_swing: {weight: {values: [0, -0.7]}}  # a quick step may save it from a fall
   stumble: {weight: -0.25}
+fall_penalty: 6.0
 
 randomize:
   friction: [0.5, 1.25]
@@ -63,9 +68,9 @@ randomize:
 
 tuned:
   ppo:
-    all: {command_gain: 5}
+    all: {command_gain: 3, entropy_coef: 0.01, lam: 0.9, steps_per_env: 24}
     cpu:
-      total_steps: 14_000_000
+      total_steps: 20_000_000
       hidden_dims: [128, 64, 64]
       gamma: 0.98
     cuda:

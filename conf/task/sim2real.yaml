@@ -3,8 +3,17 @@ defaults: [velocity, hardware, _self_]
 
 name: sim2real
 
+rewards:  # noise raises the costs, which would often leave nothing above the clip at zero
+  track_lin_vel: {weight: 3.0}
+  track_yaw_vel: {weight: 1.0}
+  alive: {weight: 0.5}
+  roll_pitch_rate: {weight: -0.05}
+  short_swing: {weight: {values: [0, -1.2]}}
+  stand_still: {weight: {values: [0, 5.0]}}
+fall_penalty: 8.0
+
 tuned:
   ppo:
-    all: {entropy_coef: 0.005, command_gain: 5}
-    cpu: {total_steps: 12_000_000, muon_gain: 4.5}
+    all: {gamma: 0.98, lam: 0.9, steps_per_env: 24, entropy_coef: 0.008, command_gain: 5}
+    cpu: {total_steps: 20_000_000}
     cuda: {total_steps: 100_000_000}
