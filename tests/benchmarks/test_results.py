@@ -47,7 +47,7 @@ def test_kept_outputs_become_the_tables(kept, caplog):
     page = (kept.parent / "docs/results.md").read_text(encoding="utf-8")
     assert "| `task=dog` | 2 | 2M | 40 | 0.13 (0.11) | 0.20 (0.20) | 96.0% (100.0%) | 1 |" in page
     assert "| tcp |\n|---|\n| 68% |" in page and report.machine()["cpu"] in page
-    assert "lacks them: dog/203." in caplog.text
+    assert "lacks them: dog/303." in caplog.text
 
 
 def test_crossings_and_robustness_get_tables_of_their_own(kept):
@@ -96,5 +96,5 @@ def test_numbers_keep_three_digits():
 
 def test_the_projects_commands_compose(capsys):
     for name, line in build(Plan, read_yaml(COMMANDS)).commands().items():
-        if "/" not in name or name.endswith("/301"):
+        if "/" not in name or name.endswith("01"):
             assert main([*line, "--cfg", "job"]) == 0, name
