@@ -42,9 +42,9 @@ class Evaluator:
     def judge(self, figures: Figures, out: Path) -> Figures:
         """A verdict on walking, or the one that the task's metric `success` declares."""
         task = self.run.task()
-        success = task_terms(task).metrics.get("success")
-        if success and success.declared.verdict:
-            return success.declared.verdict(figures)
+        has_success = task.metrics.get("success") is not None  # a Gymnasium task has no terms
+        if has_success and (verdict := task_terms(task).metrics["success"].declared.verdict):
+            return verdict(figures)
         if not task.walks:
             return {}
         with self.env(gait_report.ENVS) as env:
