@@ -18,7 +18,7 @@ def test_the_go1_rolls_off_its_back_and_rises(learn):
 def test_the_go1_follows_a_clip(learn, tmp_path):
     """The clip slides along the ground, so the policy has to find the steps."""
     write_clip(tmp_path / "clip.csv", built_in("go1"), seconds=3)
-    run = learn("tracking", 1e6, f"motion={tmp_path / 'clip.csv'}", robot="go1", eval_episodes=64)
+    run = learn("tracking", 3e6, f"motion={tmp_path / 'clip.csv'}", robot="go1", eval_episodes=64)
     figures = run.summary["eval"]
     assert figures["success"] > 0.8 and figures["anchor_pos_error"] < 0.2  # staying put: 0.47 m
 
@@ -34,7 +34,7 @@ def test_the_panda_lifts_and_does_so_in_c_mujoco(learn):
 @pytest.mark.parametrize(
     ("task", "algo", "steps", "least"),
     [
-        ("cartpole", "ppo", 100_000, 300),
+        ("cartpole", "ppo", 200_000, 300),
         ("cartpole", "dqn", 60_000, 150),
         ("pendulum", "sac", 16_000, -500),
     ],

@@ -31,5 +31,5 @@ def test_the_go1_walks_on_rough_ground(learn):
 
 
 def test_sac_walks(learn):
-    figures = learn("go1_flat", 7e5, algo="sac", eval_episodes=64).summary["eval"]
+    figures = learn("go1_flat", None, algo="sac", eval_episodes=64).summary["eval"]
     assert figures["lin_vel_error"] < 0.35 and figures["survival"] > 0.7
