@@ -73,7 +73,7 @@ benchmarks:
   rendering: bench=fps render=[rgb,depth] resolution=[32,64,128] num_envs=1024 mode=env
   meshes: bench=fps robot=inputs/unitree_go1/go1.xml render=rgbd renderer=[fused,mjwarp] mode=render num_envs=64 threads=1
   buffers: bench=buffers task=cartpole_pixels transitions=8000 codec=[none,zstd] peers=[] train_steps=0
-  peers: bench=peers task=[cartpole,ant,humanoid] num_envs=[1,64,4096] peers=[gymnasium_sync,gymnasium_numpy,rlox,envpool]
+  peers: bench=peers task=[ant,humanoid] num_envs=[1,64,4096] peers=[gymnasium_sync,envpool]
   algorithms: bench=algorithms task=go1_flat algo=[ppo,sac]
   fit: bench=fit task=go2_flat seed=101 threads=1
   fit_arm: >-
