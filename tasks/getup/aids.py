@@ -1,5 +1,6 @@
 """What makes getting up learnable: the action, a harness, and costs that come late."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -109,7 +110,9 @@ def raise_costs(
     """Move rewards' weights to `weights`, over `seconds` of each env with `metric` `above` this.
 
     A robot that pays for speed from the start never finds out how to roll over and rise, and how
-    long that takes depends on the robot.
+    long that takes depends on the robot. Some can roll over only with a swing, and stop trying when
+    that costs too much. So if the metric falls to a third of `above`, the weights go back to their
+    start, and then rise only half as far as they had.
     """
     if metric not in env.terms.metrics:
         raise unknown("metric", metric, env.terms.metrics)
@@ -119,7 +122,18 @@ def raise_costs(
         return
     share = (now - float(judged)) / seconds
     judged.fill_(now)
-    if log[f"metric/{metric}"] > above:
-        for name in weights.keys() & env.terms.rewards.keys():  # the task may have removed some
-            key, step = f"rewards.{name}.weight", abs(weights[name]) * share
+    risen, most = env.memory.shared("risen", 0.0), env.memory.shared("most", math.inf)
+    rises = log[f"metric/{metric}"] > above and risen < most
+    gave_up = log[f"metric/{metric}"] < above / 3 and risen > 0.0
+    for name in weights.keys() & env.terms.rewards.keys():  # the task may have removed some
+        key, step = f"rewards.{name}.weight", abs(weights[name]) * share
+        start = env.memory.shared(f"start_{name}", env.get(key), torch.float64)
+        if rises:
             env.set(key, float(np.clip(weights[name], env.get(key) - step, env.get(key) + step)))
+        elif gave_up:
+            env.set(key, float(start))
+    if rises:
+        risen.add_(share).clamp_(max=1.0)
+    elif gave_up:
+        most.copy_(risen / 2)
+        risen.zero_()

@@ -142,6 +142,19 @@ def test_the_costs_rise_with_the_time_for_which_it_gets_up(num_envs, steps_per_l
             assert env.get("rewards.action_rate.weight") == pytest.approx(weight)
 
 
+def test_the_costs_start_again_and_rise_half_as_far_once_it_gives_up():
+    keys = ["episode_seconds=0.04", "curriculum.raise_costs.seconds=0.16", ALONE]
+    env = getup(*keys, "rewards.action_rate.weight=-0.002", "events.fallen.on_back=1", num_envs=2)
+    env.pop_log()
+    for standing, weight in ((1, -0.052), (1, -0.1), (0, -0.002), (1, -0.052), (1, -0.052)):
+        env.set("events.fallen.standing", standing)
+        env.reset()
+        for _ in range(4):
+            env.step(idle(env))
+        env.pop_log()
+        assert env.get("rewards.action_rate.weight") == pytest.approx(weight)
+
+
 def test_a_weak_robot_ends_with_a_verdict_that_says_so(tmp_path, capsys):
     keys = ["task=getup", "robot=go1", f"task.{FEW_DROPS}", "backend=mujoco", "eval_episodes=4"]
     weak = [
