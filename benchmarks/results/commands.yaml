@@ -52,7 +52,7 @@ other_tasks:
   ant: {keys: task=ant}
   go1_getup: {keys: task=getup robot=go1, evals: {mujoco: backend=mujoco}}
   anymal_c_getup: {keys: task=getup robot=anymal_c}
-  lite3_getup: {keys: task=getup robot=inputs/Lite3/urdf/Lite3.urdf}
+  lite3_getup: {keys: task=getup robot=inputs/Lite3/urdf/Lite3.urdf, first_seed: 401}
   mini_cheetah_getup: {keys: task=getup robot=inputs/mini_cheetah/mini_cheetah.urdf}
   g1_getup: {keys: task=getup_biped robot=g1_29dof}
   panda_lift: {keys: task=lift robot=inputs/panda/panda.xml, evals: {mujoco: backend=mujoco}}
