@@ -13,11 +13,40 @@ from gpusim.env.env import Env
 from gpusim.env.state.frames import rotation_matrix
 from gpusim.errors import GpusimError
 from gpusim.robots.editing import mujoco_warnings
-from gpusim.robots.geometry import lowest, servo_lengths, solid_geoms
+from gpusim.robots.geometry import chain, lowest, servo_lengths, solid_geoms
 from gpusim.tasks.getup.posture import LEVEL
 
 _DROP_HEIGHT = 0.1  # m under the robot's lowest point
 _SETTLING_TIME = 0.8  # s; twice that for a biped, which topples after it has landed
+_INCREMENT = 0.15  # rad between two checks for self-contact
+
+
+def reachable(
+    model: mujoco.MjModel, data: mujoco.MjData, start: np.ndarray, goal: np.ndarray
+) -> np.ndarray:
+    """The qpos that the joints come to on their way from `start` to `goal`.
+
+    When two bodies meet, the joints between them stop and the others go on. A pose that is simply
+    drawn may have a leg on the far side of the trunk, where no fall could put it or bring it back.
+    """
+
+    def touching(qpos: np.ndarray) -> set[tuple[int, int]]:
+        data.qpos = qpos
+        mujoco.mj_kinematics(model, data)
+        mujoco.mj_collision(model, data)
+        pairs = model.geom_bodyid[data.contact.geom[data.contact.dist < 0]].tolist()
+        return {(a, b) for a, b in pairs if model.body_rootid[a] == model.body_rootid[b]}
+
+    steps = max(math.ceil(np.abs(goal - start).max() / _INCREMENT), 1)
+    qpos, step = start.copy(), (goal - start) / steps
+    stopped = touching(start)  # pairs that overlap as the robot stands hold nothing back
+    for _ in range(steps):
+        while met := touching(qpos + step) - stopped:  # a joint that stops may be in another's way
+            stopped |= met
+            for a, b in met:
+                step[model.jnt_qposadr[list({*chain(model, a)} ^ {*chain(model, b)})]] = 0.0
+        qpos += step
+    return qpos
 
 
 class Falls:
@@ -29,7 +58,7 @@ class Falls:
     def __init__(self, env: Env, count: int) -> None:
         model, random = env.robot.model, np.random.default_rng(env.seed)
         data, biped = mujoco.MjData(model), len(env.robot.feet) == 2
-        starts = np.array([self._start(env, random) for _ in range(count)])
+        starts = np.array([self._start(env, data, random) for _ in range(count)])
         if env.loops:
             closed = env.loops.close(env.memory.constant(starts), steps=8)
             starts = closed.cpu().numpy()
@@ -50,18 +79,20 @@ class Falls:
         self.counts = env.memory.constant([on_back.sum(), others.sum()])
 
     @staticmethod
-    def _start(env: Env, random: np.random.Generator) -> np.ndarray:
-        parts, qpos = env.parts, env.scene.qpos.copy()
+    def _start(env: Env, data: mujoco.MjData, random: np.random.Generator) -> np.ndarray:
+        model, parts, qpos = env.robot.model, env.parts, env.scene.qpos.copy()
         travel = (parts.limits - parts.default_pose).clip(-math.pi, math.pi)
         pose = parts.default_pose + random.uniform() ** 0.5 * random.uniform(*travel)
+        goal = env.robot.qpos.copy()
+        goal[model.jnt_qposadr[env.robot.joints[parts.actuator_ids]]] = pose
+        qpos[7 : model.nq] = reachable(model, data, env.robot.qpos, goal)[7:]
         attitude = random.normal(size=4)
         qpos[3:7] = attitude / np.linalg.norm(attitude)
-        qpos[env.robot.model.jnt_qposadr[env.robot.joints[parts.actuator_ids]]] = pose
         return qpos
 
     @staticmethod
     def _drop(env: Env, data: mujoco.MjData, start: np.ndarray, seconds: float) -> np.ndarray:
-        """NaN if it diverges, as a pose with its limbs deep in one another may."""
+        """NaN if it diverges."""
         model = env.robot.model
         mujoco.mj_resetData(model, data)
         data.qpos, data.ctrl = start, servo_lengths(model, start)

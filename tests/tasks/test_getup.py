@@ -10,6 +10,7 @@ from small_runs import train
 import gpusim
 from gpusim.cli import main
 from gpusim.robots.geometry import lowest, solid_geoms
+from gpusim.tasks.getup.falls import reachable
 from gpusim.tasks.getup.verdict import verdict
 
 FEW_DROPS = "events.fallen.drops=24"
@@ -36,6 +37,35 @@ def test_an_evaluation_starts_on_the_ground_and_has_no_harness(tmp_path, task, r
         assert abs(lowest(model, data, solid_geoms(model))) < 0.01
     env.step(idle(env))
     assert not env.sim.params["xfrc_applied"].any()
+
+
+@pytest.mark.parametrize("turn", [1.0, 3.0, -3.0])
+def test_a_limb_stops_at_the_trunk_and_the_others_go_on(turn):
+    limb = '<body pos="0 0 {}"><joint/><geom pos="1 0 0" size="0.1"/></body>'
+    model = mujoco.MjModel.from_xml_string(
+        '<mujoco><option><flag filterparent="disable"/></option><worldbody><body><freejoint/>'
+        f'<geom pos="0 1 0" size="0.1"/>{limb.format(0)}{limb.format(1)}</body></worldbody></mujoco>'
+    )
+    goal = np.array([*model.qpos0[:7], turn, turn])
+    *base, hindered, free = reachable(model, mujoco.MjData(model), model.qpos0, goal)
+    meets = np.pi / 2 - 2 * np.arcsin(0.1)
+    assert base == model.qpos0[:7].tolist() and free == pytest.approx(turn)
+    assert meets - 0.15 <= hindered <= meets if turn > meets else hindered == pytest.approx(turn)
+
+
+def test_no_reachable_pose_has_limbs_in_one_another():
+    robot, random = getup(num_envs=1).robot, np.random.default_rng(0)
+    model, data = robot.model, mujoco.MjData(robot.model)
+
+    def overlaps(qpos):
+        data.qpos = qpos
+        data.qpos[2] = 5
+        mujoco.mj_forward(model, data)
+        return (data.contact.dist < 0).any()
+
+    goals = [np.array([*robot.qpos[:7], *random.uniform(-3, 3, 12)]) for _ in range(40)]
+    assert sum(map(overlaps, goals)) > 10
+    assert not any(overlaps(reachable(model, data, robot.qpos, goal)) for goal in goals)
 
 
 def test_a_biped_is_told_of_its_own_task(caplog):
