@@ -22,4 +22,5 @@ terminations:
 
 tuned:
   ppo:
-    all: {total_steps: 200_000}
+    # Once no episode fails, the gradient is noise. Muon's steps stay large, and may undo the policy.
+    all: {total_steps: 200_000, optimizer: adam}

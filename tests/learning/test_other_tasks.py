@@ -34,7 +34,7 @@ def test_the_panda_lifts_and_does_so_in_c_mujoco(learn):
 @pytest.mark.parametrize(
     ("task", "algo", "steps", "least"),
     [
-        ("cartpole", "ppo", 200_000, 300),
+        ("cartpole", "ppo", 200_000, 450),
         ("cartpole", "dqn", 60_000, 150),
         ("pendulum", "sac", 16_000, -500),
     ],
