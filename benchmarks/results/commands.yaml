@@ -25,7 +25,7 @@ walking:
   go1_published: {keys: task=velocity robot=inputs/unitree_go1/go1.xml}
   a1: {keys: task=velocity robot=inputs/a1.urdf, seeds: 2}
   go2: {keys: task=velocity robot=inputs/go2.urdf, seeds: 2}
-  anymal_c_flat: {keys: task=anymal_c_flat, seeds: 2}
+  anymal_c_flat: {keys: task=anymal_c_flat, seeds: 2, first_seed: 401}
   x30: {keys: task=velocity robot=inputs/X30/urdf/X30.urdf}
   mini_cheetah: {keys: task=velocity robot=inputs/mini_cheetah/mini_cheetah.urdf}
   go2w: {keys: task=velocity robot=inputs/go2w/go2w.xml}
@@ -47,13 +47,15 @@ walking:
   g1_rough: {keys: task=g1_rough, evals: {crossings: crossings=true episodes=1600}}
 
 other_tasks:
-  cartpole: {keys: task=cartpole}
+  cartpole: {keys: task=cartpole, first_seed: 401}
   pendulum: {keys: task=pendulum}
   ant: {keys: task=ant}
   go1_getup: {keys: task=getup robot=go1, evals: {mujoco: backend=mujoco}}
   anymal_c_getup: {keys: task=getup robot=anymal_c}
   lite3_getup: {keys: task=getup robot=inputs/Lite3/urdf/Lite3.urdf, first_seed: 401}
-  mini_cheetah_getup: {keys: task=getup robot=inputs/mini_cheetah/mini_cheetah.urdf}
+  mini_cheetah_getup:
+    keys: task=getup robot=inputs/mini_cheetah/mini_cheetah.urdf
+    first_seed: 401
   g1_getup: {keys: task=getup_biped robot=g1_29dof}
   panda_lift: {keys: task=lift robot=inputs/panda/panda.xml, evals: {mujoco: backend=mujoco}}
   xarm7_lift: {keys: task=lift robot=inputs/ufactory_xarm7/xarm7.xml}

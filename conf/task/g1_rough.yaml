@@ -14,12 +14,13 @@ observations:
   critic:
     height_scan: {spacing: 0.1}
 rewards:
-  track_lin_vel: {weight: 3.5, sigma: 0.25}
+  track_lin_vel: {weight: 3.5, sigma: 0.25, relative: 0.2}
   track_yaw_vel: {weight: 3.0}
   alive: {weight: 1.5}
   roll_pitch_rate: null
   tilt: {weight: -6.0}
   short_swing: {weight: {seconds: [20, 60], values: [0, -8.0]}}
+  idle_feet: {weight: -2.0}
 fall_penalty: 10.0  # at 25 its noise drowns the other rewards, and no gait forms
 
 tuned:

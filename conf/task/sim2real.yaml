@@ -10,6 +10,7 @@ rewards:  # noise raises the costs, which would often leave nothing above the cl
   roll_pitch_rate: {weight: -0.05}
   short_swing: {weight: {values: [0, -1.2]}}
   stand_still: {weight: {values: [0, 5.0]}}
+  idle_feet: {weight: -0.5}
 fall_penalty: 8.0
 
 tuned:

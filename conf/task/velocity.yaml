@@ -55,7 +55,7 @@ rewards:  # per second
   short_swing: {weight: {seconds: [0, 23.5], values: [0, -2.0]}}
   # More for standing, and a policy may stand through a slow command; less, and it steps in place.
   stand_still: {weight: {seconds: [8, 31], values: [0, 2.8]}}
-  idle_feet: {weight: -0.5}
+  idle_feet: {weight: -1.5}  # with less, a tall robot follows a slow command with rare, long steps
   on_wheels: {weight: 2.0}
 clip_reward: true  # at zero, so that falling never pays
 fall_penalty: 4.0  # once, after the clip
@@ -97,6 +97,7 @@ curriculum:  # for training, and left out of an evaluation; further entries are 
   enabled: true  # false spreads the envs over all levels, and keeps the commands uniform
   slow_commands: 0.25  # the share of commands that are scaled down
   zero_commands: 0.15  # and the share that are scaled to nothing, where their ranges allow it
+  fast_commands: 0.15  # and the share that approach top_speed
   # Once the robot has a gait, its commands and pushes grow as far as it succeeds, up to these.
   # They are in sqrt(g L) for a robot that stands L high, which is 1.7 m/s for the Go1.
   top_speed: 1.6  # null keeps the commands within their ranges

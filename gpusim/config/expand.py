@@ -18,7 +18,12 @@ Randomizers = Callable[[Values], dict[str, Values]]  # from the keys of `randomi
 
 _VELOCITY_KEYS = ("forward", "sideways", "yaw_rate", "seconds", "standing", "heading")
 # The parameters of `velocity` that the curriculum sets, and their keys there.
-_PRACTICE = {"slow": "slow_commands", "stop": "zero_commands", "top_speed": "top_speed"}
+_PRACTICE = {
+    "slow": "slow_commands",
+    "stop": "zero_commands",
+    "fast": "fast_commands",
+    "top_speed": "top_speed",
+}
 _OFF_MAP = {"time_out": True}
 
 
@@ -30,6 +35,7 @@ class BuiltInCurriculum(Spec):
     start_level: Natural | None = None
     slow_commands: Fraction = 0.0  #: The share of the velocity commands that are scaled down.
     zero_commands: Fraction = 0.0  #: The share that are zero, where their ranges allow it.
+    fast_commands: Fraction = 0.15  #: The share that approach `top_speed`, if there is one.
     #: Once the robot has a gait, its commands widen up to this speed as far as it succeeds. The
     #: unit is √(g L), for a robot that stands L high. Null keeps the commands within their ranges.
     top_speed: Positive | None = None

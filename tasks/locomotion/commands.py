@@ -17,7 +17,6 @@ _HEADING_GAIN = 0.5  # rad/s of yaw rate per rad of heading error, as in legged_
 _SLOWEST, _FASTEST = 0.11, 0.35  # the norm of a slow draw: just enough to ask for steps, or more
 _TURNS = 6.0  # sqrt(L / g) between the extra draws of an env that stands or is slow, on average
 _MINOR = 0.7  # a slow draw drops each axis that is less than this share of its largest
-_FAST = 0.15  # the share of draws that are near the env's top speed
 _WIDER = (0.3, 0.3, 0.6)  # the shares by which the other draws grow, at the last level
 _MOST = 5.0  # times the task's own top speed: a task with slow commands stays slow
 _CHANGE_SECONDS = 8.0  # between the extra draws at the last level, on average
@@ -50,6 +49,7 @@ def velocity(
     slow: Fraction = 0.0,
     stop: Fraction = 0.0,
     top_speed: Positive | None = None,
+    fast: Fraction = 0.15,
 ) -> Tensor:
     """A forward speed, a sideways speed (m/s) and a yaw rate (rad/s), drawn from these ranges.
 
@@ -59,7 +59,8 @@ def velocity(
     Uniform draws are seldom small. So for practice the share `slow` is scaled down, and the share
     `stop` is zero, as far as the ranges allow. Those two take turns quickly, so that the robot
     learns to start and to stop. With `top_speed`, the ranges grow with the env's level in the
-    curriculum, and draws come more often. Its unit is sqrt(g L), for a robot that stands L high.
+    curriculum, draws come more often, and the share `fast` approaches that speed. Its unit is
+    sqrt(g L), for a robot that stands L high.
     """
     chance = env.memory.uniform(1, 0.0, 1.0)[:, 0]
     if top_speed is not None:
@@ -88,7 +89,7 @@ def velocity(
     values = zip((ahead, left, turn), (forward, sideways, yaw_rate), strict=True)
     command = torch.stack([(value * scale).clamp(*bounds) for value, bounds in values], 1)
     if top_speed is not None:
-        share = (rank - slow) / _FAST  # from 0 to 1 for the fast draws
+        share = (rank - slow) / (fast + 1e-9)  # from 0 to 1 for the fast draws
         may_grow = (forward[1] > 0.0) & (forward[1] > forward[0])  # a fixed speed stays fixed
         practice.redrawn(mask, (share >= 0.0) & (share < 1.0) & (lot >= standing) & may_grow)
         command = _widened(env, command, share, forward, top_speed)

@@ -35,6 +35,14 @@ def test_commands_start_within_their_ranges_and_grow_with_the_level():
     assert (env.command == 0).all(1).float().mean() == pytest.approx(0.15, abs=0.03)
 
 
+@pytest.mark.parametrize("share", [0, 0.15, 0.4])
+def test_the_share_of_fast_commands(share):
+    env, practice = practising(f"curriculum.fast_commands={share}", num_envs=2000)
+    practice.speed_level.fill_(1)
+    env.reset()
+    assert (env.command[:, 0] > 1.31).float().mean() == pytest.approx(share, abs=0.03)
+
+
 def test_slow_commands_and_stops_take_turns_and_the_others_are_held():
     env, _ = practising("commands.seconds=100", "reset=null", num_envs=256)
     first = env.command.clone()
