@@ -1,6 +1,7 @@
 """How fast a policy can go, how hard it can be pushed, and whether its motors hold it back."""
 
 import math
+from itertools import takewhile
 
 import numpy as np
 import torch
@@ -16,14 +17,21 @@ _BEFORE, _AFTER = 1.0, 2.0  # s around a push
 _OVERLOADED = 0.15  # the share of the time at its limit, past which a motor is too weak
 
 
+def _fails(trial: Trial) -> bool:
+    least = trial.command - speed_tolerance(trial.command)
+    return bool(trial.falls) or float(trial.speed.mean()) < least
+
+
 def weakness(env: Env, policy: ResettablePolicy, trials: list[Trial]) -> str:
-    """A sentence, if a motor is at its limit as one of `trials` or the fastest command fails."""
+    """A sentence, if a motor is at its limit as one of `trials` or the fastest command fails.
+
+    A robot that follows a faster command is strong enough for the slower ones.
+    """
     if (fastest := env.get("commands.forward")[1]) > trials[-1].command:
         trials = [*trials, run_trial(env, policy, fastest)]
-    for trial in trials:
+    for trial in reversed(list(takewhile(_fails, reversed(trials)))):
         shares, speed = trial.at_limit.mean((0, 1)), float(trial.speed.mean())
-        failed = trial.falls or speed < trial.command - speed_tolerance(trial.command)
-        if failed and shares.max(initial=0.0) > _OVERLOADED:
+        if shares.max(initial=0.0) > _OVERLOADED:
             outcome = "falls" if trial.falls else f"reaches {speed:.2f} m/s"
             return (
                 f"The robot is too weak for {trial.command:g} m/s: it {outcome}, with"

@@ -1,5 +1,7 @@
 """The curriculum of walking, the swing of the arms, and the limits that `eval` finds."""
 
+from types import SimpleNamespace
+
 import mujoco
 import numpy as np
 import pytest
@@ -152,6 +154,19 @@ def test_only_a_robot_at_its_motors_limits_is_called_too_weak(effort, too_weak):
     found = gait_report.verdict({"survival": 1}, [], limits.weakness(env, Still(env), trials))
     assert ("too weak for 0 m/s: it falls" in found["verdict"]) == too_weak != found["walks_well"]
     assert ("calf_joint at its limit" in found["verdict"]) == too_weak
+
+
+@pytest.mark.parametrize(
+    "reached, weak_at", [((0.1, 0.5, 1), None), ((0.1, 0.5, 0.6), 1), ((0.2, 0.3, 0.3), 0.5)]
+)
+def test_a_robot_is_not_too_weak_for_a_speed_that_it_can_exceed(reached, weak_at):
+    env, overloaded = go1("curriculum.enabled=false"), np.ones((1, 1, 12))
+    trials = [
+        SimpleNamespace(command=command, falls=0, speed=np.array(speed), at_limit=overloaded)
+        for command, speed in zip((0.2, 0.5, 1), reached, strict=True)
+    ]
+    found = limits.weakness(env, Still(env), trials)
+    assert f"too weak for {weak_at} m/s" in found if weak_at else found == ""
 
 
 def test_a_robot_that_stands_stiff_goes_nowhere_and_takes_only_small_pushes():
