@@ -11,7 +11,7 @@ commands:
 reset: {joint_pos: 0.05, base_vel: 0.2}
 
 rewards:
-  track_lin_vel: {weight: 3.5, sigma: 0.18}  # narrower, as its commands are slower
+  track_lin_vel: {weight: 3.5, sigma: 0.16, relative: 0.28}  # narrower, as its commands are slower
   track_yaw_vel: {weight: 2.0, sigma: 0.4, smoothing: 0.06}
   alive: {weight: 1.5}
   tilt: {weight: -10.0}  # or it waddles, and lifts its feet by rocking its pelvis
@@ -21,16 +21,19 @@ rewards:
   collision: {weight: -3.0}
   stride: {weight: 9.0}
   rhythm: {weight: -3.0}  # pays for any moment on one foot, which is how it finds its first steps
-  short_swing: {weight: {seconds: [78, 156], values: [0, -2.0]}}
+  # High for a while, or it shuffles for half of its training; then lower, or it never runs.
+  short_swing: {weight: {seconds: [60, 140, 220, 300], values: [0, -8.0, -8.0, -2.0]}}
+  # This quietens the exploration in the end, so that it learns to stand and start without noise.
+  action_rate: {weight: {seconds: [550, 750], values: [-0.01, -0.03]}}
   stand_still: {weight: {seconds: [20, 60], values: [0, 8.0]}}
   idle_feet: {weight: -2.0, longest: 0.6}
   joint_limits: {weight: -1.0}
-fall_penalty: 2.0
+fall_penalty: 6.0
 
-curriculum: {slow_commands: 0.2, top_speed: 0.9, top_push: 0.7}
+curriculum: {slow_commands: 0.25, fast_commands: 0.18, top_speed: 0.85, top_push: 0.8}
 
 tuned:
   ppo:
     all: {gamma: 0.98, lam: 0.9, steps_per_env: 24, entropy_coef: 0.0027, command_gain: 8}
-    cpu: {total_steps: 20_000_000}
+    cpu: {total_steps: 25_000_000}
     cuda: {total_steps: 100_000_000}

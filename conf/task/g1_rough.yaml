@@ -20,6 +20,7 @@ rewards:
   roll_pitch_rate: null
   tilt: {weight: -6.0}
   short_swing: {weight: {seconds: [20, 60], values: [0, -8.0]}}
+  action_rate: {weight: -0.01}
   idle_feet: {weight: -2.0}
 fall_penalty: 10.0  # at 25 its noise drowns the other rewards, and no gait forms
 

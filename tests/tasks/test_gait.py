@@ -176,6 +176,13 @@ def test_a_policy_for_hardware_stays_blind_on_rough_ground(tmp_path, defaults):
     assert {"height_scan", "base_lin_vel"} < set(env.terms.observations["critic"])
 
 
+@pytest.mark.parametrize("added, keys", [("rough", SMALL_TERRAIN), ("hardware", [])])
+def test_a_schedule_that_goes_on_top_of_the_bipeds_replaces_it_whole(tmp_path, added, keys):
+    (tmp_path / "mine.yaml").write_text(f"defaults: [biped, {added}]\nrobot: g1\n")
+    env = go1(*keys, task=tmp_path / "mine.yaml", num_envs=1)
+    assert env.get("rewards.short_swing.weight") == 0
+
+
 def test_a_payload_is_a_share_of_the_mass_unless_it_is_given_in_kg():
     for key, added in [("com=null", 0.2 * 12.743), ("base_mass=[1,1]", 1)]:
         env = go1("randomize.payload=[0.2,0.2]", f"randomize.{key}")
