@@ -29,13 +29,12 @@ rewards:
   raised_pose: {weight: 6.0}
   pitch: null
   joint_limits: {weight: -0.2}
-  overspeed: {limit: 4}
 
 curriculum:
   raise_costs:
     above: 0.7
     weights:
-      {overspeed: -0.15, roll_pitch_rate: -0.4, action_rate: -0.08, effort: -0.5, standing_pose: 5.0}
+      {overspeed: -0.4, roll_pitch_rate: -1.0, action_rate: -0.08, effort: -0.5, standing_pose: 5.0}
 
 tuned:
   ppo:
