@@ -2,13 +2,13 @@
 defaults: [biped, hardware, _self_]
 
 name: sim2real_biped
-curriculum: {top_speed: 0.4, top_push: 0.4}
+curriculum: {slow_commands: 0.2, fast_commands: 0.15, top_speed: 0.4, top_push: 0.4}
 rewards:
-  track_lin_vel: {weight: 4.5, relative: 0.2}
-  track_yaw_vel: {weight: 4.0, sigma: 0.35}
+  track_lin_vel: {weight: 3.5, relative: 0.2}
+  track_yaw_vel: {weight: 3.0, sigma: 0.35}
   stride: {weight: {seconds: [250, 450], values: [24.0, 9.0]}}
-  # Standing blind is harder than stepping in place, so it pays more once the gait is there.
-  stand_still: {weight: {seconds: [20, 60, 300, 450], values: [0, 8.0, 8.0, 13.0]}}
+  rhythm: {weight: {seconds: [250, 450], values: [-8.0, -3.0]}}  # with stride, or hopping would pay
+  action_rate: {weight: -0.01}
 fall_penalty: 8.0
 
 # Left to itself, a blind biped keeps its balance by shuffling. So it learns to stride while a

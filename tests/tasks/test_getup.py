@@ -44,7 +44,8 @@ def test_a_limb_stops_at_the_trunk_and_the_others_go_on(turn):
     limb = '<body pos="0 0 {}"><joint/><geom pos="1 0 0" size="0.1"/></body>'
     model = mujoco.MjModel.from_xml_string(
         '<mujoco><option><flag filterparent="disable"/></option><worldbody><body><freejoint/>'
-        f'<geom pos="0 1 0" size="0.1"/>{limb.format(0)}{limb.format(1)}</body></worldbody></mujoco>'
+        f'<geom pos="0 1 0" size="0.1"/>{limb.format(0)}{limb.format(1)}'
+        "</body></worldbody></mujoco>"
     )
     goal = np.array([*model.qpos0[:7], turn, turn])
     *base, hindered, free = reachable(model, mujoco.MjData(model), model.qpos0, goal)
