@@ -30,15 +30,15 @@ walking:
   mini_cheetah: {keys: task=velocity robot=inputs/mini_cheetah/mini_cheetah.urdf}
   go2w: {keys: task=velocity robot=inputs/go2w/go2w.xml}
   upkie: {keys: task=biped robot=inputs/upkie.urdf}
-  g1_biped: {keys: task=biped robot=g1_29dof, first_seed: 401}
-  t1: {keys: task=biped robot=inputs/t1/t1.xml}
+  g1_biped: {keys: task=biped robot=g1_29dof, first_seed: 701}
+  t1: {keys: task=biped robot=inputs/t1/t1.xml, first_seed: 501}
   h1: {keys: task=biped robot=inputs/h1/urdf/h1.urdf}
-  cassie: {keys: task=biped robot=inputs/cassie/cassie.xml task.timestep=0.0025}
+  cassie: {keys: task=biped robot=inputs/cassie/cassie.xml task.timestep=0.0025, first_seed: 401}
   go2_sim2real:
     keys: task=sim2real robot=go2
     first_seed: 401
     evals: {robustness: robustness=true episodes=256}
-  g1_sim2real: {keys: task=sim2real_biped robot=g1_29dof}
+  g1_sim2real: {keys: task=sim2real_biped robot=g1_29dof, first_seed: 601}
   go1_rough: {keys: task=go1_rough, evals: {crossings: crossings=true episodes=1600}}
   anymal_c_rough:
     keys: task=anymal_c_rough
@@ -56,7 +56,7 @@ other_tasks:
   mini_cheetah_getup:
     keys: task=getup robot=inputs/mini_cheetah/mini_cheetah.urdf
     first_seed: 401
-  g1_getup: {keys: task=getup_biped robot=g1_29dof}
+  g1_getup: {keys: task=getup_biped robot=g1_29dof, first_seed: 401}
   panda_lift: {keys: task=lift robot=inputs/panda/panda.xml, evals: {mujoco: backend=mujoco}}
   xarm7_lift: {keys: task=lift robot=inputs/ufactory_xarm7/xarm7.xml}
   yam_lift: {keys: task=lift robot=inputs/i2rt_yam/xmls/yam.xml}
