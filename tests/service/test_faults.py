@@ -82,8 +82,11 @@ def test_a_frozen_or_killed_server_is_an_error(anywhere):
         visit(stack.enter_context(on_a_thread(anywhere)), 1)  # over the socket that was left
 
 
-def test_memory_is_flat_over_steps_and_reconnections(socket_path):
+def test_memory_is_flat_over_steps_and_reconnections(socket_path, monkeypatch):
     """A step returns 0.2 MB and a connection maps more, so keeping either would show."""
+    # By default glibc keeps freed blocks, in an arena per thread, which looks like a small leak.
+    monkeypatch.setenv("MALLOC_ARENA_MAX", "1")
+    monkeypatch.setenv("MALLOC_MMAP_THRESHOLD_", "16384")
     with in_a_process(socket_path, "num_envs=4096") as (process, address):
         server, readings = psutil.Process(process.pid), []
         for _ in range(50):
