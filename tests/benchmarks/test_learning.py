@@ -46,7 +46,8 @@ def test_algorithms_reports_the_fused_learner_by_threads():
 
 def test_cost_shows_a_hit_a_miss_and_a_failure(tmp_path):
     keys = ["bench=cost", "task=cartpole", "seeds=1", "eval_episodes=4"]
-    [hit] = bench(tmp_path / "hit", *keys, "algo=ppo", "algos.ppo.optimizer=muon", "target=60")["rows"]
+    ppo = ["algo=ppo", "algos.ppo.optimizer=muon"]
+    [hit] = bench(tmp_path / "hit", *keys, *ppo, "target=60")["rows"]
     assert hit["result"] == "reached" and hit["return"] >= 60
     weights = 2 * (4 * 64 + 64 + 64 * 64 + 64) + (64 * 2 + 2) + (64 + 1)
     assert hit["networks_mb"] == pytest.approx(4 * weights / 1e6, rel=0.01)
