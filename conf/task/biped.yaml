@@ -14,9 +14,9 @@ rewards:
   track_lin_vel: {weight: 3.5, sigma: 0.16, relative: 0.28}  # narrower, as its commands are slower
   track_yaw_vel: {weight: 2.0, sigma: 0.4, smoothing: 0.06}
   alive: {weight: 1.5}
+  vertical_speed: {weight: -1.0}
   tilt: {weight: -10.0}  # or it waddles, and lifts its feet by rocking its pelvis
   height_error: {weight: -5.0}
-  pose: {weight: -0.1}
   upper_body: {weight: -1.5}
   collision: {weight: -3.0}
   stride: {weight: 9.0}
@@ -28,7 +28,6 @@ rewards:
   stand_still: {weight: {seconds: [20, 60], values: [0, 8.0]}}
   idle_feet: {weight: -2.0, longest: 0.6}
   joint_limits: {weight: -1.0}
-fall_penalty: 6.0
 
 curriculum: {slow_commands: 0.25, fast_commands: 0.18, top_speed: 0.85, top_push: 0.8}
 

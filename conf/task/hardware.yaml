@@ -25,7 +25,8 @@ history: {policy: 3}
 rewards:
   track_lin_vel: {weight: 2.5, sigma: 0.3}  # a blind policy is less sure of its speed
   action_smoothness: {weight: {seconds: [39, 117], values: [0, -0.005]}}
-  # Under so much noise a gait comes later, and until then this cost would hide all rewards.
+  # Without this, a blind robot takes four steps a second. Before it has a gait, the cost would
+  # hide all rewards.
   short_swing: {weight: {seconds: [39, 156], values: [0, -2.0]}}
   joint_limits: {weight: -1.0}
 

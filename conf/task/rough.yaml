@@ -57,11 +57,10 @@ rewards:  # the costs are higher here, and would often leave nothing above the c
   tilt: {weight: -0.5}
   height_error: {weight: -0.5}
   stride: {overshoot: 0.3}  # a stair needs a higher step
-  # A quick step may save it from a fall.
+  # A small cost for shuffling, as a quick step may save it from a fall.
   short_swing: {weight: {seconds: [0, 23.5], values: [0, -0.7]}}
   idle_feet: {weight: -0.5}
   stumble: {weight: -0.25}
-fall_penalty: 6.0
 
 randomize:
   friction: [0.5, 1.25]

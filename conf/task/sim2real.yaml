@@ -5,8 +5,8 @@ name: sim2real
 
 rewards:  # noise raises the costs, which would often leave nothing above the clip at zero
   track_lin_vel: {weight: 3.0}
-  track_yaw_vel: {weight: 1.0}
   alive: {weight: 0.5}
+  vertical_speed: {weight: -1.0}
   roll_pitch_rate: {weight: -0.05}
   short_swing: {weight: {values: [0, -1.2]}}
   stand_still: {weight: {values: [0, 5.0]}}

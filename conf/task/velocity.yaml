@@ -39,10 +39,9 @@ blind: false  # true leaves out of the policy's group what depends on the base's
 history: {}  # frames per group, such as {policy: 5}
 cameras: {}  # each gives an observation group of images; go1_depth.yaml has the keys
 
-rewards:  # per second
-  track_lin_vel: {weight: 1.5, sigma: 0.25, relative: 0.2}
-  track_yaw_vel: {weight: 0.75}
-  vertical_speed: {weight: -1.0}
+rewards:  # per second; tracking must outweigh the costs from the start, or the clip hides all
+  track_lin_vel: {weight: 2.0, sigma: 0.25, relative: 0.2}
+  track_yaw_vel: {weight: 1.0}
   tilt: {weight: -3.0}
   height_error: {weight: -1.5}
   effort: {weight: -0.1}
@@ -51,14 +50,13 @@ rewards:  # per second
   collision: {weight: -1.0}
   stride: {weight: 4.0, height: 0.21}
   rhythm: {weight: -1.0}
-  # These two grow as training starts, or the robot would learn to stand and never to step.
-  short_swing: {weight: {seconds: [0, 23.5], values: [0, -2.0]}}
+  # This grows as training starts, or the robot would learn to stand and never to step.
   # More for standing, and a policy may stand through a slow command; less, and it steps in place.
   stand_still: {weight: {seconds: [8, 31], values: [0, 2.8]}}
   idle_feet: {weight: -1.5}  # with less, a tall robot follows a slow command with rare, long steps
   on_wheels: {weight: 2.0}
 clip_reward: true  # at zero, so that falling never pays
-fall_penalty: 4.0  # once, after the clip
+fall_penalty: 6.0  # once, after the clip
 
 terminations:
   body_contact: {against: ground}
@@ -100,8 +98,8 @@ curriculum:  # for training, and left out of an evaluation; further entries are 
   fast_commands: 0.15  # and the share that approach top_speed
   # Once the robot has a gait, its commands and pushes grow as far as it succeeds, up to these.
   # They are in sqrt(g L) for a robot that stands L high, which is 1.7 m/s for the Go1.
-  top_speed: 1.6  # null keeps the commands within their ranges
-  top_push: 2.1  # null leaves only the pushes of `randomize`
+  top_speed: 1.75  # null keeps the commands within their ranges
+  top_push: 2.25  # null leaves only the pushes of `randomize`
   start_level: null  # the highest level of terrain that envs start on; null is the last
 
 fuse: true  # trace the terms into kernels; false calls them at every step, to debug
