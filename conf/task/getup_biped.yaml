@@ -25,7 +25,7 @@ rewards:
   upright: {weight: 1.0}
   rising: {weight: 5.0, share: 0.98}
   on_feet: {weight: 2.0}
-  standing_pose: {weight: 0.0, sigma: 0.3}  # it comes with the costs, or it would pay for sitting
+  standing_pose: {weight: 0.0, sigma: 0.15}  # it comes with the costs, or it would pay for sitting
   raised_pose: {weight: 6.0}
   pitch: null
   joint_limits: {weight: -0.2}
@@ -34,7 +34,12 @@ curriculum:
   raise_costs:
     above: 0.7
     weights:
-      {overspeed: -0.4, roll_pitch_rate: -1.0, action_rate: -0.08, effort: -0.5, standing_pose: 5.0}
+      overspeed: -0.4
+      roll_pitch_rate: -1.0
+      action_rate: -0.08
+      effort: -0.5
+      joint_limits: -4.0
+      standing_pose: 12.0  # with less, it stays with its feet wide apart
 
 tuned:
   ppo:
