@@ -1,6 +1,6 @@
 # The commands behind docs/results.md. They run in the `out` folder of `bench=results`.
 #
-# A training's seeds go to NAME/301, NAME/302 and so on, and the `evals` of the first to NAME/LABEL.
+# A training's seeds go to NAME/801, NAME/802 and so on, and the `evals` of the first to NAME/LABEL.
 # If a seed's result leads to a change of the defaults, give that training a new `first_seed`.
 # A folder that is there is reused: delete it to measure again.
 #
@@ -25,38 +25,32 @@ walking:
   go1_published: {keys: task=velocity robot=inputs/unitree_go1/go1.xml}
   a1: {keys: task=velocity robot=inputs/a1.urdf, seeds: 2}
   go2: {keys: task=velocity robot=inputs/go2.urdf, seeds: 2}
-  anymal_c_flat: {keys: task=anymal_c_flat, seeds: 2, first_seed: 401}
+  anymal_c_flat: {keys: task=anymal_c_flat, seeds: 2}
   x30: {keys: task=velocity robot=inputs/X30/urdf/X30.urdf}
   mini_cheetah: {keys: task=velocity robot=inputs/mini_cheetah/mini_cheetah.urdf}
   go2w: {keys: task=velocity robot=inputs/go2w/go2w.xml}
   upkie: {keys: task=biped robot=inputs/upkie.urdf}
-  g1_biped: {keys: task=biped robot=g1_29dof, first_seed: 701}
-  t1: {keys: task=biped robot=inputs/t1/t1.xml, first_seed: 501}
+  g1_biped: {keys: task=biped robot=g1_29dof}
+  t1: {keys: task=biped robot=inputs/t1/t1.xml}
   h1: {keys: task=biped robot=inputs/h1/urdf/h1.urdf}
-  cassie: {keys: task=biped robot=inputs/cassie/cassie.xml task.timestep=0.0025, first_seed: 401}
+  cassie: {keys: task=biped robot=inputs/cassie/cassie.xml task.timestep=0.0025}
   go2_sim2real:
     keys: task=sim2real robot=go2
-    first_seed: 401
     evals: {robustness: robustness=true episodes=256}
-  g1_sim2real: {keys: task=sim2real_biped robot=g1_29dof, first_seed: 601}
+  g1_sim2real: {keys: task=sim2real_biped robot=g1_29dof}
   go1_rough: {keys: task=go1_rough, evals: {crossings: crossings=true episodes=1600}}
-  anymal_c_rough:
-    keys: task=anymal_c_rough
-    first_seed: 401
-    evals: {crossings: crossings=true episodes=1600}
+  anymal_c_rough: {keys: task=anymal_c_rough, evals: {crossings: crossings=true episodes=1600}}
   g1_rough: {keys: task=g1_rough, evals: {crossings: crossings=true episodes=1600}}
 
 other_tasks:
-  cartpole: {keys: task=cartpole, first_seed: 401}
+  cartpole: {keys: task=cartpole}
   pendulum: {keys: task=pendulum}
   ant: {keys: task=ant}
   go1_getup: {keys: task=getup robot=go1, evals: {mujoco: backend=mujoco}}
   anymal_c_getup: {keys: task=getup robot=anymal_c}
-  lite3_getup: {keys: task=getup robot=inputs/Lite3/urdf/Lite3.urdf, first_seed: 401}
-  mini_cheetah_getup:
-    keys: task=getup robot=inputs/mini_cheetah/mini_cheetah.urdf
-    first_seed: 401
-  g1_getup: {keys: task=getup_biped robot=g1_29dof, first_seed: 401}
+  lite3_getup: {keys: task=getup robot=inputs/Lite3/urdf/Lite3.urdf}
+  mini_cheetah_getup: {keys: task=getup robot=inputs/mini_cheetah/mini_cheetah.urdf}
+  g1_getup: {keys: task=getup_biped robot=g1_29dof}
   panda_lift: {keys: task=lift robot=inputs/panda/panda.xml, evals: {mujoco: backend=mujoco}}
   xarm7_lift: {keys: task=lift robot=inputs/ufactory_xarm7/xarm7.xml}
   yam_lift: {keys: task=lift robot=inputs/i2rt_yam/xmls/yam.xml}
@@ -70,7 +64,7 @@ benchmarks:
     bench=engine engines=[fused]
     model=[inputs/yardstick/go1_feet.xml,inputs/yardstick/go1_full.xml,inputs/yardstick/g1_feet.xml,inputs/unitree_go1/scene.xml,inputs/panda/with_cube.xml,inputs/leap/with_cube.xml]
   kernel: bench=kernel task=go1_flat
-  envs: bench=fps run=go1_flat/301 num_envs=[1,64,4096,65536]
+  envs: bench=fps run=go1_flat/801 num_envs=[1,64,4096,65536]
   served: bench=fps num_envs=4096 mode=[socket,tcp]
   rendering: bench=fps render=[rgb,depth] resolution=[32,64,128] num_envs=1024 mode=env
   meshes: bench=fps robot=inputs/unitree_go1/go1.xml render=rgbd renderer=[fused,mjwarp] mode=render num_envs=64 threads=1
