@@ -1,6 +1,6 @@
 # The commands behind docs/results.md. They run in the `out` folder of `bench=results`.
 #
-# A training's seeds go to NAME/801, NAME/802 and so on, and the `evals` of the first to NAME/LABEL.
+# A training's seeds go to NAME/901, NAME/902 and so on, and the `evals` of the first to NAME/LABEL.
 # If a seed's result leads to a change of the defaults, give that training a new `first_seed`.
 # A folder that is there is reused: delete it to measure again.
 #
@@ -64,7 +64,7 @@ benchmarks:
     bench=engine engines=[fused]
     model=[inputs/yardstick/go1_feet.xml,inputs/yardstick/go1_full.xml,inputs/yardstick/g1_feet.xml,inputs/unitree_go1/scene.xml,inputs/panda/with_cube.xml,inputs/leap/with_cube.xml]
   kernel: bench=kernel task=go1_flat
-  envs: bench=fps run=go1_flat/801 num_envs=[1,64,4096,65536]
+  envs: bench=fps run=go1_flat/901 num_envs=[1,64,4096,65536]
   served: bench=fps num_envs=4096 mode=[socket,tcp]
   rendering: bench=fps render=[rgb,depth] resolution=[32,64,128] num_envs=1024 mode=env
   meshes: bench=fps robot=inputs/unitree_go1/go1.xml render=rgbd renderer=[fused,mjwarp] mode=render num_envs=64 threads=1

@@ -19,7 +19,7 @@ COMMANDS = Path(__file__).with_name("commands.yaml")
 class Training(Spec):
     keys: str
     seeds: Count = 1
-    first_seed: Count = 801  # the defaults are tuned on lower ones
+    first_seed: Count = 901  # the defaults are tuned on lower ones
     evals: dict[str, str] = Field(default_factory=dict)  # the keys of the first seed's other evals
 
     @property

@@ -21,7 +21,9 @@ from gpusim.robots.geometry import chain
 from gpusim.tasks.locomotion.gait import over_feet, speeds_along_command
 
 _MEMORY = 3.0  # s over which a gait is judged
-_SWING = 1.05  # sqrt(L / g): shorter swings are a shuffle
+# Shorter swings than these, in sqrt(L / g), are a shuffle. A trot's are about 1.07, and a limit
+# near that would hold the levels back.
+_SWING, _BIPED_SWING = 0.92, 1.05
 _FOLLOWS, _KEEPS_UP = 0.65, 0.8  # shares of the commanded speed: on average, and once settled
 _SETTLING = 6.0  # sqrt(L / g) after a new command or a push
 _SPEED_GAIN, _SPEED_LOSS = 0.12, 0.1  # per second of keeping up, and per fall
@@ -45,7 +47,9 @@ class Practice(Sensor):
 
     @property
     def walks(self) -> Tensor:
-        strides = self._swing > (_SWING if self.env.gait.stepping else -1.0)
+        legs = len(self.env.gait.stepping)
+        least = _SWING if legs > 2 else _BIPED_SWING
+        strides = self._swing > (least if legs else -1.0)
         return strides & (self._reached >= _FOLLOWS * self._asked)
 
     def redrawn(self, due: Tensor, fast: Tensor) -> None:

@@ -41,13 +41,13 @@ def test_kept_outputs_become_the_tables(kept, caplog):
             "eval": figures,
             "walks_well": seed,
         }
-        write_json(kept / f"dog/{801 + seed}/summary.json", summary)
+        write_json(kept / f"dog/{901 + seed}/summary.json", summary)
     write_json(kept / "dog/mujoco/summary.json", figures | {"lin_vel_error": 0.11})
     assert main([*RESULTS, "measure=false", "page=docs"]) == 0
     page = (kept.parent / "docs/results.md").read_text(encoding="utf-8")
     assert "| `task=dog` | 2 | 2M | 40 | 0.13 (0.11) | 0.20 (0.20) | 96.0% (100.0%) | 1 |" in page
     assert "| tcp |\n|---|\n| 68% |" in page and report.machine()["cpu"] in page
-    assert "lacks them: dog/303." in caplog.text
+    assert "lacks them: dog/903." in caplog.text
 
 
 def test_crossings_and_robustness_get_tables_of_their_own(kept):
@@ -75,11 +75,11 @@ def test_only_what_is_missing_runs_and_a_failure_leaves_no_output(kept, capsys, 
     keys = shlex.join(["task=cartpole", *TINY, f"total_steps={ITERATION}", "eval_episodes=2"])
     good = {"pole": {"keys": keys, "evals": {"few": "episodes=3"} if jobs > 1 else {}}}
     plan(kept, other_tasks={"bad": {"keys": "task=no_such"}, **good})
-    assert "these failed: bad/801." in refused(capsys, *RESULTS, f"jobs={jobs}")
-    assert not (kept / "bad/801").exists() and not (kept / "results.md").exists()
+    assert "these failed: bad/901." in refused(capsys, *RESULTS, f"jobs={jobs}")
+    assert not (kept / "bad/901").exists() and not (kept / "results.md").exists()
     plan(kept, other_tasks=good)
     assert main(RESULTS) == 0 and "gpusim train" not in capsys.readouterr().err
-    earned = json.loads((kept / "pole/801/summary.json").read_text())["eval"]["return"]
+    earned = json.loads((kept / "pole/901/summary.json").read_text())["eval"]["return"]
     assert f"| return {earned:.0f} |" in (kept / "results.md").read_text(encoding="utf-8")
 
 

@@ -94,7 +94,7 @@ def test_a_push_is_as_large_as_the_level_and_a_fall_lowers_it():
 
 
 @pytest.mark.parametrize(
-    "swing, speed, rises", [(1.3, 1, True), (0.7, 1, False), (1.3, 0.5, False)]
+    "swing, speed, rises", [(1.3, 1, True), (1.0, 1, True), (0.7, 1, False), (1.3, 0.5, False)]
 )
 def test_the_levels_rise_only_once_the_robot_strides_and_keeps_up(swing, speed, rises):
     env, practice = practising(num_envs=1)
