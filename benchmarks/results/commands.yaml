@@ -39,8 +39,11 @@ walking:
     evals: {robustness: robustness=true episodes=256}
   g1_sim2real: {keys: task=sim2real_biped robot=g1_29dof}
   go1_rough: {keys: task=go1_rough, evals: {crossings: crossings=true episodes=1600}}
-  anymal_c_rough: {keys: task=anymal_c_rough, evals: {crossings: crossings=true episodes=1600}}
-  g1_rough: {keys: task=g1_rough, evals: {crossings: crossings=true episodes=1600}}
+  anymal_c_rough:
+    keys: task=anymal_c_rough
+    first_seed: 1001
+    evals: {crossings: crossings=true episodes=1600}
+  g1_rough: {keys: task=g1_rough, first_seed: 1001, evals: {crossings: crossings=true episodes=1600}}
 
 other_tasks:
   cartpole: {keys: task=cartpole}
