@@ -28,8 +28,8 @@ walking:
   anymal_c_flat: {keys: task=anymal_c_flat, seeds: 2}
   x30: {keys: task=velocity robot=inputs/X30/urdf/X30.urdf}
   mini_cheetah: {keys: task=velocity robot=inputs/mini_cheetah/mini_cheetah.urdf}
-  go2w: {keys: task=velocity robot=inputs/go2w/go2w.xml}
-  upkie: {keys: task=biped robot=inputs/upkie.urdf}
+  go2w: {keys: task=velocity robot=inputs/go2w/go2w.xml, first_seed: 1001}
+  upkie: {keys: task=biped robot=inputs/upkie.urdf, first_seed: 1001}
   g1_biped: {keys: task=biped robot=g1_29dof}
   t1: {keys: task=biped robot=inputs/t1/t1.xml}
   h1: {keys: task=biped robot=inputs/h1/urdf/h1.urdf}

@@ -54,7 +54,7 @@ rewards:  # per second; tracking must outweigh the costs from the start, or the 
   # More for standing, and a policy may stand through a slow command; less, and it steps in place.
   stand_still: {weight: {seconds: [8, 31], values: [0, 2.8]}}
   idle_feet: {weight: -1.5}  # with less, a tall robot follows a slow command with rare, long steps
-  on_wheels: {weight: 2.0}
+  on_wheels: {weight: 1.0}  # with more, it may never lift a wheel to step sideways
 clip_reward: true  # at zero, so that falling never pays
 fall_penalty: 6.0  # once, after the clip
 

@@ -25,6 +25,7 @@ _MEMORY = 3.0  # s over which a gait is judged
 # near that would hold the levels back.
 _SWING, _BIPED_SWING = 0.92, 1.05
 _FOLLOWS, _KEEPS_UP = 0.65, 0.8  # shares of the commanded speed: on average, and once settled
+_WHEELS_FOLLOW = 0.9  # rolling alone reaches _FOLLOWS, before it has learnt to step sideways
 _SETTLING = 6.0  # sqrt(L / g) after a new command or a push
 _SPEED_GAIN, _SPEED_LOSS = 0.12, 0.1  # per second of keeping up, and per fall
 _PUSH_GAIN, _PUSH_LOSS = 0.07, 0.2  # per push survived, and per fall
@@ -48,8 +49,9 @@ class Practice(Sensor):
     @property
     def walks(self) -> Tensor:
         legs = len(self.env.gait.stepping)
-        least = _SWING if legs > 2 else _BIPED_SWING
-        strides = self._swing > (least if legs else -1.0)
+        if not legs:
+            return self._reached >= _WHEELS_FOLLOW * self._asked
+        strides = self._swing > (_SWING if legs > 2 else _BIPED_SWING)
         return strides & (self._reached >= _FOLLOWS * self._asked)
 
     def redrawn(self, due: Tensor, fast: Tensor) -> None:

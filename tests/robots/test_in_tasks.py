@@ -10,6 +10,7 @@ from backends.oracle import engines
 import gpusim
 from gpusim.config.camera import CameraConfig
 from gpusim.render.view import resolve_view
+from gpusim.tasks.locomotion.practice import Practice
 
 PUCK = """<mujoco><default><geom contype="0" conaffinity="0"/></default><worldbody>
   <geom name="floor" type="plane" size="0 0 1"/>
@@ -74,11 +75,19 @@ def test_two_wheels_get_no_gait_and_no_sideways_command(tmp_path):
         ended = env.step(torch.tensor([0.0, 0, 1, 1, -2, 1]).expand(32, 6))[2]
         terms, lifted = env.reward_terms(), (env.gait.air_time > 0).sum(1)
         assert not any(terms[name].any() for name in ("idle_feet", "stride", "rhythm"))
-        torch.testing.assert_close(terms["on_wheels"][~ended], 0.04 - 0.02 * lifted[~ended])
+        torch.testing.assert_close(terms["on_wheels"][~ended], 0.02 - 0.01 * lifted[~ended])
         hubs = env.state.foot_height
         torch.testing.assert_close(env.state.sole_height, hubs - 0.05, atol=1e-5, rtol=0)
     assert lifted.any()
     assert env.state.joint_vel[:, 2].median() > 2 and not env.state.joint_offset[:, 2].any()
+
+    practice = env.shared(Practice)
+    env.commands.hold((0.5, 0, 0))
+    for speed, follows in [(0.4, False), (0.48, True)]:
+        env.state.base_lin_vel = torch.tensor([speed, 0.0, 0]).expand(32, 3)
+        for _ in range(600):
+            practice.after_step()
+        assert (practice.walks == follows).all()
 
 
 def test_train_warns_of_a_pose_that_ends_every_episode(urdf, tmp_path, caplog):
