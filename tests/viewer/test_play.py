@@ -1,10 +1,11 @@
 """`gpusim play` without a browser: videos, the drivers, the commands and what it refuses."""
 
+import os
 import shutil
 import socket
 from pathlib import Path
 from types import SimpleNamespace
-from unittest.mock import MagicMock
+from unittest.mock import MagicMock, patch
 
 import imageio_ffmpeg
 import numpy as np
@@ -49,7 +50,9 @@ def go1(*overrides):
 
 
 def frames_of(folder):
-    meta, *frames = imageio_ffmpeg.read_frames(str(folder / "play.mp4"))
+    # Or it starts ffmpeg by a full fork, in which the gRPC threads of earlier tests may abort.
+    with patch.dict(os.environ, IMAGEIO_FFMPEG_NO_PREVENT_SIGINT="1"):
+        meta, *frames = imageio_ffmpeg.read_frames(str(folder / "play.mp4"))
     assert meta["fps"] == 25
     return np.frombuffer(b"".join(frames), np.uint8).reshape(-1, *meta["size"], 3).astype(int)
 
